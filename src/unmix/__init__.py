@@ -1,0 +1,24 @@
+"""How many populations are in these measurements, what are they, and how sure can you be?"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name loads its module on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "Fit": "unmix.results.fit",
+    "KPrior": "unmix.model.k_priors",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unmix' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The entry points: they check their arguments, run inference and wrap the result."""

@@ -1,0 +1,1 @@
+"""Observations, their sketch, mixing measures and numerics."""

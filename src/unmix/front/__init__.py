@@ -1,0 +1,1 @@
+"""The command, table reading, plots, reports, storage and Dask."""

@@ -1,0 +1,1 @@
+"""Samplers, point estimators and the driver that runs chains."""

@@ -1,0 +1,186 @@
+"""Runs any sampler's chains on threads until they have converged, or have used up their work."""
+
+import math
+import numbers
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.inference.diagnostics import RHAT_LIMIT, Diagnostics, diagnose
+from unmix.inference.progress import Progress
+
+Block = dict[str, NDArray[Any]]
+"""Named arrays whose first axis is the draw. Further axes may differ between blocks; NaN pads them."""
+
+CHAINS = 4
+MAX_ESS = 1_000_000
+_SLICE_SECONDS = 0.1  # how long a chain runs before it looks for Ctrl-C
+_DISCARDS = (0.1, 0.5)  # leading shares of the run to try leaving out
+
+
+class Chain(Protocol):
+    """One Markov chain. Only one thread uses it at a time."""
+
+    @property
+    def work(self) -> float:
+        """Nominal CPU seconds spent so far. It is counted, never timed, so that a seed fixes the result."""
+
+    def warm_up(self) -> Iterator[None]:
+        """Leave the start and tune the moves, yielding often enough for Ctrl-C to be prompt."""
+
+    def advance(self, draws: int, thin: int) -> Block:
+        """Run `draws * thin` sweeps without holding the GIL, and return every `thin`-th state."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """The options that every sampler shares. Without a seed one is drawn, so that it can be reported."""
+
+    ess: float = 1000
+    seed: int | None = None
+    effort: float = 1.0
+    threads: int | None = None
+    progress: bool = field(default=True, compare=False)
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.ess, numbers.Real) and 1 <= self.ess <= MAX_ESS):
+            raise ValueError(f"ess must be a number from 1 to {MAX_ESS:,}, not {self.ess!r}.")
+        if not (isinstance(self.effort, numbers.Real) and 0 < self.effort < math.inf):
+            raise ValueError(f"effort must be a positive number, not {self.effort!r}.")
+        if self.threads is not None and not (isinstance(self.threads, numbers.Integral) and self.threads > 0):
+            raise ValueError(f"threads must be a whole number above 0, not {self.threads!r}.")
+        seed = np.random.default_rng().integers(2**31) if self.seed is None else self.seed
+        if not (isinstance(seed, numbers.Integral) and seed >= 0):
+            raise ValueError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+        object.__setattr__(self, "seed", int(seed))
+
+
+def run_chains(
+    start: Callable[[int, np.random.Generator], Chain], watch: Sequence[str], run: Run, work_cap: float
+) -> tuple[Block, Diagnostics]:
+    """Sample until every quantity in `watch` has `run.ess` effective draws and a small R-hat.
+
+    `start(index, generator)` makes a chain; even and odd indices should start far apart. A chain stops
+    near `work_cap` nominal seconds, which is scaled up by `run.effort` and by an `ess` above 1,000.
+    Returns arrays of chains x draws x ..., and their diagnostics.
+    """
+    streams = np.random.default_rng(run.seed).spawn(CHAINS)
+    halt = threading.Event()
+    workers = [_Worker(start(index, stream), halt) for index, stream in enumerate(streams)]
+    work_cap *= run.effort * max(1.0, run.ess / 1000)
+    first = max(100, math.ceil(1.5 * run.ess / CHAINS))
+    progress = Progress(run.progress)
+    with ThreadPoolExecutor(min(CHAINS, run.threads or _usable_cores())) as pool:
+
+        def everywhere(job: Callable[..., None], *args: int) -> None:
+            pending = {pool.submit(job, worker, *args) for worker in workers}
+            while pending:
+                done, pending = wait(pending, timeout=0.25, return_when=FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                progress.show()
+
+        try:
+            everywhere(_Worker.warm_up)
+            wanted, thin = first, 1
+            while True:
+                everywhere(_Worker.extend, wanted, thin)
+                discard, diagnostics = _judge(workers, watch, run.ess)
+                progress.latest = diagnostics
+                room = min(worker.room(work_cap) for worker in workers)
+                if diagnostics.converged or room < 1.1:
+                    kept = [worker.joined() for worker in workers]
+                    stacked = {name: _pad([block[name] for block in kept], np.stack) for name in kept[0]}
+                    return {name: values[:, discard:] for name, values in stacked.items()}, diagnostics
+                wanted = math.ceil(wanted * min(_growth(diagnostics), room))
+                while wanted > 4 * first:
+                    wanted, thin = math.ceil(wanted / 2), thin * 2
+        finally:
+            halt.set()
+            progress.close()
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _judge(workers: Sequence["_Worker"], watch: Sequence[str], ess: float) -> tuple[int, Diagnostics]:
+    """How many leading draws to leave out, and the diagnostics of the rest."""
+    traces = {name: np.stack([worker.trace(name) for worker in workers]) for name in watch}
+    tried = []
+    for share in _DISCARDS:
+        discard = int(share * workers[0].held)
+        diagnostics = diagnose({name: trace[:, discard:] for name, trace in traces.items()}, ess)
+        tried.append((discard, diagnostics))
+        if diagnostics.rhat < RHAT_LIMIT or workers[0].thin == 1:
+            break
+    return max(tried, key=lambda pair: (pair[1].converged, pair[1].ess))
+
+
+def _growth(diagnostics: Diagnostics) -> float:
+    """The factor by which to lengthen the run: a little past the estimated need."""
+    need = max(diagnostics.target_ess / diagnostics.ess, (diagnostics.rhat - 1) / (RHAT_LIMIT - 1))
+    return min(max(1.15 * need, 1.25), 4.0)
+
+
+def _pad(arrays: Sequence[NDArray[Any]], join: Callable[..., NDArray[Any]]) -> NDArray[Any]:
+    widest = np.max([array.shape for array in arrays], axis=0)[1:]
+    padded = []
+    for array in arrays:
+        if tuple(widest) != array.shape[1:]:
+            wide = np.full((len(array), *widest), np.nan)
+            wide[tuple(map(slice, array.shape))] = array
+            array = wide
+        padded.append(array)
+    return join(padded)
+
+
+class _Worker:
+    """A chain and the evenly thinned draws that it has made."""
+
+    def __init__(self, chain: Chain, halt: threading.Event) -> None:
+        self.held = 0
+        self.thin = 1
+        self._chain = chain
+        self._halt = halt
+        self._blocks: list[Block] = []
+        self._warm_work = 0.0
+        self._sweeps = 0
+
+    def warm_up(self) -> None:
+        for _ in self._chain.warm_up():
+            if self._halt.is_set():
+                return
+        self._warm_work = self._chain.work
+
+    def extend(self, wanted: int, thin: int) -> None:
+        """Hold `wanted` draws that are `thin` sweeps apart."""
+        if thin > self.thin:
+            step = thin // self.thin
+            chosen = slice((self.held - 1) % step, None, step)
+            self._blocks = [{name: values[chosen].copy() for name, values in self.joined().items()}]
+            self.held, self.thin = math.ceil(self.held / step), thin
+        while self.held < wanted and not self._halt.is_set():
+            sweep_work = (self._chain.work - self._warm_work) / self._sweeps if self._sweeps else math.inf
+            draws = int(min(wanted - self.held, max(1, _SLICE_SECONDS / max(sweep_work * thin, 1e-9))))
+            self._blocks.append(self._chain.advance(draws, thin))
+            self.held += draws
+            self._sweeps += draws * thin
+
+    def room(self, work_cap: float) -> float:
+        """The factor by which the run may still grow."""
+        return (work_cap - self._warm_work) / max(self._chain.work - self._warm_work, 1e-9)
+
+    def trace(self, name: str) -> NDArray[Any]:
+        return np.concatenate([block[name] for block in self._blocks])
+
+    def joined(self) -> Block:
+        return {
+            name: _pad([block[name] for block in self._blocks], np.concatenate) for name in self._blocks[0]
+        }

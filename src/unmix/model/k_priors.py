@@ -1,0 +1,123 @@
+"""Priors on the number of components."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_COMPONENTS = 64
+"""No mixture has more components. Every prior on k is cut off here."""
+
+_FORMS = "poisson:L, geometric:P, binomial:M,P, uniform:M, ohn-lin, dp:C or dp:ohn-lin"
+
+
+@dataclass(frozen=True)
+class KPrior:
+    """A law for k, from a `family` and its `parameters` in the order of the text form.
+
+    `KPrior("poisson", (2,))` is `"poisson:2"`. The family `fixed` holds k at one value, and `dp` is a
+    Dirichlet process, for which k is the number of clusters among the rows.
+    """
+
+    family: str
+    parameters: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parameters", tuple(float(value) for value in self.parameters))
+        size = f"a whole number from 1 to {MAX_COMPONENTS}"
+        match self.family, self.parameters:
+            case "poisson" | "dp", [rate]:
+                valid, rule = 0 < rate < math.inf, "a positive number"
+            case "geometric", [p]:
+                valid, rule = 0 < p <= 1, "a probability above 0"
+            case "binomial", [most, p]:
+                valid, rule = _is_size(most) and 0 < p < 1, f"{size}, then a probability between 0 and 1"
+            case "uniform" | "fixed", [most]:
+                valid, rule = _is_size(most), size
+            case _:
+                raise ValueError(f"'{self}' is not a prior on k. Use {_FORMS}.")
+        if not valid:
+            raise ValueError(f"The prior on k '{self}' needs {rule} after the colon.")
+
+    def __str__(self) -> str:
+        numbers = ",".join(repr(value).removesuffix(".0") for value in self.parameters)
+        return f"{self.family}:{numbers}"
+
+    @property
+    def label(self) -> str:
+        """The text form, rounded for reading."""
+        return f"{self.family}:{','.join(f'{value:.4g}' for value in self.parameters)}"
+
+    @property
+    def is_dirichlet_process(self) -> bool:
+        return self.family == "dp"
+
+    def log_pmf(self, n: float) -> NDArray[np.float64]:
+        """log P(k) at index k, for k = 0..MAX_COMPONENTS. Only a Dirichlet process depends on `n` rows."""
+        k = np.arange(1, MAX_COMPONENTS + 1)
+        log_factorial = np.concatenate([[0.0], np.cumsum(np.log(k))])
+        first = self.parameters[0]
+        log_p = np.full(MAX_COMPONENTS + 1, -np.inf)
+        if self.family == "poisson":
+            log_p[1:] = (k - 1) * math.log(first) - log_factorial[k - 1]
+        elif self.family == "geometric" and first < 1:
+            log_p[1:] = (k - 1) * math.log1p(-first)
+        elif self.family == "binomial":
+            k, p = k[: int(first)], self.parameters[1]
+            log_p[k] = (k - 1) * math.log(p / (1 - p)) - log_factorial[k - 1] - log_factorial[int(first) - k]
+        elif self.family == "uniform":
+            log_p[1 : int(first) + 1] = 0.0
+        elif self.family == "dp":
+            log_p[1:] = _log_cluster_odds(first, round(n))
+        else:  # fixed, or geometric:1
+            log_p[int(first)] = 0.0
+        return log_p - np.logaddexp.reduce(log_p)
+
+
+def _is_size(value: float) -> bool:
+    return value.is_integer() and 1 <= value <= MAX_COMPONENTS
+
+
+def _log_cluster_odds(concentration: float, n: int) -> NDArray[np.float64]:
+    """Unnormalised log P(1, 2, ... clusters): row i + 1 opens a cluster with odds concentration / i."""
+    singly = min(n, 4096)
+    odds = np.zeros(MAX_COMPONENTS)
+    odds[0] = 1.0
+    for i in range(1, singly):
+        odds[1:] += odds[:-1] * (concentration / i)
+        odds /= odds.max()
+    if n > singly:  # later rows open clusters so seldom that their total is Poisson
+        rate = concentration * math.log((n - 0.5) / (singly - 0.5))
+        later = np.cumprod(np.concatenate([[1.0], rate / np.arange(1, MAX_COMPONENTS)]))
+        odds = np.convolve(odds, later)[:MAX_COMPONENTS]
+    with np.errstate(divide="ignore"):
+        return np.log(odds)
+
+
+def parse_k_prior(prior: "str | KPrior", n: float) -> KPrior:
+    """The prior that `prior` names for a sample of `n` rows."""
+    if isinstance(prior, KPrior):
+        return prior
+    text = str(prior).strip().lower()
+    if text == "ohn-lin":
+        return KPrior("poisson", (1 / n,))
+    if text == "dp:ohn-lin":
+        return KPrior("dp", (1 / (n * math.log(max(n, 2))),))
+    family, _, numbers = text.partition(":")
+    try:
+        parameters = tuple(float(number) for number in numbers.split(","))
+    except ValueError:
+        raise ValueError(f"'{prior}' is not a prior on k. Use {_FORMS}.") from None
+    return KPrior(family, parameters)
+
+
+def choose_k_prior(prior_k: "str | KPrior | None", k: int | None, n: float) -> KPrior:
+    """The prior that the arguments `prior_k` and `k` ask for, or else the default for `n` rows."""
+    if k is None:
+        return KPrior("poisson", (min(1.0, 1000 / n),)) if prior_k is None else parse_k_prior(prior_k, n)
+    if prior_k is not None:
+        raise ValueError("k fixes the number of components, so prior_k has no meaning. Give one of them.")
+    if isinstance(k, bool | str) or not _is_size(float(k)):
+        raise ValueError(f"k must be a whole number from 1 to {MAX_COMPONENTS}, not {k!r}.")
+    return KPrior("fixed", (k,))

@@ -1,0 +1,153 @@
+"""The posterior of a mixture, in one column or several."""
+
+from abc import abstractmethod
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from unmix.inference.diagnostics import Diagnostics
+from unmix.model.k_priors import KPrior
+from unmix.results.result import Draws, Result
+
+
+class Component(dict[str, Any]):
+    """One component's figures, as keys or as attributes: `weight`, `mean`, `weight_interval`, ..."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"A component has no '{name}'. It has: {', '.join(self)}.")
+        return self[name]
+
+
+def shares(values: NDArray[Any]) -> dict[int, float]:
+    """{whole number: the share of `values` that equal it}."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return {int(value): float(count / values.size) for value, count in zip(distinct, counts, strict=True)}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Result):
+    """A posterior over mixtures.
+
+    `draws` has at least `k`, `occupied`, `log_likelihood` and `weight`. `settings` records the call,
+    seed included, and `notes` says how the data were read.
+    """
+
+    n: int
+    rows_skipped: int
+    columns: tuple[str, ...]
+    prior_k: KPrior
+    draws: Draws
+    diagnostics: Diagnostics
+    settings: dict[str, Any]
+    notes: tuple[str, ...]
+
+    @cached_property
+    def p_k(self) -> dict[int, float]:
+        """{k: posterior probability} for the number of components."""
+        return shares(self.draws.k)
+
+    @property
+    def k(self) -> int:
+        """The most probable number of components."""
+        return max(self.p_k, key=self.p_k.__getitem__)
+
+    @cached_property
+    def prior_p_k(self) -> dict[int, float]:
+        """{k: prior probability}, for every k that the prior or the posterior makes plausible."""
+        prior = np.exp(self.prior_k.log_pmf(self.n))
+        return {k: float(p) for k, p in enumerate(prior) if p >= 1e-4 or k in self.p_k}
+
+    @cached_property
+    def p_occupied(self) -> dict[int, float]:
+        """{count: probability} for the clusters: components that hold at least one row."""
+        return shares(self.draws.occupied)
+
+    @property
+    @abstractmethod
+    def p_groups(self) -> dict[int, float]:
+        """{count: probability} for well-separated groups of components."""
+
+    @property
+    def components(self) -> list[Component]:
+        """The components given the most probable k, in order of location, with 90% intervals."""
+        return self.components_for(self.k)
+
+    @abstractmethod
+    def components_for(self, k: int, level: float = 0.9) -> list[Component]:
+        """The components given `k`, in order of location, with central intervals at `level`."""
+
+    @abstractmethod
+    def logpdf(self, x: ArrayLike) -> NDArray[np.float64]:
+        """The log of the posterior predictive density, averaged over k."""
+
+    def pdf(self, x: ArrayLike) -> NDArray[np.float64]:
+        """The posterior predictive density, averaged over k."""
+        return np.exp(self.logpdf(x))
+
+    @abstractmethod
+    def membership(self, x: ArrayLike, k: int | None = None) -> NDArray[np.float64]:
+        """Rows x components: the probability that each row came from each component, given k."""
+
+    @abstractmethod
+    def sample(self, size: int, seed: int | None = None) -> NDArray[np.float64]:
+        """New rows from the posterior predictive distribution, in random order."""
+
+    def draws_with(self, k: int) -> NDArray[np.intp]:
+        """The positions, chains end to end, of the draws that have `k` components."""
+        if k not in self.p_k:
+            raise ValueError(
+                f"No draw has k = {k}; the draws have k = {', '.join(map(str, self.p_k))}. "
+                f"Fit again with k={k} to see those components."
+            )
+        return np.flatnonzero(self.draws.flat("k") == k)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "n": self.n,
+            "rows_skipped": self.rows_skipped,
+            "columns": list(self.columns),
+            "k": self.k,
+            "p_k": text_keys(self.p_k),
+            "prior_k": str(self.prior_k),
+            "prior_p_k": text_keys(self.prior_p_k),
+            "p_occupied": text_keys(self.p_occupied),
+            "p_groups": text_keys(self.p_groups),
+            "components": [dict(component) for component in self.components],
+            "diagnostics": self.diagnostics.to_dict(),
+            "settings": self.settings,
+            "notes": list(self.notes),
+        }
+
+    def _shared_settings(self) -> dict[str, Any]:
+        """This class's fields, the draws apart, as values that JSON can hold."""
+        return {
+            "n": self.n,
+            "rows_skipped": self.rows_skipped,
+            "columns": list(self.columns),
+            "prior_k": asdict(self.prior_k),
+            "diagnostics": asdict(self.diagnostics),
+            "settings": self.settings,
+            "notes": list(self.notes),
+        }
+
+    @staticmethod
+    def _shared_fields(settings: dict[str, Any], posterior: dict[str, NDArray[Any]]) -> dict[str, Any]:
+        """The inverse of `_shared_settings`: arguments for the constructor."""
+        return {
+            "n": settings["n"],
+            "rows_skipped": settings["rows_skipped"],
+            "columns": tuple(settings["columns"]),
+            "prior_k": KPrior(**settings["prior_k"]),
+            "draws": Draws(posterior),
+            "diagnostics": Diagnostics(**settings["diagnostics"]),
+            "settings": settings["settings"],
+            "notes": tuple(settings["notes"]),
+        }
+
+
+def text_keys(probabilities: dict[int, float]) -> dict[str, float]:
+    return {str(count): p for count, p in probabilities.items()}

@@ -1,0 +1,62 @@
+"""What every result shares: it can be taken apart into plain values, saved and drawn."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A result as plain values.
+
+    `settings` holds what JSON can; `posterior` holds arrays of chains x draws x ...; `data` holds any
+    other numeric arrays.
+    """
+
+    settings: dict[str, Any]
+    posterior: dict[str, NDArray[Any]] = field(default_factory=dict)
+    data: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+
+class Draws:
+    """Posterior draws by name, each an array of chains x draws x ..., padded with NaN past a draw's k."""
+
+    def __init__(self, arrays: dict[str, NDArray[Any]]) -> None:
+        vars(self).update(arrays)
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        raise AttributeError(f"There are no draws of '{name}'. There are: {', '.join(vars(self))}.")
+
+    def __repr__(self) -> str:
+        return "Draws(" + ", ".join(f"{name}{values.shape}" for name, values in vars(self).items()) + ")"
+
+    def flat(self, name: str) -> NDArray[Any]:
+        """The draws of `name` with the chains end to end."""
+        values = getattr(self, name)
+        return values.reshape(-1, *values.shape[2:])
+
+
+class Result(ABC):
+    """The answer of `fit`, `estimate` or `density`."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """A short account for a terminal."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints. Every number in it is finite."""
+
+    @abstractmethod
+    def to_parts(self) -> Parts:
+        """Everything that `from_parts` needs to rebuild this result."""
+
+    @classmethod
+    @abstractmethod
+    def from_parts(cls, parts: Parts) -> Self:
+        """The inverse of `to_parts`."""
+
+    def __repr__(self) -> str:
+        return self.summary()
