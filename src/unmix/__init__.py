@@ -7,6 +7,15 @@ __version__ = "0.1.0"
 
 # Each name loads its module on first use, so that a command pays only for what it runs.
 _HOMES = {
+    "Mixture": "unmix.base.measures",
+    "wasserstein": "unmix.base.transport",
+    "wasserstein_to": "unmix.base.transport",
+    "merge_truncate_merge": "unmix.base.merging",
+    "separated_groups": "unmix.base.separation",
+    "minimax_rate": "unmix.base.rates",
+    "posterior_rate": "unmix.base.rates",
+    "higher_order_rate": "unmix.base.rates",
+    "rate_exponent": "unmix.base.rates",
     "Fit": "unmix.results.fit",
     "KPrior": "unmix.model.k_priors",
 }
