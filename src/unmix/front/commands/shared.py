@@ -1,0 +1,76 @@
+"""What the commands share: their common options, opening the file, and printing a result."""
+
+import contextlib
+import enum
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from unmix.base.errors import RowError
+
+if TYPE_CHECKING:
+    from unmix.front.tables import Table
+    from unmix.results.result import Result
+
+
+class DecimalMark(enum.StrEnum):
+    point = "point"
+    comma = "comma"
+
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="CSV or other text, Excel or Parquet, gzipped or not; - for standard input."
+    ),
+]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        "-c",
+        metavar="NAME",
+        help="The column to use, by name or by number from 1. Not needed if only one is numeric.",
+    ),
+]
+Sheet = Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
+Decimal = Annotated[
+    DecimalMark | None,
+    typer.Option("--decimal", help="The decimal mark, where values like 1,234 leave it open."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="The same seed gives the same result.")]
+Ess = Annotated[int, typer.Option("--ess", metavar="N", help="Effective draws to reach.")]
+Effort = Annotated[
+    float, typer.Option("--effort", metavar="TIMES", help="Multiplies the work allowed before giving up.")
+]
+Threads = Annotated[
+    int | None, typer.Option("--threads", metavar="N", help="Threads to use. The default is every core.")
+]
+
+
+@contextlib.contextmanager
+def open_table(
+    file: str, sheet: str | None = None, decimal: str | None = None, wanted: Sequence[str | None] = ()
+) -> Iterator["Table"]:
+    """Read a file. A RowError raised within the block is reworded to name the file's line.
+
+    `wanted` lists every column that the options name, which helps to find the header row and the sheet.
+    """
+    from unmix.front.tables import read_table
+
+    table = read_table(file, sheet=sheet, decimal=decimal, wanted=wanted)
+    for note in table.notes:
+        print(f"unmix: {note}", file=sys.stderr)
+    try:
+        yield table
+    except RowError as error:
+        raise table.error_at(error.row, error.problem) from None
+
+
+def show(result: "Result", as_json: bool) -> None:
+    """Print a result's summary, or its JSON and nothing else."""
+    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.summary(), flush=True)
