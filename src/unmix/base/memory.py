@@ -1,0 +1,60 @@
+"""Addresses as compiled code uses them.
+
+The sampler takes a few hundred nanoseconds a step, and passing it arrays would cost as much again.
+So its state is NumPy records, which Numba passes as one pointer, and records refer to buffers by
+address. The Python object that fills in an address must keep that buffer alive.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+WORD = 8
+"""Bytes in a float or an integer."""
+
+
+def record(**fields: Any) -> np.dtype[np.void]:
+    """A record type. A field is `int`, `float`, another record type, or (one of those, length)."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def _cast_to(target: Any) -> Any:
+    @intrinsic
+    def cast(typing_context: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.inttoptr(args[0], context.get_value_type(target))
+
+        return target(types.int64), generate
+
+    return cast
+
+
+def record_at(dtype: np.dtype[np.void]) -> Any:
+    """A compiled function that gives the record of this type at an address."""
+    return _cast_to(numba.from_dtype(dtype))
+
+
+floats = _cast_to(types.CPointer(types.float64))
+integers = _cast_to(types.CPointer(types.int64))
+
+
+@intrinsic
+def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+    """Call the `callback` at `address`, which returns nothing, with a tuple of floats and integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = [builder.extract_value(args[1], index) for index in range(len(arguments))]
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(args[0], function.as_pointer()), values)
+        return context.get_dummy_value()
+
+    return types.void(types.int64, arguments), generate
