@@ -65,6 +65,8 @@ def only(table):
         ("# made by hand\n# id x\na 1.5\nb -2\nc 30\n", [3, 4, 5]),
         ('"x"\n"1" 1.5\n"2" -2\n"3" 30\n', [2, 3, 4]),
         (",x\n0,1.5\n1,-2\n2,30\n", [2, 3, 4]),
+        ("```csv\nx\n\uff11\uff0e\uff15\n-2\n30\n```\n", [3, 4, 5]),
+        ("A title of many words\nid x\na 1.5\nb -2\nc 30\n", [3, 4, 5]),
         ("x^2,x\na,1.5\nb,-2\nc,30\n", [2, 3, 4]),
     ],
 )
@@ -80,6 +82,7 @@ def test_layouts_give_the_same_column(read, content, lines):
     [
         ("9.172\n9.350\n", [9.172, 9.35]),
         ("7\n", [7]),
+        ('x\n""\n1\n', [NAN, 1]),
         ("NA\n1,5\n2\n", [NAN, 1.5, 2]),
         ("a,NA\nb,1.5\n", [NAN, 1.5]),
         ("1,50\n2,05\n", [1.5, 2.05]),
@@ -110,6 +113,9 @@ def test_values(read, content, expected):
         ("1,5\n2,7\n", "one number or two columns"),
         ("Length, mm\n1,5\n2,7\n", "one number or two columns"),
         ("x\n<0.5\n1\n2\n", "line 2: .*'<0.5', which is a limit"),
+        ("x\noops\n1\n2\n", "line 2: .*'oops'"),
+        ("Body mass\nabout 3\n1\n2\n", "line 2: .*'about 3'"),
+        ("1 2\n3 4\nthe sensor failed\n5 6\n", "line 3: "),
         ("<0.5\n1\n2\n", "line 1: .*limit"),
         ("x\n1,5\n<0,5\n2,5\n", "line 3: .*limit"),
         ("id,x\na,oops\nb,1\nc,2\n", "line 2: .*'oops'"),

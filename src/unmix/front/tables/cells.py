@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+import unicodedata
 
 import polars as pl
 
@@ -32,6 +33,7 @@ _LIMIT = re.compile(r"(?i)[<>≤≥]=?\s*([-+]?[.,]?\d[\d.,e+-]*|lo[dq]|m?dl)|b\
 
 
 def is_number(cell: str, marks: str = ".,") -> bool:
+    cell = unicodedata.normalize("NFKC", cell)
     return any(_NUMBERS[mark].match(cell) for mark in marks)
 
 

@@ -49,7 +49,7 @@ def read_delimited(text: str, source: str, decimal: str | None, wanted: Sequence
         grid, bad_row = grid_of(body)
     except pl.exceptions.ComputeError:
         grid, bad_row = grid_of(_requote(body, separator, source, lines[layout.start]))
-    table = Table(grid._replace(multiline=b'"' in body), source, decimal)
+    table = Table(grid._replace(is_text=True), source, decimal)
     if bad_row is not None:
         raise table.error_at(bad_row, _misfit_problem(separator, width))
     return table
@@ -142,10 +142,10 @@ def _requote(body: bytes, separator: str, source: str, first: int) -> bytes:
 def _misfit_problem(separator: str, width: int) -> str:
     if separator == SPACES:
         return (
-            f"this row does not have the table's {width} fields. Write NA for a missing value, "
+            f"this row does not have as many fields as the table ({width}). Write NA for a missing value, "
             "and put quotes around text or names that hold a space."
         )
     return (
-        f"this row has more than the table's {width} fields. Name every column in the header, "
+        f"this row has more fields than the table ({width}). Name every column in the header, "
         f"and put quotes around any value that holds {separator!r}."
     )

@@ -17,6 +17,7 @@ class Grid(NamedTuple):
 
     `cells` has columns "0", "1", ...; where a sheet stores true numbers, column "3" has them in "3 exact".
     Its first row is on line `first_line`, and `keep` says which rows are data (None: all).
+    `is_text` marks a text file, in which a row with a line break in a cell takes several lines.
     """
 
     cells: pl.LazyFrame
@@ -24,7 +25,7 @@ class Grid(NamedTuple):
     numeric: list[int]
     keep: NDArray[np.bool_] | None = None
     first_line: int = 1
-    multiline: bool = False
+    is_text: bool = False
     commas_nearby: bool = False
     notes: tuple[str, ...] = ()
 
@@ -67,9 +68,9 @@ def make_grid(
             keep &= ~summary
             misfits &= ~summary
             notes.append(f"the closing summary ({', '.join(map(repr, labels))}) was left out")
-    if width == 1 and keep.any():  # in a lone column, a blank between values is a missing value
-        between = slice(keep.argmax(), len(keep) - keep[::-1].argmax())
-        keep[between] |= blank[between]
+    if width == 1 and keep.any():  # in a lone column, a blank above the last value is a missing value
+        above = slice(len(keep) - keep[::-1].argmax())
+        keep[above] |= blank[above]
 
     names = [] if layout.header is None else rows[layout.header][:width]
     grid = Grid(

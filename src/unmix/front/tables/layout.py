@@ -11,7 +11,7 @@ Row = list[str]
 
 SAMPLE_ROWS = 500
 _MOST_SETTINGS = 60
-COMMENT = r"^#+(\s|$)"
+COMMENT = r"^(#+(\s|$)|```)"
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[^\d]*[/%‰°²³][^ ]*|[pnµμumcdkMG]?(m|g|s|l|L|a|V|A|W|J|N|M|Pa|Hz|Gy|Bq|eV|mol|pc|Jy)[23]?"
     r"|(?i:pp[mbt]|deg|mag|K|min|sec|h|hrs?|yrs?|(second|minute|hour|day|week|month|year|count|unit)s?)"
@@ -112,7 +112,7 @@ def _first_data_row(rows: Sequence[Row], numeric: list[int]) -> int:
 
 
 def _is_setting(row: Row) -> bool:
-    return bool(row) and (row[0].startswith("#") or row[0].endswith((":", "=")))
+    return bool(row) and (row[0].startswith(("#", "```")) or row[0].endswith((":", "=")))
 
 
 def _row_naming(rows: Sequence[Row], wanted: Sequence[str]) -> int | None:
@@ -158,8 +158,14 @@ def _header(rows: Sequence[Row], first: int, numeric: list[int]) -> int | None:
         if is_title or not any(map(is_text, _cells(row, numeric) if numeric else row)):
             continue
         rank = (_filled(row), not _is_setting(row), not _is_units(row) or best != index - 1)
-        # Of two equal rows the second is a bad data row, unless a gap or a lone cell marks the first a title.
-        supersedes = best is not None and (_filled(row) == 1 or not all(map(_filled, rows[best:index])))
-        if rank > best_rank or (rank == best_rank and (supersedes or _is_setting(row))):
+        if rank > best_rank or (rank == best_rank and _is_title_over(rows[best : index + 1])):
             best, best_rank = index, rank
     return best
+
+
+def _is_title_over(rows: Sequence[Row]) -> bool:
+    """Whether the first of these rows is a title and the last a header, not a header and a bad data row."""
+    if _is_setting(rows[0]) or not all(map(_filled, rows)):
+        return True
+    is_phrase = _filled(rows[0]) == 1 and " " in "".join(rows[0])
+    return is_phrase and not any(map(is_value, " ".join(rows[-1]).split()))

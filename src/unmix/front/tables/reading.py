@@ -45,12 +45,13 @@ def read_table(
     if isinstance(content, Path) or content.startswith(_PARQUET):
         return _read_parquet(content, source, _MARKS[decimal])
 
+    if re.fullmatch(rb"[\s\xef\xbb\xbf\xfe\xff]*", content):  # nothing but, at most, a byte-order mark
+        raise ValueError(f"{source} is empty.")
+
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     del content
-    if not text or text.isspace():
-        raise ValueError(f"{source} is empty.")
     if len(re.findall("[\0-\x08]", text[:1000])) > 0.01 * len(text[:1000]) + 1:
         raise ValueError(f"{source} is not text, Excel or Parquet. Save it as one of these, such as CSV.")
     return read_delimited(text, source, _MARKS[decimal], names)

@@ -1,5 +1,6 @@
 """A table that was read from a file: its columns by name, and each row's place in the file."""
 
+import contextlib
 import difflib
 import functools
 import re
@@ -72,7 +73,7 @@ class Table:
         """The line on which each row starts, counted from 1. In a sheet or a Parquet file, its row."""
         grid = self._grid
         lines = np.arange(len(self) if grid.keep is None else len(grid.keep)) + grid.first_line
-        if grid.multiline:
+        if grid.is_text:
             breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
             lines[1:] += grid.cells.select(breaks).collect().to_series().to_numpy()[:-1].cumsum(dtype=int)
         return lines if grid.keep is None else lines[grid.keep]
@@ -87,7 +88,10 @@ class Table:
         return int(self._collect(pl.len()).item() if keep is None else np.count_nonzero(keep))
 
     def _numbers(self, column: int) -> NDArray[np.float64]:
-        exact = f"{column} exact"
+        exact, grid = f"{column} exact", self._grid
+        if grid.is_text and self._decimal != "," and not grid.commas_nearby:
+            with contextlib.suppress(ValueError):  # a clean column is read without ever being held as text
+                return self._collect(pl.col(str(column)).cast(pl.Float64)).to_series().to_numpy()
         frame = self._collect(pl.col(f"^({column}|{exact})$"))
         cells, label = frame[str(column)], self.names[column]
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
@@ -96,14 +100,14 @@ class Table:
             raise ValueError(f"{self.source}: column {label!r} holds {cells.dtype}. Convert it to numbers.")
         text = cells.set(frame[exact].is_not_null(), None) if exact in frame else cells.cast(pl.String)
         try:
-            values = to_numbers(text, label, self._decimal, self._grid.commas_nearby)
+            values = to_numbers(text, label, self._decimal, grid.commas_nearby)
         except RowError as error:
             raise self.error_at(error.row, error.problem) from None
         return (frame[exact].fill_null(values) if exact in frame else values).to_numpy()
 
     def _collect(self, what: pl.Expr) -> pl.DataFrame:
         try:
-            frame = self._grid.cells.select(what).collect()
+            frame = self._grid.cells.select(what).collect(engine="streaming")
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"{self.source} cannot be read: {str(error).splitlines()[0]}") from None
         return frame if self._grid.keep is None or len(self) == len(frame) else frame.filter(self._grid.keep)
