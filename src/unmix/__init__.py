@@ -18,6 +18,7 @@ _HOMES = {
     "rate_exponent": "unmix.base.rates",
     "Fit": "unmix.results.fit",
     "KPrior": "unmix.model.k_priors",
+    "MultivariateFit": "unmix.results.multivariate.fit",
 }
 
 __all__ = list(_HOMES)

@@ -1,0 +1,105 @@
+"""The posterior for several columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.base.columns import per_row
+from unmix.base.errors import RowError
+from unmix.inference.driver import Run, run_chains
+from unmix.inference.multivariate.chain import ColumnsChain
+from unmix.model.k_priors import MAX_COMPONENTS, KPrior, choose_k_prior
+from unmix.model.multinormal_prior import COVARIANCES, component_prior, remove_rounding
+from unmix.model.table import check_size, error_table, make_table
+from unmix.results.multivariate.fit import MultivariateFit
+from unmix.results.result import Draws
+
+_WORK_CAP = 30.0
+_WORK_CAP_PER_VALUE = 1e-5
+
+
+def fit_columns(
+    values: NDArray[np.float64],
+    names: Sequence[str] | None,
+    *,
+    errors: Any = None,
+    counts: Any = None,
+    covariance: str | None = None,
+    k: int | None = None,
+    prior_k: str | KPrior | None = None,
+    weight_concentration: float = 1.0,
+    run: Run,
+) -> MultivariateFit:
+    """Fit multivariate normal components to rows x columns, with NaN for a missing value.
+
+    `errors` are standard errors: a table like `values`, or one for each row, for each column or for all.
+    `covariance` is "full", "shared" or "diagonal"; by default the shapes are as alike as the rows suggest.
+    """
+    rows, d = values.shape
+    check_size(rows, d)
+    names = tuple(names or (f"x{a + 1}" for a in range(d)))
+    covariance = "adaptive" if covariance is None else covariance
+    if covariance not in COVARIANCES:
+        raise ValueError(f"covariance must be one of {', '.join(COVARIANCES)}, not {covariance!r}.")
+    errors = None if errors is None else error_table(errors, values, names)
+    seen = np.isnan(values).sum(axis=1) < d
+    source_rows = np.flatnonzero(seen)
+    if counts is not None:
+        counts = _whole_counts(counts, seen)
+        check_size(counts.sum(), d)
+        source_rows = np.repeat(source_rows, counts[seen].astype(np.intp))
+    n = len(source_rows)
+    table = make_table(values, errors, names, np.random.default_rng(run.seed).permutation(source_rows))
+    prior_k = choose_k_prior(prior_k, k, n)
+    prior = component_prior(table.spread, table.rounding, n, covariance)
+
+    draws, diagnostics = run_chains(
+        lambda index, rng: ColumnsChain(table, prior, prior_k, weight_concentration, index % 2 == 1, rng),
+        ("k", "occupied", "log_likelihood"),
+        run,
+        _WORK_CAP + _WORK_CAP_PER_VALUE * n * d,
+    )
+    remove_rounding(draws["covariance"], table.rounding)
+    draws["covariance"] *= np.outer(table.scale, table.scale)
+    draws["mean"] = table.centre + table.scale * draws["mean"]
+    observed = (~np.isnan(values)).T @ (seen if counts is None else counts).astype(float)
+    draws["log_likelihood"] -= observed @ np.log(table.scale)
+
+    notes = list(table.notes)
+    if gaps := round(n * d - observed.sum()):
+        notes.append(f"Missing values: {gaps:,}. Their rows are used, and the gaps taken to fall at random.")
+    if k is None and draws["k"].max() == MAX_COMPONENTS:
+        notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+    settings = {
+        "kernel": "normal",
+        "covariance": covariance,
+        "weight_concentration": float(weight_concentration),
+    }
+    return MultivariateFit(
+        n=n,
+        rows_skipped=int(rows - seen.sum()),
+        columns=names,
+        prior_k=prior_k,
+        draws=Draws(draws),
+        diagnostics=diagnostics,
+        settings=settings | {"ess": float(run.ess), "effort": float(run.effort), "seed": run.seed},
+        notes=tuple(notes),
+        values=values.copy(),
+        errors=errors,
+        counts=counts,
+        centre=table.centre,
+        scale=table.scale,
+    )
+
+
+def _whole_counts(counts: Any, seen: NDArray[np.bool_]) -> NDArray[np.float64]:
+    counts = np.where(seen, per_row(counts, len(seen), "counts"), 0.0)
+    if (bad := ~(counts >= 0) | (counts != np.round(counts))).any():
+        row = bad.argmax()
+        found = "missing" if np.isnan(counts[row]) else f"{counts[row]:g}"
+        raise RowError(
+            int(row), f"the count is {found}. With several columns, give a whole number, 0 or more."
+        )
+    return counts

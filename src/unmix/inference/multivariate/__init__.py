@@ -1,0 +1,1 @@
+"""The allocation sampler for several columns."""

@@ -1,0 +1,1 @@
+"""The result for several columns, and the summaries made from its draws."""

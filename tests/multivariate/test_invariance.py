@@ -1,0 +1,140 @@
+"""The joint distribution of parameters and data survives every move (Geweke 2004)."""
+
+import numpy as np
+import pytest
+from montecarlo import Z_LIMIT, z_difference
+from scipy.stats import wishart
+
+from unmix.inference.multivariate.chain import ColumnsChain
+from unmix.model.k_priors import parse_k_prior
+from unmix.model.multinormal import MISSING
+from unmix.model.multinormal_prior import component_prior
+from unmix.model.table import Table
+
+N, D = 6, 3
+SPREAD = np.array([[1.0, 0.4, 0.0], [0.4, 1.0, -0.3], [0.0, -0.3, 1.0]])
+STILL = {"transfers": 0.0, "births": 0.0, "splits": 0.0}
+EVERY_MOVE = {"transfers": 3.0, "births": 2.0, "splits": 2.0}
+
+
+def make_chain(covariance, prior_k, noise, moves):
+    table = Table(np.zeros((N, D)), noise, np.zeros(D), np.ones(D), SPREAD, np.zeros(D), ())
+    prior = component_prior(SPREAD, table.rounding, N, covariance)
+    # Means close together keep the labels uncertain, and make the prior on them matter.
+    prior = prior._replace(mean_whitener=np.linalg.inv(np.linalg.cholesky(SPREAD)).round(12), wild_share=0.0)
+    chain = ColumnsChain(table, prior, parse_k_prior(prior_k, N), 1.0, True, np.random.default_rng(1))
+    chain.plan = chain.plan._replace(picking=np.linspace(0, 1, N + 1) ** 1.5, **moves)
+    return chain
+
+
+def draw_wishart(rng, df, scale, block):
+    if block == 1:
+        return np.diag(np.diag(scale) * rng.chisquare(df, D))
+    return wishart.rvs(df, scale, random_state=rng)
+
+
+def draw_prior(rng, prior, prior_k):
+    """Labels, means, precisions, shape and pooling, straight from the model's definition."""
+    if prior_k.is_dirichlet_process:
+        label = [0]
+        for i in range(1, N):
+            opens = rng.random() * (i + prior_k.parameters[0]) > i
+            label.append(max(label) + 1 if opens else label[rng.integers(i)])
+    else:
+        k = 1 + rng.poisson(prior_k.parameters[0])
+        label = rng.choice(k, N, p=rng.dirichlet(np.ones(k)))
+    label = np.unique(label, return_inverse=True)[1]
+    t, base = label.max() + 1, prior.block - 1
+    pooling = base + np.exp(
+        rng.uniform(np.log(prior.least_pooling - base), np.log(prior.most_pooling - base))
+    )
+    shape = draw_wishart(rng, prior.shape_df, np.linalg.inv(prior.shape_rate), prior.block)
+    scale = np.linalg.inv(pooling * shape)
+    precisions = np.array([draw_wishart(rng, pooling, scale, prior.block) for _ in range(t)])
+    if prior.shared:
+        precisions[:] = precisions[0]
+    means = np.linalg.solve(prior.mean_whitener, rng.normal(size=(D, t))).T
+    whiteners = np.linalg.inv(np.linalg.cholesky(np.linalg.inv(precisions)))
+    return label, means, np.tril(whiteners), shape, pooling
+
+
+def draw_values(rng, label, means, whiteners):
+    return means[label] + np.linalg.solve(whiteners[label], rng.normal(size=(N, D, 1)))[..., 0]
+
+
+def figures(label, means, whiteners, shape, pooling, values):
+    own = whiteners[label[0]]
+    residual = own @ (values[0] - means[label[0]])
+    return [
+        label.max(),
+        label[0] == label[-1],
+        np.bincount(label).max(),
+        np.square(means[label[0]]).sum(),
+        means[label[0], 0] * means[label[0], 1],
+        np.log(own[0, 0]),
+        np.log(own[-1, -1]),
+        np.arctan(own[1, 0]),
+        np.log(shape[0, 0]),
+        np.log(shape[-1, -1]),
+        np.arctan(shape[1, 0]) * (own[1, 0] != 0),
+        np.log(pooling),
+        residual @ residual,
+        np.arctan(values[0, 0] * values[1, 1]),
+    ]
+
+
+def worst_z(covariance, prior_k, noise=None, moves=EVERY_MOVE, rounds=6000, spoil=None):
+    """Alternate sweeps with fresh data, and compare with independent draws from the prior."""
+    rng = np.random.default_rng(0)
+    chain = make_chain(covariance, prior_k, noise, moves)
+    prior, prior_k, clusters, rows = chain.prior, parse_k_prior(prior_k, N), chain.clusters, chain.rows
+    direct = []
+    for _ in range(rounds // 3):
+        state = draw_prior(rng, prior, prior_k)
+        direct.append(figures(*state, draw_values(rng, *state[:3])))
+    t = clusters.occupied[0] = len(state[1])
+    rows.label[:], clusters.mean[:t], clusters.whitener[:t], clusters.shape[:], clusters.pooling[0] = state
+    if spoil:
+        spoil(chain)
+    chained = []
+    for _ in range(rounds):
+        rows.values[:] = draw_values(rng, rows.label, clusters.mean, clusters.whitener)
+        if noise is not None:
+            errors = np.sqrt(noise) * rng.normal(size=(N, D))
+            rows.observed[:] = np.where(noise < MISSING, rows.values + errors, 0)
+        chain.tally[:] = 0  # so that the moments are worked out afresh
+        chain.advance(1, 2)
+        state = rows.label, clusters.mean, clusters.whitener, clusters.shape, clusters.pooling[0]
+        chained.append(figures(*state, rows.values))
+    pairs = zip(np.transpose(chained), np.transpose(direct), strict=True)
+    assert np.ptp(np.array(chained)[:, 0]) >= 3
+    return max(abs(z_difference(ours, theirs)) for ours, theirs in pairs if np.std(theirs) > 1e-9)
+
+
+@pytest.mark.parametrize("covariance", ["adaptive", "full", "shared", "diagonal"])
+def test_every_move_together(covariance):
+    assert worst_z(covariance, "poisson:2") < Z_LIMIT
+
+
+@pytest.mark.parametrize(
+    "moves", [{"births": 4.0}, {"splits": 4.0}, {"births": 1.0, "transfers": 12.0}], ids=str
+)
+def test_each_move_alone_under_a_dirichlet_process(moves):
+    assert worst_z("adaptive", "dp:1.5", moves=STILL | moves) < Z_LIMIT
+
+
+@pytest.mark.parametrize("kind", ["missing", "errors"])
+def test_with_missing_values_and_with_errors(kind):
+    noise = np.zeros((N, D))
+    if kind == "errors":
+        noise[:5] = np.random.default_rng(2).uniform(0.05, 1.5, (5, D))
+        noise[0, 2] = 0
+    noise[0, 0] = noise[1, 1] = noise[1, 2] = noise[3, 1] = MISSING
+    assert worst_z("adaptive", "poisson:2", noise) < Z_LIMIT
+
+
+def test_a_wrong_ratio_is_caught():
+    def spoil(chain):
+        chain.partition.log_v[:] += 0.3 * np.arange(len(chain.partition.log_v))
+
+    assert worst_z("adaptive", "poisson:2", spoil=spoil) > Z_LIMIT
