@@ -82,6 +82,7 @@ def test_layouts_give_the_same_column(read, content, lines):
     [
         ("9.172\n9.350\n", [9.172, 9.35]),
         ("7\n", [7]),
+        ("sex,x\nm,NA\nf,2\n", [NAN, 2]),
         ('x\n""\n1\n', [NAN, 1]),
         ("NA\n1,5\n2\n", [NAN, 1.5, 2]),
         ("a,NA\nb,1.5\n", [NAN, 1.5]),

@@ -71,7 +71,7 @@ def find_layout(rows: Sequence[Row], wanted: Sequence[str] = (), words: bool = F
             first -= 1
         return Layout(None, first, numeric_columns(rows[first:]))
     start = header + 1
-    if start < len(rows) and _is_units(rows[start]):
+    if start < len(rows) and _is_units(rows[start]) and _is_units(_cells(rows[start], numeric)):
         start += 1
     return Layout(header, start, numeric_columns(rows[start:]))
 
