@@ -17,6 +17,9 @@ _HOMES = {
     "higher_order_rate": "unmix.base.rates",
     "rate_exponent": "unmix.base.rates",
     "Fit": "unmix.results.fit",
+    "density": "unmix.api.density",
+    "Density": "unmix.results.density",
+    "JointDensity": "unmix.results.joint_density",
     "KPrior": "unmix.model.k_priors",
     "MultivariateFit": "unmix.results.multivariate.fit",
 }

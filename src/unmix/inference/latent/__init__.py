@@ -1,0 +1,1 @@
+"""The latent variable density model: its likelihoods and their one sampler."""

@@ -1,0 +1,186 @@
+"""One sampler for every latent model.
+
+A fixed normal approximation to the likelihood, times the prior at the current hyperparameters, gives a
+mean and a Cholesky factor that whiten the coefficients. Every move works on the whitened ones, which the
+posterior leaves nearly standard normal and independent of the hyperparameters. The approximation affects
+only the speed: each move is accepted on the true posterior.
+"""
+
+import math
+from typing import NamedTuple
+
+from numpy.typing import NDArray
+
+from unmix.base.compiling import compiled, inner
+from unmix.base.vectormath import vexp
+from unmix.inference.latent.algebra import cholesky, copy, dot, solve, solve_transposed
+from unmix.inference.latent.likelihoods import Data, score
+from unmix.model.processes import LOG_VARIANCE_FLOOR, Array, Prior
+
+MAX_LEAPS = 64
+VECTORS = 9  # rows of a state's `vectors`, which are:
+COEFFICIENTS, GRADIENT, PRECISION, CENTER, WHITE, MOMENTUM, FORCE, HYPER, FIGURES = range(VECTORS)
+LEVEL, LOG_LIKELIHOOD, LOG_VOLUME = range(3)  # places in FIGURES
+
+
+class Tuning(NamedTuple):
+    """The log likelihood is near `linear[level] @ c - c @ information @ c / 2`, up to a constant.
+
+    Hyperparameters move along the rows of `directions`. `step` is the angle of one Hamiltonian leap, and
+    `angle` that of a whole path.
+    """
+
+    information: Array
+    linear: Array
+    directions: Array
+    step: float
+    angle: float
+
+
+@inner
+def _factor(prior: Prior, tuning: Tuning, state: Array, upper: Array) -> None:
+    """Set the precisions, the Cholesky factor, and the terms of the posterior that they alone decide."""
+    precision, hyper = state[PRECISION], state[HYPER]
+    copy(precision, prior.base)
+    volume = 0.0
+    for h in range(len(prior.mean)):
+        square = math.exp(2 * hyper[h])
+        for i in range(len(precision)):
+            precision[i] += hyper[h] * prior.power[h, i] - square * prior.decay[h, i]
+        volume -= 0.5 * ((hyper[h] - prior.mean[h]) / prior.sd[h]) ** 2
+    for i in range(len(precision)):
+        log_variance = max(precision[i], LOG_VARIANCE_FLOOR)
+        precision[i] = vexp(-log_variance)
+        volume -= 0.5 * log_variance
+    # The determinant is the Jacobian from whitened to plain coefficients.
+    state[FIGURES, LOG_VOLUME] = volume - cholesky(upper, tuning.information, precision)
+
+
+@inner
+def _center(tuning: Tuning, state: Array, upper: Array) -> None:
+    copy(state[CENTER], tuning.linear[int(state[FIGURES, LEVEL])])
+    solve_transposed(upper, state[CENTER])
+
+
+@inner
+def _place(data: Data, state: Array, upper: Array) -> None:
+    """Set the coefficients from the whitened ones, and score them."""
+    coefficients = state[COEFFICIENTS]
+    for i in range(len(coefficients)):
+        coefficients[i] = state[CENTER, i] + state[WHITE, i]
+    solve(upper, coefficients)
+    state[FIGURES, LOG_LIKELIHOOD] = score(data, int(state[FIGURES, LEVEL]), coefficients, state[GRADIENT])
+
+
+@inner
+def _log_posterior(state: Array) -> float:
+    total = state[FIGURES, LOG_LIKELIHOOD] + state[FIGURES, LOG_VOLUME]
+    for i in range(state.shape[1]):
+        total -= 0.5 * state[PRECISION, i] * state[COEFFICIENTS, i] ** 2
+    return total
+
+
+@inner
+def _copy_state(target: Array, source: Array) -> None:
+    for row in range(VECTORS):
+        copy(target[row], source[row])
+
+
+@inner
+def _kick(state: Array, upper: Array, time: float) -> None:
+    """Apply the force by which the posterior differs from a standard normal."""
+    force = state[FORCE]
+    for i in range(len(force)):
+        force[i] = state[GRADIENT, i] - state[PRECISION, i] * state[COEFFICIENTS, i]
+    solve_transposed(upper, force)
+    for i in range(len(force)):
+        state[MOMENTUM, i] += time * (force[i] + state[WHITE, i])
+
+
+@inner
+def _hamiltonian(data: Data, trial: Array, upper: Array, step: float, leaps: int) -> float:
+    """Move `trial` along a path that is exact for a normal posterior, and return the log acceptance ratio."""
+    white, momentum = trial[WHITE], trial[MOMENTUM]
+    start = _log_posterior(trial) - 0.5 * dot(momentum, momentum, len(momentum))
+    cos, sin = math.cos(step), math.sin(step)
+    for leap in range(leaps):
+        _kick(trial, upper, step if leap else step / 2)
+        for i in range(len(white)):
+            white[i], momentum[i] = cos * white[i] + sin * momentum[i], cos * momentum[i] - sin * white[i]
+        _place(data, trial, upper)
+        if not math.isfinite(trial[FIGURES, LOG_LIKELIHOOD]):
+            return -math.inf
+    _kick(trial, upper, step / 2)
+    return _log_posterior(trial) - 0.5 * dot(momentum, momentum, len(momentum)) - start
+
+
+@compiled
+def sweep(
+    data: Data,
+    prior: Prior,
+    level_prior: Array,
+    tuning: Tuning,
+    states: Array,
+    uppers: Array,
+    normals: Array,
+    uniforms: NDArray,
+    kept: Array,
+    tally: Array,
+) -> None:
+    """Run a sweep for each row of `normals`, and copy evenly spaced states into `kept`.
+
+    `states[0]` holds the coefficients, hyperparameters and level, and is updated; `states[1]` and `uppers`
+    are room to work in. `uniforms` is sweeps x moves x 3: a path, a change of noise level, and the rest for
+    hyperparameters. `tally` gains the paths' acceptance probabilities and their leaps.
+    """
+    state, trial = states[0], states[1]
+    size, thin = state.shape[1], len(normals) // len(kept)
+    now = 0
+    _factor(prior, tuning, state, uppers[0])
+    _center(tuning, state, uppers[0])
+    for i in range(size):
+        state[WHITE, i] = dot(uppers[0, i, i:], state[COEFFICIENTS, i:], size - i) - state[CENTER, i]
+    _place(data, state, uppers[0])
+
+    for index in range(len(normals)):
+        for move in range(uniforms.shape[1]):
+            choice, length, coin = (
+                uniforms[index, move, 0],
+                uniforms[index, move, 1],
+                uniforms[index, move, 2],
+            )
+            _copy_state(trial, state)
+            used = now
+            if move == 0:
+                # Short steps now and then let a chain out of places where the curvature is high.
+                step = tuning.step * 1.3 * (0.03 + choice) ** 0.5
+                leaps = min(1 + int((0.6 + 0.8 * length) * tuning.angle / tuning.step), MAX_LEAPS)
+                copy(trial[MOMENTUM], normals[index])
+                ratio = _hamiltonian(data, trial, uppers[now], step, leaps)
+                tally[0] += math.exp(min(ratio, 0.0)) if math.isfinite(ratio) else 0.0
+                tally[1] += leaps
+            else:
+                if move == 1:
+                    level = int(state[FIGURES, LEVEL])
+                    jump = 1 + int(length * length * (len(level_prior) - 1))
+                    proposed = (level + (jump if choice < 0.5 else -jump)) % len(level_prior)
+                    if proposed == level:
+                        continue
+                    trial[FIGURES, LEVEL] = proposed
+                    ratio = level_prior[proposed] - level_prior[level]
+                else:
+                    # Steps that avoid zero waste fewer tries than normal ones.
+                    distance = math.copysign(0.4 + 5.6 * abs(length - 0.5), length - 0.5)
+                    direction = tuning.directions[int(choice * len(tuning.directions))]
+                    for h in range(len(direction)):
+                        trial[HYPER, h] += distance * direction[h]
+                    used, ratio = 1 - now, 0.0
+                    _factor(prior, tuning, trial, uppers[used])
+                _center(tuning, trial, uppers[used])
+                _place(data, trial, uppers[used])
+                ratio += _log_posterior(trial) - _log_posterior(state)
+            if math.log(coin) < ratio < math.inf:
+                _copy_state(state, trial)
+                now = used
+        if (index + 1) % thin == 0:
+            _copy_state(kept[index // thin], state)

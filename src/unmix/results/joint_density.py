@@ -1,0 +1,145 @@
+"""The posterior of a latent variable density of several responses."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from unmix.inference.diagnostics import Diagnostics
+from unmix.model.processes import Array
+from unmix.results.density import Density, read_given
+from unmix.results.result import Parts, Result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class JointDensity(Result):
+    """Responses that share latent variables in a triangle: each has one of its own, and is moved by those of
+    the responses before it.
+
+    `factors` are the densities of each response given any predictors and the earlier responses, in the order
+    that the fit chose. Methods take and return columns in the order of `columns`.
+    """
+
+    n: int
+    rows_skipped: int
+    columns: tuple[str, ...]
+    given_columns: tuple[str, ...]
+    factors: tuple[Density, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.factors[0].settings | {
+            name: [self.factors[place].settings[name] for place in np.argsort(self._order)]
+            for name in ("center", "bounds")
+        }
+
+    @property
+    def y(self) -> Array:
+        """The responses as given, skipped rows included."""
+        return self._in_columns([factor.y for factor in self.factors])
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        """Those of the factor that is furthest from converged."""
+        return min(
+            (factor.diagnostics for factor in self.factors), key=lambda each: (each.converged, each.ess)
+        )
+
+    def logpdf(self, y: Any, given: Any = None) -> Array:
+        """The log of the posterior predictive density of each row."""
+        return np.sum([factor.logpdf(*rows) for factor, rows in self._inputs(y, given)], axis=0)
+
+    def pdf(self, y: Any, given: Any = None) -> Array:
+        """The posterior predictive density of each row."""
+        return np.exp(self.logpdf(y, given))
+
+    def latent_position(self, y: Any = None, given: Any = None) -> Array:
+        """Rows x responses: each response's own latent value. By default, of the rows that were fitted."""
+        if y is None:
+            return self._in_columns([factor.latent_position(None, given) for factor in self.factors])
+        return self._in_columns([factor.latent_position(*rows) for factor, rows in self._inputs(y, given)])
+
+    def sample(self, size: int | None = None, seed: int | None = None, given: Any = None) -> Array:
+        """New rows from the posterior predictive distribution: `size`, or one for each row of `given`."""
+        seeds = np.random.default_rng(seed).integers(2**63, size=len(self.factors)).tolist()
+        drawn = [self.factors[0].sample(size, seeds[0], given)]
+        rows = np.broadcast_to(
+            read_given(given, self.given_columns), (len(drawn[0]), len(self.given_columns))
+        )
+        for factor, own_seed in zip(self.factors[1:], seeds[1:], strict=True):
+            drawn.append(
+                factor.sample(None, own_seed, np.column_stack([rows, *drawn])) if len(rows) else drawn[0]
+            )
+        return self._in_columns(drawn)
+
+    def summary(self) -> str:
+        heading = f"Joint density of {', '.join(self.columns)}, from {self.n:,} rows, as a product of:"
+        return "\n\n".join(
+            ["\n".join([*self.notes, heading]), *(factor.summary() for factor in self.factors)]
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        factors = [factor.to_dict() for factor in self.factors]
+        return {
+            "n": self.n,
+            "rows_skipped": self.rows_skipped,
+            "columns": list(self.columns),
+            "given": list(self.given_columns),
+            "factors": factors,
+            "diagnostics": self.diagnostics.to_dict(),
+            "settings": self.settings,
+            "notes": list(self.notes),
+        }
+
+    def to_parts(self) -> Parts:
+        """The factors' runs differ in length, so their draws go among the data."""
+        settings = {
+            name: getattr(self, name) for name in ("n", "rows_skipped", "columns", "given_columns", "notes")
+        }
+        parts = [factor.to_parts() for factor in self.factors]
+        data = {
+            f"factor{place}_{group}_{name}": values
+            for place, part in enumerate(parts)
+            for group in ("posterior", "data")
+            for name, values in getattr(part, group).items()
+        }
+        return Parts(settings | {"factors": [part.settings for part in parts]}, data=data)
+
+    @classmethod
+    def from_parts(cls, parts: Parts) -> Self:
+        def under(prefix: str) -> dict[str, Array]:
+            return {
+                name.removeprefix(prefix): each
+                for name, each in parts.data.items()
+                if name.startswith(prefix)
+            }
+
+        settings = parts.settings
+        factors = tuple(
+            Density.from_parts(Parts(own, under(f"factor{place}_posterior_"), under(f"factor{place}_data_")))
+            for place, own in enumerate(settings["factors"])
+        )
+        columns, given_columns, notes = (
+            tuple(settings[name]) for name in ("columns", "given_columns", "notes")
+        )
+        return cls(settings["n"], settings["rows_skipped"], columns, given_columns, factors, notes)
+
+    @property
+    def _order(self) -> list[int]:
+        return [self.columns.index(factor.column) for factor in self.factors]
+
+    def _in_columns(self, by_factor: list[Array]) -> Array:
+        return np.column_stack(by_factor)[:, np.argsort(self._order)]
+
+    def _inputs(self, y: Any, given: Any) -> list[tuple[Density, tuple[Array, Array | None]]]:
+        values, rows = read_given(y, self.columns, "y")[:, self._order], read_given(given, self.given_columns)
+        if len(rows) != len(values) and 1 not in (len(rows), len(values)):
+            raise ValueError(f"y has {len(values):,} rows but given has {len(rows):,}. Give the same number.")
+        count = max(len(rows), len(values))
+        table = np.hstack([np.broadcast_to(part, (count, part.shape[1])) for part in (rows, values)])
+        ends = range(rows.shape[1], table.shape[1])
+        return [
+            (factor, (table[:, end], table[:, :end] if end else None))
+            for factor, end in zip(self.factors, ends, strict=True)
+        ]

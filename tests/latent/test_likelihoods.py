@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from latent_models import PaperModel, RegressionModel, TiltedModel, plain_rows
+from scipy import integrate, stats
+
+from unmix.inference.latent import algebra, tilted
+from unmix.inference.latent.likelihoods import log_likelihoods
+from unmix.inference.latent.rows import Rows
+from unmix.inference.latent.tables import kernel_table
+from unmix.model.centers import UNBOUNDED, as_center
+from unmix.model.latent_laws import NOISE_LADDER
+from unmix.model.processes import PriorBuilder, sines
+
+
+@pytest.mark.parametrize("kind", [TiltedModel, PaperModel, RegressionModel])
+def test_compiled_likelihood_and_gradient_match_the_reported_density(kind):
+    model, generator = kind(), np.random.default_rng(1)
+    state = model.draw_state(generator)
+    values = model.draw_values(state, generator)
+    data = model.posterior(values).data
+    other = (state[0] + 0.02 * generator.standard_normal(len(state[0])), state[1], len(model.level_prior) - 1)
+    scored = [log_likelihoods(data, each[2], each[0][np.newaxis])[0][0] for each in (state, other)]
+    plain = [model.log_likelihood(each, values) for each in (state, other)]
+    assert scored[0] - scored[1] == pytest.approx(
+        plain[0] - plain[1], abs=2e-3 if kind is PaperModel else 1e-8
+    )
+
+    steps = 1e-6 * np.eye(len(state[0]))
+    up, down = (log_likelihoods(data, state[2], state[0] + side)[0] for side in (steps, -steps))
+    gradient = log_likelihoods(data, state[2], state[0][np.newaxis])[1][0]
+    np.testing.assert_allclose(gradient, (up - down) / 2e-6, rtol=1e-5, atol=1e-5)
+
+
+def test_errors_and_rounding_are_integrals_of_the_density():
+    model = TiltedModel()
+    cells = model.cells(state := model.draw_state(np.random.default_rng(2)))
+    mesh = np.linspace(0, 8, 8001)
+    heights = np.exp(cells.logpdf(mesh)[0])
+
+    values = np.array([-0.4, 0.1, 2.0])
+    blurred = kernel_table(plain_rows(values, 0.3), model.law, NOISE_LADDER[state[2]]) @ cells.weights[0]
+    expected = integrate.simpson(heights * stats.norm.pdf(values[:, np.newaxis], mesh, 0.3), x=mesh)
+    np.testing.assert_allclose(blurred, expected, rtol=1e-7)
+
+    rounded = plain_rows(np.array([0.0, 1.0]))._replace(reach=np.full(2, 0.5))
+    averages = kernel_table(rounded, model.law, NOISE_LADDER[state[2]]) @ cells.weights[0]
+    np.testing.assert_allclose(averages * [0.5, 1], np.diff(cells.cdf(np.array([0, 0.5, 1.5]))[0]))
+
+
+@pytest.mark.parametrize("with_errors", [False, True])
+def test_the_sketch_scores_states_as_the_rows_do(with_errors):
+    generator = np.random.default_rng(3)
+    errors = generator.uniform(0.1, 0.6, 8000) * with_errors
+    values = generator.gamma(3, size=8000) + errors * generator.standard_normal(8000)
+    rows = Rows.of(values, errors=errors)
+    model = tilted.prepare(rows, as_center("normal", UNBOUNDED), UNBOUNDED)
+    whole = tilted.posterior_of(rows, model.law, model.posterior.prior)
+    assert len(model.posterior.data.weights) < len(values) / 4
+    sds = np.exp(whole.prior.log_variances(model.peak.hyper) / 2)
+    points = model.peak.coefficients + np.minimum(sds, 0.01) * generator.standard_normal((6, len(sds)))
+    gaps = [
+        log_likelihoods(whole.data, level, points)[0]
+        - log_likelihoods(model.posterior.data, level, points)[0]
+        for level in (0, 4)
+    ]
+    assert np.ptp(gaps) < (0.2 if with_errors else 0.01)  # errors are interpolated as well
+
+
+def test_the_sine_series_has_the_squared_exponential_covariance():
+    builder = PriorBuilder()
+    builder.process(builder.hyper(1, 1), (builder.hyper(1, 1), 60))
+    index = np.linspace(0, 1, 9)
+    basis = sines(index, 60) * np.exp(builder.build().log_variances(np.log([2.0, 0.08])) / 2)
+    expected = 4 * np.exp(-0.5 * (np.subtract.outer(index, index) / 0.08) ** 2)
+    np.testing.assert_allclose(basis @ basis.T, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [1, 7, 21])
+def test_cholesky_matches_numpy(size, monkeypatch):
+    monkeypatch.setattr(algebra, "copy", algebra.copy.py_func)
+    monkeypatch.setattr(algebra, "add_multiple", algebra.add_multiple.py_func)
+    roots = np.random.default_rng(size).standard_normal((size, size))
+    upper = np.zeros((size, size))
+    log_det = algebra.cholesky.py_func(upper, roots @ roots.T, np.ones(size))
+    expected = np.linalg.cholesky(roots @ roots.T + np.eye(size)).T
+    np.testing.assert_allclose(np.triu(upper), expected, atol=1e-12)
+    assert log_det == pytest.approx(np.log(np.diag(expected)).sum())
