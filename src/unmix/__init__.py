@@ -7,6 +7,10 @@ __version__ = "0.1.0"
 
 # Each name loads its module on first use, so that a command pays only for what it runs.
 _HOMES = {
+    "fit": "unmix.api.fit",
+    "Intervals": "unmix.base.observations",
+    "Kernel": "unmix.model.kernels.interface",
+    "UnivariateFit": "unmix.results.univariate.fit",
     "Mixture": "unmix.base.measures",
     "wasserstein": "unmix.base.transport",
     "wasserstein_to": "unmix.base.transport",

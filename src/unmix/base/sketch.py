@@ -49,7 +49,7 @@ class Sketch:
     """
 
     def __init__(self, strata: Sequence[Stratum], exact: bool = False) -> None:
-        self.strata = sorted(strata, key=lambda stratum: not stratum.is_exact)
+        self.strata = sorted(strata, key=lambda stratum: (not stratum.is_exact, stratum.count[0] < 0))
         self.rows = sum(len(stratum.x) for stratum in strata)
         exact = exact or self.rows <= _FEW_ROWS
         self._records = np.array([_describe(stratum, exact) for stratum in self.strata], STRATUM)
@@ -59,7 +59,7 @@ class Sketch:
         self._move(_FIRST_ROOM + 4096 * len(strata))
         self.roots = np.array(
             [
-                _root(address_of(self.arena), address_of(self._records[index:]), len(stratum.x))
+                _root(address_of(self.arena), address_of(self._records[index:]), 0, len(stratum.x))
                 for index, stratum in enumerate(self.strata)
             ]
         )
@@ -94,7 +94,7 @@ class Sketch:
             panel = self._bytes[offset : offset + PANEL.itemsize].view(PANEL)[0]
             if panel["nodes"][0] > 1 and panel["high"][0] - panel["low"][0] > width:
                 try:
-                    pending += [_half(address_of(self.arena), offset, upper) for upper in (1, 0)]
+                    pending += [_half(address_of(self.arena), offset, 0, upper) for upper in (1, 0)]
                 except OutOfRoom:
                     self.make_room()
                     pending.append(offset)
@@ -117,13 +117,13 @@ def _describe(stratum: Stratum, exact: bool) -> tuple[int, ...]:
 
 
 @compiled
-def _root(arena: int, stratum: int, rows: int) -> int:
-    return make_panel(arena_at(arena), stratum, np.int64(0), rows, -math.inf, math.inf)
+def _root(arena: int, stratum: int, first: int, rows: int) -> int:
+    return make_panel(arena_at(arena), stratum, first, rows, -math.inf, math.inf)
 
 
 @compiled
-def _half(arena: int, offset: int, upper: int) -> int:
-    return half_of(arena_at(arena), offset, np.int64(0), upper)
+def _half(arena: int, offset: int, axis: int, upper: int) -> int:
+    return half_of(arena_at(arena), offset, axis, upper)
 
 
 @compiled

@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import unmix
+from unmix.front.commands.fit import fit
 
 # Without markup, brackets in help and in users' names stay as they are.
 app = typer.Typer(
@@ -17,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
+app.command()(fit)
 
 
 def _print_version(asked: bool) -> None:

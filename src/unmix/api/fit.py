@@ -1,0 +1,126 @@
+"""`unmix.fit`."""
+
+from typing import Any
+
+from unmix.api.arguments import limits
+from unmix.api.column import read_column
+from unmix.api.priors import choose_power, choose_prior
+from unmix.api.univariate import fit_column
+from unmix.base.columns import as_columns
+from unmix.base.observations import Intervals
+from unmix.inference.driver import Run
+from unmix.model.k_priors import KPrior
+from unmix.model.kernels.interface import Kernel
+from unmix.results.fit import Fit
+
+
+def fit(
+    x: Any,
+    *,
+    kernel: str | Kernel = "normal",
+    sd: float | str | None = None,
+    errors: Any = None,
+    counts: Any = None,
+    trials: Any = None,
+    exposure: Any = None,
+    truncated: tuple[float | None, float | None] | None = None,
+    rounded: float | None = None,
+    covariance: str | None = None,
+    k: int | None = None,
+    prior_k: str | KPrior | None = None,
+    prior: str | None = None,
+    bounds: tuple[float, float] | None = None,
+    weight_concentration: float = 1.0,
+    alpha: float | None = None,
+    coarsen: float | None = None,
+    ess: float = 1000,
+    seed: int | None = None,
+    effort: float = 1.0,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Fit:
+    """The posterior of a mixture with an unknown number of components.
+
+    Parameters
+    ----------
+    x : values, rows x columns, or `Intervals`. Rows with no value are left out and counted.
+    kernel : the family of each component, by name or as a `Kernel`.
+    sd : None lets each component have its own, "shared" gives all the same, and a number is known.
+    errors, exposure, trials : each row's standard error, Poisson exposure or binomial size.
+    counts : how often each row occurs.
+    truncated : (low, high), if only values in this range could be seen.
+    rounded : the step that values were rounded to, or 0. By default it is read from their ties.
+    covariance : "full", "shared" or "diagonal", for several columns.
+    k : fixes the number of components.
+    prior_k : such as "poisson:1" or "uniform:10". The default is Poisson with rate min(1, 1000 / n).
+    prior : "richardson-green" for that paper's whole prior.
+    bounds : (low, high), on which each component's mean is uniform.
+    weight_concentration : of the Dirichlet prior on the weights.
+    alpha : a power on the likelihood, from 0 to 1.
+    coarsen : a number of rows c, which sets that power to c / (c + n).
+    ess : the effective draws to reach.
+    seed : the same seed gives the same result, on any number of `threads`.
+    effort : multiplies the work allowed before the run gives up.
+    progress : whether a long run reports on standard error.
+    """
+    run = Run(ess, seed, effort, threads, progress)
+    names = None
+    if not isinstance(x, Intervals):
+        x, names = as_columns(x)
+    if not isinstance(x, Intervals) and x.shape[1] > 1:
+        from unmix.api.multivariate import fit_columns
+
+        one_column_only = {
+            "trials": trials, "exposure": exposure, "truncated": truncated, "rounded": rounded,
+            "prior": prior, "coarsen": coarsen, "bounds": bounds, "alpha": None if alpha == 1 else alpha,
+            "A kernel other than the normal": None if getattr(kernel, "name", kernel) == "normal" else kernel,
+            "A known sd": None if isinstance(sd, str) and sd == "shared" else sd,
+        }  # fmt: skip
+        for name, value in one_column_only.items():
+            if value is not None:
+                raise ValueError(
+                    f"{name} cannot be used with several columns. Leave it out, or fit one column."
+                )
+        if sd is not None and covariance not in (None, "shared"):
+            raise ValueError(f"sd='shared' contradicts covariance={covariance!r}. Give one of them.")
+        return fit_columns(
+            x,
+            names,
+            errors=errors,
+            counts=counts,
+            covariance=covariance if sd is None else "shared",
+            k=k,
+            prior_k=prior_k,
+            weight_concentration=weight_concentration,
+            run=run,
+        )
+    if covariance is not None:
+        raise ValueError("covariance needs several columns. For one, use sd.")
+    column = read_column(
+        x,
+        kernel=kernel,
+        sd=sd,
+        errors=errors,
+        counts=counts,
+        trials=trials,
+        exposure=exposure,
+        truncated=truncated,
+        rounded=rounded,
+    )
+    power = choose_power(alpha, coarsen, column.problem.n)
+    chosen = choose_prior(
+        column,
+        k=k,
+        prior_k=prior_k,
+        prior=prior,
+        bounds=bounds,
+        weight_concentration=weight_concentration,
+        power=power,
+    )
+    settings = {
+        "prior": prior,
+        "bounds": None if bounds is None else list(limits("bounds", bounds)),
+        "weight_concentration": chosen.weight_concentration,
+        "alpha": power,
+    }
+    return fit_column(column, names or (), chosen, power, run, settings)

@@ -1,0 +1,73 @@
+"""The prior that the arguments of a one-column fit ask for."""
+
+from typing import Any
+
+import numpy as np
+
+from unmix.api.arguments import limits, number
+from unmix.api.column import Column
+from unmix.model.defaults import default_locations, default_spreads, richardson_green, uniform_means
+from unmix.model.k_priors import KPrior, choose_k_prior
+from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
+
+_PRESET = "richardson-green"
+
+
+def choose_prior(
+    column: Column,
+    *,
+    k: int | None = None,
+    prior_k: str | KPrior | None = None,
+    prior: str | None = None,
+    bounds: Any = None,
+    weight_concentration: float = 1.0,
+    power: float = 1.0,
+) -> Prior:
+    problem = column.problem
+    concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
+    locations: NormalLocations | UniformMeans
+    spreads: LogNormalSpreads | GammaPrecisions | float
+    if prior is None:
+        spreads = default_spreads(problem) if column.spread is None else column.spread
+        if bounds is None:
+            locations = default_locations(problem, column.spread, 1.0 if column.predictor.truncated else 0.5)
+        else:
+            locations = uniform_means(problem, limits("bounds", bounds))
+    else:
+        _check_preset(column, prior, bounds)
+        outline = problem.outline
+        locations, spreads = richardson_green(
+            outline.wild.min(initial=outline.low), outline.wild.max(initial=outline.high)
+        )
+        prior_k = "uniform:30" if prior_k is None and k is None else prior_k
+    on_k = choose_k_prior(prior_k, k, problem.n if prior_k is not None else max(power * problem.n, 1))
+    if not np.isfinite(on_k.log_pmf(problem.n)[len(column.known) :]).any():
+        raise ValueError(
+            f"The prior on k, {on_k.label}, leaves no room for {len(column.known)} known components."
+        )
+    return Prior(on_k, locations, spreads, column.shared_spread, concentration, column.known, column.location)
+
+
+def choose_power(alpha: float | None, coarsen: float | None, n: int) -> float:
+    """The power on the likelihood. Coarsening is that of Miller & Dunson (2019)."""
+    if coarsen is None:
+        return 1.0 if alpha is None else number("alpha", alpha, least=0, most=1)
+    if alpha is not None:
+        raise ValueError("alpha and coarsen both set the power on the likelihood. Give one of them.")
+    return number("coarsen", coarsen, above=0) / (coarsen + n)
+
+
+def _check_preset(column: Column, prior: str, bounds: Any) -> None:
+    if str(prior).strip().lower() != _PRESET:
+        raise ValueError(f"There is no prior called {prior!r}. The one preset is '{_PRESET}'.")
+    clashes = {
+        "bounds": bounds is not None,
+        "a known sd": column.spread is not None,
+        f"the {column.problem.kernel.name} kernel": not column.problem.kernel.scalable,
+        "values that are all the same": not column.problem.outline.grain,
+    }
+    for name, clash in clashes.items():
+        if clash:
+            raise ValueError(
+                f"prior='{_PRESET}' sets the laws of means and spreads, so it cannot go with {name}."
+            )

@@ -1,0 +1,48 @@
+"""The posterior for one column."""
+
+from typing import Any
+
+import numpy as np
+
+from unmix.api.column import Column
+from unmix.inference.driver import Run
+from unmix.inference.marginal.chain import sample_marginal
+from unmix.model.k_priors import MAX_COMPONENTS
+from unmix.model.prior import Prior
+from unmix.results.result import Draws
+from unmix.results.univariate.fit import UnivariateFit
+
+
+def fit_column(
+    column: Column, names: tuple[str, ...], prior: Prior, power: float, run: Run, settings: dict[str, Any]
+) -> UnivariateFit:
+    problem, notes = column.problem, list(column.notes)
+    if prior.k.is_dirichlet_process:
+        raise ValueError("A Dirichlet process needs several columns.")
+    draws, diagnostics = sample_marginal(problem, prior, power, run)
+    draws = {
+        name: draws[name]
+        for name in ("k", "occupied", "log_likelihood", "log_prior", "weight", "location", "spread", "size")
+    }
+    draws["k"], draws["occupied"] = draws["k"].astype(np.int64), draws["occupied"].astype(np.int64)
+    draws["log_likelihood"] = draws["log_likelihood"] + problem.log_constant
+    draws["location"], draws["spread"] = problem.unscaled(draws["location"], draws["spread"])
+    if column.spread is not None:  # exactly as given
+        draws["spread"] = np.where(np.isnan(draws["spread"]), np.nan, column.spread * problem.unit)
+    if prior.k.family != "fixed" and draws["k"].max() == MAX_COMPONENTS:
+        notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+    return UnivariateFit(
+        n=problem.n,
+        rows_skipped=column.rows.rows_skipped,
+        columns=names,
+        prior_k=prior.k,
+        draws=Draws(draws | problem.kernel.describe(draws["location"], draws["spread"])),
+        diagnostics=diagnostics,
+        settings=column.settings
+        | settings
+        | {"ess": float(run.ess), "effort": float(run.effort), "seed": run.seed},
+        notes=tuple(notes),
+        predictor=column.predictor,
+        data=column.rows.kept(),
+        span=problem.span,
+    )

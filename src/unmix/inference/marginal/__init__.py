@@ -1,0 +1,1 @@
+"""The sampler for one column, with the rows' allocations summed out."""

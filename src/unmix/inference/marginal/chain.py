@@ -1,0 +1,112 @@
+"""One chain of the marginal sampler, as the driver sees it."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from unmix.base.memory import address_of
+from unmix.base.observations import Array
+from unmix.base.panels import OutOfRoom
+from unmix.inference.diagnostics import Diagnostics
+from unmix.inference.driver import Block, Run, run_chains
+from unmix.inference.marginal.records import CHAIN, LANGEVIN, WORK_FLOATS
+from unmix.inference.marginal.search import search
+from unmix.inference.marginal.starts import first_state, landmarks, usual_log_spread
+from unmix.inference.marginal.sweep import OUTPUTS, PER_COMPONENT, PER_DRAW, run_sweeps
+from unmix.inference.scoring.geometry import GEOMETRY, TRIANGLE_FLOATS
+from unmix.inference.scoring.likelihood import Workspace
+from unmix.model.k_priors import MAX_COMPONENTS
+from unmix.model.prior import Prior
+from unmix.model.problem import Problem
+
+WATCHED = ("k", "log_likelihood", "balance", "mean_location", "mean_spread")
+_SEARCH_FROM = 400  # rows; with fewer, sampling finds its own way
+_SEARCH_WORK = 4.0
+_WORK_CAP = 12.0
+TUNE: dict[str, Any] = {}
+
+
+class MarginalChain:
+    def __init__(
+        self, problem: Problem, prior: Prior, power: float, many: bool, rng: np.random.Generator
+    ) -> None:
+        self.record = chain = np.zeros((), CHAIN)
+        self._rng = rng
+        self._workspace = Workspace(chain["scorer"], problem.sketch.fork(), problem.kernel, problem.floor)
+        self._geometries = np.zeros(2, GEOMETRY)
+        self._triangles, self._scratch = np.empty((2, 2, TRIANGLE_FLOATS)), np.empty(WORK_FLOATS)
+        for geometry, triangles in zip(self._geometries, self._triangles, strict=True):
+            geometry["metric"], geometry["factor"] = map(address_of, triangles)
+        chain["here"], chain["there"] = address_of(self._geometries), address_of(self._geometries[1:])
+        chain["work"] = address_of(self._scratch)
+        prior.pack(chain["prior"])
+        power = max(power, 1e-300)
+        rows = power * problem.n
+        chain["scales"] = (power, rows, problem.outline.side)
+        chain["landmarks"] = landmarks(prior, problem.outline)
+        chain["birth_log_spread"] = chain["now"]["shared_log_spread"] = usual_log_spread(
+            prior, problem.outline
+        )
+        chain["step_size"], chain["damping"], chain["window_bias"] = (
+            0.5,
+            TUNE.get("damp", 1) * math.sqrt(rows),
+            TUNE.get("bias", 2.0),
+        )
+        chain["repeats"] = TUNE.get("repeats", (4, 1, 4, 4, 0, 2))
+        self.set_state(*first_state(prior, problem.outline, problem.n, many, rng))
+
+    def set_state(self, weights: Array, locations: Array, log_spreads: Array) -> None:
+        state, k = self.record["now"], len(weights)
+        state["k"], state["weight"][:k], state["location"][:k] = k, weights, locations
+        state["log_spread"][:k] = log_spreads
+        self.record["cut_size"] = 0
+
+    @property
+    def work(self) -> float:
+        return float(self.record["scorer"]["work"]) * 1e-9
+
+    def warm_up(self) -> Iterator[None]:
+        chain = self.record
+        failures = 0
+        while chain["scales"]["rows"] >= _SEARCH_FROM and self.work < _SEARCH_WORK:
+            since = self._call(search, 10)
+            failures = since if since < 10 else failures + 10
+            if failures >= TUNE.get("fail", 8) * chain["now"]["k"] + 10:
+                break
+            yield
+        for round_ in range(8):
+            chain["tried"] = chain["accepted"] = 0
+            self.advance(1, 20)
+            rate = chain["accepted"][LANGEVIN] / max(chain["tried"][LANGEVIN], 1)
+            chain["step_size"] = min(
+                chain["step_size"] * math.exp(3 * (rate - TUNE.get("rate", 0.5)) / math.sqrt(1 + round_)), 2.0
+            )
+            yield
+
+    def advance(self, draws: int, thin: int) -> Block:
+        out = np.empty((OUTPUTS, draws))
+        self._call(run_sweeps, draws, thin, address_of(out))
+        block = dict(zip(PER_DRAW, out[: len(PER_DRAW)].copy(), strict=True))
+        k = block["k"]
+        parts = out[len(PER_DRAW) :].reshape(MAX_COMPONENTS, len(PER_COMPONENT), draws)[: int(k.max())]
+        is_held = np.arange(len(parts)) < k[:, np.newaxis]
+        return block | {
+            name: np.where(is_held, parts[:, at].T, np.nan) for at, name in enumerate(PER_COMPONENT)
+        }
+
+    def _call(self, function: Callable[..., Any], *arguments: int) -> Any:
+        while True:
+            try:
+                return function(address_of(self.record), self._rng, *arguments)
+            except OutOfRoom:
+                self._workspace.enlarge()
+                self.record["cut_size"] = 0
+
+
+def sample_marginal(problem: Problem, prior: Prior, power: float, run: Run) -> tuple[Block, Diagnostics]:
+    """Draws on the standard scale, from chains that start by turns with few components and with many."""
+    return run_chains(
+        lambda index, rng: MarginalChain(problem, prior, power, index % 2 == 1, rng), WATCHED, run, _WORK_CAP
+    )

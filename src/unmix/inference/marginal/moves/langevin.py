@@ -1,0 +1,71 @@
+"""A Langevin step for every parameter at once, preconditioned by the Fisher information.
+
+In whitened coordinates it goes a share d of the way to the mode, with noise of variance d (2 - d).
+That leaves a normal posterior invariant, and d = 1 draws from it independently.
+"""
+
+import math
+from typing import Any
+
+from unmix.base.compiling import inner
+from unmix.base.memory import floats
+from unmix.base.vectormath import vexp, vlog
+from unmix.inference.marginal.records import geometry_at
+from unmix.inference.scoring.geometry import displace, factorise, log_weight_jacobian, measure, unwhiten
+from unmix.inference.scoring.likelihood import sheet_at
+
+
+@inner
+def survey(chain: Any, address: int, sheet: int, state: Any) -> None:
+    geometry = geometry_at(address)
+    measure(geometry, chain.scorer, sheet_at(sheet), chain.prior, chain.scales, state)
+    factorise(geometry, chain.damping)
+
+
+@inner
+def langevin(chain: Any, rng: Any) -> float:
+    """Returns all of the log ratio but the reverse density, which `langevin_return` gives once scored.
+
+    `chain.here` must have been surveyed.
+    """
+    here = geometry_at(chain.here)
+    share = chain.step_share = min(1.0, chain.step_size * vexp(2 * rng.random() - 1))
+    drift, noise, squares = _drift(here, share), math.sqrt(share * (2 - share)), 0.0
+    for p in range(here.size):
+        z = rng.standard_normal()
+        squares += z * z
+        chain.step[p] = drift * here.whitened[p] + noise * z
+    unwhiten(here, chain.step)
+    displace(here, chain.prior, chain.trial, chain.step)
+    log_forward = here.log_determinant - squares / 2
+    return log_weight_jacobian(chain.trial) - log_weight_jacobian(chain.now) - log_forward
+
+
+@inner
+def best_return(chain: Any) -> float:
+    """More than `langevin_return` can be: no direction's information grows by a factor of 100 n."""
+    here = geometry_at(chain.here)
+    return here.log_determinant + here.size * vlog(100 * (1 + chain.scales.rows)) / 2
+
+
+@inner
+def langevin_return(chain: Any) -> float:
+    """The log density of the step back. `chain.there` must have been surveyed."""
+    there = geometry_at(chain.there)
+    size, factor, share = there.size, floats(there.factor), chain.step_share
+    drift, squares = _drift(there, share), 0.0
+    for p in range(size):
+        back = chain.step[p] / factor[p * size + p]
+        for q in range(p + 1, size):
+            back += factor[q * size + p] * chain.step[q]
+        squares += (back + drift * there.whitened[p]) ** 2
+    return there.log_determinant - squares / (2 * share * (2 - share))
+
+
+@inner
+def _drift(geometry: Any, share: float) -> float:
+    """The share, cut down where the gradient is steeper than it is in the bulk of a normal posterior."""
+    squares = 0.0
+    for p in range(geometry.size):
+        squares += geometry.whitened[p] ** 2
+    return share * min(1.0, math.sqrt((12 + 3 * geometry.size) / squares))

@@ -1,0 +1,69 @@
+"""One Metropolis-Hastings step of any kind."""
+
+import math
+from typing import Any
+
+from unmix.base.compiling import inner
+from unmix.base.vectormath import vlog
+from unmix.inference.marginal.moves.birth import birth_or_death, relocate
+from unmix.inference.marginal.moves.langevin import best_return, langevin, langevin_return, survey
+from unmix.inference.marginal.moves.walk import walk
+from unmix.inference.marginal.moves.window import window_jump
+from unmix.inference.marginal.records import BIRTH, LANGEVIN, RELOCATE, WALK, WINDOW
+from unmix.inference.scoring.likelihood import keep_trial, score_trial
+from unmix.model.prior import log_prior
+from unmix.model.state import copy_state
+
+
+@inner
+def propose(chain: Any, move: int, rng: Any) -> float:
+    """Fill in `chain.trial` and its prior. Returns the move's log ratio."""
+    copy_state(chain.now, chain.trial)
+    if move == BIRTH:
+        log_ratio = birth_or_death(chain, rng)
+    elif move == WINDOW:
+        log_ratio = window_jump(chain, rng)
+    elif move == WALK:
+        log_ratio = walk(chain, rng)
+    elif move == RELOCATE:
+        log_ratio = relocate(chain, rng)
+    else:
+        log_ratio = langevin(chain, rng)
+    if not abs(log_ratio) < math.inf:
+        return -math.inf
+    chain.trial.log_prior = log_prior(chain.prior, chain.trial)
+    return log_ratio
+
+
+@inner
+def adopt(chain: Any) -> None:
+    """Make the trial, which has been scored, the current state."""
+    keep_trial(chain.scorer)
+    copy_state(chain.trial, chain.now)
+    chain.here_is_current = False
+
+
+@inner
+def step(chain: Any, move: int, rng: Any) -> None:
+    now, trial, scorer, power = chain.now, chain.trial, chain.scorer, chain.scales.power
+    chain.tried[move] += 1
+    if move == LANGEVIN and not chain.here_is_current:
+        survey(chain, chain.here, scorer.sheet, now)
+        chain.here_is_current = True
+    log_ratio = propose(chain, move, rng)
+    scorer.work += 100
+    log_ratio += trial.log_prior - now.log_prior + chain.ratio_error * (trial.weight[0] - now.weight[0])
+    if not log_ratio > -math.inf:
+        return
+    shortfall = vlog(rng.random()) - log_ratio  # what the likelihood must make up
+    hope = best_return(chain) if move == LANGEVIN else 0.0
+    trial.log_likelihood = score_trial(scorer, now, trial, now.log_likelihood + (shortfall - hope) / power)
+    shortfall -= power * (trial.log_likelihood - now.log_likelihood)
+    if move == LANGEVIN and shortfall < hope:
+        survey(chain, chain.there, scorer.trial_sheet, trial)
+        shortfall -= langevin_return(chain)
+    if shortfall < 0:
+        adopt(chain)
+        chain.accepted[move] += 1
+        if move == LANGEVIN:
+            chain.here, chain.there, chain.here_is_current = chain.there, chain.here, True

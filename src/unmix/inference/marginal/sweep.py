@@ -1,0 +1,64 @@
+"""The compiled loop that Python calls."""
+
+import numpy as np
+
+from unmix.base.compiling import compiled
+from unmix.base.memory import floats
+from unmix.base.vectormath import vexp
+from unmix.inference.marginal.occupancy import draw_occupancy
+from unmix.inference.marginal.records import MOVES, chain_at
+from unmix.inference.marginal.step import step
+from unmix.inference.scoring.likelihood import recut, sheet_at
+from unmix.inference.scoring.sheet import spread_of
+from unmix.model.k_priors import MAX_COMPONENTS
+from unmix.model.prior import log_prior
+
+PER_DRAW = ("k", "occupied", "log_likelihood", "log_prior", "balance", "mean_location", "mean_spread")
+PER_COMPONENT = ("weight", "location", "spread", "size")
+_MOVE_COUNT, _PER_DRAW, _PER_COMPONENT = len(MOVES), len(PER_DRAW), len(PER_COMPONENT)
+OUTPUTS = _PER_DRAW + _PER_COMPONENT * MAX_COMPONENTS
+
+
+@compiled
+def run_sweeps(address: int, rng: np.random.Generator, draws: int, thin: int, out_address: int) -> None:
+    """Run `draws * thin` sweeps. `out` is OUTPUTS x draws: PER_DRAW, then PER_COMPONENT for each."""
+    chain, out = chain_at(address), floats(out_address)
+    state, scorer = chain.now, chain.scorer
+    state.log_prior = log_prior(chain.prior, state)
+    for draw in range(draws):
+        for _ in range(thin):
+            if chain.cut_size == 0 or sheet_at(scorer.sheet).size > 1.25 * chain.cut_size:
+                recut(scorer, state)
+                chain.cut_size, chain.here_is_current = sheet_at(scorer.sheet).size, False
+            for move in range(_MOVE_COUNT):
+                for _ in range(chain.repeats[move]):
+                    step(chain, move, rng)
+        sizes = floats(chain.work)
+        draw_occupancy(chain, rng, sizes)
+        occupied, balance, mean_location, mean_spread = 0.0, 0.0, 0.0, 0.0
+        for j in range(state.k):
+            weight, location = state.weight[j], state.location[j]
+            spread = spread_of(scorer.kernel, location, state.log_spread[j])
+            at = (_PER_DRAW + _PER_COMPONENT * j) * draws + draw
+            out[at], out[at + draws], out[at + 2 * draws], out[at + 3 * draws] = (
+                weight,
+                location,
+                spread,
+                sizes[j],
+            )
+            occupied += sizes[j] > 0
+            balance += weight * weight
+            mean_location += weight * location
+            mean_spread += weight * state.log_spread[j]
+        k = float(state.k)
+        figures = (
+            k,
+            occupied,
+            state.log_likelihood,
+            state.log_prior,
+            balance,
+            mean_location,
+            vexp(mean_spread),
+        )
+        for index in range(_PER_DRAW):
+            out[index * draws + draw] = figures[index]

@@ -1,0 +1,174 @@
+"""Observations on a kernel's working scale, as sorted strata."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unmix.base.observations import Array, Observations
+from unmix.base.rounding import rounding_cells, spread_floor, tally
+from unmix.base.sketch import Stratum
+from unmix.model.kernels.interface import Kernel, Link
+
+_MOST_COMBINATIONS = 4_000_000
+_FEW_WIDTHS = 8
+
+
+@dataclass(frozen=True)
+class WorkingRows:
+    """`floor` is the least spread that ties allow. `rounded` is the step of the cells that values were
+    read as, which is NaN if they were uneven and 0 if values were read as exact."""
+
+    strata: list[Stratum]
+    floor: float
+    rounded: float
+
+
+def to_working(kernel: Kernel, values: Array) -> Array:
+    if not kernel.on_log_scale:
+        return values
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(values, 0))
+
+
+def working_side(kernel: Kernel, rows: Observations) -> Array:
+    """Each row's side value on the working scale, or one value for all."""
+    if rows.side is None:
+        return np.full(1, 0.0 if kernel.link == Link.SHIFT else 1.0)
+    if not kernel.on_log_scale:
+        return rows.side
+    ends = np.array([rows.lower, rows.upper])
+    return rows.side / np.mean(ends, axis=0, where=(ends > 0) & (ends < np.inf))
+
+
+def working_ends(kernel: Kernel, lower: Array, upper: Array) -> tuple[Array, Array]:
+    """A start and a width, as `Stratum` has them, for rows that include both their ends."""
+    is_exact = lower == upper
+    if kernel.link != Link.SHIFT:
+        lower = np.where(is_exact, lower, np.where(lower > 0, np.ceil(lower) - 1, -np.inf))
+        upper = np.floor(upper)
+    lower, upper = to_working(kernel, lower), to_working(kernel, upper)
+    is_below = lower == -np.inf
+    with np.errstate(invalid="ignore"):
+        return np.where(is_below, upper, lower), np.where(
+            is_below, -np.inf, np.where(is_exact, 0, upper - lower)
+        )
+
+
+def working_rows(
+    rows: Observations,
+    kernel: Kernel,
+    truncated: tuple[float, float] | None,
+    rounded: float | None,
+    known_spread: float | None,
+) -> WorkingRows:
+    """Sort and group the rows. `rounded` is the rounding step, 0 for none, or None to read it from ties."""
+    limits = truncated or (-math.inf, math.inf)
+    is_plain = kernel.link == Link.SHIFT and rows.side is None and not rounded
+    strata: list[Stratum] = []
+    floor, step = 0.0, rounded or 0.0
+    other = rows
+    if is_plain and (rows.all_exact or (rows.lower == rows.upper).any()):
+        exact = rows if rows.all_exact else rows.select(rows.lower == rows.upper)
+        strata, floor, step = _plain_strata(exact, kernel, limits, rounded is None, known_spread)
+        other = (
+            rows.select(rows.lower != rows.upper) if not rows.all_exact else replace(rows, lower=np.empty(0))
+        )
+    if len(other.lower):
+        counts = np.ones(1) if other.counts is None else other.counts
+        lower, upper = other.lower, other.upper
+        if rounded:
+            half = np.where(lower == upper, rounded / 2, 0.0)
+            lower, upper = lower - half, upper + half
+        strata += _grouped(*_clipped_ends(kernel, lower, upper, limits), working_side(kernel, other), counts)
+        if kernel.link == Link.SHIFT and other.side is not None and not other.side.all():
+            sure = other.select(other.side == 0)
+            floor = spread_floor(*_tallied(replace(sure, lower=to_working(kernel, sure.lower))))
+    if truncated is not None:
+        start, width = working_ends(kernel, *np.array(truncated)[:, np.newaxis])
+        if np.isfinite(start[0]):  # each row's density is divided by its chance of being seen
+            side = working_side(kernel, rows)
+            counts = (
+                np.full(1, float(rows.n))
+                if len(side) == 1
+                else np.ones(1)
+                if rows.counts is None
+                else rows.counts
+            )
+            strata += _grouped(start, width, side, -counts)
+    return WorkingRows(strata, floor, step)
+
+
+def _clipped_ends(
+    kernel: Kernel, lower: Array, upper: Array, limits: tuple[float, float]
+) -> tuple[Array, Array]:
+    if upper is lower:
+        return to_working(kernel, lower), np.zeros(1)
+    return working_ends(kernel, np.maximum(lower, limits[0]), np.minimum(upper, limits[1]))
+
+
+def _tallied(rows: Observations) -> tuple[Array, Array | None]:
+    if rows.counts is None:
+        return tally(np.sort(rows.lower))
+    order = np.argsort(rows.lower)
+    return tally(rows.lower[order], rows.counts[order])
+
+
+def _plain_strata(
+    rows: Observations,
+    kernel: Kernel,
+    limits: tuple[float, float],
+    read_ties: bool,
+    known_spread: float | None,
+) -> tuple[list[Stratum], float, float]:
+    """Strata, a floor and a rounding step for exact values that have no side."""
+    values, counts = _tallied(rows)
+    cells = rounding_cells(values, counts) if read_ties else None
+    if cells is not None and counts is not None:
+        start, width = _clipped_ends(kernel, cells.lower, cells.upper, limits)
+        # A known spread cannot collapse. It needs cells only where their own variance would be noticed.
+        blur = np.median(np.abs(width)) ** 2 / 12
+        if known_spread is None or (cells.step and rows.n * blur**2 > known_spread**4):
+            return _grouped(start, width, np.zeros(1), counts), 0.0, cells.step or math.nan
+    if kernel.on_log_scale:
+        np.log(values, out=values)
+    floor = spread_floor(values, counts) if known_spread is None else 0.0
+    return [Stratum(values) if counts is None else Stratum(values, counts)], floor, 0.0
+
+
+def _grouped(start: Array, width: Array, side: Array, counts: Array) -> list[Stratum]:
+    """Strata in which rows are all exact, all open one way, or all bounded, and errors all 0 or none."""
+    start, width, side, counts = np.broadcast_arrays(start, width, side, counts)
+    informative = np.isfinite(start)  # an interval may cover the kernel's whole support
+    is_bounded = (width > 0) & (width < np.inf)
+    kinds = [width == 0, width == np.inf, width == -np.inf, is_bounded]
+    if is_bounded.any():
+        # Equal bins differ in their last digits.
+        mantissa, exponent = np.frexp(np.where(is_bounded, width, 1.0))
+        width = np.where(is_bounded, np.ldexp(np.round(mantissa, 10), exponent), width)
+        if len(widths := np.unique(width[is_bounded])) <= _FEW_WIDTHS:
+            kinds[-1:] = [width == value for value in widths]
+    chosen = [
+        kind & informative & has_side for kind in kinds if kind.any() for has_side in (side > 0, side == 0)
+    ]
+    return [_stratum(start[rows], counts[rows], side[rows], width[rows]) for rows in chosen if rows.any()]
+
+
+def _stratum(x: Array, counts: Array, side: Array, width: Array) -> Stratum:
+    """Sort the rows, and merge those that are equal if that can be done in one table."""
+    columns = (x, side, width)
+    distinct = [np.unique(column) for column in columns]
+    shape = tuple(map(len, distinct))
+    if math.prod(shape) > max(_MOST_COMBINATIONS, len(x)) or max(shape) == len(x):
+        order = np.argsort(x) if shape[0] > 1 else slice(None)
+        return Stratum(x[order], counts[order], side[order], width[order])
+    places = [
+        np.searchsorted(values, column) if len(values) > 1 else 0
+        for values, column in zip(distinct, columns, strict=True)
+    ]
+    totals = np.bincount(np.broadcast_to(np.ravel_multi_index(places, shape), x.shape), counts)
+    held = np.flatnonzero(totals)
+    x, side, width = (
+        values[place] for values, place in zip(distinct, np.unravel_index(held, shape), strict=True)
+    )
+    return Stratum(x, totals[held].astype(float), side, width)

@@ -1,0 +1,64 @@
+"""Pieces of the summaries that are printed in a terminal."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from unmix.results.fit import Fit
+
+WIDTH = 100
+_BAR = 24
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def printable(text: str) -> str:
+    """A column's name must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def paragraphs(texts: Iterable[str]) -> list[str]:
+    return [textwrap.fill(printable(text), WIDTH, break_on_hyphens=False) for text in texts]
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table whose first column is set left and the rest right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def with_interval(value: float, interval: Sequence[float]) -> str:
+    """A value and its interval, to the second digit of the interval's width."""
+    low, high = interval
+    if high == low:
+        return f"{value:.6g} (fixed)"
+    place = (
+        math.floor(math.log10(min(high - low, 10 * abs(value) or math.inf) if low >= 0 else high - low)) - 1
+    )
+    size = math.floor(math.log10(max(abs(low), abs(high))))
+    form = f".{max(0, -place)}f" if -9 < place < 5 else f".{min(max(1, size - place), 15)}e"
+    return f"{value:{form}} [{low:{form}}, {high:{form}}]"
+
+
+def probability(p: float) -> str:
+    """No finite run shows that something is certain."""
+    return ">0.99" if p > 0.995 else "<0.01" if p < 0.005 else f"{p:.2f}"
+
+
+def most_probable(probabilities: dict[int, float], noun: str) -> str:
+    count = max(probabilities, key=probabilities.__getitem__)
+    return f"{counted(count, noun)} ({probability(probabilities[count])})"
+
+
+def k_table(fit: Fit) -> list[str]:
+    """The posterior of k beside its prior, with a bar for each."""
+    shown = [k for k, p in fit.p_k.items() if p >= 0.005]
+    rows = [[str(k), f"{fit.prior_p_k[k]:.2g}", probability(fit.p_k[k])] for k in shown]
+    bars = ["", *("#" * round(_BAR * fit.p_k[k] / fit.p_k[fit.k]) for k in shown)]
+    lines = aligned([["k", "prior", "posterior"], *rows])
+    return [
+        *(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True)),
+        f"  The prior on k is {fit.prior_k.label}.",
+    ]

@@ -1,0 +1,1 @@
+"""The posterior for one column, and the summaries made from its draws."""

@@ -1,0 +1,139 @@
+"""Many mixtures at once, and their densities and distribution functions on the working scale."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.base.compiling import compiled
+from unmix.base.memory import WORD, address_of, call, floats, integers
+from unmix.base.observations import Array
+from unmix.base.vectormath import vexp, vlog
+from unmix.inference.scoring.sheet import log_between
+from unmix.model.kernels.interface import Kernel
+
+_BLOCK = 256
+_KNOTS = 4096
+_BEND = 1e-4  # where a function bends less than this between knots, a parabola errs by about 1e-7
+
+
+class Mixtures(NamedTuple):
+    """Arrays of mixtures x components. A weight of NaN or 0 marks a component that is not there."""
+
+    weight: Array
+    location: Array
+    spread: Array
+
+    def take(self, chosen: NDArray[np.intp] | slice) -> "Mixtures":
+        return Mixtures(*(array[chosen] for array in self))
+
+    def spaced(self, most: int) -> "Mixtures":
+        """At most this many of the mixtures, evenly spaced."""
+        return self.take(slice(None, None, -(-len(self.weight) // most)))
+
+    def pooled(self) -> "Mixtures":
+        """Their average, as one mixture."""
+        return Mixtures(*(array.reshape(1, -1) for array in (self.weight / len(self.weight), *self[1:])))
+
+    def apart(self) -> "Mixtures":
+        """Each weighted component as a mixture of its own."""
+        return Mixtures(*(array.reshape(-1, 1) for array in self))
+
+
+def log_mixtures(
+    kernel: Kernel, mixtures: Mixtures, x: Array, width: Array | float, side: Array | float
+) -> Array:
+    """Mixtures x rows: the log density of each exact row, and the log probability of each other one.
+
+    Rows are as in `Stratum`. `Kernel.log_constant` is left out.
+    """
+    x, width, side = np.broadcast_arrays(x, width, side)
+    is_held = mixtures.weight > 0
+    components = np.stack(
+        [np.log(mixtures.weight[is_held]), mixtures.location[is_held], mixtures.spread[is_held]], 1
+    )
+    ends, work = np.cumsum(is_held.sum(axis=1)), np.empty(4 * _BLOCK)
+
+    def evaluate(rows: NDArray[np.bool_] | slice, is_exact: bool) -> Array:
+        upper = x[rows] + np.where(np.isfinite(width[rows]), width[rows], 0)
+        table = np.stack([x[rows], side[rows], width[rows], upper], dtype=float)
+        out = np.empty((len(ends), table.shape[1]))
+        function = kernel.density_address() if is_exact else kernel.odds_address()
+        arrays = map(address_of, (table, components, ends, work, out))
+        _sum_components(function, kernel.shape, is_exact, *out.shape, *arrays)
+        return out
+
+    exact = width == 0
+    if exact.all() or not exact.any():
+        return evaluate(slice(None), bool(exact.all()))
+    out = np.empty((len(ends), len(x)))
+    out[:, exact], out[:, ~exact] = evaluate(exact, True), evaluate(~exact, False)
+    return out
+
+
+@compiled
+def _sum_components(
+    function: int,
+    shape: float,
+    is_exact: bool,
+    mixtures: int,
+    rows: int,
+    table: int,
+    components: int,
+    ends: int,
+    work: int,
+    out: int,
+) -> None:
+    values, uppers = floats(work), floats(work + WORD * _BLOCK)
+    peak, total = floats(work + 2 * WORD * _BLOCK), floats(work + 3 * WORD * _BLOCK)
+    for first in range(0, rows, _BLOCK):
+        size, x = min(_BLOCK, rows - first), table + WORD * first
+        side, width = x + WORD * rows, floats(x + 2 * WORD * rows)
+        for mixture in range(mixtures):
+            for i in range(size):
+                peak[i], total[i] = -1e308, 0.0
+            for j in range(integers(ends)[mixture - 1] if mixture else 0, integers(ends)[mixture]):
+                component = floats(components + 3 * WORD * j)
+                log_weight, location, spread = component[0], component[1], component[2]
+                call(function, (x, side, size, location, spread, shape, work))
+                if not is_exact:
+                    call(
+                        function,
+                        (x + 3 * WORD * rows, side, size, location, spread, shape, work + WORD * _BLOCK),
+                    )
+                    for i in range(size):
+                        low = -math.inf if width[i] == -math.inf else values[i]
+                        values[i] = log_between(low, math.inf if width[i] == math.inf else uppers[i], 1.0)
+                for i in range(size):  # a running log-sum-exp
+                    excess = values[i] + log_weight - peak[i]
+                    smaller = vexp(-abs(excess))
+                    total[i] = total[i] * smaller + 1 if excess > 0 else total[i] + smaller
+                    peak[i] = max(peak[i], values[i] + log_weight)
+            results = floats(out + WORD * (mixture * rows + first))
+            for i in range(size):
+                results[i] = peak[i] + vlog(total[i])
+
+
+def interpolated(function: Callable[[Array], Array], x: Array) -> Array:
+    """`function(x)`, whose first axis follows x, without calling it on every one of very many points.
+
+    Parabolas stand in for it between knots where it is nearly straight, and nowhere else.
+    """
+    if len(x) <= 4 * _KNOTS:
+        return function(x)
+    knots = np.unique(np.append(x[:: len(x) // _KNOTS], [x.min(), x.max()]))
+    if len(knots) == 1:
+        return function(knots)[np.zeros(len(x), int)]
+    at_knots = function(knots)
+    rise = np.diff(at_knots, axis=0)
+    bend = function((knots[:-1] + knots[1:]) / 2) - at_knots[:-1] - rise / 2
+    place = np.minimum(np.searchsorted(knots, x, "right") - 1, len(rise) - 1)
+    share = ((x - knots[place]) / np.diff(knots)[place]).reshape(-1, *[1] * (rise.ndim - 1))
+    values = at_knots[place] + share * (rise[place] + 4 * (1 - share) * bend[place])
+    is_bent = ~(np.abs(bend).reshape(len(bend), -1).max(axis=1) < _BEND)
+    if len(direct := np.flatnonzero(is_bent[place])):
+        distinct, which = np.unique(x[direct], return_inverse=True)
+        values[direct] = function(distinct)[which]
+    return values

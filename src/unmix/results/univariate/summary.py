@@ -1,0 +1,81 @@
+"""The printed account of a fit to one column."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unmix.model.kernels.interface import Link
+from unmix.results.fit import Component
+from unmix.results.text import aligned, counted, k_table, most_probable, paragraphs, printable, with_interval
+
+if TYPE_CHECKING:
+    from unmix.results.univariate.fit import UnivariateFit
+
+_PLOT_WIDTH, _PLOT_HEIGHT = 64, 5
+
+
+def summarise(fit: "UnivariateFit") -> str:
+    components = fit.components
+    name = f" of {printable(fit.columns[0])}" if fit.columns else ""
+    skipped = f" ({fit.rows_skipped:,} more had no value and were left out)" if fit.rows_skipped else ""
+    noun = "cluster" if fit.prior_k.is_dirichlet_process else f"{fit.predictor.kernel.name} component"
+    found = (
+        f"Fixed at {counted(fit.k, noun)}"
+        if fit.prior_k.family == "fixed"
+        else f"Most probably {most_probable(fit.p_k, noun)}"
+    )
+    notes = list(fit.notes)
+    groups = max(fit.p_groups, key=fit.p_groups.__getitem__)
+    if fit.k > groups:
+        notes.insert(
+            0,
+            f"The data fall into {counted(groups, 'group')}. Components in one group overlap: they may be "
+            "populations, or only the shape of one.",
+        )
+    if doubtful := [str(j + 1) for j, component in enumerate(components) if component.ambiguous]:
+        notes.append(f"These components vary from draw to draw, so read them loosely: {', '.join(doubtful)}.")
+    return "\n".join(
+        [
+            f"{counted(fit.n, 'row')}{name}{skipped}.",
+            f"{found}, in {most_probable(fit.p_groups, 'well-separated group')} "
+            f"with {most_probable(fit.p_modes, 'mode')}.",
+            "",
+            *_density_plot(fit),
+            *([] if fit.prior_k.family == "fixed" else [*k_table(fit), ""]),
+            f"Given k = {fit.k}, with 90% intervals:",
+            *component_table(components),
+            "",
+            *paragraphs([*notes, str(fit.diagnostics)]),
+        ]
+    )
+
+
+def component_table(components: list[Component]) -> list[str]:
+    names = [name for name in components[0] if f"{name}_interval" in components[0]]
+    rows = [
+        [str(j + 1), str(c.group + 1), *(with_interval(c[name], c[f"{name}_interval"]) for name in names)]
+        for j, c in enumerate(components)
+    ]
+    return aligned([["", "group", *names], *rows])
+
+
+def _density_plot(fit: "UnivariateFit") -> list[str]:
+    """The predictive density over the bulk of the data, in characters that any terminal has."""
+    kernel, (low, high) = fit.predictor.kernel, fit.span
+    if kernel.link != Link.SHIFT and high - low < _PLOT_WIDTH:
+        x = np.arange(low, high + 1).repeat(_PLOT_WIDTH // int(high - low + 1))
+        heights = fit.pdf(x)
+    else:
+        x = (np.geomspace if kernel.on_log_scale else np.linspace)(low, high, 4 * _PLOT_WIDTH)
+        x = x if kernel.link == Link.SHIFT else np.round(x)
+        heights = (fit.pdf(x) * (x if kernel.on_log_scale else 1)).reshape(-1, 4).mean(axis=1)
+    if not heights.max() > 0:
+        return []
+    thirds = np.round(3 * _PLOT_HEIGHT * heights / heights.max()).astype(int)
+    lines = [
+        "".join(" .:#"[level] for level in np.clip(thirds - 3 * row, 0, 3)) for row in range(_PLOT_HEIGHT)
+    ]
+    digits = int(np.clip(3 + np.log10(max(abs(low), abs(high)) / (high - low or 1)), 4, 15)) if high else 4
+    left, right = f"{low:.{digits}g}", f"{high:.{digits}g}"
+    middle = ("log scale" if kernel.on_log_scale else "").center(len(heights) - len(left) - len(right))
+    return [*(f"  {line}".rstrip() for line in reversed(lines)), f"  {left}{middle}{right}", ""]
