@@ -21,6 +21,7 @@ _HOMES = {
     "higher_order_rate": "unmix.base.rates",
     "rate_exponent": "unmix.base.rates",
     "Fit": "unmix.results.fit",
+    "max_entropy": "unmix.base.maxent",
     "density": "unmix.api.density",
     "Density": "unmix.results.density",
     "JointDensity": "unmix.results.joint_density",

@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import unmix
+from unmix.front.commands.density import density
 from unmix.front.commands.fit import fit
 
 # Without markup, brackets in help and in users' names stay as they are.
@@ -19,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 app.command()(fit)
+app.command()(density)
 
 
 def _print_version(asked: bool) -> None:

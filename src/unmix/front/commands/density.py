@@ -1,0 +1,78 @@
+"""`unmix density`."""
+
+from typing import Annotated
+
+import typer
+
+import unmix
+from unmix.front.commands.shared import (
+    Column,
+    Decimal,
+    Effort,
+    File,
+    Json,
+    Seed,
+    Sheet,
+    Threads,
+    open_table,
+    show,
+)
+
+
+def density(
+    file: File,
+    column: Column = None,
+    given: Annotated[
+        list[str] | None, typer.Option("--given", metavar="COL", help="A predictor. Repeat it for several.")
+    ] = None,
+    center: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--center",
+            metavar="FAMILY",
+            help="normal (the default), lognormal, gamma, student, or a name in scipy.stats. "
+            "Repeat it to give each column its own.",
+        ),
+    ] = None,
+    bounds: Annotated[
+        tuple[float, float] | None,
+        typer.Option("--bounds", metavar="LO HI", help="No mass lies beyond these. inf leaves an end open."),
+    ] = None,
+    errors: Annotated[
+        str | None,
+        typer.Option("--errors", metavar="COL", help="Each row's standard error, to be taken out."),
+    ] = None,
+    counts: Annotated[
+        str | None, typer.Option("--counts", metavar="COL", help="How often each row occurs.")
+    ] = None,
+    model: Annotated[
+        str, typer.Option("--model", metavar="NAME", help="adaptive, or paper for the model as published.")
+    ] = "adaptive",
+    ess: Annotated[
+        int | None,
+        typer.Option("--ess", metavar="N", help="Effective draws to reach: 1000, or 400 for a regression."),
+    ] = None,
+    seed: Seed = None,
+    effort: Effort = 1.0,
+    threads: Threads = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate a smooth density, without clusters: of one column, of several, or given predictors."""
+    others = [*(given or ()), errors, counts]
+    with open_table(file, sheet, decimal, [*(column or ()), *others]) as table:
+        result = unmix.density(
+            table.columns(column, besides=others),
+            table.columns(given) if given else None,
+            center if center and len(center) > 1 else (center or ["normal"])[0],
+            bounds=bounds,
+            errors=None if errors is None else table.numbers(errors),
+            counts=None if counts is None else table.numbers(counts),
+            model=model,
+            ess=ess,
+            seed=seed,
+            effort=effort,
+            threads=threads,
+        )
+    show(result, as_json)
