@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Each name loads its module on first use, so that a command pays only for what it runs.
 _HOMES = {
     "fit": "unmix.api.fit",
+    "load": "unmix.front.storage",
     "Intervals": "unmix.base.observations",
     "Kernel": "unmix.model.kernels.interface",
     "UnivariateFit": "unmix.results.univariate.fit",

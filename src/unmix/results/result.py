@@ -1,10 +1,14 @@
 """What every result shares: it can be taken apart into plain values, saved and drawn."""
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import xarray
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,20 @@ class Result(ABC):
     @abstractmethod
     def from_parts(cls, parts: Parts) -> Self:
         """The inverse of `to_parts`."""
+
+    # The front ends sit above the results. These methods are the only place that reaches up to them.
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a NetCDF file that `unmix.load` and ArviZ open. An older file is replaced atomically."""
+        from unmix.front.storage import save
+
+        save(self, path)
+
+    def to_datatree(self) -> "xarray.DataTree":
+        """What `save` writes, in memory: the groups `posterior` and `constant_data`, as ArviZ has them."""
+        from unmix.front.storage import to_datatree
+
+        return to_datatree(self)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -1,0 +1,31 @@
+"""One small, seeded result of each kind, for the tests of saving, figures and reports."""
+
+import functools
+
+import numpy as np
+
+import unmix
+
+HOSTILE = '<script>document.title="taken"</script> $\\oops{$ & _50% \x1b[31m'
+"""A column's name that is live as HTML, as mathtext, as LaTeX and in a terminal."""
+
+_rng = np.random.default_rng(7)
+_is_second = _rng.random(90) < 0.4
+X = np.where(_is_second, 8.0, 3.0) + 0.6 * _rng.normal(size=90)
+Y = np.where(_is_second, 20.0, 14.0) + _rng.normal(size=90)
+ERRORS = _rng.uniform(0.2, 0.6, 90)
+_GAPS = np.where(np.arange(90) % 30 == 3, np.nan, 0)
+QUICK = {"ess": 20, "effort": 0.05, "seed": 1, "progress": False}
+
+MAKERS = {
+    "univariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS}, **QUICK),
+    "multivariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS, "y": Y}, **QUICK),
+    "density": lambda: unmix.density({HOSTILE: X + _GAPS}, **QUICK),
+    "conditional_density": lambda: unmix.density({"y": Y}, {HOSTILE: X + _GAPS}, **QUICK),
+    "joint_density": lambda: unmix.density({HOSTILE: X, "y": Y}, **QUICK),
+}
+
+
+@functools.cache
+def result(name):
+    return MAKERS[name]()
