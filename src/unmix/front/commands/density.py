@@ -5,22 +5,24 @@ from typing import Annotated
 import typer
 
 import unmix
+from unmix.front.commands.groups import with_groups
+from unmix.front.commands.output import OutputOptions
 from unmix.front.commands.shared import (
     Column,
     Decimal,
     Effort,
     File,
-    Json,
     Seed,
     Sheet,
     Threads,
     open_table,
-    show,
 )
 
 
+@with_groups
 def density(
     file: File,
+    output: OutputOptions,
     column: Column = None,
     given: Annotated[
         list[str] | None, typer.Option("--given", metavar="COL", help="A predictor. Repeat it for several.")
@@ -57,9 +59,9 @@ def density(
     threads: Threads = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
-    as_json: Json = False,
 ) -> None:
     """Estimate a smooth density, without clusters: of one column, of several, or given predictors."""
+    output.check(file)
     others = [*(given or ()), errors, counts]
     with open_table(file, sheet, decimal, [*(column or ()), *others]) as table:
         result = unmix.density(
@@ -75,4 +77,4 @@ def density(
             effort=effort,
             threads=threads,
         )
-    show(result, as_json)
+    output.deliver(result)
