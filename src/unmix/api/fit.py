@@ -33,6 +33,7 @@ def fit(
     weight_concentration: float = 1.0,
     alpha: float | None = None,
     coarsen: float | None = None,
+    sampler: str | None = None,
     ess: float = 1000,
     seed: int | None = None,
     effort: float = 1.0,
@@ -58,6 +59,7 @@ def fit(
     weight_concentration : of the Dirichlet prior on the weights.
     alpha : a power on the likelihood, from 0 to 1.
     coarsen : a number of rows c, which sets that power to c / (c + n).
+    sampler : "marginal" or "allocation", which check each other. By default the faster one is used.
     ess : the effective draws to reach.
     seed : the same seed gives the same result, on any number of `threads`.
     effort : multiplies the work allowed before the run gives up.
@@ -74,6 +76,7 @@ def fit(
             "trials": trials, "exposure": exposure, "truncated": truncated, "rounded": rounded,
             "prior": prior, "coarsen": coarsen, "bounds": bounds, "alpha": None if alpha == 1 else alpha,
             "A kernel other than the normal": None if getattr(kernel, "name", kernel) == "normal" else kernel,
+            f"sampler={sampler!r}": None if sampler == "allocation" else sampler,
             "A known sd": None if isinstance(sd, str) and sd == "shared" else sd,
         }  # fmt: skip
         for name, value in one_column_only.items():
@@ -122,5 +125,6 @@ def fit(
         "bounds": None if bounds is None else list(limits("bounds", bounds)),
         "weight_concentration": chosen.weight_concentration,
         "alpha": power,
+        "sampler": sampler,
     }
     return fit_column(column, names or (), chosen, power, run, settings)

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from unmix.api.column import Column
-from unmix.inference.driver import Run
+from unmix.api.samplers import choose_sampler
+from unmix.inference.driver import Block, Run
 from unmix.inference.marginal.chain import sample_marginal
 from unmix.model.k_priors import MAX_COMPONENTS
 from unmix.model.prior import Prior
+from unmix.model.problem import Problem
 from unmix.results.result import Draws
 from unmix.results.univariate.fit import UnivariateFit
 
@@ -17,15 +19,21 @@ def fit_column(
     column: Column, names: tuple[str, ...], prior: Prior, power: float, run: Run, settings: dict[str, Any]
 ) -> UnivariateFit:
     problem, notes = column.problem, list(column.notes)
-    if prior.k.is_dirichlet_process:
-        raise ValueError("A Dirichlet process needs several columns.")
-    draws, diagnostics = sample_marginal(problem, prior, power, run)
+    sampler = choose_sampler(settings.get("sampler"), column, prior, power)
+    if sampler == "allocation":
+        from unmix.inference.allocation.chain import sample_allocations
+
+        draws, diagnostics = sample_allocations(problem, prior, run)
+    else:
+        draws, diagnostics = sample_marginal(problem, prior, power, run)
     draws = {
         name: draws[name]
         for name in ("k", "occupied", "log_likelihood", "log_prior", "weight", "location", "spread", "size")
     }
     draws["k"], draws["occupied"] = draws["k"].astype(np.int64), draws["occupied"].astype(np.int64)
     draws["log_likelihood"] = draws["log_likelihood"] + problem.log_constant
+    if prior.k.is_dirichlet_process:
+        draws |= _newcomers(problem, prior, draws, run)
     draws["location"], draws["spread"] = problem.unscaled(draws["location"], draws["spread"])
     if column.spread is not None:  # exactly as given
         draws["spread"] = np.where(np.isnan(draws["spread"]), np.nan, column.spread * problem.unit)
@@ -40,9 +48,19 @@ def fit_column(
         diagnostics=diagnostics,
         settings=column.settings
         | settings
-        | {"ess": float(run.ess), "effort": float(run.effort), "seed": run.seed},
+        | {"sampler": sampler, "ess": float(run.ess), "effort": float(run.effort), "seed": run.seed},
         notes=tuple(notes),
         predictor=column.predictor,
         data=column.rows.kept(),
         span=problem.span,
     )
+
+
+def _newcomers(problem: Problem, prior: Prior, draws: Block, run: Run) -> Block:
+    """The components that a new row might open, for draws that are on the standard scale."""
+    from unmix.inference.allocation.base_measure import draw_newcomers
+
+    rng = np.random.default_rng(run.seed)
+    weight, *standard = draw_newcomers(prior, problem.n, draws["k"], draws["spread"], problem.floor, rng)
+    location, spread = problem.unscaled(*standard)
+    return {"new_weight": weight, "new_location": location, "new_spread": spread}

@@ -35,3 +35,6 @@ class PriorOptions:
             "--coarsen", "ROWS", "Use the power ROWS / (ROWS + n), which forgives a slightly wrong kernel."
         ),
     ] = None
+    sampler: Annotated[
+        str | None, option("--sampler", "NAME", "marginal or allocation, to check one against the other.")
+    ] = None

@@ -146,7 +146,7 @@ class UnivariateFit(Fit):
         return self.predictor.membership(mixtures, x, None if given is None else per_row(given, rows, *side))
 
     def sample(self, size: int, seed: int | None = None, *, population: bool = False, **side: float) -> Array:
-        return self._predictor_for(population, side).sample(self.mixtures, size, seed)
+        return self._predictor_for(population, side).sample(self._predictive, size, seed)
 
     def summary(self) -> str:
         return summarise(self)
@@ -187,13 +187,24 @@ class UnivariateFit(Fit):
         return {}
 
     @cached_property
+    def _predictive(self) -> Mixtures:
+        """The draws as a new row meets them: under a Dirichlet process it may open a cluster."""
+        if not self.prior_k.is_dirichlet_process:
+            return self.mixtures
+        new = Mixtures(*(self.draws.flat(f"new_{name}") for name in Mixtures._fields))
+        old = self.mixtures._replace(
+            weight=self.mixtures.weight * (1 - new.weight.sum(axis=1, keepdims=True))
+        )
+        return Mixtures(*map(np.hstack, zip(old, new, strict=True)))
+
+    @cached_property
     def _hills(self) -> list[Hills]:
         step = -(-self.draws.k.size // _HILL_DRAWS)
         draws = zip(*(array[::step] for array in (*self.mixtures, self.draws.flat("size"))), strict=True)
         return [hills_of(self.predictor, *(array[draw[0] > 0] for array in draw)) for draw in draws]
 
     def _seen(self, predictor: Predictor) -> Mixtures:
-        return predictor.seen(self.mixtures.spaced(_PREDICTIVE_DRAWS))
+        return predictor.seen(self._predictive.spaced(_PREDICTIVE_DRAWS))
 
     def _side_given(self, side: dict[str, Any]) -> Any:
         name = self.predictor.kernel.link.side_name

@@ -1,0 +1,48 @@
+"""Which sampler serves a one-column fit, and what each cannot do."""
+
+import math
+
+from unmix.api.column import Column
+from unmix.model.k_priors import MAX_COMPONENTS
+from unmix.model.prior import Prior
+
+SAMPLERS = ("marginal", "allocation")
+MOST_ALLOCATED_ROWS = 200_000
+
+
+def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: float) -> str:
+    n, is_process = column.problem.n, prior.k.is_dirichlet_process
+    if sampler is None:
+        sampler = "allocation" if is_process else "marginal"
+    if sampler not in SAMPLERS:
+        raise ValueError(f"sampler must be 'marginal' or 'allocation', not {sampler!r}.")
+    if is_process or sampler == "allocation":
+        # Each of these belongs to the mixture as a whole, and cannot be shared out among clusters of rows.
+        clashes = {
+            "A power on the likelihood (alpha or coarsen)": power != 1,
+            "truncated": column.predictor.truncated is not None,
+            "known": bool(prior.known),
+        }
+        what = "a Dirichlet process" if is_process else "sampler='allocation'"
+        way_out = (
+            "use a finite prior on k, such as prior_k='poisson:1'" if is_process else "leave sampler out"
+        )
+        for name, clash in clashes.items():
+            if clash:
+                raise ValueError(f"{name} cannot be combined with {what}. Leave it out, or {way_out}.")
+    if is_process:
+        _check_concentration(prior.k.parameters[0], n)
+    if sampler == "allocation" and n > MOST_ALLOCATED_ROWS:
+        raise ValueError(
+            f"sampler='allocation' visits every row, and takes at most {MOST_ALLOCATED_ROWS:,}, not {n:,}. "
+            "Leave sampler out."
+        )
+    return sampler
+
+
+def _check_concentration(concentration: float, n: int) -> None:
+    if (expected := concentration * math.log1p(n / concentration)) > MAX_COMPONENTS:
+        raise ValueError(
+            f"prior_k='dp:{concentration:g}' expects about {expected:,.0f} clusters among {n:,} rows, and "
+            f"the limit is {MAX_COMPONENTS}. Give a smaller concentration."
+        )
