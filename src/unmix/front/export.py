@@ -1,0 +1,30 @@
+"""Tables written for people to open in a spreadsheet."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+# A spreadsheet runs a cell that starts like this, unless the cell is only a number.
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^\s*[+-]?((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|(?i:inf(inity)?))\s*$"
+
+
+def write_table(path: str | Path, columns: "Mapping[str, Any] | pl.DataFrame") -> None:
+    """Write named columns as CSV. NaN and None become empty cells.
+
+    Text that starts like a formula, in a cell or a column's name, gets an apostrophe before it.
+    """
+    frame = columns if isinstance(columns, pl.DataFrame) else pl.DataFrame(dict(columns), strict=False)
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    frame = frame.fill_nan(None).with_columns(_as_text(text).name.keep())
+    names = pl.DataFrame([frame.columns], orient="row").select(_as_text(pl.all()).name.keep())
+    with open(path, "wb") as file:
+        names.write_csv(file, include_header=False)
+        frame.write_csv(file, include_header=False)
+
+
+def _as_text(cells: pl.Expr) -> pl.Expr:
+    is_formula = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
+    return pl.when(is_formula).then("'" + cells).otherwise(cells)
