@@ -51,6 +51,12 @@ class Kernel:
     """Whether the log density has a corner, near which the sketch needs more detail."""
     mean_excess: ClassVar[float] = 0.0
     """The mean, on the working scale, is location + mean_excess * spread**2."""
+    allows_zero: ClassVar[bool] = False
+    """Whether, on the log scale, a value of 0 is read as one too small to record."""
+    location_name: ClassVar[str] = "mean"
+    """The parameter in `describe` that the location alone fixes."""
+    spread_name: ClassVar[str] = "sd"
+    """The parameter in `describe` that the spread alone fixes; `spread_for` is the way back."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -65,6 +71,10 @@ class Kernel:
     def only_spread(self) -> float | None:
         """The spread, if the family leaves it no freedom."""
         return None
+
+    def spread_for(self, value: float) -> float:
+        """The spread at which the parameter `spread_name` has this value."""
+        return value
 
     @staticmethod
     def prepare(location: float, spread: float, shape: float) -> Any:
@@ -109,6 +119,11 @@ class Kernel:
         if type(self).log_odds is Kernel.log_odds:
             raise ValueError(f"The {self.name} kernel needs a log_odds function for intervals and the cdf.")
         return _over_rows(type(self).log_odds, type(self).prepare).address
+
+
+def finite_exp(logs: Array) -> Array:
+    """For `describe`: an empty component may wander where its mean would overflow."""
+    return np.exp(np.minimum(logs, 700))
 
 
 _prepare: Any = None
