@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import fft, optimize, stats
 
 
 class NormalMixture:
@@ -64,7 +64,7 @@ def kernel_estimate(y, bandwidth, bounds=None):
     from KDEpy import FFTKDE
 
     mesh = np.linspace(y.min() - 8 * bandwidth, y.max() + 8 * bandwidth, 2**15)
-    heights = FFTKDE(bw=bandwidth).fit(y).evaluate(mesh)
+    heights = np.maximum(FFTKDE(bw=bandwidth).fit(y).evaluate(mesh), 0)
     walls = [wall for wall in bounds or () if np.isfinite(wall)]
     return lambda t: sum(np.interp(at, mesh, heights, 0, 0) for at in [t, *(2 * wall - t for wall in walls)])
 
@@ -74,6 +74,44 @@ def scott(y, bounds=None):
 
 
 def isj(y, bounds=None):
+    """The improved Sheather-Jones bandwidth (Botev, Grotowski & Kroese 2010), as KDEpy computes it."""
     from KDEpy.bw_selection import improved_sheather_jones
 
     return kernel_estimate(y, float(improved_sheather_jones(y[:, None])), bounds)
+
+
+def isj_direct(y, bounds=None):
+    """The same fixed point, solved here. It is much narrower than KDEpy's on some shapes."""
+    span = 1.2 * np.ptp(y)
+    counts, _ = np.histogram(y, 2**12, (y.min() - span / 12, y.max() + span / 12))
+    powers, squares = fft.dct(counts / len(y))[1:] ** 2 / 2, (np.pi * np.arange(1, 2**12)) ** 2
+
+    def roughness(order, time):
+        return np.sum(squares**order * powers * np.exp(-squares * time))
+
+    def excess(time):
+        norm = roughness(7, time)
+        for order in range(6, 1, -1):
+            constant = (
+                (1 + 0.5 ** (order + 0.5)) / 3 * np.prod(np.arange(1, 2 * order, 2)) / np.sqrt(np.pi / 2)
+            )
+            norm = roughness(order, (constant / (len(y) * norm)) ** (2 / (3 + 2 * order)))
+        return time - (2 * len(y) * np.sqrt(np.pi) * norm) ** -0.4
+
+    with np.errstate(all="ignore"):
+        high = next((time for time in np.geomspace(1e-7, 0.1, 25) if excess(time) > 0), None)
+    if high is None:
+        return scott(y, bounds)
+    return kernel_estimate(y, span * np.sqrt(optimize.brentq(excess, 0, high)), bounds)
+
+
+def bic_mixture(y, most=10):
+    """Scikit-learn's normal mixture of least BIC. The search stops three sizes past the best."""
+    from sklearn.mixture import GaussianMixture
+
+    fits = []
+    while len(fits) < most and (not fits or len(fits) - np.argmin([bic for bic, _ in fits]) <= 3):
+        mixture = GaussianMixture(len(fits) + 1, random_state=0).fit(y[:, None])
+        fits.append((mixture.bic(y[:, None]), mixture))
+    best = min(fits, key=lambda pair: pair[0])[1]
+    return lambda t: np.exp(best.score_samples(t[:, None]))

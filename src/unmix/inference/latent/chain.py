@@ -10,14 +10,15 @@ import numpy as np
 from unmix.inference.driver import Block
 from unmix.inference.latent import moves
 from unmix.inference.latent.laplace import Peak, find_peak
-from unmix.inference.latent.likelihoods import Data, log_likelihoods, nominal_seconds
+from unmix.inference.latent.likelihoods import Data, Tilted, log_likelihoods, nominal_seconds
 from unmix.model.processes import Array, Prior
 
 _WINDOWS = (30, 60, 120)  # sweeps between one approximation and the next
 _BATCH = 5  # sweeps between changes of the step
 _ACCEPTANCE = 0.75
 _LONGEST_STEP = 0.8
-_CURVATURES = 6  # states over which each approximation averages its second derivatives
+_ANGLES = (1.6, 6.0)  # a quarter turn suits a near-normal posterior; bent ridges need longer paths
+_CURVATURES = 12  # states over which each approximation averages its second derivatives
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class LatentChain:
         self._uppers = np.zeros((2, size, size))
         self._call_seconds = nominal_seconds(posterior.data) + 6e-10 * size**2
         self._factor_seconds = 2e-11 * size**3 + 2e-9 * size**2
-        self._hyper_moves = min(2 * hypers, 6)
+        self._hyper_moves = max(hypers, 4)
         self.tuning = moves.Tuning(
             np.eye(size),
             np.zeros((len(posterior.level_prior), size)),
@@ -138,7 +139,8 @@ class LatentChain:
     def _adapt_step(self, rate: float) -> Array:
         states, acceptance = self.run(_BATCH, 1)
         step = self.tuning.step * math.exp(rate * (acceptance - _ACCEPTANCE))
-        self.tuning = self.tuning._replace(step=min(step, _LONGEST_STEP))
+        normal = step > 0.7 and isinstance(self.posterior.data, Tilted)
+        self.tuning = self.tuning._replace(step=min(step, _LONGEST_STEP), angle=_ANGLES[not normal])
         return states
 
     def _approximate(self, states: Array, flip: float) -> None:

@@ -173,6 +173,17 @@ def typical_values(law_frame: Array, residuals: Array, center: Center, link: Lin
     return values, link.forward(values)[1]
 
 
+def _shape_only(basis: Array, atoms: Array, weights: Array) -> Array:
+    """The basis, less whatever would move the mean or variance of the cells.
+
+    Tilts that could stand in for the location or the scale would give the posterior a second peak. What is
+    taken off is bounded, so that the tails stay tame.
+    """
+    moments = np.vander(atoms, 3).T * weights
+    bounded = np.vander(3 * np.tanh(atoms / 3), 3).T
+    return basis - np.linalg.solve(moments @ bounded.T, moments @ basis.T).T @ bounded
+
+
 def _law(pilot: Pilot, center: Center, link: Link) -> tuple[ConditionalLaw, Center]:
     residuals, count = pilot.residuals, len(pilot.residuals)
     near = residuals[np.abs(residuals) < _FARTHEST_CELL - 1]
@@ -200,13 +211,14 @@ def _law(pilot: Pilot, center: Center, link: Link) -> tuple[ConditionalLaw, Cent
         centered = basis - (basis @ np.exp(offset))[:, np.newaxis]
         return np.ascontiguousarray(np.hstack([centered, np.zeros((len(basis), len(broad)))]))
 
+    tilts = sines(index, 12 if pilot.predictors.terms.shape[1] == 1 else 8).T
     law = ConditionalLaw(
         pilot.predictors,
         np.append(atoms, np.zeros(len(broad))),
         np.hstack([np.outer(NOISE_LADDER, spacings), np.tile(broad, (len(NOISE_LADDER), 1))]),
         np.append(offset, np.log(shares)),
         widened(np.vstack([scores, sines(index, _SHAPE_TERMS).T])),
-        widened(sines(index, 12 if pilot.predictors.terms.shape[1] == 1 else 8).T),
+        widened(_shape_only(tilts, atoms, np.exp(offset))),
         pilot.frame,
         np.array([link.lower, link.upper, link.nudge]),
         np.array(len(broad)),

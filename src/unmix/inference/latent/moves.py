@@ -171,7 +171,7 @@ def sweep(
                 else:
                     # Steps that avoid zero waste fewer tries than normal ones.
                     distance = math.copysign(0.4 + 5.6 * abs(length - 0.5), length - 0.5)
-                    direction = tuning.directions[int(choice * len(tuning.directions))]
+                    direction = tuning.directions[move % len(tuning.directions)]
                     for h in range(len(direction)):
                         trial[HYPER, h] += distance * direction[h]
                     used, ratio = 1 - now, 0.0

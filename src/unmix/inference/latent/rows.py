@@ -11,6 +11,8 @@ from unmix.model.centers import Bounds
 from unmix.model.processes import Array
 
 _EXACT_ROWS = 300  # fewer than this are no dearer than their sketch
+_ANCHOR_ROWS = 12
+_MOST_ANCHORED = 30  # on a finer lattice the process cannot wiggle within an interval
 _ERROR_RATIO = 1.2  # between the levels that stand for errors, when rows are many
 _EXACT_ROWS_WITH_ERRORS = 1500
 
@@ -58,6 +60,20 @@ class Rows(NamedTuple):
         wanted = shares * ends[-1]
         row = np.minimum(np.searchsorted(ends, wanted), len(ends) - 1)
         return self.values[row] + self.reach[row] * (1 - 2 * (ends[row] - wanted) / self.weights[row])
+
+    def anchored(self, walls: Bounds) -> "Rows":
+        """With a few of each rounded value's rows spread evenly over its interval, as if exact.
+
+        Otherwise nothing would tell apart the densities that differ only within intervals, however wild.
+        """
+        heavy = self.take((self.reach > 0) & (self.weights >= _ANCHOR_ROWS))
+        if not 0 < len(heavy.values) <= _MOST_ANCHORED:
+            return self
+        lent = np.minimum(_ANCHOR_ROWS, self.weights / 10) * np.isin(self.values, heavy.values)
+        lower, upper = (np.clip(heavy.values + side * heavy.reach, *walls) for side in (-1, 1))
+        points = np.linspace(lower, upper, 9)[1::2].ravel()
+        anchors = Rows(points, np.tile(lent[lent > 0] / 4, 4), 0 * points, 0 * points)
+        return Rows.joined([self._replace(weights=self.weights - lent), anchors])
 
     def thinned(self, most: int) -> "Rows":
         """A rough stand-in: the middle rows of runs that shorten towards the tails, where each row counts."""

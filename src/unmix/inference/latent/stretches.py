@@ -72,6 +72,7 @@ def fit_stretch(rows: Rows, center: Center, walls: Bounds) -> Stretch:
         return warp, quick_fit(pilot, law, prior, np.log([2.0, 0.05]))
 
     broad, candidates = _foci(pilot, setting)
+    pilot = pilot.anchored(walls)
     warp, peak = attempt([broad])
     options = [[broad, focus] for focus in candidates] + [[focus] for focus in candidates]
     while options and len(warp.foci) < _MOST_FOCI:

@@ -45,7 +45,7 @@ def prepare(rows: Rows, center: Center, walls: Bounds) -> Model:
     law, fixed_sds = _law(stretches, lumps, shares, cells, terms, walls)
     prior = tilted_prior(fixed_sds, terms, max(len(stretches), 1))
 
-    sketches = [_sketch(*each) for each in zip(pieces, stretches, cells, strict=True)]
+    sketches = [_sketch(*each).anchored(walls) for each in zip(pieces, stretches, cells, strict=True)]
     others = [lump.rows for lump in lumps]
     posterior = posterior_of(Rows.joined([*sketches, *others]), law, prior)
     hyper = prior.mean
