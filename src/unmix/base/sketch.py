@@ -13,7 +13,7 @@ from unmix.base.compiling import compiled
 from unmix.base.memory import WORD, address_of, record_at
 from unmix.base.panels import ARENA, PANEL, STRATUM, WORK_FLOATS, OutOfRoom, half_of, make_panel, write_rows
 
-_FEW_ROWS = 192  # so few are scored sooner as they are than through rules that need checking
+_FEW_ROWS = 256  # so few are scored sooner as they are than through rules that need checking
 _FIRST_ROOM = 1 << 19  # bytes
 
 arena_at = record_at(ARENA)
@@ -51,8 +51,8 @@ class Sketch:
     def __init__(self, strata: Sequence[Stratum], exact: bool = False) -> None:
         self.strata = sorted(strata, key=lambda stratum: (not stratum.is_exact, stratum.count[0] < 0))
         self.rows = sum(len(stratum.x) for stratum in strata)
-        exact = exact or self.rows <= _FEW_ROWS
-        self._records = np.array([_describe(stratum, exact) for stratum in self.strata], STRATUM)
+        self.keeps_rows = exact or self.rows <= _FEW_ROWS
+        self._records = np.array([_describe(stratum, self.keeps_rows) for stratum in self.strata], STRATUM)
         self.arena = np.zeros((), ARENA)
         self.arena["used"] = WORD  # offset 0 means "no panel"
         self._bytes = np.zeros(WORD, np.uint8)

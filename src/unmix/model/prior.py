@@ -9,7 +9,6 @@ from scipy.special import gammaln
 
 from unmix.base.compiling import inner
 from unmix.base.memory import record
-from unmix.base.vectormath import vexp, vlog
 from unmix.model.k_priors import MAX_COMPONENTS, KPrior
 from unmix.model.state import place
 
@@ -143,7 +142,7 @@ class Prior:
         elif isinstance(law, LogNormalSpreads):
             variance = np.array(law.scatters) ** 2
             total = variance + count * law.sd**2
-            packed["level"] = law.centre
+            packed["level"], packed["level_sd"] = law.centre, law.sd
             packed["scatter_precision"], packed["level_precision"] = 1 / variance, (count / total).ravel()
             packed["log_spread_height"] = (
                 np.log(law.chances)
@@ -175,6 +174,7 @@ PRIOR = record(
     hyper_shape=float,
     hyper_rate=float,
     level=float,
+    level_sd=float,
     scatter_precision=(float, _SCATTERS),
     level_precision=(float, (MAX_COMPONENTS + 1) * _SCATTERS),  # by number of spreads, then scatter
     log_spread_height=(float, (MAX_COMPONENTS + 1) * _SCATTERS),
@@ -189,12 +189,12 @@ def log_prior(prior: Any, state: Any) -> float:
         if not (state.weight[j] > 1e-300 and state.log_spread[j] < LOG_SPREAD_LIMIT):
             return -math.inf
         if prior.concentration != 1:
-            total += (prior.concentration - 1) * vlog(state.weight[j])
+            total += (prior.concentration - 1) * math.log(state.weight[j])
         if prior.free_location[j]:
             total += location_prior(prior, state.location[j], state.log_spread[j])[0]
     if prior.spread_kind != KNOWN_SPREAD:
         total += spread_prior(prior, state)[0]
-    return total
+    return total if total > -math.inf else -math.inf
 
 
 @inner
@@ -206,49 +206,78 @@ def location_prior(prior: Any, location: float, log_spread: float) -> tuple[floa
         log_density = prior.log_height - distance * distance * precision / 2
         if abs(distance) < prior.reach:
             stretch = 1 + distance * distance * precision
-            near, far = vexp(log_density), prior.wild_height / math.sqrt(stretch)
-            log_density, precision = vlog(near + far), precision * (near + far / stretch) / (near + far)
+            near, far = math.exp(log_density), prior.wild_height / math.sqrt(stretch)
+            log_density, precision = math.log(near + far), precision * (near + far / stretch) / (near + far)
         return log_density, -distance * precision, precision
-    mean = location + (prior.excess * vexp(2 * log_spread) if prior.excess else 0.0)
+    mean = location + (prior.excess * math.exp(2 * log_spread) if prior.excess else 0.0)
     precision = 12 / (prior.high - prior.low) ** 2
     if not prior.low <= mean <= prior.high:
         return -math.inf, 0.0, precision
     if prior.location_law == UNIFORM_PROBABILITIES:
-        odds = vexp(-abs(mean))
+        odds = math.exp(-abs(mean))
         slope = math.copysign((1 - odds) / (1 + odds), -mean)
-        return prior.log_height - abs(mean) - 2 * vlog(1 + odds), slope, precision + 0.3
+        return prior.log_height - abs(mean) - 2 * math.log(1 + odds), slope, precision + 0.3
     log_density = prior.log_height + (prior.rate * (mean - prior.high) if prior.rate else 0.0)
     return log_density, prior.rate, precision + prior.rate**2
 
 
 @inner
-def spread_prior(prior: Any, state: Any) -> tuple[float, float, float]:
-    """The joint log density of the log spreads that are learned, and two numbers for `spread_slope`."""
+def _spread_sums(prior: Any, state: Any) -> tuple[int, float, float]:
+    """How many log spreads are learned, their sum, and that of their squares or of their precisions."""
     shared = prior.spread_kind == SHARED_SPREAD
     count, first, second = 0, 0.0, 0.0
     for j in range(1 if shared else state.k):
         if shared or prior.free_spread[j]:
             value = state.shared_log_spread if shared else state.log_spread[j]
-            if not -LOG_SPREAD_LIMIT < value < LOG_SPREAD_LIMIT:
-                return -math.inf, 1.0, 0.0
             count += 1
-            first += value
-            second += vexp(-2 * value) if prior.shape else value * value
+            first += value if value > -LOG_SPREAD_LIMIT else math.nan
+            second += math.exp(-2 * value) if prior.shape else value * value
+    return count, first, second
+
+
+@inner
+def spread_prior(prior: Any, state: Any) -> tuple[float, float, float]:
+    """The joint log density of the log spreads that are learned, and two numbers for `spread_slope`."""
+    count, first, second = _spread_sums(prior, state)
     row = count * _SCATTERS
     if prior.shape:
         power, rate = count * prior.shape + prior.hyper_shape, prior.hyper_rate + second
-        log_density = prior.log_spread_height[row] - 2 * prior.shape * first - power * vlog(rate)
+        log_density = prior.log_spread_height[row] - 2 * prior.shape * first - power * math.log(rate)
         return log_density, 4 * prior.shape, power / rate
     mean = first / max(count, 1)
     squares, offset = second - first * mean, mean - prior.level
     widest = _scatter_term(prior, row, _SCATTERS - 1, squares, offset)
     density, precision, pull = 0.0, 0.0, 0.0
     for scatter in range(_SCATTERS):
-        share = vexp(_scatter_term(prior, row, scatter, squares, offset) - widest)
+        share = math.exp(_scatter_term(prior, row, scatter, squares, offset) - widest)
         density += share
         precision += share * prior.scatter_precision[scatter]
         pull += share * prior.level_precision[row + scatter]
-    return widest + vlog(density), precision / density, mean - offset * pull / (precision * max(count, 1))
+    return widest + math.log(density), precision / density, mean - offset * pull / (precision * max(count, 1))
+
+
+@inner
+def draw_spread_law(prior: Any, state: Any, rng: Any) -> tuple[float, float]:
+    """Draw the hyperparameters given the spreads. Returns the shape and rate of a precision's gamma law.
+
+    For log-normal spreads it is the gamma law with the same mode and curvature in the log spread.
+    """
+    count, first, second = _spread_sums(prior, state)
+    if prior.shape:
+        return prior.shape, rng.standard_gamma(count * prior.shape + prior.hyper_shape) / (
+            prior.hyper_rate + second
+        )
+    mean = first / max(count, 1)
+    squares, offset = second - first * mean, mean - prior.level
+    total, ticket, precision = spread_prior(prior, state)[0], rng.random(), 1.0
+    for scatter in range(_SCATTERS):
+        precision = prior.scatter_precision[scatter] if ticket >= 0 else precision
+        ticket -= math.exp(_scatter_term(prior, count * _SCATTERS, scatter, squares, offset) - total)
+    certainty = count * precision + 1 / prior.level_sd**2
+    level = (
+        prior.level + (count * precision * offset + rng.standard_normal() * math.sqrt(certainty)) / certainty
+    )
+    return precision / 4, precision / 4 * math.exp(2 * level)
 
 
 @inner
@@ -261,7 +290,7 @@ def _scatter_term(prior: Any, row: int, scatter: int, squares: float, offset: fl
 def spread_slope(prior: Any, log_spread: float, precision: float, anchor: float) -> float:
     """The slope of `spread_prior` in one log spread, from the last two numbers that it returned."""
     if prior.shape:
-        return 2 * (anchor * vexp(-2 * log_spread) - prior.shape)
+        return 2 * (anchor * math.exp(-2 * log_spread) - prior.shape)
     return precision * (anchor - log_spread)
 
 

@@ -15,6 +15,7 @@ from unmix.inference.marginal.records import CHAIN, LANGEVIN, WORK_FLOATS
 from unmix.inference.marginal.search import search
 from unmix.inference.marginal.starts import first_state, landmarks, usual_log_spread
 from unmix.inference.marginal.sweep import OUTPUTS, PER_COMPONENT, PER_DRAW, run_sweeps
+from unmix.inference.marginal.tuning import birth_weight_law, move_repeats, split_share
 from unmix.inference.scoring.geometry import GEOMETRY, TRIANGLE_FLOATS
 from unmix.inference.scoring.likelihood import Workspace
 from unmix.model.k_priors import MAX_COMPONENTS
@@ -25,7 +26,7 @@ WATCHED = ("k", "log_likelihood", "balance", "mean_location", "mean_spread")
 _SEARCH_FROM = 400  # rows; with fewer, sampling finds its own way
 _SEARCH_WORK = 4.0
 _WORK_CAP = 12.0
-TUNE: dict[str, Any] = {}
+_ACCEPTANCE = 0.58
 
 
 class MarginalChain:
@@ -49,13 +50,15 @@ class MarginalChain:
         chain["birth_log_spread"] = chain["now"]["shared_log_spread"] = usual_log_spread(
             prior, problem.outline
         )
-        chain["step_size"], chain["damping"], chain["window_bias"] = (
-            0.5,
-            TUNE.get("damp", 1) * math.sqrt(rows),
-            TUNE.get("bias", 2.0),
+        chain["usual_damping"], chain["split_share"] = math.sqrt(rows), split_share(rows)
+        chain["birth_log_odds"], chain["birth_odds_scale"] = birth_weight_law(
+            rows, prior.weight_concentration
         )
-        chain["repeats"] = TUNE.get("repeats", (4, 1, 4, 4, 0, 2))
+        self.set_moves(move_repeats(problem, prior, power))
         self.set_state(*first_state(prior, problem.outline, problem.n, many, rng))
+
+    def set_moves(self, repeats: dict[str, float]) -> None:
+        self.record["repeats"] = [repeats.get(move, 0) for move in MOVES]
 
     def set_state(self, weights: Array, locations: Array, log_spreads: Array) -> None:
         state, k = self.record["now"], len(weights)
@@ -73,15 +76,15 @@ class MarginalChain:
         while chain["scales"]["rows"] >= _SEARCH_FROM and self.work < _SEARCH_WORK:
             since = self._call(search, 10)
             failures = since if since < 10 else failures + 10
-            if failures >= TUNE.get("fail", 8) * chain["now"]["k"] + 10:
+            if failures >= 8 * chain["now"]["k"] + 10:
                 break
             yield
-        for round_ in range(8):
+        for rounds in range(8):
             chain["tried"] = chain["accepted"] = 0
             self.advance(1, 20)
-            rate = chain["accepted"][LANGEVIN] / max(chain["tried"][LANGEVIN], 1)
-            chain["step_size"] = min(
-                chain["step_size"] * math.exp(3 * (rate - TUNE.get("rate", 0.5)) / math.sqrt(1 + round_)), 2.0
+            excess = chain["accepted"][LANGEVIN] - _ACCEPTANCE * chain["tried"][LANGEVIN]
+            chain["usual_damping"] *= math.exp(
+                -6 * excess / (10 + chain["tried"][LANGEVIN]) / math.sqrt(1 + rounds)
             )
             yield
 

@@ -1,10 +1,10 @@
 """Everything that one chain holds, as a record."""
 
+import math
 from typing import Any
 
-from unmix.base.compiling import exact
+from unmix.base.compiling import inner
 from unmix.base.memory import record, record_at
-from unmix.base.vectormath import vexp, vlog
 from unmix.inference.scoring.geometry import GEOMETRY, SCALES
 from unmix.inference.scoring.likelihood import SCORER
 from unmix.model.k_priors import MAX_COMPONENTS
@@ -28,15 +28,21 @@ CHAIN = record(
     here_is_current=int,
     step=(float, 3 * MAX_COMPONENTS),
     step_share=float,  # of the way to the mode, in the Langevin step being tried
-    step_size=float,  # its tuned centre
-    damping=float,
+    damping=float,  # rows' worth of information added to the metric, which shortens steps along curved ridges
+    usual_damping=float,  # the tuned centre of its law
     landmarks=(float, LANDMARKS + 1),  # births are equally likely between each pair
     birth_log_spread=float,
-    window_bias=float,  # the higher, the more often windows are short
-    repeats=(int, len(MOVES)),  # of each move in a sweep
+    birth_log_odds=(float, MAX_COMPONENTS + 1),  # the centre of a newborn's weight, by the number of others
+    birth_odds_scale=float,
+    split_share=float,  # of window jumps that take one component, whatever the rest draw
+    repeats=(float, len(MOVES)),  # of each move in a sweep, on average
+    due=(float, len(MOVES)),
     tried=(int, len(MOVES)),
     accepted=(int, len(MOVES)),
-    ratio_error=float,  # added to the log ratio of every move; only tests of the tests set it
+    is_shrinking=(int, len(MOVES)),  # a jump keeps its direction until it is refused
+    size=(float, MAX_COMPONENTS),  # of the last allocation
+    sum=(float, MAX_COMPONENTS),
+    squares=(float, MAX_COMPONENTS),
     cut_size=int,  # rows on the sheet when it was last cut afresh
     order=(int, MAX_COMPONENTS),
     work=int,  # the address of WORK_FLOATS floats
@@ -46,14 +52,14 @@ chain_at = record_at(CHAIN)
 geometry_at = record_at(GEOMETRY)
 
 
-@exact
+@inner
 def draw_logistic(rng: Any) -> float:
     u = rng.random()
-    return vlog(u / (1 - u))
+    return math.log(u / (1 - u))
 
 
-@exact
-def log_logistic(value: float, scale: float) -> float:
-    """The log density of `scale` times a standard logistic variable."""
-    z = abs(value) / scale
-    return -z - vlog((1 + vexp(-z)) ** 2 * scale)
+@inner
+def logistic_density(value: float, scale: float) -> float:
+    """The density of `scale` times a standard logistic variable."""
+    odds = math.exp(-abs(value) / scale)
+    return odds / ((1 + odds) ** 2 * scale)

@@ -33,6 +33,7 @@ def search(address: int, rng: np.random.Generator, tries: int) -> int:
         failures += 1
         for _ in range(20 if attempt else 0):
             choice = rng.random()
+            chain.is_shrinking[BIRTH] = chain.is_shrinking[WINDOW] = rng.random() < 0.5
             move = WINDOW if choice < 0.5 and chain.repeats[WINDOW] else BIRTH if choice < 0.85 else RELOCATE
             if propose(chain, move, rng) + trial.log_prior > -math.inf:
                 trial.log_likelihood = score_trial(scorer, now, trial, -math.inf)
@@ -58,7 +59,8 @@ def _height(chain: Any, state: Any) -> float:
 def _climb(chain: Any, needed: float) -> float:
     """Move towards the nearest mode by Levenberg-Marquardt steps. Returns Laplace's log evidence there."""
     now, trial, here = chain.now, chain.trial, geometry_at(chain.here)
-    damping, pace, evidence = 10 * chain.damping, math.inf, -math.inf
+    chain.damping = 0.1 * math.sqrt(chain.scales.rows)
+    damping, pace, evidence = 100 * chain.damping, math.inf, -math.inf
     chain.here_is_current = False
     for steps in range(_MOST_STEPS):
         if not chain.here_is_current:

@@ -4,15 +4,23 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
-from unmix.base.vectormath import vlog
 from unmix.inference.marginal.moves.birth import birth_or_death, relocate
-from unmix.inference.marginal.moves.langevin import best_return, langevin, langevin_return, survey
+from unmix.inference.marginal.moves.gibbs import gibbs
+from unmix.inference.marginal.moves.langevin import (
+    best_return,
+    langevin,
+    langevin_return,
+    prepare_langevin,
+    survey,
+)
 from unmix.inference.marginal.moves.walk import walk
 from unmix.inference.marginal.moves.window import window_jump
-from unmix.inference.marginal.records import BIRTH, LANGEVIN, RELOCATE, WALK, WINDOW
+from unmix.inference.marginal.records import BIRTH, GIBBS, LANGEVIN, RELOCATE, WALK, WINDOW
 from unmix.inference.scoring.likelihood import keep_trial, score_trial
 from unmix.model.prior import log_prior
 from unmix.model.state import copy_state
+
+_PROPOSAL_WORK = (80.0, 160.0, 600.0, 100.0, 600.0, 200.0)  # nominal nanoseconds, in the order of MOVES
 
 
 @inner
@@ -27,6 +35,8 @@ def propose(chain: Any, move: int, rng: Any) -> float:
         log_ratio = walk(chain, rng)
     elif move == RELOCATE:
         log_ratio = relocate(chain, rng)
+    elif move == GIBBS:
+        log_ratio = gibbs(chain, rng)
     else:
         log_ratio = langevin(chain, rng)
     if not abs(log_ratio) < math.inf:
@@ -44,26 +54,28 @@ def adopt(chain: Any) -> None:
 
 
 @inner
-def step(chain: Any, move: int, rng: Any) -> None:
+def step(chain: Any, move: int, rng: Any) -> bool:
+    """Returns whether the chain moved."""
     now, trial, scorer, power = chain.now, chain.trial, chain.scorer, chain.scales.power
-    chain.tried[move] += 1
-    if move == LANGEVIN and not chain.here_is_current:
-        survey(chain, chain.here, scorer.sheet, now)
-        chain.here_is_current = True
+    if move == LANGEVIN:
+        prepare_langevin(chain, rng)
     log_ratio = propose(chain, move, rng)
-    scorer.work += 100
-    log_ratio += trial.log_prior - now.log_prior + chain.ratio_error * (trial.weight[0] - now.weight[0])
+    scorer.work += _PROPOSAL_WORK[move]
+    log_ratio += trial.log_prior - now.log_prior
     if not log_ratio > -math.inf:
-        return
-    shortfall = vlog(rng.random()) - log_ratio  # what the likelihood must make up
+        return False
+    shortfall = (
+        -math.inf if move == GIBBS else math.log(rng.random()) - log_ratio
+    )  # what the likelihood must make up
     hope = best_return(chain) if move == LANGEVIN else 0.0
     trial.log_likelihood = score_trial(scorer, now, trial, now.log_likelihood + (shortfall - hope) / power)
     shortfall -= power * (trial.log_likelihood - now.log_likelihood)
     if move == LANGEVIN and shortfall < hope:
         survey(chain, chain.there, scorer.trial_sheet, trial)
         shortfall -= langevin_return(chain)
-    if shortfall < 0:
-        adopt(chain)
-        chain.accepted[move] += 1
-        if move == LANGEVIN:
-            chain.here, chain.there, chain.here_is_current = chain.there, chain.here, True
+    if not shortfall < 0:
+        return False
+    adopt(chain)
+    if move == LANGEVIN:
+        chain.here, chain.there, chain.here_is_current = chain.there, chain.here, True
+    return True

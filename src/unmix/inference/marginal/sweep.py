@@ -1,11 +1,12 @@
 """The compiled loop that Python calls."""
 
+import math
+
 import numpy as np
 
 from unmix.base.compiling import compiled
 from unmix.base.memory import floats
-from unmix.base.vectormath import vexp
-from unmix.inference.marginal.occupancy import draw_occupancy
+from unmix.inference.marginal.occupancy import draw_sizes
 from unmix.inference.marginal.records import MOVES, chain_at
 from unmix.inference.marginal.step import step
 from unmix.inference.scoring.likelihood import recut, sheet_at
@@ -31,10 +32,15 @@ def run_sweeps(address: int, rng: np.random.Generator, draws: int, thin: int, ou
                 recut(scorer, state)
                 chain.cut_size, chain.here_is_current = sheet_at(scorer.sheet).size, False
             for move in range(_MOVE_COUNT):
-                for _ in range(chain.repeats[move]):
-                    step(chain, move, rng)
-        sizes = floats(chain.work)
-        draw_occupancy(chain, rng, sizes)
+                chain.due[move] += chain.repeats[move]
+                while chain.due[move] >= 1:
+                    moved = step(chain, move, rng)
+                    chain.due[move] -= 1
+                    chain.tried[move] += 1
+                    chain.accepted[move] += moved
+                    chain.is_shrinking[move] ^= not moved
+        draw_sizes(chain, rng)
+        sizes = chain.size
         occupied, balance, mean_location, mean_spread = 0.0, 0.0, 0.0, 0.0
         for j in range(state.k):
             weight, location = state.weight[j], state.location[j]
@@ -58,7 +64,7 @@ def run_sweeps(address: int, rng: np.random.Generator, draws: int, thin: int, ou
             state.log_prior,
             balance,
             mean_location,
-            vexp(mean_spread),
+            math.exp(mean_spread),
         )
         for index in range(_PER_DRAW):
             out[index * draws + draw] = figures[index]

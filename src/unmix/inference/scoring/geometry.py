@@ -7,9 +7,8 @@ is learned. In them the Dirichlet density gains a factor of every weight.
 import math
 from typing import Any
 
-from unmix.base.compiling import exact, inner
+from unmix.base.compiling import inner
 from unmix.base.memory import WORD, floats, record
-from unmix.base.vectormath import vexp, vlog
 from unmix.inference.scoring.likelihood import component_work
 from unmix.inference.scoring.sheet import COUNT, DENSITY, MIX, column, log_densities, mix_densities, spread_of
 from unmix.model.k_priors import MAX_COMPONENTS
@@ -47,14 +46,14 @@ GEOMETRY = record(
 TRIANGLE_FLOATS = _MOST**2
 
 
-@exact
+@inner
 def row_width(kernel: Any, scales: Any, location: float, log_spread: float) -> float:
     """How closely one typical row fixes the location of its component."""
     if kernel.link == Link.SHIFT:
         return math.sqrt(spread_of(kernel, location, log_spread) ** 2 + scales.side**2)
     if kernel.link == Link.LOG_RATE:
-        return 1 / math.sqrt(scales.side * vexp(location) + 0.1)
-    odds = vexp(-abs(location))
+        return 1 / math.sqrt(scales.side * math.exp(location) + 0.1)
+    odds = math.exp(-abs(location))
     return 1 / math.sqrt(scales.side * odds / (1 + odds) ** 2 + 0.1)
 
 
@@ -188,7 +187,7 @@ def factorise(geometry: Any, damping: float) -> None:
         pivot = max(abs(pivot), least)  # truncation can leave the metric indefinite far from the mode
         factor[row + p] = 1 / math.sqrt(pivot)
         geometry.whitened[p] = whitened * factor[row + p]
-        log_determinant += vlog(pivot) / 2
+        log_determinant += math.log(pivot) / 2
     geometry.log_determinant = log_determinant
 
 
@@ -208,7 +207,7 @@ def displace(geometry: Any, prior: Any, state: Any, step: Any) -> None:
     k, total = state.k, 0.0
     for j in range(k):
         p, q = geometry.location_index[j], geometry.spread_index[j]
-        weight = state.weight[j] * (vexp(step[j]) if j < k - 1 else 1.0)
+        weight = state.weight[j] * (math.exp(step[j]) if j < k - 1 else 1.0)
         location = state.location[j] + (step[p] if p != _FIXED else 0.0)
         place(state, j, weight, location, state.log_spread[j] + (step[q] if q != _FIXED else 0.0))
         total += weight
@@ -222,5 +221,5 @@ def displace(geometry: Any, prior: Any, state: Any, step: Any) -> None:
 def log_weight_jacobian(state: Any) -> float:
     total = 0.0
     for j in range(state.k):
-        total += vlog(state.weight[j])
+        total += math.log(state.weight[j])
     return total

@@ -42,10 +42,10 @@ def column(sheet: Any, index: int) -> int:
     return sheet.table + WORD * sheet.size * index
 
 
-@exact
+@inner
 def spread_of(kernel: Any, location: float, log_spread: float) -> float:
     """The spread that the likelihood uses: no finer than the data's ties, or than floats can hold."""
-    return max(vexp(log_spread), kernel.floor, 1e-13 * abs(location))
+    return max(math.exp(log_spread), kernel.floor, 1e-13 * abs(location))
 
 
 @inner
@@ -129,7 +129,7 @@ def score_afresh(sheet: Any, kernel: Any, state: Any) -> None:
     for j in range(state.k):
         state.slot[j] = j
         score_component(sheet, kernel, state, j)
-        log_density, log_weight = floats(column(sheet, DENSITY + j)), vlog(state.weight[j])
+        log_density, log_weight = floats(column(sheet, DENSITY + j)), math.log(state.weight[j])
         for i in range(sheet.size):
             offset[i] = max(offset[i], log_density[i] + log_weight)
     for j in range(state.k):

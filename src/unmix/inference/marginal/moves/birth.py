@@ -4,15 +4,14 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
-from unmix.base.vectormath import vexp, vlog
-from unmix.inference.marginal.records import LANDMARKS, draw_logistic, log_logistic
+from unmix.inference.marginal.records import BIRTH, LANDMARKS, draw_logistic, logistic_density
 from unmix.model.prior import OWN_SPREADS
 from unmix.model.state import place, remove
 
 
 @inner
 def birth_or_death(chain: Any, rng: Any) -> float:
-    return _birth(chain, rng) if rng.random() < 0.5 else _death(chain, rng)
+    return _death(chain, rng) if chain.is_shrinking[BIRTH] else _birth(chain, rng)
 
 
 @inner
@@ -27,8 +26,7 @@ def _birth(chain: Any, rng: Any) -> float:
     state, k = chain.trial, chain.trial.k
     if chain.prior.log_size[k + 1] == -math.inf:
         return -math.inf
-    centre, scale = _weight_law(chain, k)
-    odds = vexp(centre + scale * draw_logistic(rng))
+    odds = math.exp(chain.birth_log_odds[k] + chain.birth_odds_scale * draw_logistic(rng))
     weight = odds / (1 + odds)
     location = chain.landmarks[0]
     if chain.prior.free_location[k]:
@@ -39,14 +37,14 @@ def _birth(chain: Any, rng: Any) -> float:
     if chain.prior.spread_kind == OWN_SPREADS:
         centre, scale = _spread_law(chain)
         log_spread = centre + scale * draw_logistic(rng)
-    log_forward = _log_birth_density(chain, weight, location, log_spread)
+    forward = _birth_density(chain, weight, location, log_spread)
     for j in range(k):
         state.weight[j] /= 1 + odds
     place(state, k, weight, location, log_spread)
     state.k += 1
-    log_reverse = vlog(_frailty(chain, weight) / _total_frailty(chain))
-    log_jacobian = -(k - 1) * vlog(1 + odds)
-    return log_reverse - log_forward + log_jacobian
+    reverse = _frailty(chain, weight) / _total_frailty(chain)
+    log_jacobian = -(k - 1) * math.log(1 + odds)
+    return math.log(reverse / forward) + log_jacobian
 
 
 @inner
@@ -60,15 +58,15 @@ def _death(chain: Any, rng: Any) -> float:
         left -= _frailty(chain, state.weight[j])
         j += 1
     weight, location, log_spread = state.weight[j], state.location[j], state.log_spread[j]
-    log_forward = vlog(_frailty(chain, weight) / total)
+    forward = _frailty(chain, weight) / total
     remove(state, j)
     rest = 0.0
     for j in range(state.k):
         rest += state.weight[j]
     for j in range(state.k):
         state.weight[j] /= rest
-    log_jacobian = -(state.k - 1) * vlog(rest)
-    return _log_birth_density(chain, weight, location, log_spread) - log_forward + log_jacobian
+    log_jacobian = -(state.k - 1) * math.log(rest)
+    return math.log(_birth_density(chain, weight, location, log_spread) / forward) + log_jacobian
 
 
 @inner
@@ -83,14 +81,6 @@ def _total_frailty(chain: Any) -> float:
     for j in range(chain.prior.known, chain.trial.k):
         total += _frailty(chain, chain.trial.weight[j])
     return total
-
-
-@inner
-def _weight_law(chain: Any, k: int) -> tuple[float, float]:
-    """The logistic law of a newborn's log odds: a few rows' worth, or its share if rows are few."""
-    rows = chain.scales.rows
-    sparse = 1 / min(chain.prior.concentration, 1.0)
-    return 1 - sparse - 0.8 * vlog(k + rows / 1.5), max(0.5 + 0.06 * vlog(1 + rows), 0.7 * sparse)
 
 
 @inner
@@ -109,20 +99,18 @@ def _spread_law(chain: Any) -> tuple[float, float]:
 
 
 @inner
-def _log_birth_density(chain: Any, weight: float, location: float, log_spread: float) -> float:
-    """The log density with which `chain.trial` would give birth to this component."""
-    centre, scale = _weight_law(chain, chain.trial.k)
-    total = log_logistic(vlog(weight / (1 - weight)) - centre, scale)
-    volume = weight * (1 - weight)
+def _birth_density(chain: Any, weight: float, location: float, log_spread: float) -> float:
+    """The density with which `chain.trial` would give birth to this component."""
+    log_odds = math.log(weight / (1 - weight)) - chain.birth_log_odds[chain.trial.k]
+    density = logistic_density(log_odds, chain.birth_odds_scale) / (weight * (1 - weight))
     if chain.prior.free_location[chain.trial.k]:
-        low, high = 0, LANDMARKS
-        if not chain.landmarks[low] <= location <= chain.landmarks[high]:
-            return -math.inf
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if chain.landmarks[middle] <= location else (low, middle)
-        volume *= LANDMARKS * (chain.landmarks[high] - chain.landmarks[low])
+        if not chain.landmarks[0] <= location < chain.landmarks[LANDMARKS]:
+            return 0.0
+        above = 0
+        for index in range(LANDMARKS):
+            above += chain.landmarks[index] <= location
+        density /= LANDMARKS * (chain.landmarks[above] - chain.landmarks[above - 1])
     if chain.prior.spread_kind == OWN_SPREADS:
         centre, scale = _spread_law(chain)
-        total += log_logistic(log_spread - centre, scale)
-    return total - vlog(volume)
+        density *= logistic_density(log_spread - centre, scale)
+    return density

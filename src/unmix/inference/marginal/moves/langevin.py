@@ -9,7 +9,6 @@ from typing import Any
 
 from unmix.base.compiling import inner
 from unmix.base.memory import floats
-from unmix.base.vectormath import vexp, vlog
 from unmix.inference.marginal.records import geometry_at
 from unmix.inference.scoring.geometry import displace, factorise, log_weight_jacobian, measure, unwhiten
 from unmix.inference.scoring.likelihood import sheet_at
@@ -23,13 +22,24 @@ def survey(chain: Any, address: int, sheet: int, state: Any) -> None:
 
 
 @inner
+def prepare_langevin(chain: Any, rng: Any) -> None:
+    """Draw a damping, since no one value suits every k and every part of a ridge, and survey `now`."""
+    chain.damping = chain.usual_damping * math.exp(1.2 * rng.standard_normal())
+    if chain.here_is_current:
+        factorise(geometry_at(chain.here), chain.damping)
+    else:
+        survey(chain, chain.here, chain.scorer.sheet, chain.now)
+    chain.here_is_current = True
+
+
+@inner
 def langevin(chain: Any, rng: Any) -> float:
     """Returns all of the log ratio but the reverse density, which `langevin_return` gives once scored.
 
-    `chain.here` must have been surveyed.
+    `prepare_langevin` comes first.
     """
     here = geometry_at(chain.here)
-    share = chain.step_share = min(1.0, chain.step_size * vexp(2 * rng.random() - 1))
+    share = chain.step_share = 1 - 0.8 * rng.random()
     drift, noise, squares = _drift(here, share), math.sqrt(share * (2 - share)), 0.0
     for p in range(here.size):
         z = rng.standard_normal()
@@ -45,7 +55,7 @@ def langevin(chain: Any, rng: Any) -> float:
 def best_return(chain: Any) -> float:
     """More than `langevin_return` can be: no direction's information grows by a factor of 100 n."""
     here = geometry_at(chain.here)
-    return here.log_determinant + here.size * vlog(100 * (1 + chain.scales.rows)) / 2
+    return here.log_determinant + here.size * math.log(100 * (1 + chain.scales.rows)) / 2
 
 
 @inner

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
-from unmix.base.vectormath import vexp, vlog
 from unmix.inference.scoring.geometry import row_width
 from unmix.model.prior import OWN_SPREADS, SHARED_SPREAD, share_spread
 from unmix.model.state import place
@@ -14,7 +13,7 @@ from unmix.model.state import place
 def walk(chain: Any, rng: Any) -> float:
     state, prior, k = chain.trial, chain.prior, chain.trial.k
     j = int(rng.random() * (k + (prior.spread_kind == SHARED_SPREAD)))
-    size = vexp(2 * rng.random() - 0.6)
+    size = math.exp(2 * rng.random() - 0.6)
     if j == k:
         step = size * rng.standard_normal() / math.sqrt(1 + chain.scales.rows)
         share_spread(prior, state, state.shared_log_spread + step)
@@ -24,7 +23,7 @@ def walk(chain: Any, rng: Any) -> float:
     location_z = rng.standard_normal() if prior.free_location[j] else 0.0
     has_spread = prior.spread_kind == OWN_SPREADS and prior.free_spread[j] != 0
     spread_z = rng.standard_normal() if has_spread else 0.0
-    growth = vexp(weight_scale * weight_z)
+    growth = math.exp(weight_scale * weight_z)
     location = state.location[j] + location_scale * location_z
     place(state, j, state.weight[j] * growth, location, state.log_spread[j] + spread_scale * spread_z)
     total = 0.0
@@ -32,7 +31,7 @@ def walk(chain: Any, rng: Any) -> float:
         total += state.weight[other]
     for other in range(k):
         state.weight[other] /= total
-    log_jacobian = weight_scale * weight_z - k * vlog(total)
+    log_jacobian = weight_scale * weight_z - k * math.log(total)
     weight_back, location_back, spread_back = _scales(chain, j, size)
     log_proposals = (
         _log_return(weight_z, weight_scale / weight_back)
@@ -58,4 +57,4 @@ def _scales(chain: Any, j: int, size: float) -> tuple[float, float, float]:
 @inner
 def _log_return(z: float, scale_ratio: float) -> float:
     """The log ratio of the reverse normal density to the forward one, for a step that was taken."""
-    return vlog(scale_ratio) + z * z * (1 - scale_ratio**2) / 2 if z else 0.0
+    return math.log(scale_ratio) + z * z * (1 - scale_ratio**2) / 2 if z else 0.0

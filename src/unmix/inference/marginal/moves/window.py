@@ -17,8 +17,7 @@ from typing import Any
 from unmix.base.compiling import inner
 from unmix.base.jacobi import blur_moments, eigenvalues, polynomials, power_moments, recurrence
 from unmix.base.memory import record, record_at
-from unmix.base.vectormath import vexp, vlog
-from unmix.inference.marginal.records import draw_logistic, log_logistic
+from unmix.inference.marginal.records import WINDOW, draw_logistic, logistic_density
 from unmix.inference.scoring.geometry import row_width
 from unmix.model.prior import OWN_SPREADS, SHARED_SPREAD, share_spread
 from unmix.model.state import place, remove
@@ -48,11 +47,11 @@ _SIDE_BYTES = _SIDE.itemsize
 @inner
 def window_jump(chain: Any, rng: Any) -> float:
     prior, state = chain.prior, chain.trial
-    grow = rng.random() < 0.5
+    grow = not chain.is_shrinking[WINDOW]
     free = state.k - prior.known - (not grow)  # exchangeable components on the smaller side
     if free < 1 or prior.log_size[state.k + (1 if grow else -1)] == -math.inf:
         return -math.inf
-    r = 1 + int(rng.random() ** chain.window_bias * min(free, MOST))
+    r = 1 if rng.random() < chain.split_share else 1 + int(rng.random() * min(free, MOST))
     trade = prior.spread_kind == OWN_SPREADS and rng.random() < 0.85
     if prior.spread_kind == SHARED_SPREAD and prior.known == 0 and free <= MOST and rng.random() < 0.5:
         trade, r = True, free
@@ -75,7 +74,7 @@ def window_jump(chain: Any, rng: Any) -> float:
         if not _set_variances(new):
             return -math.inf
     elif trade:
-        share_spread(prior, state, vlog(new.series[0]) / 2)
+        share_spread(prior, state, math.log(new.series[0]) / 2)
     _scatter(chain, new, first, old.size)
     log_ratio = _log_growth_ratio(chain, small, large, traded, boldness)
     return log_ratio if grow else -log_ratio
@@ -100,7 +99,7 @@ def _gather(chain: Any, side: Any, first: int, size: int) -> tuple[float, float]
         side.centre += side.weight[i] * state.location[order[first + i]]
     for i in range(size):
         side.atom[i] = state.location[order[first + i]] - side.centre
-        side.variance[i] = vexp(2 * state.log_spread[order[first + i]])
+        side.variance[i] = math.exp(2 * state.log_spread[order[first + i]])
     power_moments(side.weight, side.atom, size, side.moments, 2 * size + 1)
     _set_matrix(side, side, 0.0, 2 * size)
     for i in range(size):
@@ -121,10 +120,10 @@ def _set_matrix(source: Any, target: Any, variance: float, orders: int) -> float
 def _extend(chain: Any, small: Any, large: Any, trade: bool, rng: Any) -> float:
     """Draw the larger Jacobi matrix. Returns the variance traded."""
     r = small.size
-    traded = small.series[0] * vexp(_trade_power(r) * vlog(rng.random())) if trade else 0.0
+    traded = small.series[0] * math.exp(_trade_power(r) * math.log(rng.random())) if trade else 0.0
     _set_matrix(small, large, traded, 2 * r + 1)
     if not trade:
-        large.b[r] = vexp(_log_coupling(chain, small) + draw_logistic(rng))
+        large.b[r] = math.exp(_log_coupling(chain, small) + draw_logistic(rng))
     u = rng.random()  # for r = 1 this is the share of the weight that one side gets
     large.a[r] = _diagonal_scale(large) * (2 * u - 1) / math.sqrt(u * (1 - u))
     return traded
@@ -181,7 +180,7 @@ def _scatter(chain: Any, side: Any, first: int, old_size: int) -> None:
     state = chain.trial
     for i in range(side.size):
         own = chain.prior.spread_kind == OWN_SPREADS
-        log_spread = vlog(side.variance[i]) / 2 if own else state.shared_log_spread
+        log_spread = math.log(side.variance[i]) / 2 if own else state.shared_log_spread
         j = chain.order[first + i] if i < old_size else state.k
         place(state, j, side.mass * side.weight[i], side.centre + side.atom[i], log_spread)
     if side.size > old_size:
@@ -199,13 +198,15 @@ def _trade_power(r: int) -> float:
 @inner
 def _log_coupling(chain: Any, small: Any) -> float:
     """The centre of the law of a plain jump's log b[r], which is about as much as the rows can hide."""
-    width = row_width(chain.scorer.kernel, chain.scales, small.centre, vlog(small.series[0]) / 2)
+    width = row_width(chain.scorer.kernel, chain.scales, small.centre, math.log(small.series[0]) / 2)
     hidden, norm = 1.0, 1.0
     for degree in range(1, small.size + 1):
         hidden *= 2 * degree * (2 * degree - 1)
         norm *= small.b[degree] / width**2 if degree < small.size else 1.0
     blur = 1 + (norm if small.size > 1 else 0.0)  # atoms far apart are told apart by more than moments
-    return vlog(width**2 * min(1.0, blur * math.sqrt(hidden / (1 + chain.scales.rows * small.mass)) / norm))
+    return math.log(
+        width**2 * min(1.0, blur * math.sqrt(hidden / (1 + chain.scales.rows * small.mass)) / norm)
+    )
 
 
 @inner
@@ -234,20 +235,20 @@ def _log_growth_ratio(chain: Any, small: Any, large: Any, traded: float, boldnes
         weights *= large.weight[i] / small.weight[i]
         variances *= small.variance[i] / large.variance[i]
     scale = _diagonal_scale(large)
-    log_proposal = vlog(2 / scale) - 1.5 * vlog(4 + (large.a[r] / scale) ** 2)
-    log_jacobian = vlog(small.mass * weights)
+    log_proposal = math.log(2 / scale) - 1.5 * math.log(4 + (large.a[r] / scale) ** 2)
+    log_jacobian = math.log(small.mass * weights)
     if traded:
         if not large.series[0] > 0:
             return math.nan
-        log_proposal += vlog(traded / small.series[0]) / _trade_power(r) - vlog(_trade_power(r))
-        log_jacobian += vlog(_trade_jacobian(small, large, traded))
+        log_proposal += math.log(traded / small.series[0]) / _trade_power(r) - math.log(_trade_power(r))
+        log_jacobian += math.log(_trade_jacobian(small, large, traded))
     else:
-        log_proposal += log_logistic(vlog(large.b[r]) - _log_coupling(chain, small), 1.0)
+        log_proposal += math.log(logistic_density(math.log(large.b[r]) - _log_coupling(chain, small), 1.0))
     if chain.prior.spread_kind == OWN_SPREADS:
-        log_proposal += log_logistic(large.series[r], _series_scale(large, boldness))
-        log_jacobian += vlog(variances / (2 * math.sqrt(weights)))
+        log_proposal += math.log(logistic_density(large.series[r], _series_scale(large, boldness)))
+        log_jacobian += math.log(variances / (2 * math.sqrt(weights)))
     elif traded:
-        log_jacobian += vlog(small.series[0] / large.series[0])
+        log_jacobian += math.log(small.series[0] / large.series[0])
     return log_jacobian - log_proposal
 
 
