@@ -11,7 +11,7 @@ from unmix.base.observations import Array
 from unmix.base.panels import OutOfRoom
 from unmix.inference.diagnostics import Diagnostics
 from unmix.inference.driver import Block, Run, run_chains
-from unmix.inference.marginal.records import CHAIN, LANGEVIN, WORK_FLOATS
+from unmix.inference.marginal.records import CHAIN, LANGEVIN, MOVES, WORK_FLOATS
 from unmix.inference.marginal.search import search
 from unmix.inference.marginal.starts import first_state, landmarks, usual_log_spread
 from unmix.inference.marginal.sweep import OUTPUTS, PER_COMPONENT, PER_DRAW, run_sweeps
