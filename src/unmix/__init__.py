@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "fit": "unmix.api.fit",
     "load": "unmix.front.storage",
+    "estimate": "unmix.api.estimate",
+    "Estimate": "unmix.results.univariate.estimate",
     "Intervals": "unmix.base.observations",
     "Kernel": "unmix.model.kernels.interface",
     "UnivariateFit": "unmix.results.univariate.fit",

@@ -29,3 +29,10 @@ def limits(name: str, value: Any, *, may_be_open: bool = False) -> tuple[float, 
     if not (may_be_open or math.isfinite(high - low)):
         raise ValueError(f"{name} must be finite, but it is ({low:g}, {high:g}).")
     return low, high
+
+
+def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if not (isinstance(value, numbers.Integral) and not isinstance(value, bool) and least <= value <= most):
+        span = f"from {least} to {most:,}" if math.isfinite(most) else f"of at least {least}"
+        raise ValueError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(value)

@@ -9,6 +9,7 @@ import typer
 
 import unmix
 from unmix.front.commands.density import density
+from unmix.front.commands.estimate import estimate
 from unmix.front.commands.fit import fit
 
 # Without markup, brackets in help and in users' names stay as they are.
@@ -20,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 app.command()(fit)
+app.command()(estimate)
 app.command()(density)
 
 

@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 KINDS = {
     "univariate_fit": "UnivariateFit",
     "multivariate_fit": "MultivariateFit",
+    "estimate": "Estimate",
     "density": "Density",
     "joint_density": "JointDensity",
 }

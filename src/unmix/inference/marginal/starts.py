@@ -58,7 +58,7 @@ def first_state(
         -1 if many else 0
     ]
     usual = usual_log_spread(prior, outline)
-    weights, locations, spreads = _groups(outline, n, max(k - known, 1), rng)
+    weights, locations, spreads = random_groups(outline, n, max(k - known, 1), rng)
     log_spreads = np.log(np.maximum(spreads, math.exp(usual) / 2 + 1e-300))
     if prior.shared_spread or not isinstance(prior.spreads, LogNormalSpreads | GammaPrecisions):
         log_spreads[:] = usual
@@ -85,7 +85,7 @@ def first_state(
     return weights / weights.sum(), locations, log_spreads
 
 
-def _groups(outline: Outline, n: int, k: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def random_groups(outline: Outline, n: int, k: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """Cut the sorted rows into k runs, most often at wide gaps. Returns their weights, means and sds."""
     points = np.append(outline.quantiles, outline.wild)
     weights = np.append(

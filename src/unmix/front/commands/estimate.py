@@ -1,0 +1,57 @@
+"""`unmix estimate`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import unmix
+from unmix.front.commands.data import DataOptions
+from unmix.front.commands.groups import option, with_groups
+from unmix.front.commands.output import OutputOptions
+from unmix.front.commands.shared import Decimal, File, Seed, Sheet, open_table
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    method: Annotated[
+        str,
+        option(
+            "--method", "NAME", "em (maximum likelihood), dmm (moments) or npmle (any number of components)."
+        ),
+    ] = "em"
+    k: Annotated[
+        int | None, option("--k", "K", "The number of components. Without it, em chooses by BIC.")
+    ] = None
+    bounds: Annotated[
+        tuple[float, float] | None, option("--bounds", "LO HI", "Each component's mean lies in this range.")
+    ] = None
+    restarts: Annotated[int | None, option("--restarts", "N", "For em: random starts; 10 by default.")] = None
+    least_sd: Annotated[float | None, option("--least-sd", "SD", "For em: the least spread to learn.")] = None
+    prior: Annotated[
+        str | None, option("--prior", "NAME", "For em: the mode under the default or richardson-green prior.")
+    ] = None
+    weight_concentration: Annotated[
+        float | None, option("--weight-concentration", "G", "For em: of a Dirichlet prior on the weights.")
+    ] = None
+    extra_moments: Annotated[
+        int | None, option("--extra-moments", "N", "For dmm: moments past 2k - 1 to use; 6 by default.")
+    ] = None
+    batches: Annotated[
+        int | None, option("--batches", "N", "For dmm: take each moment's median over this many batches.")
+    ] = None
+
+
+@with_groups
+def estimate(
+    file: File,
+    data: DataOptions,
+    method: MethodOptions,
+    output: OutputOptions,
+    seed: Seed = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """One mixture that fits a column, by maximum likelihood or by moments."""
+    output.check(file)
+    with open_table(file, sheet, decimal, data.wanted) as table:
+        result = unmix.estimate(**data.arguments(table), **vars(method), seed=seed)
+    output.deliver(result)
