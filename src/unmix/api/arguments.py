@@ -32,7 +32,9 @@ def limits(name: str, value: Any, *, may_be_open: bool = False) -> tuple[float, 
 
 
 def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    if not (isinstance(value, numbers.Integral) and not isinstance(value, bool) and least <= value <= most):
+    if not (
+        isinstance(value, numbers.Integral) and not isinstance(value, bool) and least <= int(value) <= most
+    ):
         span = f"from {least} to {most:,}" if math.isfinite(most) else f"of at least {least}"
         raise ValueError(f"{name} must be a whole number {span}, not {value!r}.")
     return int(value)

@@ -56,7 +56,7 @@ class _Surface:
     def __init__(self, cut: Cut, space: Space, coordinates: Coordinates, tolerance: float) -> None:
         self.cut, self.space, self.coordinates, self.tolerance = cut, space, coordinates, tolerance
         self.penalty = Penalty(space, coordinates)
-        index = coordinates.index.ravel()
+        index = coordinates.numbers.ravel()
         self.tie = 1.0 * (index[:, np.newaxis] == np.arange(index.max() + 1))  # entries x free numbers
 
     def height(self, table: Array, needed: float = -math.inf) -> float:
@@ -116,7 +116,7 @@ class _Surface:
         units = np.ones((3, k))
         units[1] = self.space.widths(location, spread)
         nudges = np.array([(table[1] + nudge * units[1]) - table[1], np.full(k, _NUDGE)])
-        has_spreads = (self.coordinates.index[2] != FIXED).any()
+        has_spreads = (self.coordinates.numbers[2] != FIXED).any()
         stencil = _STENCIL[:, : 7 if has_spreads else 3]
         spreads = spread * np.exp(_NUDGE * stencil[1])
         locations = table[1] + nudges[0] * stencil[0] - self.coordinates.excess * spreads**2
@@ -157,7 +157,7 @@ class _Surface:
         """Move each free location in turn to the best of the exact rows near it."""
         coordinates, cut = self.coordinates, self.cut
         table = coordinates.table(components)
-        for j in np.flatnonzero(coordinates.index[1] != FIXED):
+        for j in np.flatnonzero(coordinates.numbers[1] != FIXED):
             corners = np.unique(cut.x[: cut.exact])
             place = np.searchsorted(corners, table[1, j])
             nearby = corners[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS]

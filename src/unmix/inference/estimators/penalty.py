@@ -23,14 +23,14 @@ class Penalty:
     def __init__(self, space: Space, coordinates: Coordinates) -> None:
         self._space, self._coordinates = space, coordinates
         if (prior := space.prior) is not None:
-            k = coordinates.index.shape[1]
+            k = coordinates.numbers.shape[1]
             # The climb keeps within bounds itself, and differences must be able to step past them.
             locations = _FLAT if isinstance(prior.locations, UniformMeans) else prior.locations
             self._packed, self._state = np.zeros((), PRIOR), np.zeros((), STATE)
             replace(prior, k=KPrior("fixed", (k,)), locations=locations, weight_concentration=1.0).pack(
                 self._packed
             )
-            self._shared = int(coordinates.index[2].argmax())
+            self._shared = int(coordinates.numbers[2].argmax())
 
     def at(self, table: Array) -> float:
         total = 0.0

@@ -55,7 +55,7 @@ class Space:
 
     def parameters(self, k: int) -> int:
         """How many parameters a mixture of k components has."""
-        return int(Coordinates.of(self, k).index.max())
+        return int(Coordinates.of(self, k).numbers.max())
 
 
 def location_limits(problem: Problem, spread: float | None, reach: float = _REACH) -> tuple[float, float]:
@@ -71,11 +71,11 @@ def location_limits(problem: Problem, spread: float | None, reach: float = _REAC
 class Coordinates(NamedTuple):
     """A mixture as a table of 3 x k: log weights, locations + `excess` * spread**2, and log spreads.
 
-    `index` numbers the free entries, of which several may share a number. The weights are divided by
+    `numbers` labels the free entries, of which several may share a number. The weights are divided by
     their sum, so one number is spare.
     """
 
-    index: NDArray[np.intp]
+    numbers: NDArray[np.intp]
     excess: Array
     fixed: Array
     low: Array
@@ -107,7 +107,7 @@ class Coordinates(NamedTuple):
     def components(self, table: Array) -> Components:
         """The table may have further axes between its first and its last."""
         weight = np.exp(table[0] - table[0].max(axis=-1, keepdims=True))
-        spread = np.where(self.index[2] == FIXED, self.fixed[1], np.exp(table[2]))
+        spread = np.where(self.numbers[2] == FIXED, self.fixed[1], np.exp(table[2]))
         return Components(
             weight / weight.sum(axis=-1, keepdims=True), table[1] - self.excess * spread**2, spread
         )

@@ -158,8 +158,10 @@ class Estimate(Result, Mixture):
         rows = Observations(
             data["lower"], upper, data.get("side"), data.get("counts"), present, settings["rows_skipped"]
         )
+        fields: dict[str, Any] = {name: settings[name] for name in _PLAIN}
+        fields |= {name: data[name] for name in _ARRAYS}
         return cls(
-            **{name: settings[name] for name in _PLAIN} | {name: data[name] for name in _ARRAYS},
+            **fields,
             columns=tuple(settings["columns"]),
             notes=tuple(settings["notes"]),
             bic_by_k={int(k): bic for k, bic in settings["bic_by_k"].items()},
