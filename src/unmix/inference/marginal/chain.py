@@ -35,7 +35,8 @@ class MarginalChain:
     ) -> None:
         self.record = chain = np.zeros((), CHAIN)
         self._rng = rng
-        self._workspace = Workspace(chain["scorer"], problem.sketch.fork(), problem.kernel, problem.floor)
+        self.sketch = problem.sketch.fork()
+        self._workspace = Workspace(chain["scorer"], self.sketch, problem.kernel, problem.floor)
         self._geometries = np.zeros(2, GEOMETRY)
         self._triangles, self._scratch = np.empty((2, 2, TRIANGLE_FLOATS)), np.empty(WORK_FLOATS)
         for geometry, triangles in zip(self._geometries, self._triangles, strict=True):

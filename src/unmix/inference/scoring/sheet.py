@@ -59,7 +59,7 @@ def lay_out(sheet: Any, arena: Any) -> None:
         is_exact = floats(stratum_at(panel.stratum).width)[0] == 0
         starts[index] = size if is_exact else max(size, exact_size)
         size = starts[index] + panel.size
-        if floats(stratum_at(panel.stratum).count)[0] > 0:
+        if floats(stratum_at(panel.stratum).count)[0] >= 0:
             sheet.seen = size
         if is_exact:
             exact_rows, exact_size = size, -(-size // LANES) * LANES

@@ -1,0 +1,104 @@
+"""Each move leaves the prior, and the joint law of parameters and rows, as it was."""
+
+import numpy as np
+import pytest
+from marginal_models import PRIORS, chain_of, draw_mixture, draw_rows, put, state_of
+from montecarlo import Z_LIMIT, z_of_shares
+from scipy.special import gammaln
+from scipy.stats import poisson
+
+MOVES = ("birth", "relocate", "window", "walk", "gibbs", "langevin")
+ROWS = 6
+TRIALS = 1500
+STEPS = 25
+
+
+def features(mixture, x):
+    weights, locations, log_spreads = mixture
+    z = (x[:, np.newaxis] - locations) / np.exp(log_spreads)
+    fit = np.log((weights * np.exp(-z * z / 2 - log_spreads)).sum(axis=1) + 1e-9).mean()
+    spread, location = weights @ log_spreads, np.arcsinh(locations)
+    return [len(weights), len(weights) == 1, weights @ weights, np.log(weights.min()), location.mean(),
+            (location**2).mean(), spread, spread**2, log_spreads.std(), fit]  # fmt: skip
+
+
+def drift(prior, move, power=1.0, sabotage=None):
+    """The largest |z| of any feature's mean change, and the share of trials that moved.
+
+    Each trial starts from an exact draw of the parameters and rows, so the trials are independent.
+    """
+    rng = np.random.default_rng(1)
+    chain = chain_of(np.arange(ROWS, dtype=float), prior, {move: 1}, rng, power)
+    rows = chain.sketch.strata[0].x
+    if sabotage:
+        sabotage(chain.record)
+    changes = []
+    for _ in range(TRIALS):
+        before = draw_mixture(prior, rng)
+        rows[:] = draw_rows(before, ROWS, rng)
+        put(chain, before)
+        chain.record["is_shrinking"] = rng.integers(2)
+        chain.advance(1, STEPS)
+        changes.append(np.subtract(features(state_of(chain), rows), features(before, rows)))
+    changes = np.array(changes)[:, : None if power else -1]  # without a likelihood, the rows are forgotten
+    moved = changes.std(axis=0) > 1e-9
+    z = changes.mean(axis=0)[moved] / changes.std(axis=0)[moved] * np.sqrt(TRIALS)
+    return np.abs(z).max(), (np.abs(changes) > 1e-9).any(axis=1).mean()
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("move", MOVES)
+def test_joint_distribution_is_kept(prior, move):
+    z, moved = drift(PRIORS[prior], move)
+    assert z < Z_LIMIT
+    assert moved > 0.4
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("move", [move for move in MOVES if move != "gibbs"])
+def test_prior_is_recovered(prior, move):
+    z, moved = drift(PRIORS[prior], move, power=0.0)
+    assert z < Z_LIMIT
+    assert moved > 0.4
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_gibbs_recovers_the_prior_when_no_row_counts(prior):
+    rng = np.random.default_rng(2)
+    chain = chain_of(np.arange(ROWS, dtype=float), PRIORS[prior], {"gibbs": 1}, rng)
+    chain.sketch.strata[0].count[:] = 0
+    changes = []
+    for _ in range(TRIALS):
+        before = draw_mixture(PRIORS[prior], rng)
+        put(chain, before)
+        chain.advance(1, STEPS)
+        changes.append(
+            np.subtract(*(features(mixture, np.zeros(1))[2:-1] for mixture in (state_of(chain), before)))
+        )
+    changes = np.array(changes)
+    assert (np.abs(changes.mean(axis=0)) <= Z_LIMIT * changes.std(axis=0) / np.sqrt(TRIALS) + 1e-12).all()
+
+
+def forget_a_factor_in_k(chain):
+    chain["prior"]["log_size"][1:] -= gammaln(np.arange(2, len(chain["prior"]["log_size"]) + 1)) / 4
+
+
+def forget_the_weights_jacobian(chain):
+    chain["prior"]["concentration"] -= 0.5
+
+
+@pytest.mark.parametrize(
+    ("move", "power"), [(move, power) for move in MOVES for power in (0, 1) if power or move != "gibbs"]
+)
+def test_a_wrong_ratio_is_caught(move, power):
+    sabotage = forget_a_factor_in_k if move in ("birth", "window") else forget_the_weights_jacobian
+    assert drift(PRIORS["own"], move, power, sabotage)[0] > Z_LIMIT
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_window_jumps_alone_reach_the_whole_prior_on_k(prior):
+    chain = chain_of(
+        np.arange(ROWS, dtype=float), PRIORS[prior], {"window": 4, "walk": 4}, np.random.default_rng(3), 0.0
+    )
+    k = chain.advance(20_000, 4)["k"]
+    assert z_of_shares(k, {size: poisson.pmf(size - 1, 2) for size in range(1, 9)}) < Z_LIMIT
