@@ -27,6 +27,8 @@ def _log_spread(spread: float) -> float:
 
 def landmarks(prior: Prior, outline: Outline) -> Array:
     """Edges between which births are equally likely: half follow the prior, and half the rows."""
+    if prior.location is not None:
+        return np.full(LANDMARKS + 1, prior.location)
     law, levels = prior.locations, (np.arange(len(outline.quantiles)) + 0.5) / len(outline.quantiles)
     if isinstance(law, UniformMeans):
         low, high = law.low, law.high
