@@ -1,15 +1,22 @@
 """The data and kernel arguments for one column, which `fit` and `estimate` share."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from unmix.api.arguments import limits, number
-from unmix.base.observations import Observations, observe
+from unmix.api.known import fixed_settings
+from unmix.base.observations import Array, Observations, observe, standard_errors
+from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named
-from unmix.model.kernels.interface import Kernel
+from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.problem import Problem, pose
+from unmix.model.support import supported, within, without_zeros
 from unmix.results.univariate.predictive import Predictor
+
+_FEW_TRIALS = 20
 
 
 @dataclass(frozen=True)
@@ -29,13 +36,26 @@ class Column:
     known: tuple[tuple[float | None, float | None], ...] = ()
     location: float | None = None
 
+    def parameters(self, location: Array, spread: Array) -> dict[str, Array]:
+        """Standard components, the known ones first, on the working scale and as users read them."""
+        fixed = Fixed.of(self.problem.kernel, self.settings)
+        location, spread = self.problem.unscaled(location, spread)
+        fixed.restore(location, spread)
+        return {"location": location, "spread": spread} | fixed.describe(location, spread)
+
 
 def read_column(
     x: Any,
     *,
     kernel: str | Kernel = "normal",
     sd: float | str | None = None,
+    shape: float | str | None = None,
+    df: float | None = None,
+    mean: float | None = None,
+    known: Any = None,
     errors: Any = None,
+    error_sigma: float | None = None,
+    error_percent: bool = False,
     counts: Any = None,
     trials: Any = None,
     exposure: Any = None,
@@ -43,68 +63,102 @@ def read_column(
     rounded: float | None = None,
 ) -> Column:
     """Check the arguments against each other and the rows, and sketch the rows."""
-    kernel = kernel if isinstance(kernel, Kernel) else kernel_named(str(kernel).strip().lower())
-    sides = {"errors": errors, "exposure": exposure, "trials": trials}
+    kernel, side = _kernel_and_side(kernel, df, {"errors": errors, "exposure": exposure, "trials": trials})
+    settings = {"kernel": kernel.name, **asdict(kernel)}
+    settings |= fixed_settings(kernel, errors is not None, sd=sd, shape=shape, mean=mean, known=known)
+    settings |= _error_settings(errors, error_sigma, error_percent)
+    truncated = None if truncated is None else limits("truncated", truncated, may_be_open=True)
+    rounded = None if rounded is None else number("rounded", rounded or 0, least=0)
+    if rounded and kernel.link != Link.SHIFT:
+        raise ValueError(f"rounded cannot be combined with the {kernel.name} kernel. Give intervals instead.")
+
+    fixed = Fixed.of(kernel, settings)
+    location, spread = fixed.working(fixed.common)
+    components = [fixed.working(parameters) for parameters in fixed.known]
+    spreads = [value for _, value in [(location, spread), *components] if value is not None]
+
+    rows = supported(observe(x, counts=counts, side=side, side_name=kernel.link.side_name), kernel)
+    if errors is not None:
+        rows = replace(rows, side=standard_errors(rows, settings["error_sigma"], settings["error_percent"]))
+        rows.refuse(
+            np.equal(rows.side, 0) & (0 in spreads),  # type: ignore[arg-type]
+            lambda i: "its error is 0, and so is sd. Give it a positive error, or let sd be learned.",
+        )
+    if truncated is not None:
+        within(rows, kernel, truncated)
+        settings["truncated"] = [end if math.isfinite(end) else None for end in truncated]
+    rows, zero_limit = without_zeros(rows, rounded) if kernel.allows_zero else (rows, 0.0)
+
+    problem = pose(rows, kernel, truncated=truncated, rounded=rounded, known_spread=spread)
+    if spread is None and not (problem.outline.grain or problem.side):
+        found = "There is only one value" if rows.n == 1 else "Every value is the same"
+        raise ValueError(
+            f"{found}, so no spread can be learned. Give more data, or a known {kernel.spread_name}."
+        )
+    problem = replace(problem, floor=min([problem.floor, *(value / problem.unit for value in spreads)]))
+    if not math.isnan(problem.rounded):
+        settings["rounded"] = problem.rounded
+
+    def standard(location: float | None, spread: float | None) -> tuple[float | None, float | None]:
+        return (
+            None if location is None else (location - problem.centre) / problem.unit,
+            None if spread is None else spread / problem.unit,
+        )
+
+    location, spread = standard(location, spread)
+    return Column(
+        rows,
+        problem,
+        Predictor(kernel, problem.side, truncated),
+        spread,
+        settings["sd"] == "shared",
+        settings,
+        _notes(rows, problem, bool(rounded), zero_limit),
+        tuple(standard(*component) for component in components),
+        location,
+    )
+
+
+def _kernel_and_side(kernel: str | Kernel, df: float | None, sides: dict[str, Any]) -> tuple[Kernel, Any]:
+    if isinstance(kernel, type) and issubclass(kernel, Kernel):
+        kernel = kernel()
+    if not isinstance(kernel, Kernel):
+        kernel = kernel_named(str(kernel).strip(), **({} if df is None else {"df": df}))
+    elif df is not None:
+        raise ValueError("df cannot be combined with a Kernel object. Set it on the object.")
     side = sides.pop(kernel.link.side_name)
     for name, value in sides.items():
         if value is not None:
             raise ValueError(f"{name} cannot be combined with the {kernel.name} kernel. Leave it out.")
-    kernel = kernel if errors is None else kernel.with_errors()
-    spread = _known_spread(kernel, sd, errors is not None)
-    truncated = None if truncated is None else limits("truncated", truncated, may_be_open=True)
-    rounded = None if rounded is None else number("rounded", rounded or 0, least=0)
-    rows = observe(x, counts=counts, side=side, side_name=kernel.link.side_name)
-    _check_rows(rows, spread, truncated)
-    problem = pose(rows, kernel, truncated=truncated, rounded=rounded, known_spread=spread)
-    if spread is None and not (problem.outline.grain or problem.side):
-        found = "There is only one value" if rows.n == 1 else "Every value is the same"
-        raise ValueError(f"{found}, so no spread can be learned. Give more data, or a known sd.")
-    settings: dict[str, Any] = {
-        "kernel": kernel.name,
-        "sd": sd if spread is None or sd is None else float(sd),
-    }
-    if truncated is not None:
-        settings["truncated"] = [end if math.isfinite(end) else None for end in truncated]
-    if not math.isnan(problem.rounded):
-        settings["rounded"] = problem.rounded
+    if side is None and kernel.link == Link.LOG_ODDS:
+        raise ValueError(f"The {kernel.name} kernel needs trials: one number, or one for each row.")
+    return kernel.with_errors() if side is not None and kernel.link == Link.SHIFT else kernel, side
+
+
+def _error_settings(errors: Any, sigma: float | None, percent: bool) -> dict[str, Any]:
+    if percent not in (True, False):
+        raise ValueError(f"error_percent must be True or False, not {percent!r}. The sizes go in errors.")
+    if errors is not None:
+        level = 1.0 if sigma is None else number("error_sigma", sigma, above=0)
+        return {"error_sigma": level, "error_percent": bool(percent)}
+    if sigma is not None or percent:
+        name = "error_percent" if percent else "error_sigma"
+        raise ValueError(f"{name} says how to read errors, and there are none. Give errors, or leave it out.")
+    return {}
+
+
+def _notes(rows: Observations, problem: Problem, step_was_given: bool, zero_limit: float) -> list[str]:
     notes = []
     if problem.rounded:
         how = "; their steps are uneven" if math.isnan(problem.rounded) else f" to {problem.rounded:.6g}"
-        why = "" if rounded else " Most are tied; set rounded to 0 to take them as exact."
+        why = "" if step_was_given else " Most are tied; set rounded to 0 to take them as exact."
         notes.append(f"Values were read as rounded{how}.{why}")
-    predictor = Predictor(kernel, problem.side, truncated)
-    standard = None if spread is None else spread / problem.unit
-    return Column(rows, problem, predictor, standard, sd == "shared", settings, notes)
-
-
-def _known_spread(kernel: Kernel, sd: Any, has_errors: bool) -> float | None:
-    if kernel.only_spread is not None:
-        if sd is not None:
-            raise ValueError(f"sd has no meaning for the {kernel.name} kernel, whose mean fixes its spread.")
-        return kernel.only_spread
-    if sd is None or (isinstance(sd, str) and sd == "shared"):
-        return None
-    if isinstance(sd, str):
-        raise ValueError(f"sd must be a number or 'shared', not {sd!r}.")
-    if number("sd", sd, least=0) == 0 and not has_errors:
-        raise ValueError(
-            "sd may be 0 only with errors, which then explain all the scatter. Give a positive sd."
+    if zero_limit:
+        notes.append(f"Values of 0 were read as below {zero_limit:.6g}.")
+    if problem.kernel.link == Link.LOG_ODDS and (most := int(np.max(rows.side))) < _FEW_TRIALS:  # type: ignore[arg-type]
+        # m trials show m moments of the mixing measure, and k components have 2k - 1 parameters.
+        notes.append(
+            f"No row has more than {most} trial{'s' * (most > 1)}, so k cannot be identified above "
+            f"{(most + 1) // 2}, however many rows there are."
         )
-    return float(sd)
-
-
-def _check_rows(rows: Observations, spread: float | None, truncated: tuple[float, float] | None) -> None:
-    if spread == 0 and rows.side is not None:
-        rows.refuse(
-            rows.side == 0,
-            lambda i: "its error is 0, and so is sd. Give it a positive error, or let sd be learned.",
-        )
-    if truncated is not None:
-        low, high = truncated
-        touches = (rows.lower < rows.upper) & ((rows.upper == low) | (rows.lower == high))
-        rows.refuse(
-            (rows.upper < low) | (rows.lower > high) | touches,
-            lambda i: (
-                f"it lies outside truncated=({low:g}, {high:g}), where nothing could be seen. Widen them."
-            ),
-        )
+    return notes

@@ -1,9 +1,10 @@
 """`unmix.fit`."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from unmix.api.arguments import limits
 from unmix.api.column import read_column
+from unmix.api.known import checked_bounds
 from unmix.api.priors import choose_power, choose_prior
 from unmix.api.univariate import fit_column
 from unmix.base.columns import as_columns
@@ -19,7 +20,13 @@ def fit(
     *,
     kernel: str | Kernel = "normal",
     sd: float | str | None = None,
+    shape: float | str | None = None,
+    df: float | None = None,
+    mean: float | None = None,
+    known: Mapping[str, float] | Sequence[Mapping[str, float]] | None = None,
     errors: Any = None,
+    error_sigma: float | None = None,
+    error_percent: bool = False,
     counts: Any = None,
     trials: Any = None,
     exposure: Any = None,
@@ -47,7 +54,12 @@ def fit(
     x : values, rows x columns, or `Intervals`. Rows with no value are left out and counted.
     kernel : the family of each component, by name or as a `Kernel`.
     sd : None lets each component have its own, "shared" gives all the same, and a number is known.
+    shape : like `sd`, for the gamma and Weibull kernels.
+    df : the degrees of freedom of the Student kernel, 4 by default.
+    mean : a known mean for every component, which makes a scale mixture.
+    known : components that are always present, each with what is fixed, as in [{"mean": 0, "sd": 1}].
     errors, exposure, trials : each row's standard error, Poisson exposure or binomial size.
+    error_sigma, error_percent : whether errors are quoted at 1 or 2 sigma, and in percent of the value.
     counts : how often each row occurs.
     truncated : (low, high), if only values in this range could be seen.
     rounded : the step that values were rounded to, or 0. By default it is read from their ties.
@@ -74,6 +86,8 @@ def fit(
 
         one_column_only = {
             "trials": trials, "exposure": exposure, "truncated": truncated, "rounded": rounded,
+            "shape": shape, "df": df, "mean": mean, "known": known,
+            "error_sigma": error_sigma, "error_percent": error_percent or None,
             "prior": prior, "coarsen": coarsen, "bounds": bounds, "alpha": None if alpha == 1 else alpha,
             "A kernel other than the normal": None if getattr(kernel, "name", kernel) == "normal" else kernel,
             f"sampler={sampler!r}": None if sampler == "allocation" else sampler,
@@ -103,13 +117,20 @@ def fit(
         x,
         kernel=kernel,
         sd=sd,
+        shape=shape,
+        df=df,
+        mean=mean,
+        known=known,
         errors=errors,
+        error_sigma=error_sigma,
+        error_percent=error_percent,
         counts=counts,
         trials=trials,
         exposure=exposure,
         truncated=truncated,
         rounded=rounded,
     )
+    ends = checked_bounds(column.problem.kernel, bounds, column.settings)
     power = choose_power(alpha, coarsen, column.problem.n)
     chosen = choose_prior(
         column,
@@ -122,7 +143,7 @@ def fit(
     )
     settings = {
         "prior": prior,
-        "bounds": None if bounds is None else list(limits("bounds", bounds)),
+        "bounds": ends,
         "weight_concentration": chosen.weight_concentration,
         "alpha": power,
         "sampler": sampler,

@@ -34,9 +34,7 @@ def fit_column(
     draws["log_likelihood"] = draws["log_likelihood"] + problem.log_constant
     if prior.k.is_dirichlet_process:
         draws |= _newcomers(problem, prior, draws, run)
-    draws["location"], draws["spread"] = problem.unscaled(draws["location"], draws["spread"])
-    if column.spread is not None:  # exactly as given
-        draws["spread"] = np.where(np.isnan(draws["spread"]), np.nan, column.spread * problem.unit)
+    draws |= column.parameters(draws["location"], draws["spread"])
     if prior.k.family != "fixed" and draws["k"].max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
     return UnivariateFit(
@@ -44,7 +42,7 @@ def fit_column(
         rows_skipped=column.rows.rows_skipped,
         columns=names,
         prior_k=prior.k,
-        draws=Draws(draws | problem.kernel.describe(draws["location"], draws["spread"])),
+        draws=Draws(draws),
         diagnostics=diagnostics,
         settings=column.settings
         | settings

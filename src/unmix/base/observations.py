@@ -21,6 +21,24 @@ class Intervals:
     lower: ArrayLike
     upper: ArrayLike
 
+    @classmethod
+    def censored(cls, values: Any, *, right: Any = False, left: Any = False) -> Self:
+        """Exact values, except that a row flagged `right` is at least its value, and `left` at most."""
+        values = as_vector(values, "values")
+        is_present = ~np.isnan(values)
+        above, below = (_flags(right, is_present, "right"), _flags(left, is_present, "left"))
+        if (both := above & below).any():
+            raise RowError(int(both.argmax()), "it is censored on both sides. Flag it on one side only.")
+        return cls(np.where(below, -np.inf, values), np.where(above, np.inf, values))
+
+
+def _flags(given: Any, is_present: NDArray[np.bool_], name: str) -> NDArray[np.bool_]:
+    flags = per_row(given, len(is_present), name)
+    if (bad := is_present & (flags != 0) & (flags != 1)).any():
+        row = int(bad.argmax())
+        raise RowError(row, f"its censoring flag is {_shown(flags[row])}. Give 1 or 0.")
+    return is_present & (flags == 1)
+
 
 @dataclass(frozen=True)
 class Observations:
@@ -44,6 +62,20 @@ class Observations:
     @property
     def all_exact(self) -> bool:
         return self.upper is self.lower
+
+    @property
+    def values(self) -> Array:
+        """One value for each row: the middle of an interval, or its only finite end."""
+        if self.all_exact:
+            return self.lower
+        lower = np.where(np.isfinite(self.lower), self.lower, self.upper)
+        return lower / 2 + np.where(np.isfinite(self.upper), self.upper, lower) / 2
+
+    def skip(self, empty: NDArray[np.bool_]) -> Self:
+        """Leave out and count rows that say nothing."""
+        if empty.all():
+            raise ValueError("There is nothing to fit: every row allows all the values that could be seen.")
+        return replace(self.select(~empty), rows_skipped=self.rows_skipped + int(np.count_nonzero(empty)))
 
     def select(self, chosen: NDArray[np.bool_]) -> Self:
         """The rows that `chosen` marks, which still know their places among those that were given."""
@@ -118,6 +150,14 @@ def observe(x: Any, *, counts: Any = None, side: Any = None, side_name: str = "e
             ),
         )
     return rows if rows.all_exact else _check_intervals(rows)
+
+
+def standard_errors(rows: Observations, sigma: float, percent: bool) -> Array:
+    """The rows' errors at 1 sigma and in the values' units."""
+    assert rows.side is not None
+    if percent:
+        return rows.side * np.abs(rows.values) / (100 * sigma)
+    return rows.side if sigma == 1 else rows.side / sigma
 
 
 def _shown(value: float) -> str:

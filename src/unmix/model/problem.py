@@ -9,7 +9,7 @@ from unmix.base.observations import Array, Observations
 from unmix.base.sketch import Sketch, Stratum
 from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.outline import Outline, outline_of
-from unmix.model.working import to_working, working_rows
+from unmix.model.working import working_location, working_rows
 
 _FURTHEST = 1e50  # in units of the bulk; squares of more would overflow in the sampler
 
@@ -33,11 +33,7 @@ class Problem:
 
     def standard(self, value: float) -> float:
         """The location of a component whose mean, or median if that is its natural centre, is `value`."""
-        if self.kernel.link == Link.SHIFT:
-            return (float(to_working(self.kernel, np.array(value))) - self.centre) / self.unit
-        with np.errstate(divide="ignore"):
-            log_rest = np.log1p(-value) if self.kernel.link == Link.LOG_ODDS else 0.0
-            return float(np.log(value) - log_rest)
+        return (working_location(self.kernel, value) - self.centre) / self.unit
 
     @property
     def side(self) -> float:

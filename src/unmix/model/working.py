@@ -12,6 +12,7 @@ from unmix.model.kernels.interface import Kernel, Link
 
 _MOST_COMBINATIONS = 4_000_000
 _FEW_WIDTHS = 8
+_CERTAIN = 200.0  # stands for the infinite log rate or log odds of a mean of 0 or 1
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,22 @@ def to_working(kernel: Kernel, values: Array) -> Array:
         return np.log(np.maximum(values, 0))
 
 
+def working_location(kernel: Kernel, value: float) -> float:
+    """The location at which a component's mean, or median if that is its natural centre, is `value`."""
+    if kernel.link == Link.SHIFT:
+        return float(to_working(kernel, np.array(value)))
+    if value == 0 or (value == 1 and kernel.link == Link.LOG_ODDS):
+        return _CERTAIN if value else -_CERTAIN
+    return math.log(value) - (math.log1p(-value) if kernel.link == Link.LOG_ODDS else 0.0)
+
+
 def working_side(kernel: Kernel, rows: Observations) -> Array:
     """Each row's side value on the working scale, or one value for all."""
     if rows.side is None:
         return np.full(1, 0.0 if kernel.link == Link.SHIFT else 1.0)
     if not kernel.on_log_scale:
         return rows.side
-    ends = np.array([rows.lower, rows.upper])
-    return rows.side / np.mean(ends, axis=0, where=(ends > 0) & (ends < np.inf))
+    return rows.side / (rows.values if rows.all_exact else np.where(rows.lower > 0, rows.values, rows.upper))
 
 
 def working_ends(kernel: Kernel, lower: Array, upper: Array) -> tuple[Array, Array]:
@@ -82,8 +91,9 @@ def working_rows(
             lower, upper = lower - half, upper + half
         strata += _grouped(*_clipped_ends(kernel, lower, upper, limits), working_side(kernel, other), counts)
         if kernel.link == Link.SHIFT and other.side is not None and not other.side.all():
-            sure = other.select(other.side == 0)
-            floor = spread_floor(*_tallied(replace(sure, lower=to_working(kernel, sure.lower))))
+            sure = other.select((other.side == 0) & (lower == upper))
+            if len(sure.lower):
+                floor = spread_floor(*_tallied(replace(sure, lower=to_working(kernel, sure.lower))))
     if truncated is not None:
         start, width = working_ends(kernel, *np.array(truncated)[:, np.newaxis])
         if np.isfinite(start[0]):  # each row's density is divided by its chance of being seen

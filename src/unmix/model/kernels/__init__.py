@@ -16,6 +16,7 @@ def kernel_names() -> list[str]:
 
 def kernel_named(name: str, **options: Any) -> Kernel:
     """The built-in kernel of this name, or one that the user's program has defined."""
+    name = name if name in KERNELS else name.lower()
     if name in kernel_names():
         importlib.import_module(f"{__name__}.{name}")
     if name not in KERNELS:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from unmix.base.columns import per_row
 from unmix.base.observations import Array, Intervals, Observations
+from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Link
 from unmix.results.fit import Component, Fit, shares, text_keys
@@ -67,7 +68,7 @@ class UnivariateFit(Fit):
         ends = _ends(level)
         mixtures, size, doubt = self.relabelled(k)
         held = (size > 0) | ~(size > 0).any(axis=0)
-        parameters = self.predictor.kernel.describe(mixtures.location, mixtures.spread)
+        parameters = Fixed.of(self.predictor.kernel, self.settings).describe(*mixtures[1:])
         components, typical = [], []
         for j, weight in enumerate(mixtures.weight.T):
             low, middle, high = np.quantile(
