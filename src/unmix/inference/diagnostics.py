@@ -71,7 +71,7 @@ def ess_and_rhat(values: NDArray[Any]) -> tuple[float, float]:
 
     A quantity that has one value in every draw of every chain counts as independent draws.
     """
-    half = values.shape[1] // 2
+    half, values = values.shape[1] // 2, _tied(values)
     halves = np.concatenate([values[:, :half], values[:, -half:]])
     bulk = _normal_scores(halves)
     folded = _normal_scores(np.abs(halves - np.median(halves)))
@@ -92,6 +92,13 @@ def effective_draws(values: NDArray[Any]) -> float:
     pairs = correlation[: draws - draws % 2].reshape(-1, 2).sum(axis=1)
     time = 2 * np.minimum.accumulate(np.maximum(pairs, 0)).sum() - 1
     return float(values.size / max(time, 1 / np.log10(values.size)))
+
+
+def _tied(values: NDArray[Any]) -> NDArray[Any]:
+    """Make equal what differs only by rounding, which each chain does in its own way. Ranks would see it."""
+    distinct, which = np.unique(values, return_inverse=True)
+    is_new = np.append(True, ~(np.diff(distinct) <= 2e-13 * np.abs(distinct[1:])))
+    return distinct[is_new][np.cumsum(is_new) - 1][which].reshape(values.shape)
 
 
 def _normal_scores(values: NDArray[Any]) -> NDArray[np.float64]:
