@@ -36,7 +36,7 @@ CASES = {
     "exposure": (COUNTS, {"kernel": "poisson", "exposure": ERRORS, "bounds": (0, 12)}),
     "binomial": (COUNTS, {"kernel": "binomial", "trials": SIZES, "bounds": (0, 1)}),
     "scale mixture": (REAL**3, {"mean": 0.3}),
-    "errors alone": (REAL, {"errors": ERRORS, "sd": 0, **ON_REAL}),
+    "errors alone": (REAL, {"errors": 2 * ERRORS, "sd": 0, **ON_REAL}),
     "errors and own spreads": (REAL, {"errors": ERRORS * (ERRORS > 0.4), **ON_REAL}),
     "errors on the log scale": (
         POSITIVE, {"kernel": "lognormal", "errors": ERRORS * POSITIVE / 2, "sd": "shared", **ON_POSITIVE}
@@ -50,7 +50,7 @@ CASES = {
     "binned binomial": (BINNED, {"kernel": "binomial", "trials": SIZES, "bounds": (0, 1)}),
     "known null": (REAL, {"known": {"mean": 0.3, "sd": 1.3}, **ON_REAL}),
     "known mean": (REAL, {"known": {"mean": 0.3}, "sd": "shared", **ON_REAL}),
-    "point null": (REAL, {"known": {"mean": 0, "sd": 0}, "mean": 0, "errors": ERRORS * 1.5}),
+    "point null": (REAL, {"known": {"mean": 0, "sd": 0}, "mean": 0, "errors": ERRORS * 2.2}),
     "extra zeros": (COUNTS[:7] // 2, {"kernel": "poisson", "known": {"mean": 0}, **ON_POSITIVE}),
     "truncated": (REAL, {"sd": 1.2, "truncated": (-2, 3.1), **ON_REAL}),
     "truncated with errors": (REAL, {"sd": 0.8, "errors": ERRORS, "truncated": (-2, INF), **ON_REAL}),
@@ -156,11 +156,11 @@ class Quadrature:
 @pytest.mark.parametrize("case", CASES)
 def test_posterior_is_exact(case):
     x, options = CASES[case]
-    fit = unmix.fit(x, **options, prior_k="uniform:2", ess=2000, seed=1, threads=1)
+    fit = unmix.fit(x, **options, prior_k="uniform:2", ess=2000, seed=1, effort=0.05, threads=1)
     assert fit.diagnostics.converged
     evidence = Quadrature(x, options, 1.0, fit.predictor.side).evidence()
     two, below = evidence[1, 0] / evidence[:, 0].sum(), evidence[:, 1].sum() / evidence[:, 0].sum()
-    if two < 1 - 1e-9:
+    if evidence[0, 0] > 0:  # a component at 0 cannot be the only one
         assert 0.02 < two < 0.99
         assert abs(z_score(fit.draws.k == 2, two)) < Z_LIMIT
     drawn = fit.predictor.cdf(fit.predictor.seen(fit.mixtures), np.array([1.0]))
