@@ -28,6 +28,10 @@ _HOMES = {
     "density": "unmix.api.density",
     "Density": "unmix.results.density",
     "JointDensity": "unmix.results.joint_density",
+    "power_path": "unmix.api.path",
+    "PowerPath": "unmix.results.path",
+    "Sensitivity": "unmix.results.sensitivity",
+    "OhnLinPrior": "unmix.model.k_priors",
     "KPrior": "unmix.model.k_priors",
     "MultivariateFit": "unmix.results.multivariate.fit",
 }

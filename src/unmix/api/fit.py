@@ -10,7 +10,7 @@ from unmix.api.univariate import fit_column
 from unmix.base.columns import as_columns
 from unmix.base.observations import Intervals
 from unmix.inference.driver import Run
-from unmix.model.k_priors import KPrior
+from unmix.model.k_priors import PriorOnK
 from unmix.model.kernels.interface import Kernel
 from unmix.results.fit import Fit
 
@@ -34,7 +34,7 @@ def fit(
     rounded: float | None = None,
     covariance: str | None = None,
     k: int | None = None,
-    prior_k: str | KPrior | None = None,
+    prior_k: PriorOnK | None = None,
     prior: str | None = None,
     bounds: tuple[float, float] | None = None,
     weight_concentration: float = 1.0,

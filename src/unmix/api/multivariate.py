@@ -10,7 +10,7 @@ from unmix.base.columns import per_row
 from unmix.base.errors import RowError
 from unmix.inference.driver import Run, run_chains
 from unmix.inference.multivariate.chain import ColumnsChain
-from unmix.model.k_priors import MAX_COMPONENTS, KPrior, choose_k_prior
+from unmix.model.k_priors import MAX_COMPONENTS, PriorOnK, choose_k_prior
 from unmix.model.multinormal_prior import COVARIANCES, component_prior, remove_rounding
 from unmix.model.table import check_size, error_table, make_table
 from unmix.results.multivariate.fit import MultivariateFit
@@ -28,7 +28,7 @@ def fit_columns(
     counts: Any = None,
     covariance: str | None = None,
     k: int | None = None,
-    prior_k: str | KPrior | None = None,
+    prior_k: PriorOnK | None = None,
     weight_concentration: float = 1.0,
     run: Run,
 ) -> MultivariateFit:

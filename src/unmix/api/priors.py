@@ -7,7 +7,7 @@ import numpy as np
 from unmix.api.arguments import limits, number
 from unmix.api.column import Column
 from unmix.model.defaults import default_locations, default_spreads, richardson_green, uniform_means
-from unmix.model.k_priors import KPrior, choose_k_prior
+from unmix.model.k_priors import PriorOnK, choose_k_prior
 from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
 
 _PRESET = "richardson-green"
@@ -17,7 +17,7 @@ def choose_prior(
     column: Column,
     *,
     k: int | None = None,
-    prior_k: str | KPrior | None = None,
+    prior_k: PriorOnK | None = None,
     prior: str | None = None,
     bounds: Any = None,
     weight_concentration: float = 1.0,

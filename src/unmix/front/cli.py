@@ -9,6 +9,7 @@ import typer
 
 import unmix
 from unmix.front.commands.density import density
+from unmix.front.commands.doubts import power_path, sensitivity
 from unmix.front.commands.estimate import estimate
 from unmix.front.commands.fit import fit
 
@@ -23,6 +24,8 @@ app = typer.Typer(
 app.command()(fit)
 app.command()(estimate)
 app.command()(density)
+app.command()(sensitivity)
+app.command()(power_path)
 
 
 def _print_version(asked: bool) -> None:

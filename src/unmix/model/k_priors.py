@@ -1,7 +1,10 @@
 """Priors on the number of components."""
 
 import math
+import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +12,11 @@ from numpy.typing import NDArray
 MAX_COMPONENTS = 64
 """No mixture has more components. Every prior on k is cut off here."""
 
-_FORMS = "poisson:L, geometric:P, binomial:M,P, uniform:M, ohn-lin, dp:C or dp:ohn-lin"
+_OHN_LIN_FAMILIES = ("geometric", "poisson", "binomial", "spike-and-slab")
+_LEAST_COST = 1e-250
+_FORMS = (
+    "poisson:L, geometric:P, binomial:M,P, uniform:M, ohn-lin, ohn-lin:FAMILY,a,A[,KMAX], dp:C or dp:ohn-lin"
+)
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,8 @@ class KPrior:
     """A law for k, from a `family` and its `parameters` in the order of the text form.
 
     `KPrior("poisson", (2,))` is `"poisson:2"`. The family `fixed` holds k at one value, and `dp` is a
-    Dirichlet process, for which k is the number of clusters among the rows.
+    Dirichlet process, for which k is the number of clusters among the rows. `falling:Q` is the
+    geometric law with P = 1 - Q, for a Q so small that the subtraction would lose it.
     """
 
     family: str
@@ -31,6 +39,8 @@ class KPrior:
                 valid, rule = 0 < rate < math.inf, "a positive number"
             case "geometric", [p]:
                 valid, rule = 0 < p <= 1, "a probability above 0"
+            case "falling", [ratio]:
+                valid, rule = 0 < ratio < 1, "a number between 0 and 1"
             case "binomial", [most, p]:
                 valid, rule = _is_size(most) and 0 < p < 1, f"{size}, then a probability between 0 and 1"
             case "uniform" | "fixed", [most]:
@@ -41,8 +51,7 @@ class KPrior:
             raise ValueError(f"The prior on k '{self}' needs {rule} after the colon.")
 
     def __str__(self) -> str:
-        numbers = ",".join(repr(value).removesuffix(".0") for value in self.parameters)
-        return f"{self.family}:{numbers}"
+        return f"{self.family}:{_written(self.parameters)}"
 
     @property
     def label(self) -> str:
@@ -63,6 +72,8 @@ class KPrior:
             log_p[1:] = (k - 1) * math.log(first) - log_factorial[k - 1]
         elif self.family == "geometric" and first < 1:
             log_p[1:] = (k - 1) * math.log1p(-first)
+        elif self.family == "falling":
+            log_p[1:] = (k - 1) * math.log(first)
         elif self.family == "binomial":
             k, p = k[: int(first)], self.parameters[1]
             log_p[k] = (k - 1) * math.log(p / (1 - p)) - log_factorial[k - 1] - log_factorial[int(first) - k]
@@ -73,6 +84,59 @@ class KPrior:
         else:  # fixed, or geometric:1
             log_p[int(first)] = 0.0
         return log_p - np.logaddexp.reduce(log_p)
+
+
+@dataclass(frozen=True)
+class OhnLinPrior:
+    """A prior on k that tightens with n: Examples 1 to 4 of Ohn & Lin (2020).
+
+    Each further component costs about q = scale * exp(-severity * most * log n), where the paper writes
+    a, A and k-bar. By default `most` is log n / log log n, rounded up. By `family`, k is
+
+    - "geometric": geometric with success probability 1 - q;
+    - "poisson": 1 + Poisson(q);
+    - "binomial" or "spike-and-slab": 1 + Binomial(most - 1, q).
+    """
+
+    family: str = "poisson"
+    scale: float = 1.0
+    severity: float = 0.25
+    most: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.family not in _OHN_LIN_FAMILIES:
+            raise ValueError(
+                f"The family must be one of {', '.join(_OHN_LIN_FAMILIES)}, not {self.family!r}."
+            )
+        for name, value in (("scale (a)", self.scale), ("severity (A)", self.severity)):
+            if not (isinstance(value, numbers.Real) and 0 < value < math.inf):
+                raise ValueError(f"The prior's {name} must be a positive number, not {value!r}.")
+        if not (self.most is None or (isinstance(self.most, numbers.Real) and _is_size(float(self.most)))):
+            raise ValueError(f"The prior's most (KMAX) must be a whole number from 1 to {MAX_COMPONENTS}.")
+
+    def __str__(self) -> str:
+        given = [self.scale, self.severity, *([] if self.most is None else [self.most])]
+        return f"ohn-lin:{self.family},{_written(given)}"
+
+    def at(self, n: float) -> KPrior:
+        """The law for `n` rows."""
+        log_n = math.log(max(n, 16))  # log n / log log n is least near 16, and has a pole below
+        most = self.most or math.ceil(log_n / math.log(log_n))
+        q = math.exp(math.log(self.scale) - self.severity * most * math.log(n))
+        if q < _LEAST_COST:
+            raise ValueError(f"With {n:,} rows, '{self}' costs over 1e250 for each component. Lower A.")
+        if self.family == "poisson":
+            return KPrior("poisson", (q,))
+        if q >= 1:
+            raise ValueError(f"With {n:,} rows, '{self}' has a probability of {q:.3g}. Lower a, or raise A.")
+        return KPrior("falling", (q,)) if self.family == "geometric" else KPrior("binomial", (most, q))
+
+
+PriorOnK = str | KPrior | OhnLinPrior
+
+
+def _written(values: Iterable[float]) -> str:
+    return ",".join(repr(float(value)).removesuffix(".0") for value in values)
 
 
 def _is_size(value: float) -> bool:
@@ -95,7 +159,7 @@ def _log_cluster_odds(concentration: float, n: int) -> NDArray[np.float64]:
         return np.log(odds)
 
 
-def parse_k_prior(prior: "str | KPrior", n: float) -> KPrior:
+def parse_k_prior(prior: PriorOnK, n: float) -> KPrior:
     """The prior that `prior` names for a sample of `n` rows."""
     if isinstance(prior, KPrior):
         return prior
@@ -104,15 +168,17 @@ def parse_k_prior(prior: "str | KPrior", n: float) -> KPrior:
         return KPrior("poisson", (1 / n,))
     if text == "dp:ohn-lin":
         return KPrior("dp", (1 / (n * math.log(max(n, 2))),))
-    family, _, numbers = text.partition(":")
+    family, _, rest = text.partition(":")
+    words = [word.strip() for word in rest.split(",")]
+    is_general = family == "ohn-lin" and len(words) in (3, 4)
     try:
-        parameters = tuple(float(number) for number in numbers.split(","))
+        values: list[Any] = [float(word) for word in words[is_general:]]
     except ValueError:
         raise ValueError(f"'{prior}' is not a prior on k. Use {_FORMS}.") from None
-    return KPrior(family, parameters)
+    return OhnLinPrior(words[0], *values).at(n) if is_general else KPrior(family, tuple(values))
 
 
-def choose_k_prior(prior_k: "str | KPrior | None", k: int | None, n: float) -> KPrior:
+def choose_k_prior(prior_k: PriorOnK | None, k: int | None, n: float) -> KPrior:
     """The prior that the arguments `prior_k` and `k` ask for, or else the default for `n` rows."""
     if k is None:
         return KPrior("poisson", (min(1.0, 1000 / n),)) if prior_k is None else parse_k_prior(prior_k, n)

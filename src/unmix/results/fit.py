@@ -3,14 +3,17 @@
 from abc import abstractmethod
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unmix.inference.diagnostics import Diagnostics
-from unmix.model.k_priors import KPrior
+from unmix.model.k_priors import KPrior, PriorOnK
 from unmix.results.result import Draws, Result
+
+if TYPE_CHECKING:
+    from unmix.results.sensitivity import Sensitivity
 
 
 class Component(dict[str, Any]):
@@ -95,6 +98,15 @@ class Fit(Result):
     @abstractmethod
     def sample(self, size: int, seed: int | None = None) -> NDArray[np.float64]:
         """New rows from the posterior predictive distribution, in random order."""
+
+    def sensitivity(self, *priors: PriorOnK) -> "Sensitivity":
+        """`p_k` under each of these priors on k, or under a standard set, by reweighting the draws.
+
+        A prior that the draws cannot speak for gets a refusal in place of probabilities.
+        """
+        from unmix.results.sensitivity import sensitivity
+
+        return sensitivity(self, priors)
 
     def draws_with(self, k: int) -> NDArray[np.intp]:
         """The positions, chains end to end, of the draws that have `k` components."""

@@ -62,3 +62,16 @@ def k_table(fit: Fit) -> list[str]:
         *(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True)),
         f"  The prior on k is {fit.prior_k.label}.",
     ]
+
+
+def probability_table(
+    heading: str, laws: Sequence[tuple[str, dict[int, float]]], beside: dict[str, list[str]] | None = None
+) -> list[str]:
+    """One named law of k on each line, followed by the columns of `beside`."""
+    shown = sorted({k for _, law in laws for k, p in law.items() if p >= 0.02})
+    columns = [
+        [heading, *(printable(name) for name, _ in laws)],
+        *([f"k={k}", *(probability(law.get(k, 0.0)) for _, law in laws)] for k in shown),
+        *([name, *cells] for name, cells in (beside or {}).items()),
+    ]
+    return aligned(list(zip(*columns, strict=True)))

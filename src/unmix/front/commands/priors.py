@@ -14,7 +14,8 @@ class PriorOptions:
         option(
             "--prior-k",
             "LAW",
-            "poisson:L, geometric:P, binomial:M,P, uniform:M, ohn-lin, dp:C or dp:ohn-lin.",
+            "poisson:L, geometric:P, binomial:M,P, uniform:M, ohn-lin, ohn-lin:FAMILY,a,A[,KMAX], "
+            "dp:C or dp:ohn-lin.",
         ),
     ] = None
     prior: Annotated[str | None, option("--prior", "NAME", "richardson-green for that paper's prior.")] = None

@@ -1,0 +1,74 @@
+"""The posterior of k at each of several powers on the likelihood."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.results.fit import Fit, text_keys
+from unmix.results.text import counted, most_probable, paragraphs, probability_table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PowerPath:
+    """One fit for each power, from the lowest power to the highest."""
+
+    fits: tuple[Fit, ...]
+
+    @property
+    def powers(self) -> NDArray[np.float64]:
+        return np.array([fit.settings["alpha"] for fit in self.fits])
+
+    @property
+    def ks(self) -> NDArray[np.int64]:
+        """1, 2, ... up to the largest k that was drawn."""
+        return np.arange(1, 1 + max(max(fit.p_k) for fit in self.fits))
+
+    @property
+    def p_k(self) -> NDArray[np.float64]:
+        """`powers` x `ks`."""
+        ks = self.ks.tolist()
+        return np.array([[fit.p_k.get(k, 0.0) for k in ks] for fit in self.fits])
+
+    @property
+    def k(self) -> NDArray[np.int64]:
+        """The most probable k at each power."""
+        return np.array([fit.k for fit in self.fits])
+
+    def summary(self) -> str:
+        n = self.fits[0].n
+        laws = [(f"{power:.3g}", fit.p_k) for power, fit in zip(self.powers, self.fits, strict=True)]
+        beside = {
+            "as if rows": [f"{power * n:,.0f}" for power in self.powers],
+            "well separated": [most_probable(fit.p_groups, "group") for fit in self.fits],
+        }
+        notes = [
+            "A low power forgives a slightly wrong kernel. Components that appear only at high powers may be "
+            "fitting the shape of a population, or may be too slight for fewer rows to show.",
+            *self.fits[-1].notes,
+        ]
+        if slow := [
+            name for (name, _), fit in zip(laws, self.fits, strict=True) if not fit.diagnostics.converged
+        ]:
+            notes.append(f"DID NOT CONVERGE at power {', '.join(slow)}. Raise effort to let it run longer.")
+        title = f"The posterior of k for {counted(n, 'row')}, at each power on the likelihood:"
+        return "\n".join([title, *probability_table("power", laws, beside), "", *paragraphs(notes)])
+
+    def to_dict(self) -> dict[str, Any]:
+        steps = [
+            {
+                "alpha": fit.settings["alpha"],
+                "prior_k": str(fit.prior_k),
+                "k": fit.k,
+                "p_k": text_keys(fit.p_k),
+                "p_groups": text_keys(fit.p_groups),
+                "diagnostics": fit.diagnostics.to_dict(),
+            }
+            for fit in self.fits
+        ]
+        last = self.fits[-1]
+        return {"n": last.n, "rows_skipped": last.rows_skipped, "seed": last.settings["seed"], "path": steps}
+
+    def __repr__(self) -> str:
+        return self.summary()
