@@ -68,9 +68,7 @@ def main():
     for estimate, values in ratios.items():
         by_size = ", ".join(f"{each:.2f}" for each in gmean(np.reshape(values, (-1, len(SIZES)))))
         print(f"{estimate}: geometric mean {gmean(values):.2f} (by size {by_size}), worst {max(values):.2f}")
-    print(
-        f"Coverage: mean {np.mean(coverages):.1%}, least {min(coverages):.0%}. Unconverged runs: {unconverged}."
-    )
+    print(f"Coverage: mean {np.mean(coverages):.1%}, least {min(coverages):.0%}. Unconverged: {unconverged}.")
 
 
 if __name__ == "__main__":

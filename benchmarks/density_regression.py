@@ -1,4 +1,4 @@
-"""Density regression beside statsmodels' conditional kernel estimate: `python -m benchmarks.density_regression`."""
+"""Density regression beside statsmodels: `python -m benchmarks.density_regression`."""
 
 import argparse
 import importlib.util
@@ -21,7 +21,7 @@ REAL = [
 
 
 def log_densities(y, x, new_y, new_x):
-    """Of new rows, by unmix and, if it is installed, by statsmodels. Short runs suffice for a mean density."""
+    """Of new rows, by unmix and, if it is installed, by statsmodels. Short runs suffice for that."""
     fit = unmix.density(y, x, ess=60, effort=0.02, seed=1, threads=1, progress=False)
     found = {"unmix": fit.logpdf(new_y, new_x)}
     if importlib.util.find_spec("statsmodels"):
@@ -61,7 +61,7 @@ def real(folder, folds):
         line = "  ".join(f"{method} {values.mean():.3f}" for method, values in scores.items())
         if len(scores) > 1:
             gains = scores["unmix"] - scores["statsmodels"]
-            line += f"  gain {gains.mean():.3f} +- {gains.std() / len(gains) ** 0.5:.3f}, median {np.median(gains):.3f}"
+            line += f"  gain {gains.mean():.3f} +- {gains.std() / len(gains) ** 0.5:.3f}"
         print(f"  {file}, {response} given {' and '.join(predictors)}: {line}", flush=True)
 
 

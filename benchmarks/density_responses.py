@@ -66,8 +66,11 @@ def simulate(response, rows, generator):
 
 
 def conditional_kernel(y, x):
-    """The log density of statsmodels' estimate, with bandwidths by likelihood cross-validation."""
+    """The log density of statsmodels' estimate, with bandwidths by likelihood cross-validation.
+
+    It gets a floor of a hundredth of a row, so that no single new row decides its score.
+    """
     from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
 
     estimate = KDEMultivariateConditional(y[:, None], x, "c", "c" * x.shape[1], bw="cv_ml")
-    return lambda at, given: np.log(np.maximum(estimate.pdf(at[:, None], given), 1e-300))
+    return lambda at, given: np.log(np.fmax(estimate.pdf(at[:, None], given), 0.01 / len(y) / np.ptp(y)))

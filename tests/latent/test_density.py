@@ -279,3 +279,11 @@ def test_the_command_prints_json_and_names_bad_lines(tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["density", str(path), "--column", "age", "--center", "lognormal"])
     assert "line " in capsys.readouterr().err
+
+
+def test_a_two_valued_predictor_moves_location_and_spread():
+    generator = np.random.default_rng(11)
+    group = np.arange(300) % 2
+    fit = unmix.density(generator.normal(3 * group, 1 + group), given=group, ess=50, seed=1, effort=0.03)
+    lower, upper = fit.band([0.16, 0.84, 0.16, 0.84], given=[0, 0, 1, 1], of="quantile", level=0.995)
+    assert np.all((lower < [-1, 1, 1, 5]) & (upper > [-1, 1, 1, 5]) & (upper - lower < 1.5))

@@ -8,7 +8,9 @@ import numpy as np
 from unmix.model.processes import Array, PriorBuilder, sines
 
 _PAIRED = 4  # up to this many predictors, each pair has a process of its own; past it, a product
-_BEYOND = 0.15  # how far past the data, in their range, the processes are followed
+# Sines vanish near the ends of their range, which bends slow curves; so the data take only this share of it.
+_SQUEEZES = (0.85, 0.65, 0.5)
+_BEYOND = 0.15  # how far past the data, in their range, the processes are followed; lines go on for 2
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,14 @@ class Predictors:
         middle = np.median(given, axis=0)
         spread = 3 * np.mean(np.minimum(np.abs(given - middle), _far(given - middle)), axis=0)
         bent = np.arcsinh((given - middle) / spread)
+        low, high = np.quantile(bent, [0.02, 0.98], axis=0)  # a wild row must not squeeze the others
+        least, greatest = np.maximum(bent.min(axis=0), low - 1), np.minimum(bent.max(axis=0), high + 1)
         distinct = np.array([len(np.unique(column)) for column in given.T])
-        most = {1: (28, 10, 6), 2: (18, 7, 4)}.get(
-            given.shape[1], (10, 5, 3 if given.shape[1] <= _PAIRED else 2)
+        most = {1: (32, 12, 6), 2: (20, 8, 4)}.get(
+            given.shape[1], (12, 5, 3 if given.shape[1] <= _PAIRED else 2)
         )
         terms = np.minimum(np.array(most)[:, np.newaxis], 2 * distinct) * (distinct > 2)
-        return cls(
-            np.array([middle, spread, bent.min(axis=0), bent.max(axis=0)]), terms, np.zeros(1), np.zeros(1)
-        )
+        return cls(np.array([middle, spread, least, greatest]), terms, np.zeros(1), np.zeros(1))
 
     def centered(self, location_mean: Array, scale_mean: Array) -> "Predictors":
         return replace(self, location_mean=location_mean, scale_mean=scale_mean)
@@ -44,10 +46,12 @@ class Predictors:
     def features(self, given: Array) -> tuple[Array, Array, Array]:
         """Rows x features, for the location, for the log scale, and for the drivers of the shape."""
         middle, spread, least, most = self.scaling
-        straight = (given - middle) / spread
+        low, high = np.sinh(least), np.sinh(most)
+        straight = np.clip((given - middle) / spread, low - 2 * (high - low), high + 2 * (high - low))
         index = np.clip((np.arcsinh(straight) - least) / (most - least), -_BEYOND, 1 + _BEYOND)
         curves = [
-            [sines(at, int(count)) for at, count in zip(index.T, row, strict=True)] for row in self.terms
+            [sines(0.5 + squeeze * (at - 0.5), int(count)) for at, count in zip(index.T, row, strict=True)]
+            for row, squeeze in zip(self.terms, _SQUEEZES, strict=True)
         ]
         lines = 2 * index - 1
         drivers = [
@@ -71,23 +75,23 @@ class Predictors:
         prior.fixed(np.full(count, 3.0))
         for terms in self.terms[0]:
             if terms:
-                prior.process(prior.hyper(0.3, 1.5), (prior.hyper(0.2, 0.7), int(terms)))
+                prior.process(prior.hyper(0.3, 1.5), (prior.hyper(0.17, 0.7), int(terms)))
         if count > 1:
             amplitude = prior.hyper(0.1, 1.5)
-            length = prior.hyper(0.3, 0.5) if self._paired and self.terms.any() else None
+            length = prior.hyper(0.25, 0.5) if self._paired and self.terms.any() else None
             axes = [(length, int(terms)) if terms and self._paired else (None, 1) for terms in self.terms[2]]
             for pair in combinations(axes, 2):
                 prior.process(amplitude, *pair)
         prior.fixed(np.full(count, 0.7 / count**0.5))
         if self.terms.any():
-            amplitude, length = prior.hyper(0.25 / count**0.5, 1.2), prior.hyper(0.2, 0.5)
+            amplitude, length = prior.hyper(0.25 / count**0.5, 1.2), prior.hyper(0.17, 0.5)
             for terms in self.terms[1][self.terms[1] > 0]:
                 prior.process(amplitude, (length, int(terms)))
 
     def add_tilts(self, prior: PriorBuilder, tilts: int) -> None:
         """A process over each predictor and the residual, of `tilts` terms in the residual."""
-        amplitude, across = prior.hyper(0.5 / self.terms.shape[1] ** 0.5, 1.5), prior.hyper(0.12, 0.4)
-        along = prior.hyper(0.35, 0.4) if self.terms.any() else None
+        amplitude, across = prior.hyper(0.5 / self.terms.shape[1] ** 0.5, 1.5), prior.hyper(0.17, 0.4)
+        along = prior.hyper(0.35, 0.5) if self.terms.any() else None
         for terms in self.terms[2]:
             prior.process(amplitude, (along, int(terms)) if terms else (None, 1), (across, tilts))
 

@@ -47,7 +47,9 @@ def spread_ties(values: Array, link: Link, generator: np.random.Generator) -> Ar
     rows = Rows.of(values)
     reach = rows.reach[np.searchsorted(rows.values, values)]
     lower, upper = (np.clip(values + sign * reach, link.lower, link.upper) for sign in (-1, 1))
-    return link.forward(generator.uniform(lower, upper))[0]
+    mapped = link.forward(generator.uniform(lower, upper))[0]
+    # An exact relation has no density; this much noise gives it one.
+    return generator.normal(mapped, 2 * _LEAST_SCALE * np.ptp(np.quantile(mapped, [0.3, 0.7])))
 
 
 def fit_pilot(mapped: Array, given: Array) -> Pilot:
@@ -174,13 +176,13 @@ def typical_values(law_frame: Array, residuals: Array, center: Center, link: Lin
 
 
 def _shape_only(basis: Array, atoms: Array, weights: Array) -> Array:
-    """The basis, less whatever would move the mean or variance of the cells.
+    """The basis, less whatever would move the mean of the cells.
 
-    Tilts that could stand in for the location or the scale would give the posterior a second peak. What is
+    Tilts that could stand in for the location would give the posterior a second peak. What is
     taken off is bounded, so that the tails stay tame.
     """
-    moments = np.vander(atoms, 3).T * weights
-    bounded = np.vander(3 * np.tanh(atoms / 3), 3).T
+    moments = np.vander(atoms, 2).T * weights
+    bounded = np.vander(3 * np.tanh(atoms / 3), 2).T
     return basis - np.linalg.solve(moments @ bounded.T, moments @ basis.T).T @ bounded
 
 

@@ -56,7 +56,7 @@ def find_peak(
         move, hyper_gain = _scoring_step(prior, hyper, log_variances, scaled, identity - covariance)
         pace = np.where(move * previous < 0, pace / 2, np.minimum(1.3 * pace, 1))  # damps a zigzag
         move = pace * move * (share > 0.1)
-        if gain + hyper_gain * pace.min() < tolerance:
+        if gain + hyper_gain * pace.min(initial=1) < tolerance:
             break
     volume = np.linalg.slogdet(precision)[1] / 2
     return Peak(coefficients, hyper, value - scaled @ scaled / 2 - volume + prior.log_density(hyper))

@@ -15,6 +15,7 @@ _MOAT = 2.5  # a tight group stands apart if gaps this many times its width surr
 _GROUP = 20  # and it has this many values
 _MOST = 30  # gaps, and heaps
 _HEAP = 8  # a heap has this many rows, and this many times its neighbours' average
+_HEAP_SHARE = 0.05  # of all rows; smaller heaps are mostly favourite digits, and are smoothed over
 _LEAST_DISTINCT = 4  # values that a stretch needs to have a shape
 
 
@@ -57,7 +58,7 @@ def _heaps(rows: Rows) -> NDArray[np.bool_]:
     around = [np.convolve(values, [1, 0, 1])[1:-1] for values in (rows.weights, np.ones(len(heaps)))]
     heights = rows.weights * around[1] / around[0]
     tallest = np.argsort(-heights)[:_MOST]
-    heaps[tallest] = heights[tallest] >= _HEAP
+    heaps[tallest] = (heights[tallest] >= _HEAP) & (rows.weights[tallest] >= _HEAP_SHARE * rows.weights.sum())
     return heaps
 
 
