@@ -9,6 +9,7 @@ import numpy as np
 
 from unmix.api.arguments import limits, number, whole_number
 from unmix.api.column import Column, read_column
+from unmix.api.known import checked_bounds
 from unmix.api.priors import choose_prior
 from unmix.base.columns import as_columns
 from unmix.base.observations import Intervals
@@ -91,6 +92,7 @@ def estimate(
             raise ValueError(f"estimate takes one column, not {x.shape[1]}. Choose one, or use fit.")
     data["rounded"] = data.get("rounded") or 0
     column = read_column(x, **data)
+    checked_bounds(column.problem.kernel, bounds, column.settings)
     if method == "npmle" and column.spread is None and column.location is None:
         if data.get("errors") is None or column.shared_spread:
             raise ValueError(
@@ -113,12 +115,12 @@ def estimate(
     if not fields["converged"]:
         notes.append("The search stopped before it had converged, so a slightly better mixture may exist.")
     size = len(components.weight)
-    locations, spreads = problem.unscaled(components.location, components.spread)
+    parameters = column.parameters(components.location, components.spread)
     return Estimate(
         method=method,
         weights=components.weight,
-        locations=locations,
-        spreads=spreads,
+        locations=parameters["location"],
+        spreads=parameters["spread"],
         n=problem.n,
         rows_skipped=column.rows.rows_skipped,
         columns=names,

@@ -13,6 +13,7 @@ from unmix.model.prior import Prior
 from unmix.model.problem import Problem
 from unmix.results.result import Draws
 from unmix.results.univariate.fit import UnivariateFit
+from unmix.results.univariate.scatter import error_statistics
 
 
 def fit_column(
@@ -51,6 +52,7 @@ def fit_column(
         predictor=column.predictor,
         data=column.rows.kept(),
         span=problem.span,
+        error_statistics=error_statistics(column.rows, problem.kernel),
     )
 
 

@@ -71,6 +71,14 @@ class Observations:
         lower = np.where(np.isfinite(self.lower), self.lower, self.upper)
         return lower / 2 + np.where(np.isfinite(self.upper), self.upper, lower) / 2
 
+    def in_place(self, column: Array) -> Array:
+        """A value for each of these rows, set among those that were given. The others get NaN."""
+        if self.present is None:
+            return column
+        full = np.full(len(self.present), np.nan)
+        full[self.present] = column
+        return full
+
     def skip(self, empty: NDArray[np.bool_]) -> Self:
         """Leave out and count rows that say nothing."""
         if empty.all():

@@ -1,10 +1,13 @@
 """Tables written for people to open in a spreadsheet."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+
+from unmix.front.atomic import write_atomically
 
 # A spreadsheet runs a cell that starts like this, unless the cell is only a number.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -20,9 +23,10 @@ def write_table(path: str | Path, columns: "Mapping[str, Any] | pl.DataFrame") -
     text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
     frame = frame.fill_nan(None).with_columns(_as_text(text).name.keep())
     names = pl.DataFrame([frame.columns], orient="row").select(_as_text(pl.all()).name.keep())
-    with open(path, "wb") as file:
-        names.write_csv(file, include_header=False)
-        frame.write_csv(file, include_header=False)
+    content = io.BytesIO()
+    for part in (names, frame):
+        part.write_csv(content, include_header=False)
+    write_atomically(path, content.getbuffer())
 
 
 def _as_text(cells: pl.Expr) -> pl.Expr:

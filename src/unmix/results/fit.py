@@ -163,3 +163,9 @@ class Fit(Result):
 
 def text_keys(probabilities: dict[int, float]) -> dict[str, float]:
     return {str(count): p for count, p in probabilities.items()}
+
+
+def membership_columns(membership: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+    """Each row's most probable component, counted from 1, and its probability of each."""
+    shares = {f"p_{j}": column for j, column in enumerate(membership.T, 1)}
+    return {"component": membership.argmax(axis=1) + 1.0, **shares}

@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.columns import per_row
 from unmix.base.measures import Mixture
 from unmix.base.observations import Array, Intervals, Observations
+from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Kernel, Link
 from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
 from unmix.results.text import aligned, counted, paragraphs, printable
 from unmix.results.univariate.mixtures import Mixtures
-from unmix.results.univariate.predictive import Predictor, as_points
+from unmix.results.univariate.predictive import Predictor, as_points, asked_rows
 
 _TITLES = {"em": "Maximum likelihood", "dmm": "Denoised moments", "npmle": "Nonparametric maximum likelihood"}
 
@@ -55,7 +55,10 @@ class Estimate(Result, Mixture):
     def __post_init__(self) -> None:
         order = np.lexsort((self.spreads, self.locations))
         self.locations, self.spreads = self.locations[order], self.spreads[order]
-        Mixture.__init__(self, self.weights[order], atoms_of(self.predictor.kernel, self.locations))
+        self._described = Fixed.of(self.predictor.kernel, self.settings).describe(
+            self.locations, self.spreads
+        )
+        Mixture.__init__(self, self.weights[order], self._described[self.predictor.kernel.location_name])
 
     @property
     def mixtures(self) -> Mixtures:
@@ -64,8 +67,7 @@ class Estimate(Result, Mixture):
     @property
     def components(self) -> list[Component]:
         """Each component's weight and parameters in the user's units, in order of location."""
-        with np.errstate(over="ignore"):
-            columns = {"weight": self.weights} | self.predictor.kernel.describe(self.locations, self.spreads)
+        columns = {"weight": self.weights} | self._described
         table = np.nan_to_num(np.transpose(list(columns.values())))
         return [Component(zip(columns, row, strict=True)) for row in table.tolist()]
 
@@ -83,9 +85,9 @@ class Estimate(Result, Mixture):
 
     def membership(self, x: "ArrayLike | Intervals", **side: Any) -> Array:
         """Rows x components: the probability that each row came from each component."""
-        given, rows = self._side_given(side), np.size(x.lower if isinstance(x, Intervals) else x)
+        rows = asked_rows(x, self._side_given(side), self.data, self.settings)
         mixtures = self.mixtures._replace(weight=self.mixtures.weight + 1e-300)
-        return self.predictor.membership(mixtures, x, None if given is None else per_row(given, rows, *side))
+        return self.predictor.membership(mixtures, rows)
 
     def sample(self, size: int, seed: int | None = None, *, population: bool = False, **side: float) -> Array:
         return self._predictor_for(population, side).sample(self.mixtures, size, seed)

@@ -7,21 +7,30 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.columns import per_row
-from unmix.base.observations import Array, Intervals, Observations
+from unmix.base.observations import Array, Intervals, Observations, observe, standard_errors
 from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Link
-from unmix.results.fit import Component, Fit, shares, text_keys
+from unmix.model.support import supported
+from unmix.model.working import working_ends, working_side
+from unmix.results.fit import Component, Fit, membership_columns, shares, text_keys
 from unmix.results.result import Parts
+from unmix.results.univariate.checks import (
+    LeaveOneOut,
+    PredictiveCheck,
+    ScoredRows,
+    leave_one_out,
+    predictive_check,
+)
 from unmix.results.univariate.hills import Hills, hills_of
-from unmix.results.univariate.mixtures import Mixtures
-from unmix.results.univariate.predictive import Predictor, as_points
+from unmix.results.univariate.lowest import lowest_occupied
+from unmix.results.univariate.mixtures import Mixtures, distinct_rows
+from unmix.results.univariate.predictive import Predictor, as_points, asked_rows
 from unmix.results.univariate.relabel import Relabelled, relabel
 from unmix.results.univariate.summary import summarise
+from unmix.results.univariate.true_values import true_values
 
 _PREDICTIVE_DRAWS = 2000
-_MEMBERSHIP_DRAWS = 500
 _HILL_DRAWS = 200
 _AMBIGUOUS = 0.2
 
@@ -37,12 +46,23 @@ class UnivariateFit(Fit):
 
     `draws` also has each component's `location` and `spread` on the kernel's working scale, its `size`
     in rows, and the parameters that `components` reports. `data` holds the rows, or a random 100,000
-    of them, and `span` is the range of their bulk.
+    of them, and `span` is the range of their bulk. `error_statistics` has the weighted mean, MSWD, central
+    value and overdispersion of rows with errors, and `checks` is filled in by `with_checks`.
     """
 
     predictor: Predictor
     data: Observations
     span: tuple[float, float]
+    error_statistics: dict[str, float] | None = None
+    checks: dict[str, Any] | None = None
+
+    @cached_property
+    def prior_p_k(self) -> dict[int, float]:
+        """{k: prior probability}. There are never fewer components than are known."""
+        least = len(self._fixed.known)
+        log_p = self.prior_k.log_pmf(self.n)[least:]
+        prior = enumerate(np.exp(log_p - np.logaddexp.reduce(log_p)), least)
+        return {k: float(p) for k, p in prior if p >= 1e-4 or k in self.p_k}
 
     @cached_property
     def mixtures(self) -> Mixtures:
@@ -68,7 +88,7 @@ class UnivariateFit(Fit):
         ends = _ends(level)
         mixtures, size, doubt = self.relabelled(k)
         held = (size > 0) | ~(size > 0).any(axis=0)
-        parameters = Fixed.of(self.predictor.kernel, self.settings).describe(*mixtures[1:])
+        parameters = self._fixed.describe(*mixtures[1:])
         components, typical = [], []
         for j, weight in enumerate(mixtures.weight.T):
             low, middle, high = np.quantile(
@@ -139,12 +159,62 @@ class UnivariateFit(Fit):
     def membership(self, x: "ArrayLike | Intervals", k: int | None = None, **side: Any) -> Array:
         """Rows x components: the probability that each row came from each component, given k.
 
-        `errors`, `exposure` or `trials` may give one value for each row.
+        `errors`, `exposure` or `trials` may give one value for each row, as in the call to `fit`. Without
+        them the rows in `data` have their own, and any others a typical row's.
         """
-        mixtures = self.relabelled(self.k if k is None else k).mixtures.spaced(_MEMBERSHIP_DRAWS)
-        given = self._side_given(side)
-        rows = np.size(x.lower if isinstance(x, Intervals) else x)
-        return self.predictor.membership(mixtures, x, None if given is None else per_row(given, rows, *side))
+        rows = asked_rows(x, self._side_given(side), self.data, self.settings)
+        return self.predictor.membership(self.relabelled(self.k if k is None else k).mixtures, rows)
+
+    def per_row(
+        self, x: Any = None, k: int | None = None, *, level: float = 0.9, counts: Any = None, **side: Any
+    ) -> dict[str, Array]:
+        """Columns of answers for the fitted rows, in their order, or for `x` with its `errors` or the like.
+
+        `component` and `p_1`, `p_2`, ... are the membership given k. The rest are averaged over k:
+        `p_known_1`, ... for known components, and for counts or values with errors the posterior of the
+        true value, as `true_mean`, `true_lower` and `true_upper`. A row that was left out has NaN.
+        """
+        kernel, rows = self.predictor.kernel, self._rows_for(x, counts, side)
+        mixtures = self.relabelled(self.k if k is None else k).mixtures
+        answers = membership_columns(self.predictor.membership(mixtures, rows))
+        is_noisy = kernel.link != Link.SHIFT or rows.side is not None
+        if is_noisy or self._fixed.known:
+            start, width = working_ends(kernel, rows.lower, rows.upper)
+            columns, place = distinct_rows(
+                np.nan_to_num(start, neginf=-700), width, working_side(kernel, rows)
+            )
+            draws = self._predictive.for_rows(len(columns[0]), 20, 2000)
+            *figures, known = true_values(self._fixed, draws, _ends(level), *columns)
+            answers |= {f"p_known_{j}": column[place] for j, column in enumerate(known.T, 1)}
+            if is_noisy:
+                names = ("true_mean", "true_lower", "true_upper")
+                answers |= {name: column[place] for name, column in zip(names, figures, strict=True)}
+        return {name: rows.in_place(column) for name, column in answers.items()}
+
+    def lowest(self, level: float = 0.9, *, least_rows: int = 1) -> Component:
+        """The lowest component that holds `least_rows`, averaged over k: its location, weight and `rows`.
+
+        Each is a posterior median, with a central interval. This is not Galbraith's minimum age model.
+        """
+        if not (isinstance(least_rows, int | np.integer) and least_rows >= 1):
+            raise ValueError(f"least_rows must be a whole number, 1 or more, not {least_rows!r}.")
+        return lowest_occupied(self._fixed, self.mixtures, self.draws.flat("size"), least_rows, _ends(level))
+
+    def check(self, seed: int | None = 0) -> PredictiveCheck:
+        """A posterior predictive check. A small `p_value` means that the model cannot explain the rows."""
+        mixtures = self._predictive.for_rows(5 * len(self._scored.totals), 20, 300)
+        return predictive_check(self._scored, mixtures, np.random.default_rng(seed))
+
+    def loo(self) -> LeaveOneOut:
+        """The leave-one-out log score. Subtract that of another fit to the same rows to compare kernels."""
+        mixtures = self._predictive.for_rows(len(self._scored.totals), 100, 4000)
+        return leave_one_out(self._scored, mixtures, self.n, self.settings.get("alpha", 1.0))
+
+    def with_checks(self) -> Self:
+        """This fit, with `check` and `loo` in its summary and its JSON."""
+        check, loo = self.check(), self.loo()
+        notes = self.notes if self.checks else (*self.notes, str(check), str(loo))
+        return replace(self, notes=notes, checks={"predictive": check.to_dict(), "loo": loo.to_dict()})
 
     def sample(self, size: int, seed: int | None = None, *, population: bool = False, **side: float) -> Array:
         return self._predictor_for(population, side).sample(self._predictive, size, seed)
@@ -153,11 +223,14 @@ class UnivariateFit(Fit):
         return summarise(self)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"p_modes": text_keys(self.p_modes)}
+        optional = {"error_statistics": self.error_statistics, "checks": self.checks}
+        own = {"p_modes": text_keys(self.p_modes), "lowest": dict(self.lowest())}
+        return super().to_dict() | own | {name: value for name, value in optional.items() if value}
 
     def to_parts(self) -> Parts:
         kernel = self.predictor.kernel
         own = {"kernel": kernel.name, "kernel_options": asdict(kernel), "side": self.predictor.side}
+        own |= {"error_statistics": self.error_statistics, "checks": self.checks}
         rows = {name: getattr(self.data, name) for name in ("lower", "side", "counts", "present")}
         rows["upper"] = None if self.data.all_exact else self.data.upper
         rows["span"] = np.array(self.span)
@@ -181,7 +254,36 @@ class UnivariateFit(Fit):
             predictor=Predictor(kernel, settings["side"], truncated),
             data=rows,
             span=tuple(data["span"].tolist()),
+            error_statistics=settings["error_statistics"],
+            checks=settings["checks"],
         )
+
+    @cached_property
+    def _fixed(self) -> Fixed:
+        return Fixed.of(self.predictor.kernel, self.settings)
+
+    @cached_property
+    def _scored(self) -> ScoredRows:
+        return ScoredRows(self.predictor, self.data, self.settings.get("rounded"))
+
+    def _rows_for(self, x: Any, counts: Any, side: dict[str, Any]) -> Observations:
+        kernel, given = self.predictor.kernel, self._side_given(side)
+        name = kernel.link.side_name
+        if x is None:
+            if given is not None or counts is not None:
+                raise ValueError(f"{name} and counts describe x. Give x too, or leave them out.")
+            if self.data.n != self.n:
+                raise ValueError(f"This fit keeps only {len(self.data.lower):,} of its rows. Give them as x.")
+            return self.data
+        if given is None and self.data.side is not None:
+            raise ValueError(f"The fitted rows had {name}. Give those of x too.")
+        if given is not None and self.data.side is None and kernel.link == Link.SHIFT:
+            raise ValueError("The fitted rows had no errors, so these cannot be told from the spread. Refit.")
+        rows = supported(observe(x, counts=counts, side=given, side_name=name), kernel)
+        if "error_sigma" not in self.settings:
+            return rows
+        errors = standard_errors(rows, self.settings["error_sigma"], self.settings["error_percent"])
+        return replace(rows, side=errors)
 
     @cached_property
     def _relabelled(self) -> dict[int, Relabelled]:
@@ -218,6 +320,10 @@ class UnivariateFit(Fit):
         if given is not None:
             if not (np.ndim(given) == 0 and 0 <= given < np.inf):
                 raise ValueError(f"{next(iter(side))} must be one number, 0 or more, not {given!r}.")
+            if given == 0 and predictor.kernel.link == Link.SHIFT and (self.mixtures.spread == 0).any():
+                raise ValueError(
+                    "With an sd of 0 and no error, values have no density. Give a positive error."
+                )
             predictor = predictor.with_side(float(given))
         return replace(predictor, truncated=None) if population else predictor
 

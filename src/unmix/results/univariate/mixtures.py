@@ -1,7 +1,7 @@
 """Many mixtures at once, and their densities and distribution functions on the working scale."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,10 @@ from unmix.base.vectormath import vexp, vlog
 from unmix.inference.scoring.sheet import log_between
 from unmix.model.kernels.interface import Kernel
 
+CELLS = 1 << 21  # values held at once
 _BLOCK = 256
 _KNOTS = 4096
+_ROW_DRAWS = 5e6
 _BEND = 1e-4  # where a function bends less than this between knots, a parabola errs by about 1e-7
 
 
@@ -32,6 +34,12 @@ class Mixtures(NamedTuple):
     def spaced(self, most: int) -> "Mixtures":
         """At most this many of the mixtures, evenly spaced."""
         return self.take(slice(None, None, -(-len(self.weight) // most)))
+
+    def for_rows(self, rows: int, least: int, most: int) -> "Mixtures":
+        """Fewer of the mixtures as the rows to score grow many, which is when draws differ least."""
+        weight, *rest = self.spaced(int(np.clip(_ROW_DRAWS / max(rows, 1), least, most)))
+        used = np.flatnonzero((weight > 0).any(axis=0))[-1] + 1
+        return Mixtures(*(array[:, :used] for array in (weight, *rest)))
 
     def pooled(self) -> "Mixtures":
         """Their average, as one mixture."""
@@ -114,6 +122,33 @@ def _sum_components(
             results = floats(out + WORD * (mixture * rows + first))
             for i in range(size):
                 results[i] = peak[i] + vlog(total[i])
+
+
+def responsibilities(
+    kernel: Kernel, mixtures: Mixtures, x: Array, width: Array | float, side: Array | float
+) -> Iterator[tuple[slice, Array]]:
+    """Blocks of rows, each with mixtures x components x rows: the chance of coming from that component."""
+    table, step = np.broadcast_arrays(x, width, side), max(1, CELLS // mixtures.weight.size)
+    for first in range(0, len(x), step):
+        rows = slice(first, first + step)
+        logs = log_mixtures(kernel, mixtures.apart(), *(column[rows] for column in table))
+        logs = logs.reshape(*mixtures.weight.shape, -1)
+        logs -= logs.max(axis=1, keepdims=True)
+        odds = np.exp(np.maximum(logs, -700, out=logs), out=logs)
+        odds /= odds.sum(axis=1, keepdims=True)
+        yield rows, odds
+
+
+def distinct_rows(*columns: Array) -> tuple[list[Array], NDArray[np.intp]]:
+    """The columns without repeated rows, and each row's place among those that are left."""
+    table = np.broadcast_arrays(*columns)
+    if len(np.unique(table[0])) > len(table[0]) / 2:  # too few to be worth finding
+        return [np.array(column, float) for column in table], np.arange(len(table[0]))
+    order = np.lexsort(table)
+    is_new = np.append(True, np.any([column[order[1:]] != column[order[:-1]] for column in table], axis=0))
+    place = np.empty_like(order)
+    place[order] = np.cumsum(is_new) - 1
+    return [column[order[is_new]] for column in table], place
 
 
 def interpolated(function: Callable[[Array], Array], x: Array) -> Array:

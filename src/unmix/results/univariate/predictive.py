@@ -1,18 +1,24 @@
 """What mixtures say about rows in the user's units. Posteriors and point estimates both use this."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.columns import as_vector
-from unmix.base.observations import Array, Intervals, Observations
+from unmix.base.columns import as_vector, per_row
+from unmix.base.observations import Array, Intervals, Observations, standard_errors
 from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.working import to_working, working_ends, working_side
-from unmix.results.univariate.mixtures import Mixtures, interpolated, log_mixtures
-
-_CELLS = 1 << 21  # values held at once
+from unmix.results.univariate.mixtures import (
+    CELLS,
+    Mixtures,
+    distinct_rows,
+    interpolated,
+    log_mixtures,
+    responsibilities,
+)
 
 
 def as_points(x: ArrayLike) -> Array:
@@ -22,6 +28,28 @@ def as_points(x: ArrayLike) -> Array:
     if np.size(x) == 0:
         return np.empty(0)
     return as_vector(x, allow_infinite=True)
+
+
+def asked_rows(
+    x: "ArrayLike | Intervals", side: Any, data: Observations, settings: dict[str, Any]
+) -> Observations:
+    """Rows to be asked about, missing ones too. `side` is read as that of the fitted `data` was.
+
+    Without it, the fitted rows have their own, and other rows none.
+    """
+    lower = as_points(x.lower if isinstance(x, Intervals) else x).reshape(-1)
+    upper = per_row(x.upper, len(lower), "upper", allow_infinite=True) if isinstance(x, Intervals) else lower
+    if side is not None:
+        rows = Observations(lower, upper, per_row(side, len(lower), "errors, exposure or trials"))
+        rows.refuse(np.less(rows.side, 0), lambda i: "its error, exposure or trials is negative.")  # type: ignore[arg-type]
+        sigma, percent = settings.get("error_sigma", 1.0), settings.get("error_percent", False)
+        return replace(rows, side=standard_errors(rows, sigma, percent))
+    present = np.ones(len(data.lower), bool) if data.present is None else data.present
+    if data.side is None or len(present) != len(lower) or not np.array_equal(lower[present], data.lower):
+        return Observations(lower, upper)
+    own = np.full(len(lower), np.median(data.side))
+    own[present] = data.side
+    return Observations(lower, upper, own)
 
 
 @dataclass(frozen=True)
@@ -89,35 +117,32 @@ class Predictor:
             return np.zeros((len(mixtures.weight), 1))
         return log_mixtures(self.kernel, mixtures, start, width, self.side)
 
-    def membership(self, mixtures: Mixtures, x: "ArrayLike | Intervals", side: Array | None) -> Array:
+    def membership(self, mixtures: Mixtures, rows: Observations) -> Array:
         """Rows x components, averaged over mixtures that line up. A missing row gets the weights."""
-        kernel = self.kernel if side is None else self.with_side(0.0).kernel
-        lower = as_points(x.lower if isinstance(x, Intervals) else x).reshape(-1)
-        upper = as_points(x.upper).reshape(-1) if isinstance(x, Intervals) else lower
-        start, width = working_ends(self.kernel, lower, upper)
-        sides = (
-            np.full(1, self.side)
-            if side is None
-            else working_side(self.kernel, Observations(lower, upper, side))
-        )
-        usable = np.isfinite(start) & ~np.isnan(width) & ~np.isnan(sides)
-        count, k = mixtures.weight.shape
-        components, step = mixtures.apart(), max(1, _CELLS // (count * k))
+        kernel = self.kernel if rows.side is None else self.with_side(0.0).kernel
+        lower, upper = rows.lower, rows.upper
+        if kernel.allows_zero:
+            lower, upper = (np.where(rows.upper == 0, 1e-300, end) for end in (lower, upper))
+        start, width = working_ends(kernel, lower, upper)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            side = np.broadcast_to(self.side if rows.side is None else working_side(kernel, rows), len(start))
+        if kernel.link == Link.LOG_ODDS:
+            rows.refuse(
+                lower > side,
+                lambda i: f"it has {lower[i]:g} successes in {side[i]:g} trials. Give its trials.",
+            )
+        usable, k = np.isfinite(start) & ~np.isnan(width) & np.isfinite(side), mixtures.weight.shape[1]
 
-        def shares(*columns: Array | float) -> Array:
-            table, parts = np.broadcast_arrays(*columns), [np.empty((0, k))]
-            for first in range(0, len(table[0]), step):
-                logs = log_mixtures(kernel, components, *(column[first : first + step] for column in table))
-                logs = logs.reshape(count, k, -1)
-                odds = np.exp(logs - logs.max(axis=1, keepdims=True))
-                parts.append((odds / odds.sum(axis=1, keepdims=True)).mean(axis=0).T)
-            return np.concatenate(parts)
+        def shares(x: Array, width: Array | float, side: Array | float) -> Array:
+            blocks = responsibilities(kernel, mixtures.for_rows(len(x), 20, 500), x, width, side)
+            return np.concatenate([np.empty((0, k)), *(block.mean(axis=0).T for _, block in blocks)])
 
         out = np.tile(mixtures.weight.mean(axis=0), (len(start), 1))
-        if side is None and upper is lower:
+        if rows.side is None and rows.all_exact:
             out[usable] = np.clip(interpolated(lambda at: shares(at, 0.0, self.side), start[usable]), 0, 1)
-        else:
-            out[usable] = shares(start[usable], width[usable], np.broadcast_to(sides, len(start))[usable])
+        elif usable.any():
+            columns, place = distinct_rows(start[usable], width[usable], side[usable])
+            out[usable] = shares(*columns)[place]
         return out
 
     def sample(self, mixtures: Mixtures, size: int, seed: int | None) -> Array:
@@ -132,7 +157,7 @@ class Predictor:
         kept = np.empty(0)
         while len(kept) < size:
             wanted = math.ceil((size - len(kept)) * weight.sum() / len(mixtures.weight))
-            chosen = rng.choice(len(weight), min(wanted, max(size, _CELLS)), p=weight / weight.sum())
+            chosen = rng.choice(len(weight), min(wanted, max(size, CELLS)), p=weight / weight.sum())
             values = self.kernel.sample(
                 rng, location[chosen], spread[chosen], np.full(len(chosen), self.side)
             )

@@ -1,12 +1,22 @@
 """The printed account of a fit to one column."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unmix.model.kernels.interface import Link
 from unmix.results.fit import Component
-from unmix.results.text import aligned, counted, k_table, most_probable, paragraphs, printable, with_interval
+from unmix.results.text import (
+    aligned,
+    counted,
+    k_table,
+    most_probable,
+    paragraphs,
+    printable,
+    probability,
+    with_interval,
+)
 
 if TYPE_CHECKING:
     from unmix.results.univariate.fit import UnivariateFit
@@ -45,9 +55,54 @@ def summarise(fit: "UnivariateFit") -> str:
             f"Given k = {fit.k}, with 90% intervals:",
             *component_table(components),
             "",
+            *paragraphs(_reading(fit)),
             *paragraphs([*notes, str(fit.diagnostics)]),
         ]
     )
+
+
+def _reading(fit: "UnivariateFit") -> list[str]:
+    """What the kernel's parameters mean, and what users of errors and truncation must be told."""
+    kernel, settings = fit.predictor.kernel, fit.settings
+    lines = []
+    if kernel.on_log_scale and kernel.scalable:
+        lines.append("Each sd is that of the natural logs, so it is a relative spread.")
+    elif kernel.link == Link.LOG_ODDS:
+        lines.append("Each mean is a probability of success.")
+    elif kernel.link == Link.LOG_RATE and fit.data.side is not None:
+        lines.append("Each mean is a rate for one unit of exposure.")
+    if fit.predictor.truncated:
+        low, high = fit.predictor.truncated
+        lines.append(
+            f"Only values from {low:g} to {high:g} could be seen. Weights are of the whole population."
+        )
+    if "error_sigma" not in settings:
+        return lines
+    form = "in percent" if settings["error_percent"] else "absolute"
+    lines.append(f"Errors were read as {settings['error_sigma']:g} sigma, {form}. Each sd is on top of them.")
+    if (figures := fit.error_statistics) is not None:
+        used = "" if figures["rows"] == fit.n else f", from the {figures['rows']:,} exact rows with an error"
+        spread = format(figures["overdispersion"], ".1%" if kernel.on_log_scale else ".3g")
+        lines.append(
+            f"As one population{used} (+- 1 sigma): weighted mean {_with_error(figures, 'weighted_mean')}, "
+            f"MSWD {figures['mswd']:.3g} (p {probability(figures['p_value'])}); central value "
+            f"{_with_error(figures, 'central_value')}, overdispersion {spread}."
+        )
+    lowest, name = fit.lowest(), kernel.location_name
+    lines.append(
+        f"The lowest occupied component, over all k, has {name} "
+        f"{with_interval(lowest[name], lowest[f'{name}_interval'])} and holds "
+        f"{counted(round(lowest.rows), 'row')} [{lowest.rows_interval[0]:,.0f}, {lowest.rows_interval[1]:,.0f}]."
+    )
+    return lines
+
+
+def _with_error(figures: dict[str, float], name: str) -> str:
+    value, error = figures[name], figures[f"{name}_error"]
+    place = math.floor(math.log10(error)) - 1
+    if -9 < place < 5:
+        return f"{value:.{max(0, -place)}f} +- {error:.{max(0, -place)}f}"
+    return f"{value:.{min(max(1, math.floor(math.log10(abs(value) or error)) - place), 15)}e} +- {error:.1e}"
 
 
 def component_table(components: list[Component]) -> list[str]:

@@ -1,0 +1,68 @@
+"""The options that ask a fit about its own rows."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from unmix.front.commands.groups import option
+
+if TYPE_CHECKING:
+    from unmix.front.tables import Table
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    rows: Annotated[
+        str | None,
+        option("--rows", "FILE", "Write each row with its membership and its true value, as CSV."),
+    ] = None
+    ids: Annotated[
+        list[str] | None,
+        option("--id", "COL", "A column to copy into --rows, repeatable. By default all are copied."),
+    ] = None
+    check: Annotated[
+        bool, typer.Option("--check", help="Add a posterior predictive check and a leave-one-out score.")
+    ] = False
+
+    def copied(self, table: "Table", arguments: dict[str, Any], used: list[str | None]) -> dict[str, Any]:
+        """The input columns that go beside the answers. Call it before the fit, so that a refusal is quick."""
+        x = arguments["x"]
+        if self.check and isinstance(x, dict) and len(x) > 1:
+            raise ValueError("--check cannot be used with several columns. Leave it out, or fit one column.")
+        if self.rows is None:
+            if self.ids:
+                raise ValueError("--id names columns for --rows. Give --rows FILE too, or leave it out.")
+            return {}
+        if self.ids:
+            values = list(x) if isinstance(x, dict) and len(x) == 1 else []
+            names = [*self.ids, *(name for name in values if name in table.names), *filter(None, used)]
+            return {column.name: column for column in map(table.text, names)}
+        columns: dict[str, Any] = {}
+        for place, name in enumerate(table.names, 1):
+            columns[_unused(name, columns)] = table.text(name if table.names.count(name) == 1 else str(place))
+        return columns
+
+    def write(self, result: Any, arguments: dict[str, Any], copied: dict[str, Any]) -> None:
+        if self.rows is None:
+            return
+        from unmix.front.export import write_table
+        from unmix.results.fit import membership_columns
+
+        if hasattr(result, "per_row"):
+            given = {name: arguments.get(name) for name in ("errors", "exposure", "trials", "counts")}
+            answers = result.per_row(arguments["x"], **{n: v for n, v in given.items() if v is not None})
+        else:
+            answers = membership_columns(result.membership(arguments["x"], errors=arguments.get("errors")))
+        answers["component"] = _whole(answers["component"])
+        write_table(self.rows, copied | {_unused(name, copied): column for name, column in answers.items()})
+
+
+def _unused(name: str, taken: dict[str, Any]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def _whole(values: Any) -> Any:
+    import polars as pl
+
+    return pl.Series(values).fill_nan(None).cast(pl.Int64)

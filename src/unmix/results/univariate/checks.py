@@ -1,0 +1,220 @@
+"""How well a posterior describes its own rows: a predictive check, and a leave-one-out score."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp, softmax, xlogy
+
+from unmix.base.observations import Array, Observations
+from unmix.base.rounding import rounding_cells, tally
+from unmix.model.kernels.interface import Link
+from unmix.model.working import to_working, working_ends, working_side
+from unmix.results.text import counted, probability
+from unmix.results.univariate.mixtures import CELLS, Mixtures, distinct_rows, log_mixtures
+from unmix.results.univariate.predictive import Predictor
+
+_REPLICATES = 4000
+_MISFIT = 0.01
+_HEAVY_TAIL = 0.7
+
+
+@dataclass(frozen=True, repr=False)
+class PredictiveCheck:
+    """`p_value` is the chance that new data would fit the posterior worse than these rows do.
+
+    Rows are binned by their cdf under each draw, between `edges`. `observed` is averaged over draws.
+    """
+
+    p_value: float
+    edges: Array
+    observed: Array
+    expected: Array
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    def __repr__(self) -> str:
+        start = f"Posterior predictive check: p = {probability(self.p_value)}".replace("= <", "< ")
+        if self.p_value >= _MISFIT:
+            return f"{start.replace('= >', '> ')}, which shows no misfit."
+        j = int(np.argmax(np.abs(self.observed - self.expected) / np.sqrt(self.expected)))
+        return (
+            f"{start}, so the model misses something. Between its {self.edges[j]:.1%} and "
+            f"{self.edges[j + 1]:.1%} points lie {self.observed[j]:,.0f} rows, where it expects "
+            f"{self.expected[j]:,.0f}. Try another kernel, or let k and the spreads be learned."
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class LeaveOneOut:
+    """The log density of each of the `n` rows, as predicted from the others. Higher is better.
+
+    `pointwise` has the rows that the fit keeps, which stand for `counts` rows each. `unreliable` counts
+    those that sway the posterior so much that their terms are probably too high.
+    """
+
+    n: int
+    pointwise: Array
+    counts: Array
+    unreliable: int
+
+    @property
+    def score(self) -> float:
+        return self.n * float(np.average(self.pointwise, weights=self.counts))
+
+    @property
+    def standard_error(self) -> float:
+        variance = np.average((self.pointwise - self.score / self.n) ** 2, weights=self.counts)
+        return self.n * math.sqrt(variance / self.counts.sum())
+
+    def __sub__(self, other: "LeaveOneOut") -> "LeaveOneOut":
+        """The gain over another fit to the same rows, whose error is far less than that of either."""
+        if self.n != other.n or not np.array_equal(self.counts, other.counts):
+            raise ValueError("Leave-one-out scores can be compared only between fits to the same rows.")
+        unreliable = max(self.unreliable, other.unreliable)
+        return replace(self, pointwise=self.pointwise - other.pointwise, unreliable=unreliable)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"score": self.score, "standard_error": self.standard_error, "unreliable": self.unreliable}
+
+    def __repr__(self) -> str:
+        doubt = f" It is unreliable for {counted(self.unreliable, 'row')}." if self.unreliable else ""
+        return f"Leave-one-out log score: {self.score:,.1f} +- {self.standard_error:,.1f}.{doubt}"
+
+
+class ScoredRows:
+    """A fit's distinct rows as its likelihood read them: rounded to `step`, or to uneven cells if None."""
+
+    def __init__(self, predictor: Predictor, rows: Observations, step: float | None) -> None:
+        self._kernel = predictor.kernel
+        self._is_count = self._kernel.link != Link.SHIFT
+        self._window = predictor.truncated or (-math.inf, math.inf)
+        self.counts = np.ones(len(rows.lower)) if rows.counts is None else rows.counts
+        lower, upper = _cells(rows, self.counts, step)
+        lower, upper = np.maximum(lower, self._window[0]), np.minimum(upper, self._window[1])
+        columns, self.place = distinct_rows(lower, upper, working_side(self._kernel, rows))
+        self._lower, self._upper, self._side = columns
+        self.totals = np.bincount(self.place, self.counts)
+
+    def blocks(self, mixtures: Mixtures) -> Iterator[slice]:
+        step = max(1, CELLS // len(mixtures.weight))
+        return (slice(first, first + step) for first in range(0, len(self.totals), step))
+
+    def log_density(self, mixtures: Mixtures, rows: slice) -> Array:
+        """Draws x rows. A bounded interval has its mean density, so that it compares with an exact value."""
+        lower, upper, side = self._lower[rows], self._upper[rows], self._side[rows]
+        logs = self._log_mass(mixtures, lower, upper, side) - self._log_seen(mixtures, side)
+        if self._is_count:
+            return logs
+        is_bounded = (upper > lower) & (upper - lower < np.inf)
+        logs[:, is_bounded] -= np.log((upper - lower)[is_bounded])
+        if self._kernel.on_log_scale:
+            logs[:, lower == upper] -= to_working(self._kernel, lower[lower == upper])
+        return logs
+
+    def cdf_range(self, mixtures: Mixtures) -> tuple[Array, Array]:
+        """Draws x rows: the cdf at the bottom of each row, and how much it grows across the row."""
+        lower, upper, side = self._lower, self._upper, self._side
+        log_seen = self._log_seen(mixtures, side)
+        least = max(self._window[0], 0.0 if self._is_count or self._kernel.on_log_scale else -math.inf)
+        top = np.ceil(lower) - 1 if self._is_count else lower
+        has_below = top >= least if self._is_count else top > least
+        below, within = np.full((2, len(mixtures.weight), len(lower)), -np.inf)
+        below[:, has_below] = self._log_mass(
+            mixtures, np.full(has_below.sum(), least), top[has_below], side[has_below]
+        )
+        wide = (lower < upper) | self._is_count
+        within[:, wide] = self._log_mass(mixtures, lower[wide], upper[wide], side[wide])
+        return np.exp(below - log_seen), np.exp(within - log_seen)
+
+    def _log_seen(self, mixtures: Mixtures, side: Array) -> Array:
+        return self._log_mass(mixtures, *(np.full(len(side), end) for end in self._window), side)
+
+    def _log_mass(self, mixtures: Mixtures, lower: Array, upper: Array, side: Array) -> Array:
+        start, width = working_ends(self._kernel, lower, upper)
+        logs, partial = np.zeros((len(mixtures.weight), len(start))), np.isfinite(start)
+        if partial.any():
+            logs[:, partial] = log_mixtures(
+                self._kernel, mixtures, start[partial], width[partial], side[partial]
+            )
+        logs[:, width == 0] += self._kernel.log_constant(start[width == 0], side[width == 0])
+        return logs
+
+
+def _cells(rows: Observations, counts: Array, step: float | None) -> tuple[Array, Array]:
+    is_exact = rows.lower == rows.upper
+    half = is_exact * (step or 0.0) / 2
+    lower, upper = rows.lower - half, rows.upper + half
+    if step is None:
+        order = np.argsort(rows.lower[is_exact])
+        values, totals = tally(rows.lower[is_exact][order], counts[is_exact][order])
+        if (cells := rounding_cells(values, totals)) is not None:
+            place = np.searchsorted(values, rows.lower[is_exact])
+            lower[is_exact], upper[is_exact] = cells.lower[place], cells.upper[place]
+    return lower, upper
+
+
+def predictive_check(rows: ScoredRows, mixtures: Mixtures, rng: np.random.Generator) -> PredictiveCheck:
+    """Under the true mixture a row's cdf is uniform, once it is placed at random within its interval.
+
+    So replicated rows are multinomial over bins of it, whatever the kernel, errors or censoring, and the
+    deviance of those bins measures the misfit. Bins are finest in the tails.
+    """
+    n = round(rows.totals.sum())
+    bins = int(np.clip(1.5 * n**0.4, 4, 24))
+    edges = (1 - np.cos(np.linspace(0, np.pi, bins + 1))) / 2
+    expected = n * np.diff(edges)
+    observed = np.empty((len(mixtures.weight), bins))
+    for draw in range(len(observed)):
+        below, within = (array[0] for array in rows.cdf_range(mixtures.take(slice(draw, draw + 1))))
+        first, last = (np.searchsorted(edges[1:-1], end) for end in (below, below + within))
+        whole = first == last
+        passed = np.clip((edges[1:-1] - below[~whole, np.newaxis]) / within[~whole, np.newaxis], 0, 1)
+        spread = rng.multinomial(rows.totals[~whole].astype(np.int64), np.diff(passed, prepend=0, append=1))
+        observed[draw] = np.bincount(first[whole], rows.totals[whole], bins) + spread.sum(axis=0)
+    found, replicated = (
+        xlogy(counts, counts / expected).sum(axis=1).round(9)
+        for counts in (observed, rng.multinomial(n, np.diff(edges), _REPLICATES))
+    )
+    p_value = 1 - np.searchsorted(np.sort(replicated), found).mean() / _REPLICATES
+    return PredictiveCheck(float(p_value), edges, observed.mean(axis=0), expected)
+
+
+def leave_one_out(rows: ScoredRows, mixtures: Mixtures, n: int, power: float) -> LeaveOneOut:
+    """By Pareto-smoothed importance sampling: without a row, a draw counts 1 / its likelihood."""
+    scores, tail_shape = np.empty((2, len(rows.totals)))
+    for block in rows.blocks(mixtures):
+        logs = np.sort(rows.log_density(mixtures, block).T, axis=1)[:, ::-1]
+        weights, tail_shape[block] = smoothed(np.exp(power * (logs[:, -1:] - logs)))
+        scores[block] = logsumexp(logs, axis=1, b=weights) - np.log(weights.sum(axis=1))
+    return LeaveOneOut(n, scores[rows.place], rows.counts, round(rows.totals[tail_shape > _HEAVY_TAIL].sum()))
+
+
+def smoothed(weights: Array) -> tuple[Array, Array]:
+    """Rows of rising weights, with the largest replaced by quantiles of a generalised Pareto law.
+
+    Returns that law's shape too, as the mean over a grid of the profile likelihood.
+    """
+    size = math.ceil(min(weights.shape[1] / 5, 3 * math.sqrt(weights.shape[1])))
+    excess = weights[:, -size:] - weights[:, -size - 1 : -size]
+    quartile, shapes = excess[:, int(size / 4 + 0.5) - 1], np.zeros(len(weights))
+    # Where no weight stands out there is nothing to smooth. Where a few dwarf the rest, nothing can be fitted.
+    stands_out = weights[:, -1] > 3 * weights.mean(axis=1)
+    fitted = stands_out & (quartile > 1e-100)
+    shapes[stands_out & (weights[:, -size - 1] < 1e-100)] = np.inf
+    excess, points = excess[fitted], 30 + int(math.sqrt(size))
+    offsets = 1 - np.sqrt(points / (np.arange(points) + 0.5))
+    grid = 1 / excess[:, -1:] + offsets / (3 * quartile[fitted, np.newaxis])
+    shape = np.transpose([np.log1p(-theta[:, np.newaxis] * excess).mean(axis=1) for theta in grid.T])
+    theta = np.sum(grid * softmax(size * (np.log(-grid / shape) - shape - 1), axis=1), axis=1, keepdims=True)
+    shape = np.log1p(-theta * excess).mean(axis=1, keepdims=True)
+    scale, shape = -shape / theta, (size * shape + 5) / (size + 10)  # shrunk a little towards 0.5
+    with np.errstate(over="ignore"):
+        quantiles = scale * np.expm1(-shape * np.log1p(-(np.arange(size) + 0.5) / size)) / shape
+    weights = weights.copy()
+    weights[fitted, -size:] = weights[fitted, -size - 1 : -size] + np.minimum(quantiles, excess[:, -1:])
+    shapes[fitted] = shape[:, 0]
+    return weights, shapes

@@ -1,0 +1,124 @@
+"""The true value behind each noisy row: a measurement without its error, or a count's rate."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unmix.base.compiling import compiled, inner
+from unmix.base.observations import Array
+from unmix.base.tails import normal_log_odds
+from unmix.base.vectormath import vexp
+from unmix.model.fixed import Fixed
+from unmix.model.kernels.interface import Link, finite_exp
+from unmix.results.univariate.mixtures import Mixtures, responsibilities
+
+_NEGLIGIBLE = 1e-9
+_CLOSE = 1e-6  # in probability
+
+
+class TrueValues(NamedTuple):
+    """Each row's posterior mean and central interval. `known` is rows x known components: its chance of
+    belonging to each. All are averaged over k."""
+
+    mean: Array
+    lower: Array
+    upper: Array
+    known: Array
+
+
+def true_values(
+    fixed: Fixed, mixtures: Mixtures, levels: list[float], start: Array, width: Array, side: Array
+) -> TrueValues:
+    """For rows as `Stratum` has them. A continuous row gets a true value only if it is exact."""
+    kernel, draws = fixed.kernel, len(mixtures.weight)
+    held = mixtures.weight > 0
+    location, spread = mixtures.location[held], mixtures.spread[held]
+    figures, known = np.full((len(start), 3), np.nan), np.empty((len(start), len(fixed.known)))
+    for rows, shares in responsibilities(kernel, mixtures, start, width, side):
+        known[rows] = shares[:, : len(fixed.known)].mean(axis=0).T
+        chances = np.ascontiguousarray(shares[held].T)
+        chances /= draws
+        if kernel.link == Link.SHIFT:
+            _denoise(
+                start[rows],
+                side[rows],
+                chances,
+                location,
+                spread,
+                kernel.on_log_scale,
+                *levels,
+                figures[rows],
+            )
+        else:
+            means = fixed.describe(location, spread)["mean"]
+            order = np.argsort(means)
+            below = np.cumsum(chances[:, order], axis=1)
+            ends = [means[order][np.minimum((below < p).sum(axis=1), len(means) - 1)] for p in levels]
+            figures[rows] = np.transpose([chances @ means, *ends])
+    if kernel.link == Link.SHIFT:
+        figures[width != 0] = np.nan
+        if kernel.on_log_scale:
+            figures[:, 1:] = finite_exp(figures[:, 1:])
+    return TrueValues(*figures.T, known)
+
+
+@compiled
+def _denoise(
+    x: Array,
+    error: Array,
+    chances: Array,
+    location: Array,
+    spread: Array,
+    on_log_scale: bool,
+    low_level: float,
+    high_level: float,
+    out: Array,
+) -> None:
+    """Given its component, a row's true value is normal. Write the mean and two quantiles of them all."""
+    parts = np.empty((3, len(location)))
+    chance, centre, sd = parts[0], parts[1], parts[2]
+    for i in range(len(x)):
+        count, mean = 0, 0.0
+        for j in range(len(location)):
+            if chances[i, j] > _NEGLIGIBLE:
+                trust = spread[j] ** 2 / (spread[j] ** 2 + error[i] ** 2)
+                chance[count], sd[count] = chances[i, j], error[i] * math.sqrt(trust)
+                centre[count] = x[i] if trust == 1 else location[j] + trust * (x[i] - location[j])
+                count += 1
+        for j in range(count):
+            mean += chance[j] * (vexp(centre[j] + sd[j] ** 2 / 2) if on_log_scale else centre[j])
+        out[i, 0] = mean
+        out[i, 1] = _quantile(chance, centre, sd, count, low_level)
+        out[i, 2] = _quantile(chance, centre, sd, count, high_level)
+
+
+@inner
+def _quantile(chance: Any, centre: Any, sd: Any, count: int, level: float) -> float:
+    """Newton's method on the log odds, kept within a bracket. A part with an sd of 0 is an atom."""
+    low, high, heaviest = math.inf, -math.inf, 0
+    for j in range(count):
+        low, high = min(low, centre[j] - 8 * sd[j]), max(high, centre[j] + 8 * sd[j])
+        heaviest = j if chance[j] > chance[heaviest] else heaviest
+    target = math.log(level / (1 - level))
+    at, least_gap = centre[heaviest] + 0.55 * target * sd[heaviest], 1e-7 * (high - low)
+    for _ in range(60):
+        below, density, atom = 0.0, 0.0, 0.0
+        for j in range(count):
+            inverse = 1 / max(sd[j], 1e-200)
+            z = min(max((at - centre[j]) * inverse, -40.0), 40.0)
+            below += chance[j] / (1 + vexp(-normal_log_odds(z)))
+            density += chance[j] * inverse * vexp(-z * z / 2) * (sd[j] > 0)
+            atom += chance[j] * ((sd[j] == 0) & (z == 0))
+        if abs(below - level) <= _CLOSE + atom / 2:
+            return at
+        low, high = (at, high) if below < level else (low, at)
+        if high - low <= least_gap:
+            break
+        rest = below * (1 - below)
+        at += (target - math.log(below**2 / rest)) * rest * math.sqrt(2 * math.pi) / density
+        at = at if low < at < high else (low + high) / 2
+    for j in range(count):
+        if sd[j] == 0 and low <= centre[j] <= high:
+            return centre[j]
+    return at
