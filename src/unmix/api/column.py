@@ -13,7 +13,7 @@ from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.problem import Problem, pose
-from unmix.model.support import supported, within, without_zeros
+from unmix.model.support import supported, within, without_zeros, zero_limit
 from unmix.results.univariate.predictive import Predictor
 
 _FEW_TRIALS = 20
@@ -87,7 +87,9 @@ def read_column(
     if truncated is not None:
         within(rows, kernel, truncated)
         settings["truncated"] = [end if math.isfinite(end) else None for end in truncated]
-    rows, zero_limit = without_zeros(rows, rounded) if kernel.allows_zero else (rows, 0.0)
+    if kernel.allows_zero and not rows.upper.all():
+        settings["zero_limit"] = zero_limit(rows, rounded)
+        rows = without_zeros(rows, settings["zero_limit"])
 
     problem = pose(rows, kernel, truncated=truncated, rounded=rounded, known_spread=spread)
     if spread is None and not (problem.outline.grain or problem.side):
@@ -113,7 +115,7 @@ def read_column(
         spread,
         settings["sd"] == "shared",
         settings,
-        _notes(rows, problem, bool(rounded), zero_limit),
+        _notes(rows, problem, bool(rounded), settings.get("zero_limit")),
         tuple(standard(*component) for component in components),
         location,
     )
@@ -147,14 +149,16 @@ def _error_settings(errors: Any, sigma: float | None, percent: bool) -> dict[str
     return {}
 
 
-def _notes(rows: Observations, problem: Problem, step_was_given: bool, zero_limit: float) -> list[str]:
+def _notes(
+    rows: Observations, problem: Problem, step_was_given: bool, zeros_below: float | None
+) -> list[str]:
     notes = []
     if problem.rounded:
         how = "; their steps are uneven" if math.isnan(problem.rounded) else f" to {problem.rounded:.6g}"
         why = "" if step_was_given else " Most are tied; set rounded to 0 to take them as exact."
         notes.append(f"Values were read as rounded{how}.{why}")
-    if zero_limit:
-        notes.append(f"Values of 0 were read as below {zero_limit:.6g}.")
+    if zeros_below:
+        notes.append(f"Values of 0 were read as below {zeros_below:.6g}.")
     if problem.kernel.link == Link.LOG_ODDS and (most := int(np.max(rows.side))) < _FEW_TRIALS:  # type: ignore[arg-type]
         # m trials show m moments of the mixing measure, and k components have 2k - 1 parameters.
         notes.append(

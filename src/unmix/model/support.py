@@ -44,16 +44,18 @@ def within(rows: Observations, kernel: Kernel, truncated: tuple[float, float]) -
     )
 
 
-def without_zeros(rows: Observations, rounded: float | None) -> tuple[Observations, float]:
-    """Read each 0, whose log does not exist, as below a limit. Returns the limit too, or 0 for none."""
-    is_zero = rows.upper == 0
-    if not is_zero.any():
-        return rows, 0.0
+def zero_limit(rows: Observations, rounded: float | None) -> float:
+    """What a value of 0, whose log does not exist, is read as lying below."""
     ends = np.append(rows.lower, rows.upper)
     limit = (rounded or float(np.min(ends, where=ends > 0, initial=np.inf))) / 2
     if limit == np.inf:
         raise ValueError("Every value is 0, so no scale can be learned. Give more data.")
-    return replace(rows, upper=np.where(is_zero, limit, rows.upper)), limit
+    return limit
+
+
+def without_zeros(rows: Observations, limit: float) -> Observations:
+    is_zero = rows.upper == 0
+    return replace(rows, upper=np.where(is_zero, limit, rows.upper)) if is_zero.any() else rows
 
 
 def _counts(rows: Observations, kernel: Kernel) -> Observations:

@@ -26,7 +26,7 @@ class RowOptions:
     ] = False
 
     def copied(self, table: "Table", arguments: dict[str, Any], used: list[str | None]) -> dict[str, Any]:
-        """The input columns that go beside the answers. Call it before the fit, so that a refusal is quick."""
+        """The input columns that go beside the answers. It comes before the fit, so refusals are quick."""
         x = arguments["x"]
         if self.check and isinstance(x, dict) and len(x) > 1:
             raise ValueError("--check cannot be used with several columns. Leave it out, or fit one column.")

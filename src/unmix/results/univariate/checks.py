@@ -131,7 +131,8 @@ class ScoredRows:
         return np.exp(below - log_seen), np.exp(within - log_seen)
 
     def _log_seen(self, mixtures: Mixtures, side: Array) -> Array:
-        return self._log_mass(mixtures, *(np.full(len(side), end) for end in self._window), side)
+        low, high = self._window
+        return self._log_mass(mixtures, np.full(len(side), low), np.full(len(side), high), side)
 
     def _log_mass(self, mixtures: Mixtures, lower: Array, upper: Array, side: Array) -> Array:
         start, width = working_ends(self._kernel, lower, upper)
@@ -201,7 +202,7 @@ def smoothed(weights: Array) -> tuple[Array, Array]:
     size = math.ceil(min(weights.shape[1] / 5, 3 * math.sqrt(weights.shape[1])))
     excess = weights[:, -size:] - weights[:, -size - 1 : -size]
     quartile, shapes = excess[:, int(size / 4 + 0.5) - 1], np.zeros(len(weights))
-    # Where no weight stands out there is nothing to smooth. Where a few dwarf the rest, nothing can be fitted.
+    # Even weights need no smoothing, and where a few dwarf the rest no law can be fitted.
     stands_out = weights[:, -1] > 3 * weights.mean(axis=1)
     fitted = stands_out & (quartile > 1e-100)
     shapes[stands_out & (weights[:, -size - 1] < 1e-100)] = np.inf

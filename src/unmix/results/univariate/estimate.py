@@ -10,7 +10,7 @@ from unmix.base.measures import Mixture
 from unmix.base.observations import Array, Intervals, Observations
 from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named
-from unmix.model.kernels.interface import Kernel, Link
+from unmix.model.kernels.interface import Link
 from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
 from unmix.results.text import aligned, counted, paragraphs, printable
@@ -18,11 +18,6 @@ from unmix.results.univariate.mixtures import Mixtures
 from unmix.results.univariate.predictive import Predictor, as_points, asked_rows
 
 _TITLES = {"em": "Maximum likelihood", "dmm": "Denoised moments", "npmle": "Nonparametric maximum likelihood"}
-
-
-def atoms_of(kernel: Kernel, location: Array) -> Array:
-    """Working locations in the user's units: a mean, say, or a lognormal's median."""
-    return kernel.describe(location, np.ones_like(location))[kernel.location_name]
 
 
 @dataclass(repr=False, eq=False)

@@ -11,7 +11,7 @@ from unmix.base.observations import Array, Intervals, Observations, observe, sta
 from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Link
-from unmix.model.support import supported
+from unmix.model.support import supported, without_zeros, zero_limit
 from unmix.model.working import working_ends, working_side
 from unmix.results.fit import Component, Fit, membership_columns, shares, text_keys
 from unmix.results.result import Parts
@@ -280,6 +280,8 @@ class UnivariateFit(Fit):
         if given is not None and self.data.side is None and kernel.link == Link.SHIFT:
             raise ValueError("The fitted rows had no errors, so these cannot be told from the spread. Refit.")
         rows = supported(observe(x, counts=counts, side=given, side_name=name), kernel)
+        if kernel.allows_zero:
+            return without_zeros(rows, self.settings.get("zero_limit") or zero_limit(self.data, None))
         if "error_sigma" not in self.settings:
             return rows
         errors = standard_errors(rows, self.settings["error_sigma"], self.settings["error_percent"])

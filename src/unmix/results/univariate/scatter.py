@@ -43,7 +43,8 @@ def error_statistics(rows: Observations, kernel: Kernel) -> dict[str, float] | N
 
 class _Rows:
     def __init__(self, x: Array, error: Array, counts: Array) -> None:
-        self._columns = tuple(np.require(column, float, ["C", "W"]) for column in (x, error, counts))
+        x, error, counts = (np.require(column, float, ["C", "W"]) for column in (x, error, counts))
+        self._columns = x, error, counts
         surest = int(error.argmin())
         self._centre, self._unit = float(x[surest]), float(error[surest] ** 0.5 * error.max() ** 0.5)
 

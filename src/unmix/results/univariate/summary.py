@@ -89,10 +89,11 @@ def _reading(fit: "UnivariateFit") -> list[str]:
             f"{_with_error(figures, 'central_value')}, overdispersion {spread}."
         )
     lowest, name = fit.lowest(), kernel.location_name
+    fewest, most = lowest.rows_interval
     lines.append(
         f"The lowest occupied component, over all k, has {name} "
         f"{with_interval(lowest[name], lowest[f'{name}_interval'])} and holds "
-        f"{counted(round(lowest.rows), 'row')} [{lowest.rows_interval[0]:,.0f}, {lowest.rows_interval[1]:,.0f}]."
+        f"{counted(round(lowest.rows), 'row')} [{fewest:,.0f}, {most:,.0f}]."
     )
     return lines
 

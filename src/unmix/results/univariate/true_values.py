@@ -47,7 +47,8 @@ def true_values(
                 location,
                 spread,
                 kernel.on_log_scale,
-                *levels,
+                levels[0],
+                levels[1],
                 figures[rows],
             )
         else:
@@ -60,7 +61,7 @@ def true_values(
         figures[width != 0] = np.nan
         if kernel.on_log_scale:
             figures[:, 1:] = finite_exp(figures[:, 1:])
-    return TrueValues(*figures.T, known)
+    return TrueValues(figures[:, 0], figures[:, 1], figures[:, 2], known)
 
 
 @compiled
