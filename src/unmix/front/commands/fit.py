@@ -5,6 +5,7 @@ from unmix.front.commands.data import DataOptions
 from unmix.front.commands.groups import with_groups
 from unmix.front.commands.output import OutputOptions
 from unmix.front.commands.priors import PriorOptions
+from unmix.front.commands.rows import RowOptions
 from unmix.front.commands.shared import (
     Decimal,
     Effort,
@@ -23,6 +24,7 @@ def fit(
     data: DataOptions,
     priors: PriorOptions,
     output: OutputOptions,
+    per_row: RowOptions,
     ess: Ess = 1000,
     seed: Seed = None,
     effort: Effort = 1.0,
@@ -31,9 +33,13 @@ def fit(
     decimal: Decimal = None,
 ) -> None:
     """How many components the data hold, with probabilities, and what each one is."""
-    output.check(file)
+    output.check(file, rows=per_row.rows)
     with open_table(file, sheet, decimal, data.wanted) as table:
-        result = unmix.fit(
-            **data.arguments(table), **vars(priors), ess=ess, seed=seed, effort=effort, threads=threads
-        )
-    output.deliver(result)
+        arguments = data.arguments(table)
+        copied = per_row.copied(table, arguments, data.wanted)
+        result = unmix.fit(**arguments, **vars(priors), ess=ess, seed=seed, effort=effort, threads=threads)
+        try:
+            result = result.with_checks() if per_row.check else result
+            per_row.write(result, arguments, copied)
+        finally:
+            output.deliver(result)

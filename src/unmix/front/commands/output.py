@@ -17,9 +17,9 @@ class OutputOptions:
     as_json: Json = False
     out: Annotated[str | None, option("--out", "FILE", "Save the result, as NetCDF.")] = None
 
-    def check(self, *inputs: str) -> None:
+    def check(self, *inputs: str, rows: str | None = None) -> None:
         """Refuse, before any work is done, a path that cannot be written or that would cost another file."""
-        check_outputs({"--out": self.out}, inputs)
+        check_outputs({"--out": self.out, "--rows": rows}, inputs)
 
     def deliver(self, result: "Result") -> None:
         """Write the files and print the result. Neither a full disk nor a closed pipe costs the other."""
