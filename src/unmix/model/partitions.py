@@ -5,7 +5,7 @@ For a finite mixture this is Theorem 3.1 of Miller & Harrison (2018), JASA 113, 
 
 import math
 import numbers
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,11 @@ def partition_prior(prior_k: KPrior, n: int, weight_concentration: float = 1.0) 
         log_v[clusters] = total - clusters * gammaln(gamma)
         k_given_t[clusters, clusters:] = np.exp(terms - total)
     return PartitionPrior(log_v, float(gamma), k_given_t)
+
+
+def pack_process(packed: Any, process: KPrior, n: int) -> None:
+    """Give a PRIOR record the law of a Dirichlet process's clusters, and of their shares of the mass."""
+    packed["log_size"], packed["concentration"] = partition_prior(process, n).log_v + math.lgamma(n), 0.0
 
 
 @inner

@@ -25,7 +25,7 @@ from unmix.model.problem import Problem
 WATCHED = ("k", "log_likelihood", "balance", "mean_location", "mean_spread")
 _SEARCH_FROM = 400  # rows; with fewer, sampling finds its own way
 _SEARCH_WORK = 4.0
-_WORK_CAP = 12.0
+WORK_CAP = 12.0
 _ACCEPTANCE = 0.58
 
 
@@ -112,5 +112,5 @@ class MarginalChain:
 def sample_marginal(problem: Problem, prior: Prior, power: float, run: Run) -> tuple[Block, Diagnostics]:
     """Draws on the standard scale, from chains that start by turns with few components and with many."""
     return run_chains(
-        lambda index, rng: MarginalChain(problem, prior, power, index % 2 == 1, rng), WATCHED, run, _WORK_CAP
+        lambda index, rng: MarginalChain(problem, prior, power, index % 2 == 1, rng), WATCHED, run, WORK_CAP
     )

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
+from unmix.inference.marginal.clusters import all_hold_rows
 from unmix.inference.marginal.moves.birth import birth_or_death, relocate
 from unmix.inference.marginal.moves.gibbs import gibbs
 from unmix.inference.marginal.moves.langevin import (
@@ -74,6 +75,8 @@ def step(chain: Any, move: int, rng: Any) -> bool:
         survey(chain, chain.there, scorer.trial_sheet, trial)
         shortfall -= langevin_return(chain)
     if not shortfall < 0:
+        return False
+    if chain.prior.concentration == 0 and not all_hold_rows(scorer, trial, rng):  # see `process`
         return False
     adopt(chain)
     if move == LANGEVIN:

@@ -1,0 +1,55 @@
+"""A Dirichlet process on the sketch, so that a sweep costs the same for any number of rows.
+
+Given the t clusters, their shares w of the mass that they hold are Dirichlet(n_1, ..., n_t). With the
+labels summed out, the posterior of the clusters and their shares is therefore proportional to
+
+    C^t * prod(1 / w) * prior of their parameters * mixture likelihood * P(no cluster is empty).
+
+All but the last factor is a finite mixture whose weight concentration is 0. For the last, a step that
+would be accepted draws the labels, and is refused if it leaves a cluster empty.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from unmix.inference.diagnostics import Diagnostics
+from unmix.inference.driver import Block, Run, run_chains
+from unmix.inference.marginal.chain import WATCHED, WORK_CAP, MarginalChain
+from unmix.inference.marginal.records import GIBBS
+from unmix.model.k_priors import KPrior
+from unmix.model.partitions import pack_process
+from unmix.model.prior import Prior
+from unmix.model.problem import Problem
+
+
+class ProcessChain(MarginalChain):
+    """It finds its start as a finite mixture, since a search would favour clusters that hold no row."""
+
+    def __init__(self, problem: Problem, prior: Prior, many: bool, rng: np.random.Generator) -> None:
+        self._process, self._n = prior.k, problem.n
+        finite = KPrior("poisson", prior.k.parameters)
+        super().__init__(problem, replace(prior, k=finite), 1.0, many, rng)
+
+    def warm_up(self) -> Iterator[None]:
+        yield from super().warm_up()
+        chain, state = self.record, self.record["now"]
+        held = np.flatnonzero(super().advance(1, 1)["size"][0] > 0)
+        weights = state["weight"][held]
+        self.set_state(weights / weights.sum(), state["location"][held], state["log_spread"][held])
+        pack_process(chain["prior"], self._process, self._n)
+        chain["repeats"][GIBBS] = 0
+        for _ in range(10):
+            self.advance(1, 20)
+            yield
+
+    def advance(self, draws: int, thin: int) -> Block:
+        block = super().advance(draws, thin)
+        return block | {"occupied": block["k"], "size": np.maximum(block["size"], 1)}
+
+
+def sample_process(problem: Problem, prior: Prior, run: Run) -> tuple[Block, Diagnostics]:
+    return run_chains(
+        lambda index, rng: ProcessChain(problem, prior, index % 2 == 1, rng), WATCHED, run, WORK_CAP
+    )
