@@ -1,4 +1,4 @@
-"""The allocation sampler against exact posteriors on about ten rows."""
+"""Dirichlet processes, and the allocation sampler, against exact posteriors on about ten rows."""
 
 import numpy as np
 import pytest
@@ -14,15 +14,17 @@ X = np.array([-3.1, -2.6, -2.45, -0.4, 0.13, 0.5, 0.9, 2.7, 3.8])
 BOUNDS = (-5.0, 5.0)
 MEANS, MEAN_WEIGHTS = grid(*BOUNDS, 120)
 RUN = {"ess": 6000, "seed": 1, "threads": 1, "progress": False}
+both_samplers = pytest.mark.parametrize("sampler", ["allocation", "marginal"])
 
 
 def known_sd_evidence(x, sd=1.0):
     return subset_evidence(stats.norm.pdf(x[:, np.newaxis], MEANS, np.reshape(sd, (-1, 1))), MEAN_WEIGHTS)
 
 
-@pytest.mark.parametrize("concentration", [0.05, 1.0, 4.0])
-def test_known_sd(concentration):
-    fit = unmix.fit(X, sd=1, bounds=BOUNDS, prior_k=f"dp:{concentration}", **RUN)
+@both_samplers
+@pytest.mark.parametrize("concentration", [0.05, 2.0])
+def test_known_sd(concentration, sampler):
+    fit = unmix.fit(X, sampler=sampler, sd=1, bounds=BOUNDS, prior_k=f"dp:{concentration}", **RUN)
     assert z_of_shares(fit.draws.k, as_law(process_evidence(known_sd_evidence(X), concentration))) < Z_LIMIT
     assert fit.p_occupied == fit.p_k
 
@@ -60,14 +62,46 @@ def test_errors():
     assert z_of_shares(fit.draws.k, as_law(exact)) < Z_LIMIT
 
 
-def test_intervals_with_counts():
+@both_samplers
+def test_intervals_with_counts(sampler):
     lower, upper = np.array([-np.inf, -1, 0.3, 1, 3]), np.array([-2.5, 0, 0.3, 2.5, np.inf])
     counts = np.array([2, 3, 1, 1, 2])
     densities = stats.norm.cdf(upper[:, np.newaxis] - MEANS) - stats.norm.cdf(lower[:, np.newaxis] - MEANS)
     densities[2] = stats.norm.pdf(0.3 - MEANS)
     exact = process_evidence(subset_evidence(densities.repeat(counts, axis=0), MEAN_WEIGHTS), 1.0)
-    fit = unmix.fit(unmix.Intervals(lower, upper), counts=counts, sd=1, bounds=BOUNDS, prior_k="dp:1", **RUN)
+    fit = unmix.fit(
+        unmix.Intervals(lower, upper),
+        counts=counts,
+        sampler=sampler,
+        sd=1,
+        bounds=BOUNDS,
+        prior_k="dp:1",
+        **RUN,
+    )
     assert z_of_shares(fit.draws.k, as_law(exact)) < Z_LIMIT
+
+
+def test_poisson_counts_with_exposure():
+    counts, exposure = np.array([0, 0, 1, 2, 2, 7, 9, 25]), np.array([1, 2, 1, 1, 3, 1, 2, 2.0])
+    rates, weights = grid(0.1, 15, 200)
+    evidence = subset_evidence(stats.poisson.pmf(counts[:, np.newaxis], np.outer(exposure, rates)), weights)
+    fit = unmix.fit(counts, kernel="poisson", exposure=exposure, bounds=(0.1, 15), prior_k="dp:1", **RUN)
+    assert z_of_shares(fit.draws.k, as_law(process_evidence(evidence, 1.0))) < Z_LIMIT
+
+
+def test_binomial_successes():
+    successes = np.array([0, 1, 1, 2, 5, 8, 9, 10])
+    chances, weights = grid(0.02, 0.9)
+    evidence = subset_evidence(stats.binom.pmf(successes[:, np.newaxis], 10, chances), weights)
+    fit = unmix.fit(successes, kernel="binomial", trials=10, bounds=(0.02, 0.9), prior_k="dp:1", **RUN)
+    assert z_of_shares(fit.draws.k, as_law(process_evidence(evidence, 1.0))) < Z_LIMIT
+
+
+def test_lognormal_values_whose_means_are_bounded():
+    x, (means, weights) = np.exp(X / 2), grid(0.2, 9, 300)
+    evidence = subset_evidence(stats.lognorm.pdf(x[:, np.newaxis], 0.6, scale=means / np.exp(0.18)), weights)
+    fit = unmix.fit(x, kernel="lognormal", sd=0.6, bounds=(0.2, 9), prior_k="dp:1", **RUN)
+    assert z_of_shares(fit.draws.k, as_law(process_evidence(evidence, 1.0))) < Z_LIMIT
 
 
 @pytest.mark.parametrize(

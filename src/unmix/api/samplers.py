@@ -8,20 +8,21 @@ from unmix.model.prior import Prior
 
 SAMPLERS = ("marginal", "allocation")
 MOST_ALLOCATED_ROWS = 200_000
+_FEW_ROWS = 500  # up to here, a Dirichlet process converges sooner by allocation
 
 
 def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: float) -> str:
     n, is_process = column.problem.n, prior.k.is_dirichlet_process
     if sampler is None:
-        sampler = "allocation" if is_process else "marginal"
+        sampler = "allocation" if is_process and n <= _FEW_ROWS else "marginal"
     if sampler not in SAMPLERS:
         raise ValueError(f"sampler must be 'marginal' or 'allocation', not {sampler!r}.")
     if is_process or sampler == "allocation":
-        # Each of these belongs to the mixture as a whole, and cannot be shared out among clusters of rows.
         clashes = {
             "A power on the likelihood (alpha or coarsen)": power != 1,
             "truncated": column.predictor.truncated is not None,
             "known": bool(prior.known),
+            "weight_concentration": is_process and prior.weight_concentration != 1,
         }
         what = "a Dirichlet process" if is_process else "sampler='allocation'"
         way_out = (

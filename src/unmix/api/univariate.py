@@ -8,6 +8,7 @@ from unmix.api.column import Column
 from unmix.api.samplers import choose_sampler
 from unmix.inference.driver import Block, Run
 from unmix.inference.marginal.chain import sample_marginal
+from unmix.inference.marginal.process import sample_process
 from unmix.model.k_priors import MAX_COMPONENTS
 from unmix.model.prior import Prior
 from unmix.model.problem import Problem
@@ -25,6 +26,8 @@ def fit_column(
         from unmix.inference.allocation.chain import sample_allocations
 
         draws, diagnostics = sample_allocations(problem, prior, run)
+    elif prior.k.is_dirichlet_process:
+        draws, diagnostics = sample_process(problem, prior, run)
     else:
         draws, diagnostics = sample_marginal(problem, prior, power, run)
     draws = {

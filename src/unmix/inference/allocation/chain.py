@@ -20,7 +20,7 @@ from unmix.inference.scoring.sheet import DENSITY, SIDE, UPPER, WIDTH, X
 from unmix.model.k_priors import MAX_COMPONENTS, KPrior
 from unmix.model.kernels.interface import Link
 from unmix.model.kernels.normal import Normal
-from unmix.model.partitions import partition_prior
+from unmix.model.partitions import pack_process, partition_prior
 from unmix.model.prior import Prior
 from unmix.model.problem import Problem
 
@@ -45,9 +45,8 @@ class AllocationChain:
         chain["opening"][0] = 1.0
         log_odds = log_v[t + 1] - log_v[t] + math.lgamma(1 + offset)
         chain["opening"][t] = np.exp(np.minimum(log_odds, 300)) / CANDIDATES
-        if prior.k.is_dirichlet_process:  # the law of the clusters' weights, as shares of their total
-            packed = chain["base"]["prior"]
-            packed["log_size"], packed["concentration"] = log_v + math.lgamma(n), 0.0
+        if prior.k.is_dirichlet_process:
+            pack_process(chain["base"]["prior"], prior.k, n)
         chain["has_sums"] = type(kernel).log_density is Normal.log_density and chain["rows"]["exact"] == n
         chain["scans"], chain["splits"], chain["walks"] = 1, 3, 2 if chain["has_sums"] else 1
         any_size = replace(prior, k=KPrior("uniform", (t.max(),)))

@@ -1,10 +1,10 @@
 """A cluster's rows, their likelihood, and the prior of the clusters' parameters."""
 
+import math
 from typing import Any
 
 from unmix.base.compiling import exact, inner
 from unmix.base.memory import floats, integers
-from unmix.base.vectormath import vlog
 from unmix.inference.allocation.records import NO_SLOT
 from unmix.inference.scoring.likelihood import component_work
 from unmix.inference.scoring.sheet import DENSITY, SIDE, UPPER, WIDTH, X, column, log_densities, spread_of
@@ -75,7 +75,7 @@ def log_likelihood(chain: Any, state: Any, j: int) -> float:
     if chain.has_sums:
         spread, shift = spread_of(chain.kernel, location, state.log_spread[j]), location - chain.origin[slot]
         squares = chain.squares[slot] - shift * (2 * chain.total[slot] - shift * chain.size[slot])
-        return -chain.size[slot] * vlog(spread) - squares / (2 * spread * spread)
+        return -chain.size[slot] * math.log(spread) - squares / (2 * spread * spread)
     if chain.gathered != slot:
         gather(chain, slot, NO_SLOT)
     values, total = score_rows(chain, chain.members, 0, location, state.log_spread[j]), 0.0

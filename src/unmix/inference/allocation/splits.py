@@ -47,23 +47,23 @@ def _split(chain: Any, trade: bool, rng: Any) -> bool:
     rows = chain.size[slot]
     if rows < 2 or chain.log_v[b + 1] == -math.inf:
         return False
-    u = 1 / (1 + vexp(_SHARE_SCALE * vlog(1 / rng.random() - 1)))
+    u = 1 / (1 + math.exp(_SHARE_SCALE * math.log(1 / rng.random() - 1)))
     gap = _gap_scale(chain, now, a, rows, u, trade) * _draw_heavy(rng) if prior.free_location[0] else 0.0
     trial.k = b + 1
     trial.location[a], trial.location[b] = now.location[a] - (1 - u) * gap, now.location[a] + u * gap
     trial.log_spread[b] = now.log_spread[a]
     if prior.spread_kind == OWN_SPREADS:
-        within = vexp(2 * now.log_spread[a]) - trade * u * (1 - u) * gap * gap
+        within = math.exp(2 * now.log_spread[a]) - trade * u * (1 - u) * gap * gap
         if not within > 0:
             return False
         contrast = _CONTRAST_SCALE * _draw_heavy(rng)
-        trial.log_spread[b] = vlog(within / (u * vexp(2 * contrast) + 1 - u)) / 2
+        trial.log_spread[b] = math.log(within / (u * math.exp(2 * contrast) + 1 - u)) / 2
         trial.log_spread[a] = trial.log_spread[b] + contrast
     log_ratio = _log_split_ratio(chain, now, a, trial, a, b, rows, u, trade)
     if not log_ratio > -math.inf:
         return False
     gather(chain, slot, NO_SLOT)
-    if not vlog(rng.random()) < log_ratio + _log_gain(chain, now, a, trial, a, b, u):
+    if not math.log(rng.random()) < log_ratio + _log_gain(chain, now, a, trial, a, b, u):
         return False
     chances, places, moved = floats(column(chain.members, MIX)), integers(chain.member_rows), 0
     for i in range(chain.members.size):
@@ -95,15 +95,15 @@ def _merge(chain: Any, trade: bool, rng: Any) -> bool:
     gap = now.location[b] - now.location[a]
     trial.location[a] += (1 - u) * gap
     if chain.base.prior.spread_kind == OWN_SPREADS:
-        within = u * vexp(2 * now.log_spread[a]) + (1 - u) * vexp(2 * now.log_spread[b])
-        trial.log_spread[a] = vlog(within + trade * u * (1 - u) * gap * gap) / 2
+        within = u * math.exp(2 * now.log_spread[a]) + (1 - u) * math.exp(2 * now.log_spread[b])
+        trial.log_spread[a] = math.log(within + trade * u * (1 - u) * gap * gap) / 2
     drop(trial, b)
     parent = b if a == trial.k else a
     log_ratio = _log_split_ratio(chain, trial, parent, now, a, b, rows, u, trade)
     if not log_ratio < math.inf:
         return False
     gather(chain, slot, other_slot)
-    if not vlog(rng.random()) < -log_ratio - _log_gain(chain, trial, parent, now, a, b, u):
+    if not math.log(rng.random()) < -log_ratio - _log_gain(chain, trial, parent, now, a, b, u):
         return False
     for i in range(chain.members.size):
         integers(chain.labels)[integers(chain.member_rows)[i]] = slot
@@ -123,19 +123,21 @@ def _log_split_ratio(
         - chain.log_v[whole.k]
         + math.lgamma(rows + 2 * offset)
         - math.lgamma(rows + offset)
-        + (offset - 1) * vlog(u * (1 - u))
+        + (offset - 1) * math.log(u * (1 - u))
     )
     log_priors = log_parameter_prior(prior, parts) - log_parameter_prior(prior, whole)
-    log_choices = vlog(_closeness(chain, parts, a, b) / _total_closeness(chain, parts, a) * whole.k / parts.k)
-    odds = vexp(-abs(vlog(u / (1 - u))) / _SHARE_SCALE)
-    log_proposal = vlog(odds / ((1 + odds) ** 2 * _SHARE_SCALE * u * (1 - u)))
+    log_choices = math.log(
+        _closeness(chain, parts, a, b) / _total_closeness(chain, parts, a) * whole.k / parts.k
+    )
+    odds = math.exp(-abs(math.log(u / (1 - u))) / _SHARE_SCALE)
+    log_proposal = math.log(odds / ((1 + odds) ** 2 * _SHARE_SCALE * u * (1 - u)))
     if prior.free_location[0]:
         log_proposal += _log_heavy(gap, _gap_scale(chain, whole, parent, rows, u, trade))
     log_jacobian = 0.0
     if prior.spread_kind == OWN_SPREADS:
         log_proposal += _log_heavy(parts.log_spread[a] - parts.log_spread[b], _CONTRAST_SCALE)
-        within = u * vexp(2 * parts.log_spread[a]) + (1 - u) * vexp(2 * parts.log_spread[b])
-        log_jacobian = 2 * whole.log_spread[parent] - vlog(within)
+        within = u * math.exp(2 * parts.log_spread[a]) + (1 - u) * math.exp(2 * parts.log_spread[b])
+        log_jacobian = 2 * whole.log_spread[parent] - math.log(within)
     return log_partitions + log_priors + log_choices - log_proposal + log_jacobian + chain.ratio_error
 
 
@@ -146,7 +148,7 @@ def _log_gain(chain: Any, whole: Any, parent: int, parts: Any, a: int, b: int, u
     before = score_rows(chain, members, 0, whole.location[parent], whole.log_spread[parent])
     first = score_rows(chain, members, 1, parts.location[a], parts.log_spread[a])
     second = score_rows(chain, members, 2, parts.location[b], parts.log_spread[b])
-    chances, log_u, log_rest = floats(column(members, MIX)), vlog(u), vlog(1 - u)
+    chances, log_u, log_rest = floats(column(members, MIX)), math.log(u), math.log(1 - u)
     for i in range(members.size):
         in_a, in_b = first[i] + log_u, second[i] + log_rest
         odds = vexp(-abs(in_a - in_b))
@@ -160,7 +162,7 @@ def _log_gain(chain: Any, whole: Any, parent: int, parts: Any, a: int, b: int, u
 def _gap_scale(chain: Any, state: Any, j: int, rows: float, u: float, trade: bool) -> float:
     """Unless spread is traded for it, a gap adds variance, of which many rows can hide little."""
     if trade:
-        return 0.7 * vexp(state.log_spread[j])
+        return 0.7 * math.exp(state.log_spread[j])
     width = row_width(chain.kernel, chain.scales, state.location[j], state.log_spread[j])
     return 1.3 * width / math.sqrt(math.sqrt(1 + rows * (u * (1 - u)) ** 2 * 4))
 
@@ -190,4 +192,4 @@ def _draw_heavy(rng: Any) -> float:
 
 @inner
 def _log_heavy(value: float, scale: float) -> float:
-    return vlog(2 / scale) - 1.5 * vlog(4 + (value / scale) ** 2)
+    return math.log(2 / scale) - 1.5 * math.log(4 + (value / scale) ** 2)

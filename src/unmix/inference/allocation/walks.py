@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
-from unmix.base.vectormath import vexp, vlog
 from unmix.inference.allocation.clusters import log_likelihood, take_stock
 from unmix.inference.scoring.geometry import row_width
 from unmix.model.prior import OWN_SPREADS, SHARED_SPREAD, location_prior, spread_prior
@@ -35,15 +34,15 @@ def _move_location(chain: Any, j: int, height: float, rng: Any) -> float:
     """`height` is the log-likelihood of the cluster. Returns its new value."""
     now, prior = chain.now, chain.base.prior
     old, log_spread, z = now.location[j], now.log_spread[j], rng.standard_normal()
-    size = vexp(2 * rng.random()) / math.sqrt(chain.size[now.slot[j]])
+    size = math.exp(2 * rng.random()) / math.sqrt(chain.size[now.slot[j]])
     forward = size * row_width(chain.kernel, chain.scales, old, log_spread)
     new = now.location[j] = old + forward * z
     narrowing = forward / (size * row_width(chain.kernel, chain.scales, new, log_spread))
-    log_proposals = vlog(narrowing) + z * z * (1 - narrowing**2) / 2
+    log_proposals = math.log(narrowing) + z * z * (1 - narrowing**2) / 2
     log_priors = location_prior(prior, new, log_spread)[0] - location_prior(prior, old, log_spread)[0]
     if log_priors > -math.inf:
         new_height = log_likelihood(chain, now, j)
-        if vlog(rng.random()) < new_height - height + log_priors + log_proposals:
+        if math.log(rng.random()) < new_height - height + log_priors + log_proposals:
             return new_height
     now.location[j] = old
     return height
@@ -56,14 +55,14 @@ def _move_spreads(chain: Any, first: int, last: int, height: float, rng: Any) ->
     for j in range(first, last):
         rows += chain.size[now.slot[j]]
     # Errors can hide a spread, which then varies as widely as its prior.
-    size = vexp(2 * rng.random()) / math.sqrt(4 + 2 * rows) if rng.random() < 0.8 else 0.7
+    size = math.exp(2 * rng.random()) / math.sqrt(4 + 2 * rows) if rng.random() < 0.8 else 0.7
     log_priors = -_set_spreads(chain, first, last, old)
     log_priors += _set_spreads(chain, first, last, old + size * rng.standard_normal())
     if log_priors > -math.inf:
         new_height = 0.0
         for j in range(first, last):
             new_height += log_likelihood(chain, now, j)
-        if vlog(rng.random()) < new_height - height + log_priors:
+        if math.log(rng.random()) < new_height - height + log_priors:
             return new_height
     now.shared_log_spread = old
     for j in range(first, last):
