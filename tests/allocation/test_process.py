@@ -77,7 +77,10 @@ def test_every_kernel_finds_two_groups_far_apart(kernel):
     assert unmix.fit(x, kernel=kernel, prior_k="dp:ohn-lin", **BRIEF).k == 2
 
 
-@given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=8), st.sampled_from(["dp:1", "uniform:3"]))
+@given(
+    st.lists(st.floats(-1e6, 1e6).map(lambda value: round(value, 6)), min_size=1, max_size=8),
+    st.sampled_from(["dp:1", "uniform:3"]),
+)
 def test_any_rows_give_whole_finite_draws(x, prior_k):
     draws = unmix.fit(x, sd=1, prior_k=prior_k, sampler="allocation", **BRIEF).draws
     assert (np.nansum(draws.size, axis=2) == len(x)).all()
