@@ -23,6 +23,8 @@ _HOMES = {
     "posterior_rate": "unmix.base.rates",
     "higher_order_rate": "unmix.base.rates",
     "rate_exponent": "unmix.base.rates",
+    "by_group": "unmix.front.parallel.grouped",
+    "GroupResults": "unmix.front.parallel.tidy",
     "Fit": "unmix.results.fit",
     "max_entropy": "unmix.base.maxent",
     "density": "unmix.api.density",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.api.chunked import takes_chunks
 from unmix.base.columns import as_columns, per_row
 from unmix.base.errors import RowError
 from unmix.inference.driver import Run
@@ -49,6 +50,7 @@ class _Response:
         return max(self.bounds[0], self.center.support[0]), min(self.bounds[1], self.center.support[1])
 
 
+@takes_chunks
 def density(
     y: Any,
     given: Any = None,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unmix.api.arguments import limits, number, whole_number
+from unmix.api.chunked import takes_chunks
 from unmix.api.column import Column, read_column
 from unmix.api.known import checked_bounds
 from unmix.api.priors import choose_prior
@@ -38,6 +39,7 @@ Found = tuple[Components, dict[str, Any], list[str]]
 """A mixture, further fields of its `Estimate`, and notes."""
 
 
+@takes_chunks
 def estimate(
     x: Any,
     method: str = "em",

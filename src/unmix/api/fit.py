@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from unmix.api.chunked import takes_chunks
 from unmix.api.column import read_column
 from unmix.api.known import checked_bounds
 from unmix.api.priors import choose_power, choose_prior
@@ -15,6 +16,7 @@ from unmix.model.kernels.interface import Kernel
 from unmix.results.fit import Fit
 
 
+@takes_chunks
 def fit(
     x: Any,
     *,

@@ -85,6 +85,21 @@ def per_row(data: Any, rows: int, name: str, *, allow_infinite: bool = False) ->
     return values
 
 
+def as_arrays(data: Any, name: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
+    """An array, or named ones, whose entries are not yet checked. `as_columns` takes any rows of them."""
+    named = _named_columns(data)
+    if named is None:
+        return {label[0]: _to_array(data, name)} if (label := _series_name(data)) else _to_array(data, name)
+    arrays = {str(label): _to_array(column, f"column '{label}'") for label, column in named}
+    if len(arrays) < len(named):
+        raise ValueError(f"Two columns of {name} have the same name. Rename one.")
+    return arrays
+
+
+def is_missing(value: Any) -> bool:
+    return type(value).__name__ in _MISSING_TYPES or bool(value != value)
+
+
 def _library(data: Any) -> str | None:
     """'pandas' or 'polars' for their objects and for subclasses of them."""
     packages = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)

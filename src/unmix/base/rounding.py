@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MOSTLY_TIED = 1.5  # rows for each distinct value
-_MOST_CELLS = 2000  # finer rounding than this changes nothing that a floor does not cover
+MOST_CELLS = 2000  # finer rounding than this changes nothing that a floor does not cover
 _GAPS_SAMPLED = 20_000
 
 
@@ -62,7 +62,7 @@ def lattice_step(values: NDArray[np.float64], counts: NDArray[np.float64]) -> fl
 
 def rounding_cells(values: NDArray[np.float64], counts: NDArray[np.float64] | None) -> Cells | None:
     """Cells for the output of `tally`, if its values are so often tied that they must have been rounded."""
-    if counts is None or not 1 < len(values) <= _MOST_CELLS or counts.sum() < _MOSTLY_TIED * len(values):
+    if counts is None or not 1 < len(values) <= MOST_CELLS or counts.sum() < _MOSTLY_TIED * len(values):
         return None
     if (step := lattice_step(values, counts)) is not None:
         return Cells(values - step / 2, values + step / 2, step)

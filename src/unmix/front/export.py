@@ -15,7 +15,11 @@ _NUMBER = r"^\s*[+-]?((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|(?i:inf(inity)?))\s*$
 
 
 def write_table(path: str | Path, columns: "Mapping[str, Any] | pl.DataFrame") -> None:
-    """Write named columns as CSV. NaN and None become empty cells.
+    write_atomically(path, as_csv(columns))
+
+
+def as_csv(columns: "Mapping[str, Any] | pl.DataFrame") -> bytes:
+    """Named columns as CSV. NaN and None become empty cells.
 
     Text that starts like a formula, in a cell or a column's name, gets an apostrophe before it.
     """
@@ -26,7 +30,7 @@ def write_table(path: str | Path, columns: "Mapping[str, Any] | pl.DataFrame") -
     content = io.BytesIO()
     for part in (names, frame):
         part.write_csv(content, include_header=False)
-    write_atomically(path, content.getbuffer())
+    return content.getvalue()
 
 
 def _as_text(cells: pl.Expr) -> pl.Expr:

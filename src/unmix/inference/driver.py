@@ -76,7 +76,7 @@ def run_chains(
     work_cap *= run.effort * max(1.0, run.ess / 1000)
     first = max(100, math.ceil(1.5 * run.ess / CHAINS))
     progress = Progress(run.progress)
-    with ThreadPoolExecutor(min(CHAINS, run.threads or _usable_cores())) as pool:
+    with ThreadPoolExecutor(min(CHAINS, run.threads or usable_cores())) as pool:
 
         def everywhere(job: Callable[..., None], *args: int) -> None:
             pending = {pool.submit(job, worker, *args) for worker in workers}
@@ -106,7 +106,7 @@ def run_chains(
             progress.close()
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

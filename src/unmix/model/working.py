@@ -133,7 +133,7 @@ def _plain_strata(
 ) -> tuple[list[Stratum], float, float]:
     """Strata, a floor and a rounding step for exact values that have no side."""
     values, counts = _tallied(rows)
-    cells = rounding_cells(values, counts) if read_ties else None
+    cells = rounding_cells(values, counts) if read_ties and rows.floor is None else None
     if cells is not None and counts is not None:
         start, width = _clipped_ends(kernel, cells.lower, cells.upper, limits)
         # A known spread cannot collapse. It needs cells only where their own variance would be noticed.
@@ -142,7 +142,9 @@ def _plain_strata(
             return _grouped(start, width, np.zeros(1), counts), 0.0, cells.step or math.nan
     if kernel.on_log_scale:
         np.log(values, out=values)
-    floor = spread_floor(values, counts) if known_spread is None else 0.0
+    floor = 0.0
+    if known_spread is None:
+        floor = spread_floor(values, counts) if rows.floor is None else rows.floor
     return [Stratum(values) if counts is None else Stratum(values, counts)], floor, 0.0
 
 

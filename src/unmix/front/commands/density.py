@@ -11,18 +11,18 @@ from unmix.front.commands.shared import (
     Column,
     Decimal,
     Effort,
-    File,
     Seed,
     Sheet,
     Threads,
-    open_table,
 )
+from unmix.front.commands.spreading import Files, SpreadOptions
 
 
 @with_groups
 def density(
-    file: File,
+    files: Files,
     output: OutputOptions,
+    spread: SpreadOptions,
     column: Column = None,
     given: Annotated[
         list[str] | None, typer.Option("--given", metavar="COL", help="A predictor. Repeat it for several.")
@@ -61,20 +61,22 @@ def density(
     decimal: Decimal = None,
 ) -> None:
     """Estimate a smooth density, without clusters: of one column, of several, or given predictors."""
-    output.check(file)
     others = [*(given or ()), errors, counts]
-    with open_table(file, sheet, decimal, [*(column or ()), *others]) as table:
-        result = unmix.density(
-            table.columns(column, besides=others),
-            table.columns(given) if given else None,
-            center if center and len(center) > 1 else (center or ["normal"])[0],
-            bounds=bounds,
-            errors=None if errors is None else table.numbers(errors),
-            counts=None if counts is None else table.numbers(counts),
-            model=model,
-            ess=ess,
-            seed=seed,
-            effort=effort,
-            threads=threads,
-        )
+    with spread.open(files, sheet, decimal, [*(column or ()), *others], output) as table:
+        arguments = {
+            "y": table.columns(column, besides=others),
+            "given": table.columns(given) if given else None,
+            "center": center if center and len(center) > 1 else (center or ["normal"])[0],
+            "bounds": bounds,
+            "errors": None if errors is None else table.numbers(errors),
+            "counts": None if counts is None else table.numbers(counts),
+            "model": model,
+            "ess": ess,
+            "seed": seed,
+            "effort": effort,
+            "threads": threads,
+        }
+        if spread.by:
+            return spread.each_group(unmix.density, arguments, table, output)
+        result = unmix.density(**arguments)
     output.deliver(result)

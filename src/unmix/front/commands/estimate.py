@@ -7,7 +7,8 @@ import unmix
 from unmix.front.commands.data import DataOptions
 from unmix.front.commands.groups import option, with_groups
 from unmix.front.commands.output import OutputOptions
-from unmix.front.commands.shared import Decimal, File, Seed, Sheet, open_table
+from unmix.front.commands.shared import Decimal, Seed, Sheet
+from unmix.front.commands.spreading import Files, SpreadOptions
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,19 @@ class MethodOptions:
 
 @with_groups
 def estimate(
-    file: File,
+    files: Files,
     data: DataOptions,
     method: MethodOptions,
     output: OutputOptions,
+    spread: SpreadOptions,
     seed: Seed = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
     """One mixture that fits a column, by maximum likelihood or by moments."""
-    output.check(file)
-    with open_table(file, sheet, decimal, data.wanted) as table:
-        result = unmix.estimate(**data.arguments(table), **vars(method), seed=seed)
+    with spread.open(files, sheet, decimal, data.wanted, output) as table:
+        arguments = data.arguments(table) | vars(method) | {"seed": seed}
+        if spread.by:
+            return spread.each_group(unmix.estimate, arguments, table, output)
+        result = unmix.estimate(**arguments)
     output.deliver(result)

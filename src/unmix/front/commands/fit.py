@@ -10,20 +10,20 @@ from unmix.front.commands.shared import (
     Decimal,
     Effort,
     Ess,
-    File,
     Seed,
     Sheet,
     Threads,
-    open_table,
 )
+from unmix.front.commands.spreading import Files, SpreadOptions
 
 
 @with_groups
 def fit(
-    file: File,
+    files: Files,
     data: DataOptions,
     priors: PriorOptions,
     output: OutputOptions,
+    spread: SpreadOptions,
     per_row: RowOptions,
     ess: Ess = 1000,
     seed: Seed = None,
@@ -33,11 +33,13 @@ def fit(
     decimal: Decimal = None,
 ) -> None:
     """How many components the data hold, with probabilities, and what each one is."""
-    output.check(file, rows=per_row.rows)
-    with open_table(file, sheet, decimal, data.wanted) as table:
-        arguments = data.arguments(table)
+    with spread.open(files, sheet, decimal, data.wanted, output, per_row) as table:
+        arguments = data.arguments(table) | vars(priors)
+        arguments |= {"ess": ess, "seed": seed, "effort": effort, "threads": threads}
+        if spread.by:
+            return spread.each_group(unmix.fit, arguments, table, output)
         copied = per_row.copied(table, arguments, data.wanted)
-        result = unmix.fit(**arguments, **vars(priors), ess=ess, seed=seed, effort=effort, threads=threads)
+        result = unmix.fit(**arguments)
         try:
             result = result.with_checks() if per_row.check else result
             per_row.write(result, arguments, copied)

@@ -5,7 +5,7 @@ import enum
 import json
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -62,7 +62,13 @@ def open_table(
     """
     from unmix.front.tables import read_table
 
-    table = read_table(file, sheet=sheet, decimal=decimal, wanted=wanted)
+    with reading(read_table(file, sheet=sheet, decimal=decimal, wanted=wanted)) as table:
+        yield table
+
+
+@contextlib.contextmanager
+def reading(table: Any) -> Iterator[Any]:
+    """Print a table's notes, and reword a RowError within the block to name the file's line."""
     for note in table.notes:
         print(f"unmix: {note}", file=sys.stderr)
     try:

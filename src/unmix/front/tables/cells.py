@@ -18,6 +18,7 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 _SPACERS = " '\u2019\u00a0\u202f\u2009"
 _MINUSES = "\u2212\u2013"
 _SAMPLE = 2000
+_MOST_FAULTS = 100_000
 
 
 def _pattern(mark: str) -> str:
@@ -50,10 +51,17 @@ def is_text(cell: str) -> bool:
     return not is_missing(cell) and not is_value(cell)
 
 
-def to_numbers(text: pl.Series, name: str, decimal: str | None, commas_nearby: bool = False) -> pl.Series:
+def to_numbers(
+    text: pl.Series,
+    name: str,
+    decimal: str | None,
+    commas_nearby: bool = False,
+    faults: dict[int, str] | None = None,
+) -> pl.Series:
     """A column's text as floats, null where missing. A cell that is bad or ambiguous raises a RowError.
 
     `commas_nearby` says that other columns have decimal commas, which makes 1.234 ambiguous as well.
+    Given `faults`, bad cells are left null and noted there by row, unless there are very many.
     """
     mark = decimal or _decimal_mark(text, commas_nearby)
     values = _plain(text, mark)
@@ -65,9 +73,13 @@ def to_numbers(text: pl.Series, name: str, decimal: str | None, commas_nearby: b
 
     rest = _tidy(text.gather(rows))
     bad = values.gather(rows).is_null() & ~rest.str.to_lowercase().is_in(list(MISSING))
-    if bad.any():
-        first = bad.arg_true()[0]
-        raise RowError(rows[first], f"column {name!r} has {_fault(rest[first], mark)}")
+    is_hopeless = bad.sum() > _MOST_FAULTS
+    for row, cell in zip(rows.filter(bad), rest.filter(bad), strict=True):
+        problem = f"column {name!r} has {_fault(cell, mark)}"
+        if faults is None or is_hopeless:
+            raise RowError(row, problem)
+        faults.setdefault(row, problem)
+    rows, rest = rows.filter(~bad), rest.filter(~bad)
 
     grouped = rest.str.contains(rf"\d[{_OTHER_MARK[mark]}]\d")
     if decimal is None and grouped.any() and not rest.str.contains(r"\d[.,]\d+[.,]").any():

@@ -1,6 +1,7 @@
 """Opening a file, and telling its format by its content."""
 
 import gzip
+import os
 import re
 import sys
 import zlib
@@ -57,16 +58,20 @@ def read_table(
     return read_delimited(text, source, _MARKS[decimal], names)
 
 
+def is_parquet(path: str) -> bool:
+    """Whether this is a Parquet file on disk, of which a part can be read alone."""
+    if path == "-" or not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(_PARQUET)) == _PARQUET
+
+
 def _content(path: str, source: str) -> bytes | Path:
     """The file's bytes; or the path of a Parquet file, from which only the columns asked for are read."""
     try:
-        if path == "-":
-            data = sys.stdin.buffer.read()
-        else:
-            with open(path, "rb") as file:
-                if file.seekable() and file.peek(len(_PARQUET)).startswith(_PARQUET):
-                    return Path(path).absolute()
-                data = file.read()
+        if is_parquet(path):
+            return Path(path).absolute()
+        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
         return gzip.decompress(data) if data.startswith(_GZIP) else data
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise ValueError(

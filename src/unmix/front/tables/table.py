@@ -1,6 +1,7 @@
 """A table that was read from a file: its columns by name, and each row's place in the file."""
 
 import contextlib
+import copy
 import difflib
 import functools
 import re
@@ -28,6 +29,7 @@ class Table:
 
     A column is asked for by its name, in any case and spacing, or by its position counted from 1.
     `names` has that position for a column without a name. `notes` says what was passed over.
+    If `faults` is a dict, a cell that is not a number is read as missing, and noted there under its row.
     """
 
     def __init__(self, grid: Grid, source: str, decimal: str | None, unit: str = "line") -> None:
@@ -37,6 +39,8 @@ class Table:
         names = [re.sub(r"[\0-\x1f\x7f-\x9f]+", " ", name).strip() for name in grid.names]
         self.names = [name or str(column + 1) for column, name in enumerate(names)]
         self._grid, self._decimal, self._unit = grid, decimal, unit
+        self.faults: dict[int, str] | None = None
+        self._aside: list[str] = []
         if len(self) == 0:
             raise ValueError(f"{source} has no rows of data.")
 
@@ -54,13 +58,31 @@ class Table:
 
         Without `names`, the only numeric column, apart from those that serve other ends (`besides`).
         """
-        chosen = [self._find(name) for name in names] if names else [self._only_numeric(besides)]
+        return {label: self.numbers(key) for label, key in self.choose(names, besides=besides).items()}
+
+    def choose(
+        self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
+    ) -> dict[str, str]:
+        """For each column that `columns` would read, its label and a name that finds it."""
+        names = names or [self._key(self._only_numeric([*besides, *self._aside]))]
+        chosen = [self._find(name) for name in names]
         labels = [self.names[column] for column in chosen]
         if len(set(chosen)) < len(chosen):
             raise ValueError(f"A column was asked for twice, among {listing(labels)}. Name each once.")
         if len(set(labels)) < len(labels):
             labels = [f"{label} ({column + 1})" for label, column in zip(labels, chosen, strict=True)]
-        return {label: self._numbers(column) for label, column in zip(labels, chosen, strict=True)}
+        return dict(zip(labels, names, strict=True))
+
+    def set_aside(self, names: Sequence[str]) -> None:
+        """Keep these columns from being taken for the only numeric one."""
+        self._aside += names
+
+    def part(self, start: int, rows: int) -> "Table":
+        """Some consecutive rows of a Parquet file, which keep their numbers."""
+        part = copy.copy(self)
+        part._grid = self._grid._replace(cells=self._grid.cells.slice(start, rows), first_line=start + 1)
+        part._rows = rows
+        return part
 
     def text(self, name: str) -> pl.Series:
         """One column as it was written, for IDs and groups: 007 stays 007, and an empty cell is null."""
@@ -100,7 +122,7 @@ class Table:
             raise ValueError(f"{self.source}: column {label!r} holds {cells.dtype}. Convert it to numbers.")
         text = cells.set(frame[exact].is_not_null(), None) if exact in frame else cells.cast(pl.String)
         try:
-            values = to_numbers(text, label, self._decimal, grid.commas_nearby)
+            values = to_numbers(text, label, self._decimal, grid.commas_nearby, self.faults)
         except RowError as error:
             raise self.error_at(error.row, error.problem) from None
         return (frame[exact].fill_null(values) if exact in frame else values).to_numpy()
@@ -133,6 +155,9 @@ class Table:
         raise ValueError(
             f"{self.source} has no column {name!r}.{close} Its columns are {listing(self.names)}."
         )
+
+    def _key(self, column: int) -> str:
+        return self.names[column] if self.names.count(self.names[column]) == 1 else str(column + 1)
 
     def _only_numeric(self, besides: Sequence[str | None]) -> int:
         taken = {self._find(name) for name in besides if name is not None}

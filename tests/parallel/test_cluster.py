@@ -1,0 +1,76 @@
+import json
+import os
+
+import dask.array as da
+import numpy as np
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+
+import unmix
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=40_000) + 5 * (RNG.random(40_000) < 0.4)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    # Even without a dashboard the scheduler would claim port 8787.
+    private = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **private) as cluster:
+        yield cluster
+
+
+def killer(marker):
+    """A function that passes its argument on, but first kills the worker that meets `X[20_000]`, once."""
+    poison, parent = X[20_000], os.getpid()
+
+    def passed_on(values):
+        if poison in values and os.getpid() != parent and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return values
+
+    return passed_on
+
+
+def test_groups_agree_with_one_process_though_a_worker_is_killed(cluster, tmp_path):
+    labels, passed_on = np.arange(len(X)) // 5000, killer(tmp_path / "killed")
+
+    def fit(x, seed, threads=None):
+        return unmix.fit(passed_on(x), k=2, ess=40, seed=seed, threads=threads)
+
+    alone = unmix.by_group(fit, X, labels, seed=1, threads=1)
+    with Client(cluster):
+        shared = unmix.by_group(fit, X, labels, seed=1, threads=1)
+    assert (tmp_path / "killed").exists()
+    assert dict(shared) == dict(alone)
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_sketch_agrees_with_one_process_though_a_worker_is_killed(cluster, tmp_path):
+    x = da.from_array(X, chunks=3000).map_blocks(killer(tmp_path / "killed"), meta=X[:0])
+    alone = unmix.estimate(x, k=2)
+    with Client(cluster):
+        shared = unmix.estimate(x, k=2)
+    assert (tmp_path / "killed").exists()
+    assert shared.to_dict() == alone.to_dict()
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("more", ["", "--by site"])
+def test_the_command_uses_a_scheduler(cluster, command, tmp_path, more):
+    pl.DataFrame({"x": X, "site": np.arange(len(X)) % 3}).write_parquet(tmp_path / "a.parquet")
+    line = f"estimate a.parquet -c x --k 2 --seed 1 --json {more}"
+    alone, before = json.loads(command(line)[1]), cluster.scheduler.n_tasks
+    assert json.loads(command(f"{line} --scheduler {cluster.scheduler_address}")[1]) == alone
+    assert cluster.scheduler.n_tasks > before
+
+
+def test_a_scheduler_with_nothing_to_share_out_is_refused(cluster, command, tmp_path):
+    (tmp_path / "a.csv").write_text("x\n1\n2\n")
+    assert "--scheduler needs --by" in command(f"fit a.csv --scheduler {cluster.scheduler_address}")[2]
