@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unmix.api.arguments import limits, number, whole_number
+from unmix.api.arguments import number, whole_number
 from unmix.api.chunked import takes_chunks
 from unmix.api.column import Column, read_column
 from unmix.api.known import checked_bounds
@@ -85,7 +85,6 @@ def estimate(
     if k is not None:
         options["k"] = whole_number("k", k, 1, MAX_COMPONENTS)
     seed = 0 if seed is None else whole_number("seed", seed, 0)
-    bounds = None if bounds is None else limits("bounds", bounds)
     names: tuple[str, ...] = ()
     if not isinstance(x, Intervals):
         x, labels = as_columns(x)
@@ -94,15 +93,17 @@ def estimate(
             raise ValueError(f"estimate takes one column, not {x.shape[1]}. Choose one, or use fit.")
     data["rounded"] = data.get("rounded") or 0
     column = read_column(x, **data)
-    checked_bounds(column.problem.kernel, bounds, column.settings)
     if method == "npmle" and column.spread is None and column.location is None:
         if data.get("errors") is None or column.shared_spread:
             raise ValueError(
-                "The NPMLE needs a known sd, or it would put a spike on each row. Give sd, or use em."
+                f"The NPMLE needs a known {column.problem.kernel.spread_name}, or it would put a spike on "
+                "each row. Give one, or use method='em'."
             )
         data["sd"] = 0
         column = read_column(x, **data)
 
+    ends = checked_bounds(column.problem.kernel, bounds, column.settings)
+    bounds = None if ends is None else (ends[0], ends[1])
     problem, cut = column.problem, Cut(column.problem)
     space = _space(column, bounds, method)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # a step that overflows is refused
@@ -117,12 +118,12 @@ def estimate(
     if not fields["converged"]:
         notes.append("The search stopped before it had converged, so a slightly better mixture may exist.")
     size = len(components.weight)
-    parameters = column.parameters(components.location, components.spread)
+    working = column.parameters(components.location, components.spread)
     return Estimate(
         method=method,
         weights=components.weight,
-        locations=parameters["location"],
-        spreads=parameters["spread"],
+        locations=working["location"],
+        spreads=working["spread"],
         n=problem.n,
         rows_skipped=column.rows.rows_skipped,
         columns=names,
@@ -130,7 +131,7 @@ def estimate(
         bic=space.parameters(size) * math.log(problem.n) - 2 * log_likelihood,
         settings=column.settings
         | {name: np.asarray(value).tolist() for name, value in options.items()}
-        | {"bounds": bounds and list(bounds), "seed": seed},
+        | {"bounds": ends, "seed": seed},
         notes=(*column.notes, *notes),
         predictor=column.predictor,
         data=column.rows.kept(),

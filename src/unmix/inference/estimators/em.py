@@ -45,15 +45,19 @@ def most_likely(cut: Cut, space: Space, k: int | None, restarts: int, rng: np.ra
         if size > first:
             below = summits[size - 1].components
             additions = _additions(cut, space, below)
-            if additions is None:
+            if additions is None and size > first + bool(space.known):  # a free one must be left to repeat
                 break
-            starts = [*additions, *_splits(space, below, _MOST_SPLITS if is_last else 2)]
+            starts = [*(additions or ()), *_splits(space, below, _MOST_SPLITS if is_last else 2)]
         count = 1 if size == 1 else restarts if is_last else min(restarts, 1)
         starts += [_random_start(space, size, rng) for _ in range(count if starts else max(count, 1))]
         best = _best(cut, space, starts)
         if is_last or _has_known_spreads(space):
             best = climb(cut, space, best.components, _FINE, _FINE_STEPS if k == size else _ROUGH_STEPS)
-        if size > first and _has_known_spreads(space) and best.height < summits[size - 1].height + _NOTHING:
+        if (
+            size > first + bool(space.known)
+            and _has_known_spreads(space)
+            and best.height < summits[size - 1].height + _NOTHING
+        ):
             break
         summits[size] = best
         if k is None:

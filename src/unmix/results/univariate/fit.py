@@ -1,6 +1,6 @@
 """The posterior of a mixture for one column."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from unmix.base.observations import Array, Intervals, Observations, observe, standard_errors
 from unmix.model.fixed import Fixed
-from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Link
 from unmix.model.support import supported, without_zeros, zero_limit
 from unmix.model.working import working_ends, working_side
@@ -22,15 +21,16 @@ from unmix.results.univariate.checks import (
     leave_one_out,
     predictive_check,
 )
+from unmix.results.univariate.column import ColumnResult
 from unmix.results.univariate.hills import Hills, hills_of
 from unmix.results.univariate.lowest import lowest_occupied
+from unmix.results.univariate.measure import MeasurePosterior
 from unmix.results.univariate.mixtures import Mixtures, distinct_rows
 from unmix.results.univariate.predictive import Predictor, as_points, asked_rows
 from unmix.results.univariate.relabel import Relabelled, relabel
 from unmix.results.univariate.summary import summarise
 from unmix.results.univariate.true_values import true_values
 
-_PREDICTIVE_DRAWS = 2000
 _HILL_DRAWS = 200
 _AMBIGUOUS = 0.2
 
@@ -41,7 +41,7 @@ class Band(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class UnivariateFit(Fit):
+class UnivariateFit(ColumnResult, Fit):
     """What `unmix.fit` returns for one column.
 
     `draws` also has each component's `location` and `spread` on the kernel's working scale, its `size`
@@ -68,6 +68,11 @@ class UnivariateFit(Fit):
     def mixtures(self) -> Mixtures:
         """Every draw, with the chains end to end."""
         return Mixtures(*map(self.draws.flat, Mixtures._fields))
+
+    @cached_property
+    def measure(self) -> MeasurePosterior:
+        """The mixing measure's mode, recommended estimate, credible ball and merged draws."""
+        return MeasurePosterior(self)
 
     @cached_property
     def p_modes(self) -> dict[int, float]:
@@ -118,25 +123,6 @@ class UnivariateFit(Fit):
             known = len(self.settings.get("known", ()))
             self._relabelled[k] = relabel(mixtures, self.draws.flat("size")[chosen, :k], known)
         return self._relabelled[k]
-
-    def logpdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
-        """The log of the posterior predictive density, averaged over k. For counts it is a probability.
-
-        A new row has a typical row's `errors`, `exposure` or `trials`, unless that keyword gives
-        another (a relative error, under the lognormal kernel). After truncation the density is of what
-        could be seen, unless `population`.
-        """
-        predictor, points = self._predictor_for(population, side), as_points(x)
-        return predictor.logpdf(self._seen(predictor).pooled(), points.reshape(-1)).reshape(points.shape)[()]
-
-    def pdf(self, x: ArrayLike, **options: Any) -> Array:
-        """The posterior predictive density, averaged over k. The options are those of `logpdf`."""
-        return np.exp(self.logpdf(x, **options))
-
-    def cdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
-        """The posterior predictive probability of a value up to `x`."""
-        predictor, points = self._predictor_for(population, side), as_points(x)
-        return predictor.cdf(self._seen(predictor).pooled(), points.reshape(-1)).reshape(points.shape)[()]
 
     def band(
         self, x: ArrayLike, level: float = 0.9, *, of: str = "pdf", population: bool = False, **side: float
@@ -216,9 +202,6 @@ class UnivariateFit(Fit):
         notes = self.notes if self.checks else (*self.notes, str(check), str(loo))
         return replace(self, notes=notes, checks={"predictive": check.to_dict(), "loo": loo.to_dict()})
 
-    def sample(self, size: int, seed: int | None = None, *, population: bool = False, **side: float) -> Array:
-        return self._predictor_for(population, side).sample(self._predictive, size, seed)
-
     def summary(self) -> str:
         return summarise(self)
 
@@ -228,32 +211,16 @@ class UnivariateFit(Fit):
         return super().to_dict() | own | {name: value for name, value in optional.items() if value}
 
     def to_parts(self) -> Parts:
-        kernel = self.predictor.kernel
-        own = {"kernel": kernel.name, "kernel_options": asdict(kernel), "side": self.predictor.side}
+        own, data = self._column_parts()
         own |= {"error_statistics": self.error_statistics, "checks": self.checks}
-        rows = {name: getattr(self.data, name) for name in ("lower", "side", "counts", "present")}
-        rows["upper"] = None if self.data.all_exact else self.data.upper
-        rows["span"] = np.array(self.span)
-        rows["truncated"] = self.predictor.truncated and np.array(self.predictor.truncated)
-        data = {name: array for name, array in rows.items() if array is not None}
         return Parts(self._shared_settings() | own, dict(vars(self.draws)), data)
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        settings, data = parts.settings, parts.data
-        kernel = kernel_named(settings["kernel"], **settings["kernel_options"])
-        kernel = kernel.with_errors() if "side" in data and kernel.link == Link.SHIFT else kernel
-        truncated = tuple(data["truncated"].tolist()) if "truncated" in data else None
-        present = data["present"].astype(bool) if "present" in data else None
-        upper = data.get("upper", data["lower"])
-        rows = Observations(
-            data["lower"], upper, data.get("side"), data.get("counts"), present, settings["rows_skipped"]
-        )
+        settings = parts.settings
         return cls(
             **cls._shared_fields(settings, parts.posterior),
-            predictor=Predictor(kernel, settings["side"], truncated),
-            data=rows,
-            span=tuple(data["span"].tolist()),
+            **cls._column_fields(parts),
             error_statistics=settings["error_statistics"],
             checks=settings["checks"],
         )
@@ -307,27 +274,6 @@ class UnivariateFit(Fit):
         step = -(-self.draws.k.size // _HILL_DRAWS)
         draws = zip(*(array[::step] for array in (*self.mixtures, self.draws.flat("size"))), strict=True)
         return [hills_of(self.predictor, *(array[draw[0] > 0] for array in draw)) for draw in draws]
-
-    def _seen(self, predictor: Predictor) -> Mixtures:
-        return predictor.seen(self._predictive.spaced(_PREDICTIVE_DRAWS))
-
-    def _side_given(self, side: dict[str, Any]) -> Any:
-        name = self.predictor.kernel.link.side_name
-        if unknown := sorted(side.keys() - {name}):
-            raise ValueError(f"{unknown[0]} has no meaning for this fit.")
-        return side.get(name)
-
-    def _predictor_for(self, population: bool, side: dict[str, Any]) -> Predictor:
-        predictor, given = self.predictor, self._side_given(side)
-        if given is not None:
-            if not (np.ndim(given) == 0 and 0 <= given < np.inf):
-                raise ValueError(f"{next(iter(side))} must be one number, 0 or more, not {given!r}.")
-            if given == 0 and predictor.kernel.link == Link.SHIFT and (self.mixtures.spread == 0).any():
-                raise ValueError(
-                    "With an sd of 0 and no error, values have no density. Give a positive error."
-                )
-            predictor = predictor.with_side(float(given))
-        return replace(predictor, truncated=None) if population else predictor
 
 
 def _ends(level: float) -> list[float]:

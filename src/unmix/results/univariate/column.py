@@ -1,0 +1,97 @@
+"""What a posterior and a point estimate for one column share: predictions, and the rows that they keep."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from unmix.base.observations import Array, Observations
+from unmix.model.kernels import kernel_named
+from unmix.model.kernels.interface import Link
+from unmix.results.result import Parts
+from unmix.results.univariate.mixtures import Mixtures
+from unmix.results.univariate.predictive import Predictor, as_points
+
+_PREDICTIVE_DRAWS = 2000
+
+
+class ColumnResult(ABC):
+    predictor: Predictor
+    data: Observations
+    span: tuple[float, float]
+
+    @property
+    @abstractmethod
+    def _predictive(self) -> Mixtures:
+        """The mixtures whose average a new row comes from."""
+
+    def logpdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
+        """The log density of a new row; a posterior averages it over k. For counts it is a probability.
+
+        A new row has a typical row's `errors`, `exposure` or `trials`, unless that keyword gives
+        another (a relative error, under the lognormal kernel). After truncation the density is of what
+        could be seen, unless `population`.
+        """
+        predictor, points = self._predictor_for(population, side), as_points(x)
+        return predictor.logpdf(self._seen(predictor).pooled(), points.reshape(-1)).reshape(points.shape)[()]
+
+    def pdf(self, x: ArrayLike, **options: Any) -> Array:
+        """The density of a new row. The options are those of `logpdf`."""
+        return np.exp(self.logpdf(x, **options))
+
+    def cdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
+        """The probability of a new value up to `x`."""
+        predictor, points = self._predictor_for(population, side), as_points(x)
+        return predictor.cdf(self._seen(predictor).pooled(), points.reshape(-1)).reshape(points.shape)[()]
+
+    def sample(self, size: int, seed: int | None = None, *, population: bool = False, **side: float) -> Array:
+        return self._predictor_for(population, side).sample(self._predictive, size, seed)
+
+    def _seen(self, predictor: Predictor) -> Mixtures:
+        return predictor.seen(self._predictive.spaced(_PREDICTIVE_DRAWS))
+
+    def _side_given(self, side: dict[str, Any]) -> Any:
+        name = self.predictor.kernel.link.side_name
+        if unknown := sorted(side.keys() - {name}):
+            raise ValueError(f"{unknown[0]} has no meaning for this fit.")
+        return side.get(name)
+
+    def _predictor_for(self, population: bool, side: dict[str, Any]) -> Predictor:
+        predictor, given = self.predictor, self._side_given(side)
+        if given is not None:
+            if not (np.ndim(given) == 0 and 0 <= given < np.inf):
+                raise ValueError(f"{next(iter(side))} must be one number, 0 or more, not {given!r}.")
+            if given == 0 and predictor.kernel.link == Link.SHIFT and (self._predictive.spread == 0).any():
+                raise ValueError(
+                    "With an sd of 0 and no error, values have no density. Give a positive error."
+                )
+            predictor = predictor.with_side(float(given))
+        return replace(predictor, truncated=None) if population else predictor
+
+    def _column_parts(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """This class's fields, as entries for the `settings` and the `data` of `Parts`."""
+        kernel = self.predictor.kernel
+        own = {"kernel": kernel.name, "kernel_options": asdict(kernel), "side": self.predictor.side}
+        rows = {name: getattr(self.data, name) for name in ("lower", "side", "counts", "present")}
+        rows["upper"] = None if self.data.all_exact else self.data.upper
+        rows["span"] = np.array(self.span)
+        rows["truncated"] = self.predictor.truncated and np.array(self.predictor.truncated)
+        data = {name: array for name, array in rows.items() if array is not None}
+        return own, data
+
+    @staticmethod
+    def _column_fields(parts: Parts) -> dict[str, Any]:
+        """The inverse of `_column_parts`: arguments for the constructor."""
+        settings, data = parts.settings, parts.data
+        kernel = kernel_named(settings["kernel"], **settings["kernel_options"])
+        kernel = kernel.with_errors() if "side" in data and kernel.link == Link.SHIFT else kernel
+        truncated = tuple(data["truncated"].tolist()) if "truncated" in data else None
+        present = data["present"].astype(bool) if "present" in data else None
+        upper = data.get("upper", data["lower"])
+        rows = Observations(
+            data["lower"], upper, data.get("side"), data.get("counts"), present, settings["rows_skipped"]
+        )
+        predictor = Predictor(kernel, settings["side"], truncated)
+        return {"predictor": predictor, "data": rows, "span": tuple(data["span"].tolist())}
