@@ -12,6 +12,8 @@ from unmix.front.commands.density import density
 from unmix.front.commands.doubts import power_path, sensitivity
 from unmix.front.commands.estimate import estimate
 from unmix.front.commands.fit import fit
+from unmix.front.commands.measure import measure
+from unmix.front.commands.reproduce import reproduce
 
 # Without markup, brackets in help and in users' names stay as they are.
 app = typer.Typer(
@@ -23,7 +25,9 @@ app = typer.Typer(
 )
 app.command()(fit)
 app.command()(estimate)
+app.command()(measure)
 app.command()(density)
+app.command()(reproduce)
 app.command()(sensitivity)
 app.command()(power_path)
 
