@@ -7,6 +7,7 @@ from scipy.special import gammaln, logsumexp
 
 from unmix.base.sketch import Sketch, Stratum
 from unmix.inference.marginal.chain import MarginalChain
+from unmix.inference.marginal.search import Mode
 from unmix.model.k_priors import KPrior
 from unmix.model.kernels.normal import Normal
 from unmix.model.outline import Outline
@@ -14,7 +15,7 @@ from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations
 from unmix.model.problem import Problem
 
 POISSON = KPrior("poisson", (2,))
-LOG_NORMAL = LogNormalSpreads(-0.3, 0.4, (0.1, 0.3, 0.5, 0.8), (0.3, 0.3, 0.2, 0.2))
+LOG_NORMAL = LogNormalSpreads(-0.3, 0.4, (0.1, 0.2, 0.3, 0.4, 0.5, 0.8), (0.3, 0.1, 0.2, 0.1, 0.1, 0.2))
 PRIORS = {
     "own": Prior(POISSON, NormalLocations(0.5, 2.0), LOG_NORMAL),
     "gamma": Prior(
@@ -62,10 +63,27 @@ def fixed_problem(x, exact=False):
 
 
 def chain_of(x, prior, moves, rng, power=1.0):
-    chain = MarginalChain(fixed_problem(x), prior, power, False, rng)
+    chain = MarginalChain(fixed_problem(x), prior, power, 0, rng)
     chain.set_moves(moves)
     chain.record["split_share"] = 0.3
+    if "leap" in moves:
+        chart(chain, prior, rng)
     return chain
+
+
+def chart(chain, prior, rng):
+    """Give the chain one mode for each small k to leap to, with some weak coordinates and some not."""
+    summits = []
+    for k in range(1, 6):
+        put(chain, draw_mixture(with_k(prior, k), rng))
+        summit = chain.summit(Mode(0.0, chain.record["now"].copy()))
+        summit.state["log_likelihood"] = -np.inf  # the rows will change, so no ridge counts as astray
+        summits.append(
+            summit._replace(
+                evidence=0.0, damping=np.diag(summit.metric) * rng.choice([0.01, 1], len(summit.metric))
+            )
+        )
+    chain.set_atlas(summits)
 
 
 def put(chain, mixture):

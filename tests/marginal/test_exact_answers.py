@@ -64,7 +64,7 @@ def test_log_normal_spreads_match_enumeration():
     prior, x = PRIORS["own"], TEN[1:]
     law, log_sds = prior.spreads, np.arange(-6, 5, 0.04)
     levels, scatters = (grid.ravel() for grid in np.meshgrid(np.arange(-2.3, 1.8, 0.1), law.scatters))
-    hyper = stats.norm.logpdf(levels, law.centre, law.sd) + np.log(np.repeat(law.chances, len(levels) // 4))
+    hyper = stats.norm.logpdf(levels, law.centre, law.sd) + np.log(np.repeat(law.chances, len(levels) // 6))
     given = stats.norm.pdf(log_sds, levels[:, np.newaxis], scatters[:, np.newaxis]) * 0.04
 
     def log_marginal(rows):
@@ -86,7 +86,7 @@ def test_sketch_and_raw_rows_give_the_same_posterior():
     x = rng.normal(np.where(rng.random(20_000) < 0.3, -1.5, 1.5), 0.8)
 
     def draws(exact, count):
-        chain = MarginalChain(fixed_problem(x, exact), PRIORS["own"], 1.0, False, rng)
+        chain = MarginalChain(fixed_problem(x, exact), PRIORS["own"], 1.0, 0, rng)
         chain.set_state([0.3, 0.7], [-1.5, 1.5], np.log([0.8, 0.8]))
         chain.advance(1, 50)
         return chain.advance(count, 1)

@@ -7,7 +7,7 @@ from montecarlo import Z_LIMIT, z_of_shares
 from scipy.special import gammaln
 from scipy.stats import poisson
 
-MOVES = ("birth", "relocate", "window", "walk", "gibbs", "langevin")
+MOVES = ("birth", "relocate", "window", "walk", "gibbs", "leap", "langevin")
 ROWS = 6
 TRIALS = 1500
 STEPS = 25
@@ -28,7 +28,7 @@ def drift(prior, move, power=1.0, sabotage=None):
     Each trial starts from an exact draw of the parameters and rows, so the trials are independent.
     """
     rng = np.random.default_rng(1)
-    chain = chain_of(np.arange(ROWS, dtype=float), prior, {move: 1}, rng, power)
+    chain = chain_of(np.linspace(-2, 2, ROWS), prior, {move: 1}, rng, power)
     rows = chain.sketch.strata[0].x
     if sabotage:
         sabotage(chain.record)
@@ -91,7 +91,7 @@ def forget_the_weights_jacobian(chain):
     ("move", "power"), [(move, power) for move in MOVES for power in (0, 1) if power or move != "gibbs"]
 )
 def test_a_wrong_ratio_is_caught(move, power):
-    sabotage = forget_a_factor_in_k if move in ("birth", "window") else forget_the_weights_jacobian
+    sabotage = forget_a_factor_in_k if move in ("birth", "window", "leap") else forget_the_weights_jacobian
     assert drift(PRIORS["own"], move, power, sabotage)[0] > Z_LIMIT
 
 

@@ -25,10 +25,13 @@ def choose_prior(
 ) -> Prior:
     problem = column.problem
     concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
+    if prior is not None and prior_k is None and k is None:
+        prior_k = "uniform:30"
+    on_k = choose_k_prior(prior_k, k, problem.n if prior_k is not None else max(power * problem.n, 1))
     locations: NormalLocations | UniformMeans
     spreads: LogNormalSpreads | GammaPrecisions | float
     if prior is None:
-        spreads = default_spreads(problem) if column.spread is None else column.spread
+        spreads = default_spreads(problem, on_k) if column.spread is None else column.spread
         if bounds is None:
             locations = default_locations(problem, column.spread, 1.0 if column.predictor.truncated else 0.5)
         else:
@@ -39,8 +42,6 @@ def choose_prior(
         locations, spreads = richardson_green(
             outline.wild.min(initial=outline.low), outline.wild.max(initial=outline.high)
         )
-        prior_k = "uniform:30" if prior_k is None and k is None else prior_k
-    on_k = choose_k_prior(prior_k, k, problem.n if prior_k is not None else max(power * problem.n, 1))
     if not np.isfinite(on_k.log_pmf(problem.n)[len(column.known) :]).any():
         raise ValueError(
             f"The prior on k, {on_k.label}, leaves no room for {len(column.known)} known components."

@@ -18,6 +18,9 @@ from unmix.inference.progress import Progress
 Block = dict[str, NDArray[Any]]
 """Named arrays whose first axis is the draw. Further axes may differ between blocks; NaN pads them."""
 
+MEET = object()
+"""A warm-up yields this to wait until every other chain has yielded it too, or has finished."""
+
 CHAINS = 4
 MAX_ESS = 1_000_000
 _SLICE_SECONDS = 0.1  # how long a chain runs before it looks for Ctrl-C
@@ -31,7 +34,7 @@ class Chain(Protocol):
     def work(self) -> float:
         """Nominal CPU seconds spent so far. It is counted, never timed, so that a seed fixes the result."""
 
-    def warm_up(self) -> Iterator[None]:
+    def warm_up(self) -> Iterator[object]:
         """Leave the start and tune the moves, yielding often enough for Ctrl-C to be prompt."""
 
     def advance(self, draws: int, thin: int) -> Block:
@@ -87,7 +90,8 @@ def run_chains(
                 progress.show()
 
         try:
-            everywhere(_Worker.warm_up)
+            while not all(worker.is_warm for worker in workers):
+                everywhere(_Worker.warm_up)
             wanted, thin = first, 1
             while True:
                 everywhere(_Worker.extend, wanted, thin)
@@ -147,17 +151,19 @@ class _Worker:
     def __init__(self, chain: Chain, halt: threading.Event) -> None:
         self.held = 0
         self.thin = 1
+        self.is_warm = False
         self._chain = chain
+        self._warming = chain.warm_up()
         self._halt = halt
         self._blocks: list[Block] = []
         self._warm_work = 0.0
         self._sweeps = 0
 
     def warm_up(self) -> None:
-        for _ in self._chain.warm_up():
-            if self._halt.is_set():
+        for signal in self._warming:
+            if signal is MEET or self._halt.is_set():
                 return
-        self._warm_work = self._chain.work
+        self._warm_work, self.is_warm = self._chain.work, True
 
     def extend(self, wanted: int, thin: int) -> None:
         """Hold `wanted` draws that are `thin` sweeps apart."""

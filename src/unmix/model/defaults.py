@@ -1,15 +1,18 @@
 """Priors that follow the data's units. docs/defaults.md gives the evidence for them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from unmix.model.k_priors import KPrior
 from unmix.model.kernels.interface import Link
 from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations, UniformMeans
 from unmix.model.problem import Problem
 
 _LEAST_LOG_RANGE = 2.0  # for rates and odds, which few counts say little about
 _MOST_LOG = 30.0
+_FEW_WILD = 10
 
 
 def default_locations(problem: Problem, known_spread: float | None, width: float = 0.5) -> NormalLocations:
@@ -25,8 +28,18 @@ def default_locations(problem: Problem, known_spread: float | None, width: float
     return NormalLocations(centre, sd or 1.0, reach and max(reach, 8 * sd))
 
 
-def default_spreads(problem: Problem) -> LogNormalSpreads:
-    return LogNormalSpreads(math.log(problem.outline.grain or problem.outline.side))
+def default_spreads(problem: Problem, prior_k: KPrior | None = None) -> LogNormalSpreads:
+    """Spreads are alike, and near the scale of the bulk's clusters.
+
+    If wild values are few and `prior_k` has room, each gets a component of its own: none may be so much
+    wider than the bulk as to span them, which would loosen the prior on every other spread.
+    """
+    outline = problem.outline
+    law = LogNormalSpreads(math.log(outline.grain or outline.side))
+    wild = len(outline.wild)
+    if prior_k and 0 < wild <= _FEW_WILD and np.isfinite(prior_k.log_pmf(problem.n)[[1, wild + 8]]).all():
+        return replace(law, most=math.log(4 * max(outline.high - outline.low, outline.side)))
+    return law
 
 
 def uniform_means(problem: Problem, bounds: tuple[float, float]) -> UniformMeans:

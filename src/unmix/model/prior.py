@@ -18,7 +18,7 @@ LOG_SPREAD_LIMIT = 150.0
 
 NORMAL_LOCATIONS, UNIFORM_MEANS, UNIFORM_PROBABILITIES = range(3)
 KNOWN_SPREAD, SHARED_SPREAD, OWN_SPREADS = range(3)
-_SCATTERS = 4
+_SCATTERS = 6
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,15 @@ class UniformMeans:
 class LogNormalSpreads:
     """Log spreads are normal about a common level, which is normal about `centre` with sd `sd`.
 
-    How far they scatter about the level is one of `scatters`, with probabilities `chances`.
+    How far they scatter about the level is one of six rising `scatters`, with probabilities `chances`.
+    None passes `most`, which should lie far out in the tail.
     """
 
     centre: float
     sd: float = 1.5
-    scatters: tuple[float, ...] = (0.1, 0.4, 1.0, 2.5)
-    chances: tuple[float, ...] = (0.35, 0.35, 0.28, 0.02)
+    scatters: tuple[float, ...] = (0.1, 0.2, 0.4, 0.7, 1.3, 2.5)
+    chances: tuple[float, ...] = (0.2, 0.2, 0.25, 0.22, 0.11, 0.02)
+    most: float = LOG_SPREAD_LIMIT
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,7 @@ class Prior:
 
     def _pack_spreads(self, packed: Any) -> None:
         law, count = self.spreads, np.arange(MAX_COMPONENTS + 1)[:, np.newaxis]
+        packed["most_log_spread"] = getattr(law, "most", LOG_SPREAD_LIMIT)
         packed["spread_kind"] = SHARED_SPREAD if self.shared_spread else OWN_SPREADS
         if isinstance(law, GammaPrecisions):
             packed["shape"], packed["hyper_shape"], packed["hyper_rate"] = vars(law).values()
@@ -173,6 +176,7 @@ PRIOR = record(
     shape=float,  # 0 unless precisions are gamma
     hyper_shape=float,
     hyper_rate=float,
+    most_log_spread=float,
     level=float,
     level_sd=float,
     scatter_precision=(float, _SCATTERS),
@@ -186,7 +190,7 @@ def log_prior(prior: Any, state: Any) -> float:
     """The log density of a state, as a set of components, in weights, locations and log spreads."""
     total = prior.log_size[state.k]
     for j in range(state.k):
-        if not (state.weight[j] > 1e-300 and state.log_spread[j] < LOG_SPREAD_LIMIT):
+        if not (state.weight[j] > 1e-300 and state.log_spread[j] < prior.most_log_spread):
             return -math.inf
         if prior.concentration != 1:
             total += (prior.concentration - 1) * math.log(state.weight[j])

@@ -11,8 +11,10 @@ from unmix.base.observations import Array
 from unmix.base.panels import OutOfRoom
 from unmix.inference.diagnostics import Diagnostics
 from unmix.inference.driver import Block, Run, run_chains
+from unmix.inference.marginal.climb import jump_and_climb
+from unmix.inference.marginal.modes import Atlas, Summit
 from unmix.inference.marginal.records import CHAIN, LANGEVIN, MOVES, WORK_FLOATS
-from unmix.inference.marginal.search import search
+from unmix.inference.marginal.search import Board, Mode, is_same, search
 from unmix.inference.marginal.starts import first_state, landmarks, usual_log_spread
 from unmix.inference.marginal.sweep import OUTPUTS, PER_COMPONENT, PER_DRAW, run_sweeps
 from unmix.inference.marginal.tuning import birth_weight_law, move_repeats, split_share
@@ -31,8 +33,17 @@ _ACCEPTANCE = 0.58
 
 class MarginalChain:
     def __init__(
-        self, problem: Problem, prior: Prior, power: float, many: bool, rng: np.random.Generator
+        self,
+        problem: Problem,
+        prior: Prior,
+        power: float,
+        index: int,
+        rng: np.random.Generator,
+        board: Board | None = None,
     ) -> None:
+        """Odd chains start with many components. Chains that share a `board` pool their modes."""
+        self._problem, self._prior, self._power = problem, prior, power
+        self._index, self._board = index, {} if board is None else board
         self.record = chain = np.zeros((), CHAIN)
         self._rng = rng
         self.sketch = problem.sketch.fork()
@@ -56,7 +67,7 @@ class MarginalChain:
             rows, prior.weight_concentration
         )
         self.set_moves(move_repeats(problem, prior, power))
-        self.set_state(*first_state(prior, problem.outline, problem.n, many, rng))
+        self.set_state(*first_state(prior, problem.outline, problem.n, index % 2 == 1, rng))
 
     def set_moves(self, repeats: dict[str, float]) -> None:
         self.record["repeats"] = [repeats.get(move, 0) for move in MOVES]
@@ -71,15 +82,18 @@ class MarginalChain:
     def work(self) -> float:
         return float(self.record["scorer"]["work"]) * 1e-9
 
-    def warm_up(self) -> Iterator[None]:
-        chain = self.record
-        failures = 0
-        while chain["scales"]["rows"] >= _SEARCH_FROM and self.work < _SEARCH_WORK:
-            since = self._call(search, 10)
-            failures = since if since < 10 else failures + 10
-            if failures >= 8 * chain["now"]["k"] + 10:
-                break
-            yield
+    def warm_up(self) -> Iterator[object]:
+        chain, summits = self.record, []
+        if chain["scales"]["rows"] >= _SEARCH_FROM:
+            start = self._climb(chain["now"].copy(), -math.inf, jump=False)
+            own, modes = yield from search(self._climb_within_cap, start, self._board, self._index)
+            is_stray = not any(is_same(own.state, mode.state) for mode in modes)
+            summits = [self.summit(mode) for mode in modes] if is_stray or len(modes) > 1 else []
+            self.set_atlas([*summits, self.summit(own)] if is_stray else summits)
+            chain["now"], chain["cut_size"] = own.state, 0
+            self.set_moves(
+                move_repeats(self._problem, self._prior, self._power, own.state["k"], bool(summits))
+            )
         for rounds in range(8):
             chain["tried"] = chain["accepted"] = 0
             self.advance(1, 20)
@@ -87,7 +101,35 @@ class MarginalChain:
             chain["usual_damping"] *= math.exp(
                 -6 * excess / (10 + chain["tried"][LANGEVIN]) / math.sqrt(1 + rounds)
             )
-            yield
+            yield None
+        if summits and is_stray and not is_same(own.state, chain["now"]):
+            self.set_atlas(summits)
+
+    def _climb(self, state: Any, needed: float, jump: bool) -> Mode:
+        self.record["best"] = state
+        evidence = self._call(jump_and_climb, jump, needed)
+        return Mode(evidence if evidence > -math.inf else -1e300, self.record["now"].copy())
+
+    def _climb_within_cap(self, state: Any, needed: float) -> Mode | None:
+        return self._climb(state, needed, jump=True) if self.work < _SEARCH_WORK else None
+
+    def summit(self, mode: Mode) -> Summit:
+        state, known = mode.state.copy(), len(self._prior.known)
+        order = known + np.argsort(state["weight"][known : state["k"]])
+        for name in ("weight", "location", "log_spread"):
+            state[name][known : state["k"]] = state[name][order]
+        evidence, state = self._climb(state, -math.inf, jump=False)
+        here = int(self.record["here"] != address_of(self._geometries))
+        size = self._geometries[here]["size"]
+        lower = np.tril(self._triangles[here, 0, : size * size].reshape(size, size))
+        return Summit(
+            evidence, state, lower + np.tril(lower, -1).T, self._geometries[here]["damping"][:size].copy()
+        )
+
+    def set_atlas(self, summits: list[Summit]) -> None:
+        if summits:
+            self._atlas = Atlas(summits, float(self.record["scales"]["rows"]))
+            self.record["modes"], self.record["mode_count"] = address_of(self._atlas.records), len(summits)
 
     def advance(self, draws: int, thin: int) -> Block:
         out = np.empty((OUTPUTS, draws))
@@ -100,7 +142,7 @@ class MarginalChain:
             name: np.where(is_held, parts[:, at].T, np.nan) for at, name in enumerate(PER_COMPONENT)
         }
 
-    def _call(self, function: Callable[..., Any], *arguments: int) -> Any:
+    def _call(self, function: Callable[..., Any], *arguments: float) -> Any:
         while True:
             try:
                 return function(address_of(self.record), self._rng, *arguments)
@@ -111,6 +153,7 @@ class MarginalChain:
 
 def sample_marginal(problem: Problem, prior: Prior, power: float, run: Run) -> tuple[Block, Diagnostics]:
     """Draws on the standard scale, from chains that start by turns with few components and with many."""
+    board: Board = {}
     return run_chains(
-        lambda index, rng: MarginalChain(problem, prior, power, index % 2 == 1, rng), WATCHED, run, WORK_CAP
+        lambda index, rng: MarginalChain(problem, prior, power, index, rng, board), WATCHED, run, WORK_CAP
     )

@@ -18,6 +18,7 @@ from unmix.inference.diagnostics import Diagnostics
 from unmix.inference.driver import Block, Run, run_chains
 from unmix.inference.marginal.chain import WATCHED, WORK_CAP, MarginalChain
 from unmix.inference.marginal.records import GIBBS
+from unmix.inference.marginal.search import Board
 from unmix.model.k_priors import KPrior
 from unmix.model.partitions import pack_process
 from unmix.model.prior import Prior
@@ -27,12 +28,14 @@ from unmix.model.problem import Problem
 class ProcessChain(MarginalChain):
     """It finds its start as a finite mixture, since a search would favour clusters that hold no row."""
 
-    def __init__(self, problem: Problem, prior: Prior, many: bool, rng: np.random.Generator) -> None:
+    def __init__(
+        self, problem: Problem, prior: Prior, index: int, rng: np.random.Generator, board: Board | None = None
+    ) -> None:
         self._process, self._n = prior.k, problem.n
         finite = KPrior("poisson", prior.k.parameters)
-        super().__init__(problem, replace(prior, k=finite), 1.0, many, rng)
+        super().__init__(problem, replace(prior, k=finite), 1.0, index, rng, board)
 
-    def warm_up(self) -> Iterator[None]:
+    def warm_up(self) -> Iterator[object]:
         yield from super().warm_up()
         chain, state = self.record, self.record["now"]
         held = np.flatnonzero(super().advance(1, 1)["size"][0] > 0)
@@ -42,7 +45,7 @@ class ProcessChain(MarginalChain):
         chain["repeats"][GIBBS] = 0
         for _ in range(10):
             self.advance(1, 20)
-            yield
+            yield None
 
     def advance(self, draws: int, thin: int) -> Block:
         block = super().advance(draws, thin)
@@ -50,6 +53,7 @@ class ProcessChain(MarginalChain):
 
 
 def sample_process(problem: Problem, prior: Prior, run: Run) -> tuple[Block, Diagnostics]:
+    board: Board = {}
     return run_chains(
-        lambda index, rng: ProcessChain(problem, prior, index % 2 == 1, rng), WATCHED, run, WORK_CAP
+        lambda index, rng: ProcessChain(problem, prior, index, rng, board), WATCHED, run, WORK_CAP
     )

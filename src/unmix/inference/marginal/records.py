@@ -11,18 +11,29 @@ from unmix.model.k_priors import MAX_COMPONENTS
 from unmix.model.prior import PRIOR
 from unmix.model.state import STATE
 
-MOVES = ("birth", "relocate", "window", "walk", "gibbs", "langevin")
-BIRTH, RELOCATE, WINDOW, WALK, GIBBS, LANGEVIN = range(len(MOVES))
+MOVES = ("birth", "relocate", "window", "walk", "gibbs", "leap", "langevin")
+BIRTH, RELOCATE, WINDOW, WALK, GIBBS, LEAP, LANGEVIN = range(len(MOVES))
 LANDMARKS = 64
 WORK_FLOATS = 512
 
+MODE = record(
+    state=STATE,
+    chance=float,  # of being chosen
+    weak_count=int,
+    weak=int,  # the address of the weak coordinates' indices,
+    whitener=int,  # of the matrix that whitens them,
+    directions=int,  # and of the step in all coordinates for each whitened one
+    log_height=float,  # of the chance and the whitener's determinant
+)
 CHAIN = record(
     prior=PRIOR,
     scales=SCALES,
     scorer=SCORER,
     now=STATE,
     trial=STATE,
-    best=STATE,  # of a search
+    best=STATE,  # of a search; leaps use it as scratch
+    modes=int,  # the address of MODE records
+    mode_count=int,
     here=int,  # addresses of the GEOMETRY of `now` and of `trial`
     there=int,
     here_is_current=int,
@@ -49,6 +60,7 @@ CHAIN = record(
 )
 
 chain_at = record_at(CHAIN)
+mode_at = record_at(MODE)
 geometry_at = record_at(GEOMETRY)
 
 

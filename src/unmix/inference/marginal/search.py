@@ -1,95 +1,89 @@
-"""A greedy search for a good mixture, which leaves a poor start far sooner than sampling would."""
+"""The search for modes with which chains warm up when rows are many.
+
+Each chain first searches from its own start. If they end apart, they all search on from the best mode
+found, until that brings no gain.
+"""
 
 import math
-from typing import Any
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.base.compiling import compiled, inner
-from unmix.inference.marginal.moves.langevin import survey
-from unmix.inference.marginal.records import BIRTH, RELOCATE, WINDOW, chain_at, geometry_at
-from unmix.inference.marginal.step import adopt, propose
-from unmix.inference.scoring.geometry import displace, factorise, log_weight_jacobian, unwhiten
-from unmix.inference.scoring.likelihood import recut, score_trial
-from unmix.model.prior import log_prior
-from unmix.model.state import copy_state
+from unmix.inference.driver import MEET
 
-# A chain changes k only for this much log evidence. Chains from one component and from many thus end
-# on either side of any close call, and then agree only if sampling really moves between the two.
+RIVAL = 6.0
+"""A mode whose log evidence is further than this below the best is not worth a visit."""
+
+# From its own start a chain changes k only for this much log evidence. Chains from few components and
+# from many thus end on either side of a close call, and agree only if sampling moves between the two.
 _MARGIN = 4.0
-_MOST_STEPS = 60
+_MOST_STAGES = 5
+_MOST_MODES = 16
 
 
-@compiled
-def search(address: int, rng: np.random.Generator, tries: int) -> int:
-    """Jump and climb `tries` times, keeping what raises the evidence. Returns the tries since a gain."""
-    chain = chain_at(address)
-    now, trial, scorer = chain.now, chain.trial, chain.scorer
-    best, failures = -math.inf, 0
-    copy_state(now, chain.best)
-    for attempt in range(tries + 1):
-        recut(scorer, now)
-        now.log_prior = log_prior(chain.prior, now)
+class Mode(NamedTuple):
+    evidence: float
+    state: Any  # a STATE record
+
+
+Climb = Callable[[Any, float], Mode | None]
+"""Jumps from a state and climbs, giving up below some evidence. Returns None when its work is spent."""
+
+Board = dict[tuple[int, int], list[Mode]]
+"""What each chain found, by stage and chain."""
+
+
+def search(
+    climb: Climb, start: Mode, board: Board, index: int
+) -> Generator[object, None, tuple[Mode, list[Mode]]]:
+    """Returns the mode that this chain reached alone, and the best distinct modes that any chain found."""
+    own = start
+    pooled: list[Mode] = []
+    for stage in range(_MOST_STAGES):
+        board[stage, index] = found = yield from _improve(climb, start, 0.5 if stage else _MARGIN)
+        own = own if stage else found[0]
+        yield MEET
+        reports = [board[key] for key in sorted(board.copy()) if key[0] == stage]
+        pooled = distinct([*pooled, *(mode for report in reports for mode in report)])
+        settled = start.evidence if stage else min(report[0].evidence for report in reports)
+        if pooled[0].evidence < settled + 1:
+            break
+        start = pooled[0]
+    return own, pooled
+
+
+def _improve(climb: Climb, best: Mode, margin: float) -> Generator[None, None, list[Mode]]:
+    """The mode at which a greedy search ends, and then the rivals that it met."""
+    rivals, failures = [], 0
+    while failures < 10 + 8 * best.state["k"] and (mode := climb(best.state, best.evidence - RIVAL)):
         failures += 1
-        for _ in range(20 if attempt else 0):
-            choice = rng.random()
-            chain.is_shrinking[BIRTH] = chain.is_shrinking[WINDOW] = rng.random() < 0.5
-            move = WINDOW if choice < 0.5 and chain.repeats[WINDOW] else BIRTH if choice < 0.85 else RELOCATE
-            if propose(chain, move, rng) + trial.log_prior > -math.inf:
-                trial.log_likelihood = score_trial(scorer, now, trial, -math.inf)
-                if trial.log_likelihood > -math.inf:
-                    adopt(chain)
-                    break
-        needed = best + (_MARGIN if now.k != chain.best.k else 0.5)
-        evidence = _climb(chain, needed)
-        if evidence > needed:
-            best, failures = evidence, 0 if attempt else failures
-            copy_state(now, chain.best)
-        copy_state(chain.best, now)
-    chain.cut_size = 0
-    return failures
+        if mode.evidence > best.evidence + (0.5 if mode.state["k"] == best.state["k"] else margin):
+            best, mode, failures = mode, best, 0
+        if mode.evidence > best.evidence - RIVAL:
+            rivals.append(mode)
+        yield
+    return [best, *rivals]
 
 
-@inner
-def _height(chain: Any, state: Any) -> float:
-    return chain.scales.power * state.log_likelihood + state.log_prior + log_weight_jacobian(state)
+def distinct(modes: Sequence[Mode]) -> list[Mode]:
+    """The best modes, each once."""
+    kept: list[Mode] = []
+    for mode in sorted(modes, key=lambda mode: -mode.evidence):
+        if len(kept) == _MOST_MODES or (kept and mode.evidence < kept[0].evidence - RIVAL):
+            break
+        if not any(is_same(mode.state, other.state) for other in kept):
+            kept.append(mode)
+    return kept
 
 
-@inner
-def _climb(chain: Any, needed: float) -> float:
-    """Move towards the nearest mode by Levenberg-Marquardt steps. Returns Laplace's log evidence there."""
-    now, trial, here = chain.now, chain.trial, geometry_at(chain.here)
-    chain.damping = 0.1 * math.sqrt(chain.scales.rows)
-    damping, pace, evidence = 100 * chain.damping, math.inf, -math.inf
-    chain.here_is_current = False
-    for steps in range(_MOST_STEPS):
-        if not chain.here_is_current:
-            survey(chain, chain.here, chain.scorer.sheet, now)
-            chain.here_is_current = True
-            evidence = _height(chain, now) - here.log_determinant + here.size * math.log(2 * math.pi) / 2
-            if pace < 0.01 or evidence + pace * (_MOST_STEPS - steps) < needed:
-                break
-        factorise(here, damping)
-        for p in range(here.size):
-            chain.step[p] = here.whitened[p]
-        unwhiten(here, chain.step)
-        copy_state(now, trial)
-        displace(here, chain.prior, trial, chain.step)
-        trial.log_prior, gain = log_prior(chain.prior, trial), -math.inf
-        if trial.log_prior > -math.inf:
-            trial.log_likelihood = 0.0
-            least = (_height(chain, now) - _height(chain, trial)) / chain.scales.power
-            trial.log_likelihood = score_trial(chain.scorer, now, trial, least)
-            gain = _height(chain, trial) - _height(chain, now)
-        if gain > 0:
-            adopt(chain)
-            damping, pace = (
-                damping / 4,
-                gain if steps < 3 else (2 * pace + gain) / 3 if pace < 30 * gain else 3 * gain,
-            )
-            pace = math.inf if steps < 2 else pace
-        else:
-            damping = 6 * damping + 1
-            if damping > 100 * chain.scales.rows:
-                break
-    return evidence
+def is_same(first: Any, second: Any) -> bool:
+    """Whether two states differ by no more than two climbs of one mode do."""
+    k = first["k"]
+    if k != second["k"]:
+        return False
+    first_spread, second_spread = first["log_spread"][:k, np.newaxis], second["log_spread"][:k]
+    width = np.maximum(np.exp(np.maximum(first_spread, second_spread)), math.exp(-20))
+    distance = np.abs(first["location"][:k, np.newaxis] - second["location"][:k]) / width
+    distance += np.abs(first_spread - second_spread)
+    return bool(max(distance.min(axis=0).max(), distance.min(axis=1).max()) < 0.5)

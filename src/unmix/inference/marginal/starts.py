@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from unmix.base.observations import Array
 from unmix.inference.marginal.records import LANDMARKS
 from unmix.model.outline import Outline
-from unmix.model.prior import GammaPrecisions, LogNormalSpreads, Prior, UniformMeans
+from unmix.model.prior import LOG_SPREAD_LIMIT, GammaPrecisions, LogNormalSpreads, Prior, UniformMeans
 
 _MANY = 10
 
@@ -56,16 +56,17 @@ def first_state(
     known = len(prior.known)
     allowed = np.flatnonzero(np.isfinite(prior.k.log_pmf(n)))
     allowed = allowed[allowed >= known]
-    k = allowed[allowed <= max(allowed[0], known + min(_MANY + len(outline.wild) // 2, n + 1))][
-        -1 if many else 0
-    ]
+    most = getattr(prior.spreads, "most", LOG_SPREAD_LIMIT)
+    apart = len(outline.wild) if most < LOG_SPREAD_LIMIT else 0  # wild values that no component can span
+    wanted = known + min(_MANY + len(outline.wild) // 2 + apart, n + 1) if many else max(known, 1) + apart
+    k = allowed[allowed <= max(allowed[0], wanted)][-1]
     usual = usual_log_spread(prior, outline)
     weights, locations, spreads = random_groups(outline, n, max(k - known, 1), rng)
-    log_spreads = np.log(np.maximum(spreads, math.exp(usual) / 2 + 1e-300))
+    log_spreads = np.minimum(np.log(np.maximum(spreads, math.exp(usual) / 2 + 1e-300)), most - 0.1)
     if prior.shared_spread or not isinstance(prior.spreads, LogNormalSpreads | GammaPrecisions):
         log_spreads[:] = usual
     if prior.location is not None:
-        log_spreads += rng.normal(size=len(weights)) * (not prior.shared_spread)
+        log_spreads -= np.abs(rng.normal(size=len(weights))) * (not prior.shared_spread)
         locations[:] = prior.location
     if isinstance(law := prior.locations, UniformMeans):
         excess, margin = (

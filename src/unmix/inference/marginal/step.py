@@ -14,14 +14,23 @@ from unmix.inference.marginal.moves.langevin import (
     prepare_langevin,
     survey,
 )
+from unmix.inference.marginal.moves.leap import leap
 from unmix.inference.marginal.moves.walk import walk
 from unmix.inference.marginal.moves.window import window_jump
-from unmix.inference.marginal.records import BIRTH, GIBBS, LANGEVIN, RELOCATE, WALK, WINDOW
+from unmix.inference.marginal.records import BIRTH, GIBBS, LANGEVIN, LEAP, RELOCATE, WALK, WINDOW
 from unmix.inference.scoring.likelihood import keep_trial, score_trial
 from unmix.model.prior import log_prior
 from unmix.model.state import copy_state
 
-_PROPOSAL_WORK = (80.0, 160.0, 600.0, 100.0, 600.0, 200.0)  # nominal nanoseconds, in the order of MOVES
+_PROPOSAL_WORK = (
+    80.0,
+    160.0,
+    600.0,
+    100.0,
+    600.0,
+    500.0,
+    200.0,
+)  # nominal nanoseconds, in the order of MOVES
 
 
 @inner
@@ -36,6 +45,8 @@ def propose(chain: Any, move: int, rng: Any) -> float:
         log_ratio = walk(chain, rng)
     elif move == RELOCATE:
         log_ratio = relocate(chain, rng)
+    elif move == LEAP:
+        log_ratio = leap(chain, rng)
     elif move == GIBBS:
         log_ratio = gibbs(chain, rng)
     else:

@@ -24,7 +24,9 @@ def allows_gibbs(problem: Problem, prior: Prior, power: float) -> bool:
     )
 
 
-def move_repeats(problem: Problem, prior: Prior, power: float) -> dict[str, float]:
+def move_repeats(
+    problem: Problem, prior: Prior, power: float, k: int = 4, leaps: bool = False
+) -> dict[str, float]:
     """With few rows cheap moves mix best. With many, only those that respect the posterior's ridges do."""
     rows = power * problem.n
     if allows_gibbs(problem, prior, power):
@@ -41,6 +43,9 @@ def move_repeats(problem: Problem, prior: Prior, power: float) -> dict[str, floa
         repeats = {"birth": 4, "relocate": 0.3, "window": 2, "walk": 5, "langevin": 0.5 + rows / 400}
     else:
         repeats = {"birth": 2, "relocate": 0.3, "window": 2.5, "walk": 1.5, "langevin": 2.5}
+    if rows >= 400:  # a Langevin step costs more the more components there are, and each needs its own jumps
+        repeats |= {move: repeats[move] * max(1, k / 3) for move in ("birth", "window", "walk")}
+        repeats["leap"] = 0.3 * leaps
     if prior.location is not None:  # components differ in spread alone
         repeats |= {"birth": repeats["birth"] + 2, "window": 0}
     if np.isfinite(prior.k.log_pmf(problem.n)).sum() == 1:

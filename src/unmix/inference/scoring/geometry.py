@@ -58,18 +58,24 @@ def row_width(kernel: Any, scales: Any, location: float, log_spread: float) -> f
 
 
 @inner
-def measure(geometry: Any, scorer: Any, sheet: Any, prior: Any, scales: Any, state: Any) -> None:
-    """Fill in the gradient, metric and damping at a state whose densities are on `sheet`."""
-    size = state.k - 1
+def index_coordinates(geometry: Any, prior: Any, k: int) -> None:
+    size = k - 1
     shared = size if prior.spread_kind == SHARED_SPREAD else _FIXED
     size += shared != _FIXED
-    for j in range(state.k):
+    for j in range(k):
         geometry.location_index[j] = size if prior.free_location[j] else _FIXED
         size += prior.free_location[j]
         own = prior.spread_kind == OWN_SPREADS and prior.free_spread[j] != 0
         geometry.spread_index[j] = size if own else shared if prior.free_spread[j] else _FIXED
         size += own
     geometry.size = size
+
+
+@inner
+def measure(geometry: Any, scorer: Any, sheet: Any, prior: Any, scales: Any, state: Any) -> None:
+    """Fill in the gradient, metric and damping at a state whose densities are on `sheet`."""
+    index_coordinates(geometry, prior, state.k)
+    size = geometry.size
     _score_rows(geometry, scorer, sheet, scales, state)
     rows, count = sheet.size, floats(column(sheet, COUNT))
     metric, counted = floats(geometry.metric), floats(scorer.scratch + WORD * rows * size)
@@ -134,7 +140,10 @@ def _score_rows(geometry: Any, scorer: Any, sheet: Any, scales: Any, state: Any)
 
 @inner
 def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) -> None:
-    """Add the prior's slope and precision. Every component also counts as holding two more rows."""
+    """Add the prior's slope and precision. Components count as holding a few more rows.
+
+    That keeps the steps of a nearly empty one short, since its posterior is far from normal.
+    """
     k, size, metric = state.k, geometry.size, floats(geometry.metric)
     _, precision, anchor = spread_prior(prior, state)
     strength = k * (prior.concentration + 1)
@@ -144,27 +153,37 @@ def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) 
         geometry.damping[k - 1] = 2.0
     for j in range(k):
         weight = state.weight[j]
+        extra = 2 + 20 / (1 + (scales.rows * weight / 4) ** 2) * (scales.rows > 100)
         if j < k - 1:
             geometry.gradient[j] += prior.concentration * (1 - k * weight)
             geometry.damping[j] = weight * (1 - weight)
             for other in range(j):
                 metric[j * size + other] -= strength * weight * state.weight[other] + 1 / k
-            metric[j * (size + 1)] += strength * weight * (1 - weight) + 1 - 1 / k
+            metric[j * (size + 1)] += strength * weight * (1 - weight) + extra / 2 - 1 / k
         p = geometry.location_index[j]
         if p != _FIXED:
             _, slope, location_precision = location_prior(prior, state.location[j], state.log_spread[j])
             information = row_width(kernel, scales, state.location[j], state.log_spread[j]) ** -2
             geometry.gradient[p] += slope
             geometry.damping[p] = weight * information
-            metric[p * (size + 1)] += location_precision + 2 * information
+            metric[p * (size + 1)] += location_precision + extra * information
         p = geometry.spread_index[j]
         if prior.spread_kind == OWN_SPREADS and p != _FIXED:
             geometry.gradient[p] += spread_slope(prior, state.log_spread[j], precision, anchor)
             geometry.damping[p] = 2 * weight
-            metric[p * (size + 1)] += precision + 4
+            metric[p * (size + 1)] += precision + 2 * extra
             for other in range(j + 1):  # the common level is free to follow
                 if geometry.spread_index[other] != _FIXED:
                     metric[p * size + geometry.spread_index[other]] -= precision / k
+
+
+@inner
+def hold(geometry: Any, held: int) -> None:
+    """Cut a coordinate loose from the gradient and the metric, so that steps leave it as it is."""
+    size, metric = geometry.size, floats(geometry.metric)
+    for p in range(size):
+        metric[max(p, held) * size + min(p, held)] = p == held
+    geometry.gradient[held], geometry.damping[held] = 0.0, 0.0
 
 
 @inner
@@ -192,6 +211,16 @@ def factorise(geometry: Any, damping: float) -> None:
 
 
 @inner
+def whiten(geometry: Any, vector: Any) -> None:
+    """Turn a step in the coordinates into a whitened one, in place."""
+    size, factor = geometry.size, floats(geometry.factor)
+    for p in range(size):
+        vector[p] /= factor[p * size + p]
+        for q in range(p + 1, size):
+            vector[p] += factor[q * size + p] * vector[q]
+
+
+@inner
 def unwhiten(geometry: Any, vector: Any) -> None:
     """Turn a whitened step into coordinates, in place."""
     size, factor = geometry.size, floats(geometry.factor)
@@ -215,6 +244,21 @@ def displace(geometry: Any, prior: Any, state: Any, step: Any) -> None:
         state.weight[j] /= total
     if prior.spread_kind == SHARED_SPREAD:
         share_spread(prior, state, state.shared_log_spread + step[k - 1])
+
+
+@inner
+def difference(geometry: Any, prior: Any, state: Any, origin: Any, step: Any) -> None:
+    """Fill in the step by which `displace` would take `origin` to `state`."""
+    last = state.k - 1
+    for j in range(state.k):
+        if j < last:
+            step[j] = math.log(state.weight[j] / state.weight[last] * origin.weight[last] / origin.weight[j])
+        if geometry.location_index[j] != _FIXED:
+            step[geometry.location_index[j]] = state.location[j] - origin.location[j]
+        if geometry.spread_index[j] != _FIXED:
+            step[geometry.spread_index[j]] = state.log_spread[j] - origin.log_spread[j]
+    if prior.spread_kind == SHARED_SPREAD:
+        step[last] = state.shared_log_spread - origin.shared_log_spread
 
 
 @inner

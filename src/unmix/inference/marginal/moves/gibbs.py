@@ -81,6 +81,8 @@ def _draw_log_spread(
     shape, rate = law
     precision = rng.standard_gamma(shape + size / 2) / (rate + squares / 2)
     new = -math.log(precision) / 2
+    if new >= prior.most_log_spread:
+        return old
     if prior.shape and floor == 0:
         return new
     log_ratio = _log_misfit(chain, law, new, precision, size, squares)

@@ -8,9 +8,15 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
-from unmix.base.memory import floats
 from unmix.inference.marginal.records import geometry_at
-from unmix.inference.scoring.geometry import displace, factorise, log_weight_jacobian, measure, unwhiten
+from unmix.inference.scoring.geometry import (
+    displace,
+    factorise,
+    log_weight_jacobian,
+    measure,
+    unwhiten,
+    whiten,
+)
 from unmix.inference.scoring.likelihood import sheet_at
 
 
@@ -62,13 +68,11 @@ def best_return(chain: Any) -> float:
 def langevin_return(chain: Any) -> float:
     """The log density of the step back. `chain.there` must have been surveyed."""
     there = geometry_at(chain.there)
-    size, factor, share = there.size, floats(there.factor), chain.step_share
+    share = chain.step_share
     drift, squares = _drift(there, share), 0.0
-    for p in range(size):
-        back = chain.step[p] / factor[p * size + p]
-        for q in range(p + 1, size):
-            back += factor[q * size + p] * chain.step[q]
-        squares += (back + drift * there.whitened[p]) ** 2
+    whiten(there, chain.step)
+    for p in range(there.size):
+        squares += (chain.step[p] + drift * there.whitened[p]) ** 2
     return there.log_determinant - squares / (2 * share * (2 - share))
 
 
