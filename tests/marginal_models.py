@@ -80,7 +80,9 @@ def chart(chain, prior, rng):
         summit.state["log_likelihood"] = -np.inf  # the rows will change, so no ridge counts as astray
         summits.append(
             summit._replace(
-                evidence=0.0, damping=np.diag(summit.metric) * rng.choice([0.01, 1], len(summit.metric))
+                evidence=0.0,
+                metric=summit.metric / 4,
+                damping=np.diag(summit.metric) * rng.choice([0.001, 1, 1], len(summit.metric)),
             )
         )
     chain.set_atlas(summits)

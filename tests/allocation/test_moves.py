@@ -16,7 +16,7 @@ from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations
 
 X = np.array([-0.9, -0.7, -0.2, 0.0, 0.1, 0.6, 1.0])
 PROCESS, FINITE = parse_k_prior("dp:1.3", 7), parse_k_prior("poisson:1.5", 7)
-SPREADS = LogNormalSpreads(-0.5, 0.4, (0.1, 0.2, 0.4, 0.6), (0.25,) * 4)
+SPREADS = LogNormalSpreads(-0.5, 0.4, (0.1, 0.2, 0.3, 0.4, 0.5, 0.6), (1 / 6,) * 6)
 PRIORS = {
     "own": Prior(PROCESS, NormalLocations(0.2, 0.8), SPREADS),
     "gamma": Prior(

@@ -38,7 +38,7 @@ def drift(prior, move, power=1.0, sabotage=None):
         rows[:] = draw_rows(before, ROWS, rng)
         put(chain, before)
         chain.record["is_shrinking"] = rng.integers(2)
-        chain.advance(1, STEPS)
+        chain.advance(1, STEPS * (4 if move == "leap" else 1))
         changes.append(np.subtract(features(state_of(chain), rows), features(before, rows)))
     changes = np.array(changes)[:, : None if power else -1]  # without a likelihood, the rows are forgotten
     moved = changes.std(axis=0) > 1e-9

@@ -140,10 +140,7 @@ def _score_rows(geometry: Any, scorer: Any, sheet: Any, scales: Any, state: Any)
 
 @inner
 def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) -> None:
-    """Add the prior's slope and precision. Components count as holding a few more rows.
-
-    That keeps the steps of a nearly empty one short, since its posterior is far from normal.
-    """
+    """Add the prior's slope and precision. Every component also counts as holding two more rows."""
     k, size, metric = state.k, geometry.size, floats(geometry.metric)
     _, precision, anchor = spread_prior(prior, state)
     strength = k * (prior.concentration + 1)
@@ -153,25 +150,24 @@ def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) 
         geometry.damping[k - 1] = 2.0
     for j in range(k):
         weight = state.weight[j]
-        extra = 2 + 20 / (1 + (scales.rows * weight / 4) ** 2) * (scales.rows > 100)
         if j < k - 1:
             geometry.gradient[j] += prior.concentration * (1 - k * weight)
             geometry.damping[j] = weight * (1 - weight)
             for other in range(j):
                 metric[j * size + other] -= strength * weight * state.weight[other] + 1 / k
-            metric[j * (size + 1)] += strength * weight * (1 - weight) + extra / 2 - 1 / k
+            metric[j * (size + 1)] += strength * weight * (1 - weight) + 1 - 1 / k
         p = geometry.location_index[j]
         if p != _FIXED:
             _, slope, location_precision = location_prior(prior, state.location[j], state.log_spread[j])
             information = row_width(kernel, scales, state.location[j], state.log_spread[j]) ** -2
             geometry.gradient[p] += slope
             geometry.damping[p] = weight * information
-            metric[p * (size + 1)] += location_precision + extra * information
+            metric[p * (size + 1)] += location_precision + 2 * information
         p = geometry.spread_index[j]
         if prior.spread_kind == OWN_SPREADS and p != _FIXED:
             geometry.gradient[p] += spread_slope(prior, state.log_spread[j], precision, anchor)
             geometry.damping[p] = 2 * weight
-            metric[p * (size + 1)] += precision + 2 * extra
+            metric[p * (size + 1)] += precision + 4
             for other in range(j + 1):  # the common level is free to follow
                 if geometry.spread_index[other] != _FIXED:
                     metric[p * size + geometry.spread_index[other]] -= precision / k
