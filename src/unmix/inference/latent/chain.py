@@ -18,7 +18,7 @@ _BATCH = 5  # sweeps between changes of the step
 _ACCEPTANCE = 0.75
 _LONGEST_STEP = 0.8
 _ANGLES = (1.6, 6.0)  # a quarter turn suits a near-normal posterior; bent ridges need longer paths
-_CURVATURES = 12  # states over which each approximation averages its second derivatives
+_CURVATURES = (5, 12)  # states over which each approximation averages its second derivatives
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,8 @@ class LatentChain:
             np.eye(size),
             np.zeros((len(posterior.level_prior), size)),
             np.diag(posterior.prior.sd / 4),
+            peak.hyper,
+            0.0,
             0.3,
             1.6,
         )
@@ -152,7 +154,7 @@ class LatentChain:
         steps = 1e-4 / np.sqrt(np.diag(self.tuning.information) + 1)
         if len(states) == 1:  # nothing is known yet about the coefficients' scales
             steps = 1e-4 / np.sqrt(np.abs(np.diag(posterior.curvature(0, points[0], steps / 1e3)[1])) + 1)
-        chosen = states[:: math.ceil(len(states) / _CURVATURES)]
+        chosen = states[:: math.ceil(len(states) / _CURVATURES[self.tuning.angle > _ANGLES[0]])]
         curvatures = [
             posterior.curvature(int(state[moves.FIGURES, moves.LEVEL]), state[moves.COEFFICIENTS], steps)[1]
             for state in chosen
@@ -172,4 +174,8 @@ class LatentChain:
         last = self.tuning.directions.T @ self.tuning.directions
         trust = len(hypers) / (len(hypers) + 12 * len(last))
         covariance = trust * np.cov(hypers.T) + (1 - trust) * last
-        self.tuning = self.tuning._replace(directions=np.linalg.cholesky(covariance).T.copy())
+        self.tuning = self.tuning._replace(
+            directions=np.linalg.cholesky(covariance).T.copy(),
+            anchor=hypers.mean(axis=0),
+            redraw=min(trust, 0.8),
+        )

@@ -18,6 +18,7 @@ from unmix.inference.latent.likelihoods import Data, score
 from unmix.model.processes import LOG_VARIANCE_FLOOR, Array, Prior
 
 MAX_LEAPS = 64
+_LOGISTIC_SCALE = 0.7
 VECTORS = 9  # rows of a state's `vectors`, which are:
 COEFFICIENTS, GRADIENT, PRECISION, CENTER, WHITE, MOMENTUM, FORCE, HYPER, FIGURES = range(VECTORS)
 LEVEL, LOG_LIKELIHOOD, LOG_VOLUME = range(3)  # places in FIGURES
@@ -26,13 +27,16 @@ LEVEL, LOG_LIKELIHOOD, LOG_VOLUME = range(3)  # places in FIGURES
 class Tuning(NamedTuple):
     """The log likelihood is near `linear[level] @ c - c @ information @ c / 2`, up to a constant.
 
-    Hyperparameters move along the rows of `directions`. `step` is the angle of one Hamiltonian leap, and
-    `angle` that of a whole path.
+    Hyperparameters move along the rows of the upper triangular `directions`, and a share `redraw` of those
+    moves are fresh draws about `anchor`. `step` is the angle of one Hamiltonian leap, and `angle` that of a
+    whole path.
     """
 
     information: Array
     linear: Array
     directions: Array
+    anchor: Array
+    redraw: float
     step: float
     angle: float
 
@@ -114,6 +118,25 @@ def _hamiltonian(data: Data, trial: Array, upper: Array, step: float, leaps: int
     return _log_posterior(trial) - 0.5 * dot(momentum, momentum, len(momentum)) - start
 
 
+@inner
+def _move_hyper(tuning: Tuning, trial: Array, move: int, redraw: bool, uniform: float) -> float:
+    """Move the hyperparameters along one direction, and return the log ratio of the proposal densities."""
+    count = len(tuning.anchor)
+    if redraw:  # from a logistic law about the anchor, whose tails are heavier than the posterior's
+        scores = trial[FORCE, :count]
+        for h in range(count):
+            scores[h] = trial[HYPER, h] - tuning.anchor[h]
+        solve_transposed(tuning.directions, scores)
+        old, new = scores[move % count] / _LOGISTIC_SCALE, math.log(uniform / (1 - uniform))
+        distance = _LOGISTIC_SCALE * (new - old)
+        ratio = 2 * math.log(math.cosh(new / 2) / math.cosh(old / 2))
+    else:  # steps that avoid zero waste fewer tries than normal ones
+        distance, ratio = math.copysign(0.4 + 5.6 * abs(uniform - 0.5), uniform - 0.5), 0.0
+    for h in range(count):
+        trial[HYPER, h] += distance * tuning.directions[move % count, h]
+    return ratio
+
+
 @compiled
 def sweep(
     data: Data,
@@ -169,12 +192,7 @@ def sweep(
                     trial[FIGURES, LEVEL] = proposed
                     ratio = level_prior[proposed] - level_prior[level]
                 else:
-                    # Steps that avoid zero waste fewer tries than normal ones.
-                    distance = math.copysign(0.4 + 5.6 * abs(length - 0.5), length - 0.5)
-                    direction = tuning.directions[move % len(tuning.directions)]
-                    for h in range(len(direction)):
-                        trial[HYPER, h] += distance * direction[h]
-                    used, ratio = 1 - now, 0.0
+                    used, ratio = 1 - now, _move_hyper(tuning, trial, move, choice < tuning.redraw, length)
                     _factor(prior, tuning, trial, uppers[used])
                 _center(tuning, trial, uppers[used])
                 _place(data, trial, uppers[used])
