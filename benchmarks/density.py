@@ -4,12 +4,21 @@ import argparse
 import importlib.util
 import sys
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 from scipy.stats import gmean
 
 import unmix
 from benchmarks import density_shapes as peers
+from unmix.inference.driver import Run
+from unmix.inference.latent import tilted
+from unmix.inference.latent.rows import Rows
+from unmix.inference.latent.sampling import sample
+from unmix.inference.latent.tables import quick_fit
+from unmix.model.centers import UNBOUNDED, as_center
+from unmix.model.latent_laws import NOISE_PRIOR
 
 SIZES = (200, 1000, 10_000)
 KERNELS = {"Scott": peers.scott, "ISJ (KDEpy)": peers.isj, "ISJ (direct)": peers.isj_direct}
@@ -33,6 +42,27 @@ def one_sample(shape, y, seed, rivals):
     return errors, np.mean((lower <= truth) & (truth <= upper)), fit.diagnostics.converged
 
 
+def prior_coverage(draws, generator):
+    """Of 90% bands at n = 300, on densities drawn from a default prior whose frame is fixed beforehand."""
+    model = tilted.prepare(Rows.of(generator.standard_normal(300)), as_center("normal", UNBOUNDED), UNBOUNDED)
+    law, prior, covered = replace(model.law, strays=np.empty((3, 0))), model.posterior.prior, []
+    for seed in range(draws):
+        hyper = generator.normal(prior.mean, prior.sd)
+        coefficients = generator.normal(0, np.exp(prior.log_variances(hyper) / 2))[None]
+        truth = law.cells(coefficients, generator.choice(len(NOISE_PRIOR), 1, p=softmax(NOISE_PRIOR)), None)
+        y, points = truth.sample(300, generator), np.linspace(-2.5, 2.5, 21)
+        rows = Rows.of(y)
+        peak = quick_fit(rows, law, prior, prior.mean)
+        own = model._replace(posterior=tilted.posterior_of(rows, law, prior), peak=peak, law=law)
+        found, _ = sample(own, [(y[:2], None)], Run(100, seed, 0.01, **QUIET))
+        cells = law.cells(
+            found["coefficients"].reshape(found["level"].size, -1), found["level"].ravel(), None
+        )
+        lower, upper = np.quantile(cells.logpdf(points), [0.05, 0.95], axis=0)
+        covered.append(np.mean((lower <= truth.logpdf(points)) & (truth.logpdf(points) <= upper)))
+    return np.mean(covered), np.std(covered) / np.sqrt(draws)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=5, help="for each shape and size")
@@ -48,13 +78,9 @@ def main():
     for place, (name, shape) in enumerate(peers.shapes().items()):
         for size in SIZES:
             results = []
-            for sample in range(options.samples):
-                y = shape.law.rvs(
-                    size, random_state=np.random.default_rng([options.seed, place, size, sample])
-                )
-                results.append(
-                    one_sample(shape, y, sample, options.rivals * (sample < options.rival_samples))
-                )
+            for turn in range(options.samples):
+                y = shape.law.rvs(size, random_state=np.random.default_rng([options.seed, place, size, turn]))
+                results.append(one_sample(shape, y, turn, options.rivals * (turn < options.rival_samples)))
             errors, covered, converged = zip(*results, strict=True)
             line = f"{name:25} n={size:<6} H2 {np.mean([each['density'] for each in errors]):.5f}"
             for estimate in (key for key in errors[0] if key not in KERNELS):
@@ -69,6 +95,8 @@ def main():
         by_size = ", ".join(f"{each:.2f}" for each in gmean(np.reshape(values, (-1, len(SIZES)))))
         print(f"{estimate}: geometric mean {gmean(values):.2f} (by size {by_size}), worst {max(values):.2f}")
     print(f"Coverage: mean {np.mean(coverages):.1%}, least {min(coverages):.0%}. Unconverged: {unconverged}.")
+    share, error = prior_coverage(150, np.random.default_rng(options.seed))
+    print(f"Coverage on 150 draws from the prior: {share:.1%} +- {error:.1%}.")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from montecarlo import Z_LIMIT, z_difference
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 import unmix
 from unmix.front.cli import main
@@ -123,6 +123,8 @@ def test_awkward_data_converge_to_a_density(name):
     assert fit.diagnostics.converged
     assert total_mass(fit) == pytest.approx(1, abs=1e-4)
     json.dumps(fit.to_dict(), allow_nan=False)
+    if name == "heap at zero":
+        np.testing.assert_allclose(fit.transfer([0.02, 0.15]), 0, atol=0.01)
     if name.startswith("far"):
         assert fit.p_modes[2 if name == "far outlier" else 3] > 0.7
 
@@ -155,13 +157,19 @@ def test_bounds_hold_all_the_mass_without_a_dip_beside_them():
 
 
 def test_errors_are_taken_out():
+    """The reference is the true family, fitted by maximum likelihood to the same rows."""
     generator = np.random.default_rng(7)
     errors = generator.uniform(0.4, 1.0, 3000)
-    fit = unmix.density(generator.normal(two_humps(3000), errors), errors=errors, **QUICK)
-    at = np.array([-1.5, 0, 1.5])
-    lower, upper = fit.band(at, level=0.998)
-    blurred = stats.norm.pdf(at[:, None, None], [[-1.5], [1.5]], np.hypot(0.5, errors)).mean(axis=(1, 2))
-    assert np.all((lower < two_humps_pdf(at)) & (two_humps_pdf(at) < upper))
+    y = generator.normal(two_humps(3000), errors)
+
+    def humps_pdf(at, parameters, blur=0.0):
+        return sum(stats.norm.pdf(at, mean, np.hypot(sd, blur)) for mean, sd in parameters.reshape(2, 2)) / 2
+
+    best = optimize.minimize(lambda each: -np.log(humps_pdf(y, each, errors)).sum(), [-1.5, 0.5, 1.5, 0.5]).x
+    fit, at = unmix.density(y, errors=errors, **QUICK), np.array([-1.5, 0, 1.5])
+    lower, upper = fit.band(at)
+    blurred = humps_pdf(at[:, None], best, errors).mean(axis=1)
+    assert np.all((lower < humps_pdf(at, best)) & (humps_pdf(at, best) < upper))
     assert np.all((blurred < lower) | (blurred > upper))
     assert len(fit.latent_position()) == 3000
 
@@ -276,6 +284,7 @@ def test_the_command_prints_json_and_names_bad_lines(tmp_path, capsys):
         main(["density", str(path), "--errors", "se", "--bounds", "-9", "inf", "--json", "--ess", "100"])
     printed = json.loads(capsys.readouterr().out)
     assert (printed["column"], printed["n"], printed["settings"]["bounds"]) == ("age", 100, [-9, None])
+    assert np.trapezoid(printed["curve"]["pdf"], printed["curve"]["y"]) == pytest.approx(0.998, abs=2e-3)
     with pytest.raises(SystemExit, match="2"):
         main(["density", str(path), "--column", "age", "--center", "lognormal"])
     assert "line " in capsys.readouterr().err

@@ -14,6 +14,7 @@ from unmix.model.processes import Array
 
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _TABLE = 1 << 20  # entries in the largest temporary array
+_CLOSE = 0.65  # sds: neighbours on a grid without ripples are within twice this
 _REACH = 9.0  # sds beyond which a cell's reflection is nothing
 
 
@@ -141,12 +142,16 @@ class Cells:
         return weights / weights.sum(axis=1, keepdims=True), atoms, sds
 
     def transfer(self, latent: Array) -> Array:
-        """The increasing transfer function: the quantile function of the atoms."""
-        weights, atoms, _ = self.mixing()
-        middles = np.cumsum(weights, axis=1) - weights / 2
-        return self.link.back(
-            np.array([np.interp(latent, *pair) for pair in zip(middles, atoms, strict=True)])
+        """The increasing transfer function. Each atom's weight is spread halfway to any close neighbour."""
+        weights, atoms, sds = self.mixing()
+        halves = np.pad(np.diff(atoms) / 2, ((0, 0), (1, 1)), mode="edge")
+        reach = _CLOSE * sds
+        edges = np.stack(
+            [atoms - np.minimum(halves[:, :-1], reach), atoms + np.minimum(halves[:, 1:], reach)], axis=2
         )
+        totals = np.repeat(np.pad(np.cumsum(weights, axis=1), ((0, 0), (1, 0))), 2, axis=1)[:, 1:-1]
+        curves = [np.interp(latent, total, edge.ravel()) for total, edge in zip(totals, edges, strict=True)]
+        return self.link.back(np.clip(curves, *self.walls))
 
     def latent_position(self, points: Array, errors: Array) -> Array:
         """The mean latent value of a row at each point, averaged over the mixtures."""

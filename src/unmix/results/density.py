@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.columns import as_columns, as_vector
 from unmix.base.measures import Mixture
 from unmix.inference.diagnostics import Diagnostics
 from unmix.model.cells import Cells
 from unmix.model.latent_laws import AdditiveLaw, ConditionalLaw, Law, TiltedLaw, evenly
 from unmix.model.predictors import Predictors
 from unmix.model.processes import Array
+from unmix.results.density_inputs import paired, read_given
 from unmix.results.density_modes import count_modes, modes_of
 from unmix.results.density_text import describe
 from unmix.results.fit import shares, text_keys
@@ -200,7 +200,7 @@ class Density(Result):
                 for row in self.typical_rows()
             ]
         else:
-            result |= self._description(None)
+            result |= self._description(None) | {"curve": self._curve()}
         return result | {
             "diagnostics": self.diagnostics.to_dict(),
             "settings": self.settings,
@@ -279,6 +279,13 @@ class Density(Result):
             "modes": modes_of(cells).tolist(),
         }
 
+    def _curve(self) -> dict[str, list[float]]:
+        """The density and its 90% band, at evenly spaced values and at evenly spaced quantiles."""
+        quantiles = self.quantile(np.linspace(0.001, 0.999, 100))
+        y = np.unique([*quantiles, *np.linspace(quantiles[0], quantiles[-1], 100)])
+        columns = {"y": y, "pdf": self.pdf(y)} | self.band(y)._asdict()
+        return {name: values.tolist() for name, values in columns.items()}
+
     @property
     def _state(self) -> tuple[Array, Array]:
         return self.draws.flat("coefficients"), self.draws.flat("level")
@@ -310,72 +317,13 @@ class Density(Result):
         return self._paired(at, given, reduced)
 
     def _paired(self, at: Any, given: Any, answer: Callable[[Array, Array], Array]) -> Array:
-        """Call `answer(row of predictors, its points)` for each distinct row; it returns figures x points.
-
-        The result is figures x the shape of the input, and NaN wherever an input is missing.
-        """
-        points, rows = _points(at), read_given(given, self.given_columns)
-        shape = points.shape
-        if len(rows) > 1 or np.ndim(given) > 0:
-            if len(rows) != points.size and 1 not in (len(rows), points.size):
-                raise ValueError(
-                    f"There are {points.size:,} values but {len(rows):,} rows of given. Rows are paired: "
-                    "give the same number of each, or a single one of either."
-                )
-            shape = (len(rows),) if len(rows) > 1 else shape or (1,)
-        points = np.broadcast_to(points.ravel(), int(np.prod(shape)))
-        distinct, which = np.unique(rows, axis=0, return_inverse=True) if len(rows) > 1 else (rows, None)
-        places = np.arange(len(points))
-        groups = (
-            [places]
-            if which is None
-            else np.split(np.argsort(which.ravel()), np.cumsum(np.bincount(which.ravel()))[:-1])
-        )
-        answers = []
-        for row, group in zip(distinct, groups, strict=True):
-            missing = np.isnan(points[group]) | np.isnan(row).any()
-            answers.append(np.where(missing, np.nan, answer(np.nan_to_num(row), points[group])))
-        result = np.empty((len(answers[0]), len(points)))
-        result[:, np.concatenate(groups)] = np.hstack(answers)
-        return result.reshape(len(result), *shape)
+        return paired(at, given, self.given_columns, answer)
 
     def _one_row(self, given: Any) -> Array:
         rows = read_given(given, self.given_columns)
         if len(rows) != 1 or np.isnan(rows).any():
             raise ValueError("given must be one complete row of predictors here.")
         return rows[0]
-
-
-def read_given(given: Any, columns: tuple[str, ...], name: str = "given") -> Array:
-    """Rows x predictors, in the order of `columns`. A table that has those names is matched by name."""
-    if not columns:
-        if given is not None:
-            raise ValueError(
-                "This density was fitted without predictors, so given cannot apply. Leave it out."
-            )
-        return np.empty((1, 0))
-    if given is None:
-        raise ValueError(f"This density depends on {', '.join(columns)}. Pass their values as {name}.")
-    if isinstance(given, dict):
-        given = {label: np.atleast_1d(values) for label, values in given.items()}
-    values, names = as_columns(np.atleast_1d(given) if np.isscalar(given) else given, name)
-    if names and set(columns) <= set(names):
-        return values[:, [names.index(column) for column in columns]]
-    if values.shape == (len(columns), 1):
-        values = values.T
-    if values.shape[1] != len(columns) or (names and set(names) & set(columns)):
-        raise ValueError(
-            f"{name} needs {len(columns)} columns ({', '.join(columns)}), in that order or by name."
-        )
-    return values
-
-
-def _points(at: Any) -> Array:
-    """Numbers in their own shape, except that a single column counts as 1-D."""
-    if (isinstance(at, np.ndarray) or np.isscalar(at)) and not (np.ndim(at) == 2 and np.shape(at)[1] == 1):
-        flat = as_vector(np.ravel(at), "the points", allow_infinite=True) if np.size(at) else np.empty(0)
-        return flat.reshape(np.shape(at))
-    return as_vector(at, "the points", allow_infinite=True)
 
 
 def _evaluate(quantity: str, cells: Cells, at: Array) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 
 from unmix.inference.diagnostics import Diagnostics
 from unmix.model.processes import Array
-from unmix.results.density import Density, read_given
+from unmix.results.density import Density
+from unmix.results.density_inputs import read_given
 from unmix.results.result import Parts, Result
 
 
