@@ -45,6 +45,8 @@ def landmarks(prior: Prior, outline: Outline) -> Array:
     wild = np.concatenate([outline.wild - 2 * blur, outline.wild + 2 * blur])
     if isinstance(law, UniformMeans):
         from_rows, wild = (points[(points > low) & (points < high)] for points in (from_rows, wild))
+    elif law.reach:  # a component can die only where one could be born, so births cover the prior's tails
+        wild = np.append(wild, [law.centre - law.reach, law.centre + law.reach])
     points = np.concatenate([[low, high], from_prior, from_rows])
     return np.sort(np.append(np.quantile(points, np.linspace(0, 1, LANDMARKS + 1 - len(wild))), wild))
 
