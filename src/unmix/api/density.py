@@ -117,6 +117,7 @@ def _fit(response: Response, model: str, run: Run, ess: float | None) -> Density
         response.values,
         response.given,
         np.empty(0) if response.errors is None else response.errors,
+        np.empty(0) if response.counts is None else np.array(response.counts),
         prepared.law,
         Draws(draws),
         diagnostics,

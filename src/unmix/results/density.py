@@ -50,9 +50,9 @@ class Density(Result):
     Methods that take `given` pair its rows with their first argument; either may be a single row. With
     `errors`, every density here is that of the true values.
 
-    `y`, `given` (rows x predictors) and `errors` are the data as given, skipped rows included. `draws` has
-    `noise`, `length_scale`, `amplitude`, `departure` and `center_NAME` for each parameter of the centre,
-    beside the raw `coefficients`, `hyper` and `level`.
+    `y`, `given` (rows x predictors), `errors` and `counts` are the data as given, skipped rows included.
+    `draws` has `noise`, `length_scale`, `amplitude`, `departure` and `center_NAME` for each parameter of the
+    centre, beside the raw `coefficients`, `hyper` and `level`.
     """
 
     n: int
@@ -62,6 +62,7 @@ class Density(Result):
     y: Array
     given: Array
     errors: Array
+    counts: Array
     law: Law
     draws: Draws
     diagnostics: Diagnostics
@@ -223,7 +224,7 @@ class Density(Result):
         settings |= {"law": type(self.law).__name__, "diagnostics": asdict(self.diagnostics)}
         law = asdict(self.law)
         law |= law.pop("predictors", {})
-        data = {"y": self.y, "given": self.given, "errors": self.errors}
+        data = {"y": self.y, "given": self.given, "errors": self.errors, "counts": self.counts}
         data |= {f"law_{name}": values for name, values in law.items()}
         return Parts(
             settings, dict(vars(self.draws)), {name: values for name, values in data.items() if values.size}
@@ -247,6 +248,7 @@ class Density(Result):
             data["y"],
             data.get("given", np.empty((len(data["y"]), 0))),
             data.get("errors", np.empty(0)),
+            data.get("counts", np.empty(0)),
             rebuilt(_LAWS[settings["law"]]),
             Draws(parts.posterior),
             Diagnostics(**settings["diagnostics"]),
