@@ -20,6 +20,7 @@ from unmix.results.density_modes import count_modes, modes_of
 from unmix.results.density_text import describe
 from unmix.results.fit import shares, text_keys
 from unmix.results.result import Draws, Parts, Result
+from unmix.results.text import PLOT_WIDTH, curve
 
 _LAWS = {law.__name__: law for law in (TiltedLaw, AdditiveLaw, ConditionalLaw)}
 _SUMMARY_SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
@@ -183,7 +184,11 @@ class Density(Result):
         return {name: figures["median"] for name, figures in self._figures("center_").items()}
 
     def summary(self) -> str:
-        return describe(self.to_dict(), self.diagnostics)
+        plot = []
+        if not self.given_columns:
+            low, high = self.quantile([0.002, 0.998])
+            plot = curve(np.diff(self.cdf(np.linspace(low, high, PLOT_WIDTH + 1))), low, high)
+        return describe(self.to_dict(), self.diagnostics, plot)
 
     def to_dict(self) -> dict[str, Any]:
         figures = self._figures("")

@@ -6,12 +6,13 @@ from typing import Any
 from unmix.inference.diagnostics import Diagnostics
 
 
-def describe(figures: dict[str, Any], diagnostics: Diagnostics) -> str:
+def describe(figures: dict[str, Any], diagnostics: Diagnostics, plot: list[str]) -> str:
     """`figures` is the result's `to_dict()`."""
     given = f" given {', '.join(figures['given'])}" if figures["given"] else ""
     lines = [
         f"Density of {figures['column']}{given}, from {figures['n']:,} rows. Brackets hold 90% intervals.",
         "",
+        *plot,
     ]
     lines += _conditional(figures["conditional"]) if given else _marginal(figures)
     center = figures["center"]

@@ -4,9 +4,14 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from unmix.results.fit import Fit
 
 WIDTH = 100
+PLOT_WIDTH = 64
+_PLOT_HEIGHT = 5
 _BAR = 24
 
 
@@ -50,6 +55,20 @@ def probability(p: float) -> str:
 def most_probable(probabilities: dict[int, float], noun: str) -> str:
     count = max(probabilities, key=probabilities.__getitem__)
     return f"{counted(count, noun)} ({probability(probabilities[count])})"
+
+
+def curve(heights: NDArray[np.float64], low: float, high: float, remark: str = "") -> list[str]:
+    """A density from `low` to `high` with a column for each height, in characters that any terminal has."""
+    if not 0 < heights.max() < math.inf:
+        return []
+    thirds = np.round(3 * _PLOT_HEIGHT * heights / heights.max()).astype(int)
+    lines = [
+        "".join(" .:#"[level] for level in np.clip(thirds - 3 * row, 0, 3)) for row in range(_PLOT_HEIGHT)
+    ]
+    digits = int(np.clip(3 + np.log10(max(abs(low), abs(high)) / (high - low or 1)), 4, 15)) if high else 4
+    left, right = f"{low:.{digits}g}", f"{high:.{digits}g}"
+    middle = remark.center(len(heights) - len(left) - len(right))
+    return [*(f"  {line}".rstrip() for line in reversed(lines)), f"  {left}{middle}{right}", ""]
 
 
 def k_table(fit: Fit) -> list[str]:

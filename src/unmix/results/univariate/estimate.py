@@ -15,6 +15,7 @@ from unmix.results.text import aligned, counted, paragraphs, printable
 from unmix.results.univariate.column import ColumnResult
 from unmix.results.univariate.mixtures import Mixtures
 from unmix.results.univariate.predictive import Predictor, asked_rows
+from unmix.results.univariate.summary import density_plot
 
 _PLAIN = ("method", "n", "rows_skipped", "log_likelihood", "bic", "converged", "settings", "gradient")
 _ARRAYS = ("weights", "locations", "spreads")
@@ -79,6 +80,7 @@ class Estimate(ColumnResult, Result, Mixture):
             f"{counted(self.n, 'row')}{name}{skipped}.",
             f"{title}: {found}{', chosen by BIC' if self.bic_by_k else ''}.",
             "",
+            *density_plot(self),
             *point_table(components),
             "",
             f"Log-likelihood {self.log_likelihood:.3f}, BIC {self.bic:.2f}.",
@@ -139,6 +141,10 @@ class Estimate(ColumnResult, Result, Mixture):
 
 
 def point_table(components: list[Component]) -> list[str]:
+    return aligned(point_cells(components))
+
+
+def point_cells(components: list[Component]) -> list[tuple[str, ...]]:
     """Components that have no intervals, with enough digits to tell neighbours apart."""
     cells = []
     for name in components[0]:
@@ -147,4 +153,4 @@ def point_table(components: list[Component]) -> list[str]:
         digits = int(np.clip(4 + np.log10(np.abs(values).max() / gap + 1), 5, 15))
         cells.append([name, *(f"{value:.{4 if name == 'weight' else digits}g}" for value in values)])
     numbers = ["", *map(str, range(1, len(components) + 1))]
-    return aligned(list(zip(numbers, *cells, strict=True)))
+    return list(zip(numbers, *cells, strict=True))

@@ -8,8 +8,10 @@ import numpy as np
 from unmix.model.kernels.interface import Link
 from unmix.results.fit import Component
 from unmix.results.text import (
+    PLOT_WIDTH,
     aligned,
     counted,
+    curve,
     k_table,
     most_probable,
     paragraphs,
@@ -19,9 +21,8 @@ from unmix.results.text import (
 )
 
 if TYPE_CHECKING:
+    from unmix.results.univariate.estimate import Estimate
     from unmix.results.univariate.fit import UnivariateFit
-
-_PLOT_WIDTH, _PLOT_HEIGHT = 64, 5
 
 
 def summarise(fit: "UnivariateFit") -> str:
@@ -50,7 +51,7 @@ def summarise(fit: "UnivariateFit") -> str:
             f"{found}, in {most_probable(fit.p_groups, 'well-separated group')} "
             f"with {most_probable(fit.p_modes, 'mode')}.",
             "",
-            *_density_plot(fit),
+            *density_plot(fit),
             *([] if fit.prior_k.family == "fixed" else [*k_table(fit), ""]),
             f"Given k = {fit.k}, with 90% intervals:",
             *component_table(components),
@@ -115,23 +116,14 @@ def component_table(components: list[Component]) -> list[str]:
     return aligned([["", "group", *names], *rows])
 
 
-def _density_plot(fit: "UnivariateFit") -> list[str]:
-    """The predictive density over the bulk of the data, in characters that any terminal has."""
+def density_plot(fit: "UnivariateFit | Estimate") -> list[str]:
+    """The predictive density over the bulk of the data."""
     kernel, (low, high) = fit.predictor.kernel, fit.span
-    if kernel.link != Link.SHIFT and high - low < _PLOT_WIDTH:
-        x = np.arange(low, high + 1).repeat(_PLOT_WIDTH // int(high - low + 1))
+    if kernel.link != Link.SHIFT and high - low < PLOT_WIDTH:
+        x = np.arange(low, high + 1).repeat(PLOT_WIDTH // int(high - low + 1))
         heights = fit.pdf(x)
     else:
-        x = (np.geomspace if kernel.on_log_scale else np.linspace)(low, high, 4 * _PLOT_WIDTH)
+        x = (np.geomspace if kernel.on_log_scale else np.linspace)(low, high, 4 * PLOT_WIDTH)
         x = x if kernel.link == Link.SHIFT else np.round(x)
         heights = (fit.pdf(x) * (x if kernel.on_log_scale else 1)).reshape(-1, 4).mean(axis=1)
-    if not heights.max() > 0:
-        return []
-    thirds = np.round(3 * _PLOT_HEIGHT * heights / heights.max()).astype(int)
-    lines = [
-        "".join(" .:#"[level] for level in np.clip(thirds - 3 * row, 0, 3)) for row in range(_PLOT_HEIGHT)
-    ]
-    digits = int(np.clip(3 + np.log10(max(abs(low), abs(high)) / (high - low or 1)), 4, 15)) if high else 4
-    left, right = f"{low:.{digits}g}", f"{high:.{digits}g}"
-    middle = ("log scale" if kernel.on_log_scale else "").center(len(heights) - len(left) - len(right))
-    return [*(f"  {line}".rstrip() for line in reversed(lines)), f"  {left}{middle}{right}", ""]
+    return curve(heights, low, high, "log scale" if kernel.on_log_scale else "")
