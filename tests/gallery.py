@@ -19,7 +19,17 @@ QUICK = {"ess": 20, "effort": 0.05, "seed": 1, "progress": False}
 
 MAKERS = {
     "univariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS}, **QUICK),
+    "errors": lambda: unmix.fit({HOSTILE: X}, errors=ERRORS, kernel="lognormal", k=2, **QUICK),
+    "censored": lambda: unmix.fit(
+        unmix.Intervals.censored(np.minimum(X, 8.3), right=X > 8.3), truncated=(1, None), **QUICK
+    ),
+    "counts": lambda: unmix.fit(
+        np.arange(9), counts=[30, 18, 6, 3, 5, 8, 7, 4, 2], kernel="poisson", **QUICK
+    ),
+    "dirichlet_process": lambda: unmix.fit(X, prior_k="dp:1", **QUICK),
     "multivariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS, "y": Y}, **QUICK),
+    "estimate": lambda: unmix.estimate({HOSTILE: X + _GAPS}, errors=ERRORS, restarts=1),
+    "power_path": lambda: unmix.power_path({HOSTILE: X}, [0.1, 1], **QUICK),
     "density": lambda: unmix.density({HOSTILE: X + _GAPS}, **QUICK),
     "conditional_density": lambda: unmix.density({"y": Y}, {HOSTILE: X + _GAPS}, **QUICK),
     "joint_density": lambda: unmix.density({HOSTILE: X, "y": Y}, **QUICK),

@@ -42,6 +42,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sklearn":  # not in __all__, since it needs an extra
+        return importlib.import_module("unmix.sklearn")
     if name not in _HOMES:
         raise AttributeError(f"module 'unmix' has no attribute '{name}'")
     return getattr(importlib.import_module(_HOMES[name]), name)

@@ -122,6 +122,11 @@ def test_the_command_saves_what_it_prints(command):
         ("--out nowhere/a.nc", "folder does not exist"),
         ("--out .", "a folder"),
         ("--out ./data.csv", "would overwrite the input"),
+        ("--out a.nc --report ./a.nc", "would overwrite the file of --out"),
+        ("--report nowhere/a.html", "folder does not exist"),
+        ("--plot a.doc", "no format for a figure"),
+        ("--plot a.png --figure pie", "no figure called 'pie'"),
+        ("--figure k", "Add --plot"),
         ("--out -", "not standard output"),
     ],
 )

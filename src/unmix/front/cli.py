@@ -14,6 +14,7 @@ from unmix.front.commands.estimate import estimate
 from unmix.front.commands.fit import fit
 from unmix.front.commands.measure import measure
 from unmix.front.commands.reproduce import reproduce
+from unmix.front.commands.saved import predict, show
 
 # Without markup, brackets in help and in users' names stay as they are.
 app = typer.Typer(
@@ -30,6 +31,8 @@ app.command()(density)
 app.command()(reproduce)
 app.command()(sensitivity)
 app.command()(power_path)
+app.command()(show)
+app.command()(predict)
 
 
 def _print_version(asked: bool) -> None:

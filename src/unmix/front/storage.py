@@ -3,15 +3,17 @@
 import io
 import json
 import os
+import posixpath
 import zlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import unmix
 from unmix.front.atomic import PathLike, write_atomically
-from unmix.results.fit import Fit
+from unmix.front.kinds import KINDS, kind_of
 from unmix.results.result import Parts, Result
 from unmix.results.text import printable
 
@@ -20,44 +22,41 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
-KINDS = {
-    "univariate_fit": "UnivariateFit",
-    "multivariate_fit": "MultivariateFit",
-    "estimate": "Estimate",
-    "density": "Density",
-    "joint_density": "JointDensity",
-}
-"""What a file calls each kind of result, and the public name of its class. Files hold only the former."""
-
-_GROUPS = {"posterior": "posterior", "constant_data": "data"}  # ArviZ's names for the fields of `Parts`
+_COLUMN_AXES = ("column", "other_column")
 _COMPRESSED_FROM = 4096  # bytes; a smaller array gains less than its index of chunks takes
 
 Variables = dict[str, tuple[tuple[str, ...], NDArray[Any]]]
 
 
+class _Group(NamedTuple):
+    attributes: dict[str, Any]
+    variables: Variables
+
+
 def save(result: Result, path: PathLike) -> None:
     import h5netcdf
 
-    attributes, groups = _layout(result)
     content = io.BytesIO()
     with h5netcdf.File(content, "w") as file:
-        # Text of fixed length lies within HDF5's own checksums.
-        file.attrs.update({k: np.bytes_(v) if isinstance(v, str) else v for k, v in attributes.items()})
-        for name, variables in groups.items():
-            _write_group(file.create_group(name), variables)
+        for place, group in _layout(result).items():
+            _write_group(file if place == "/" else file.create_group(place), group)
     write_atomically(path, content.getbuffer())
 
 
 def to_datatree(result: Result) -> "xarray.DataTree":
     import xarray
 
-    attributes, groups = _layout(result)
-    datasets = {name: xarray.Dataset(variables).copy(deep=True) for name, variables in groups.items()}
-    return xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=attributes), **datasets})
+    datasets = {
+        place: xarray.Dataset(group.variables, attrs=group.attributes).copy(deep=True)
+        for place, group in _layout(result).items()
+    }
+    return xarray.DataTree.from_dict(datasets)
 
 
 def load(path: PathLike) -> Any:
     """The result that `save` or `--out` wrote to `path`. Nothing in the file is run as code."""
+    import h5py
+
     name = repr(os.fspath(path))
     damaged = f"{name} is damaged, or was changed after it was saved. Restore a copy, or fit again."
     foreign = f"{name} is not a result that unmix saved. Give a file written by --out or save()."
@@ -65,60 +64,64 @@ def load(path: PathLike) -> Any:
         if stream.read(4) != b"\x89HDF":
             raise ValueError(foreign)
         try:
-            attributes, arrays = _read(stream)
+            with h5py.File(stream, "r") as file:
+                header = _attributes(file)
+                is_ours = header.get("format") == "unmix"
+                is_known = is_ours and header["format_version"] <= FORMAT_VERSION and header["kind"] in KINDS
+                parts = _read_parts(file) if is_known else None
         except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(damaged) from error
-    if attributes.get("format") != "unmix":
+    if not is_ours:
         raise ValueError(foreign)
-    if not {"format_version", "kind", "settings", "checksum"} <= attributes.keys():
-        raise ValueError(damaged)
-    if attributes["format_version"] not in range(1, FORMAT_VERSION + 1) or attributes["kind"] not in KINDS:
-        writer = printable(str(attributes.get("unmix_version")))
+    if parts is None:
         raise ValueError(
-            f"{name} was saved by a newer unmix ({writer}) in a form that this one ({unmix.__version__}) "
-            "cannot read. Upgrade unmix."
+            f"{name} was saved by a newer unmix ({printable(str(header.get('unmix_version')))}) in a form "
+            f"that this one ({unmix.__version__}) cannot read. Upgrade unmix."
         )
-    if attributes["checksum"] != _checksum(attributes["settings"], arrays):
+    if header.get("checksum") != f"{_checksum(parts):08x}":
         raise ValueError(damaged)
-    parts = Parts(json.loads(attributes["settings"]), **{_GROUPS[g]: held for g, held in arrays.items()})
-    return getattr(unmix, KINDS[attributes["kind"]]).from_parts(parts)
+    return getattr(unmix, KINDS[header["kind"]]).from_parts(parts)
 
 
-def _layout(result: Result) -> tuple[dict[str, Any], dict[str, Variables]]:
-    """The file's attributes, and the variables and coordinates of each group."""
+def _layout(result: Result) -> dict[str, _Group]:
+    """The file's groups by their paths, each after its parent."""
     parts = result.to_parts()
-    settings = json.dumps(parts.settings, default=np.generic.item)
-    arrays = {
-        group: {name: np.asarray(values) for name, values in getattr(parts, field).items()}
-        for group, field in _GROUPS.items()
-    }
-    classes = [ancestor.__name__ for ancestor in type(result).__mro__]
-    attributes = {
+    header = {
         "format": "unmix",
         "format_version": FORMAT_VERSION,
-        "kind": next(kind for name in classes for kind in KINDS if KINDS[kind] == name),
+        "kind": kind_of(result),
         "unmix_version": unmix.__version__,
-        "settings": settings,
-        "checksum": _checksum(settings, arrays),
+        "checksum": f"{_checksum(parts):08x}",
     }
-    groups = {
-        "posterior": _posterior(result, arrays["posterior"]),
-        "constant_data": {name: (_axes(name, a.ndim), a) for name, a in arrays["constant_data"].items()},
-    }
-    return attributes, {name: variables for name, variables in groups.items() if variables}
+    return dict(_groups(parts, "/", header))
 
 
-def _posterior(result: Result, draws: dict[str, NDArray[Any]]) -> Variables:
+def _groups(parts: Parts, place: str, header: dict[str, Any]) -> Iterator[tuple[str, _Group]]:
+    yield place, _Group(header | {"settings": _as_json(parts.settings)}, {})
+    if parts.posterior:
+        yield posixpath.join(place, "posterior"), _Group({}, _posterior(parts))
+    if parts.data:
+        variables = {name: (_axes(name, np.ndim(a)), np.asarray(a)) for name, a in parts.data.items()}
+        yield posixpath.join(place, "constant_data"), _Group({}, variables)
+    for number, member in enumerate(parts.members, 1):
+        yield from _groups(member, posixpath.join(place, f"member_{number}"), {})
+
+
+def _as_json(settings: dict[str, Any]) -> str:
+    return json.dumps(settings, default=lambda value: value.tolist())
+
+
+def _posterior(parts: Parts) -> Variables:
+    """The draws with their axes named, and a coordinate for each axis."""
     variables: Variables = {}
-    for name, values in draws.items():
+    for name, values in parts.posterior.items():
         own = _axes(name, values.ndim - 2)
-        if isinstance(result, Fit) and values.shape[:3] == draws["weight"].shape:
-            own = ("component", "column", "other_column")[: values.ndim - 2]
+        if "weight" in parts.posterior and values.shape[:3] == parts.posterior["weight"].shape:
+            own = ("component", *_COLUMN_AXES)[: values.ndim - 2]
         variables[name] = (("chain", "draw", *own), values)
     for axis, size in _sizes(variables).items():
-        is_named = isinstance(result, Fit) and axis in ("column", "other_column")
-        labels = list(map(printable, result.columns)) if is_named else range(size)  # type: ignore[attr-defined]
-        variables[axis] = ((axis,), np.array(labels))
+        labels = map(printable, parts.settings["columns"]) if axis in _COLUMN_AXES else range(size)
+        variables[axis] = ((axis,), np.array(list(labels)))
     return variables
 
 
@@ -130,11 +133,13 @@ def _sizes(variables: Variables) -> dict[str, int]:
     return {axis: size for axes, a in variables.values() for axis, size in zip(axes, a.shape, strict=True)}
 
 
-def _write_group(group: Any, variables: Variables) -> None:
+def _write_group(group: Any, content: _Group) -> None:
     import h5py
 
-    group.dimensions = _sizes(variables)
-    for name, (axes, values) in variables.items():
+    for name, value in content.attributes.items():  # text of fixed length lies within HDF5's own checksums
+        group.attrs[name] = np.bytes_(value) if isinstance(value, str) else value
+    group.dimensions = _sizes(content.variables)
+    for name, (axes, values) in content.variables.items():
         if values.dtype.kind == "U":
             group.create_variable(name, axes, h5py.string_dtype(), data=values.astype(object))
         elif values.dtype == bool:  # NetCDF has no such type, and this is how xarray marks one
@@ -145,31 +150,33 @@ def _write_group(group: Any, variables: Variables) -> None:
             group.create_variable(name, axes, data=values)
 
 
-def _read(stream: io.BufferedReader) -> tuple[dict[str, Any], dict[str, dict[str, NDArray[Any]]]]:
-    """The attributes, and each group's arrays without their coordinates."""
-    import h5py
+def _attributes(group: Any) -> dict[str, Any]:
+    values = {name: np.asarray(value).item() for name, value in group.attrs.items() if np.size(value) == 1}
+    return {name: value.decode() if isinstance(value, bytes) else value for name, value in values.items()}
 
-    with h5py.File(stream, "r") as file:
-        attributes = {
-            name: np.asarray(value).item() for name, value in file.attrs.items() if np.size(value) == 1
-        }
-        attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in attributes.items()}
-        if attributes.get("format") != "unmix":
-            return attributes, {}
-        return attributes, {
-            group: {
-                name: np.asarray(stored[()], bool if "dtype" in stored.attrs else None)
-                for name, stored in file.get(group, {}).items()
-                if not stored.is_scale
-            }
-            for group in _GROUPS
+
+def _read_parts(group: Any) -> Parts:
+    def arrays(name: str) -> dict[str, NDArray[Any]]:
+        return {
+            key: np.asarray(stored[()], bool if "dtype" in stored.attrs else None)
+            for key, stored in group.get(name, {}).items()
+            if not stored.is_scale  # an axis
         }
 
+    count = sum(name.startswith("member_") for name in group)
+    members = tuple(_read_parts(group[f"member_{number + 1}"]) for number in range(count))
+    return Parts(
+        json.loads(_attributes(group)["settings"]), arrays("posterior"), arrays("constant_data"), members
+    )
 
-def _checksum(settings: str, arrays: dict[str, dict[str, NDArray[Any]]]) -> str:
-    total = zlib.crc32(settings.encode())
-    for group in _GROUPS:
-        for name, values in sorted(arrays[group].items()):
+
+def _checksum(parts: Parts, total: int = 0) -> int:
+    total = zlib.crc32(_as_json(parts.settings).encode(), total)
+    for arrays in (parts.posterior, parts.data):
+        for name in sorted(arrays):
+            values = np.asarray(arrays[name])
             total = zlib.crc32(name.encode(), total)
             total = zlib.crc32(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data, total)
-    return f"{total:08x}"
+    for member in parts.members:
+        total = _checksum(member, total)
+    return total

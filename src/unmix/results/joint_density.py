@@ -94,33 +94,14 @@ class JointDensity(Result):
         }
 
     def to_parts(self) -> Parts:
-        """The factors' runs differ in length, so their draws go among the data."""
         settings = {
             name: getattr(self, name) for name in ("n", "rows_skipped", "columns", "given_columns", "notes")
         }
-        parts = [factor.to_parts() for factor in self.factors]
-        data = {
-            f"factor{place}_{group}_{name}": values
-            for place, part in enumerate(parts)
-            for group in ("posterior", "data")
-            for name, values in getattr(part, group).items()
-        }
-        return Parts(settings | {"factors": [part.settings for part in parts]}, data=data)
+        return Parts(settings, members=tuple(factor.to_parts() for factor in self.factors))
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        def under(prefix: str) -> dict[str, Array]:
-            return {
-                name.removeprefix(prefix): each
-                for name, each in parts.data.items()
-                if name.startswith(prefix)
-            }
-
-        settings = parts.settings
-        factors = tuple(
-            Density.from_parts(Parts(own, under(f"factor{place}_posterior_"), under(f"factor{place}_data_")))
-            for place, own in enumerate(settings["factors"])
-        )
+        settings, factors = parts.settings, tuple(map(Density.from_parts, parts.members))
         columns, given_columns, notes = (
             tuple(settings[name]) for name in ("columns", "given_columns", "notes")
         )

@@ -1,17 +1,19 @@
 """The posterior of k at each of several powers on the likelihood."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmix.results.fit import Fit, text_keys
+from unmix.results.result import Parts, Result
 from unmix.results.text import counted, most_probable, paragraphs, probability_table
+from unmix.results.univariate.fit import UnivariateFit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PowerPath:
+class PowerPath(Result):
     """One fit for each power, from the lowest power to the highest."""
 
     fits: tuple[Fit, ...]
@@ -70,5 +72,9 @@ class PowerPath:
         last = self.fits[-1]
         return {"n": last.n, "rows_skipped": last.rows_skipped, "seed": last.settings["seed"], "path": steps}
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def to_parts(self) -> Parts:
+        return Parts({}, members=tuple(fit.to_parts() for fit in self.fits))
+
+    @classmethod
+    def from_parts(cls, parts: Parts) -> Self:
+        return cls(tuple(map(UnivariateFit.from_parts, parts.members)))

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     import xarray
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -16,12 +18,13 @@ class Parts:
     """A result as plain values.
 
     `settings` holds what JSON can; `posterior` holds arrays of chains x draws x ...; `data` holds any
-    other numeric arrays.
+    other numeric arrays. `members` are the results that this one is made of, if any.
     """
 
     settings: dict[str, Any]
     posterior: dict[str, NDArray[Any]] = field(default_factory=dict)
     data: dict[str, NDArray[Any]] = field(default_factory=dict)
+    members: tuple["Parts", ...] = ()
 
 
 class Draws:
@@ -64,6 +67,22 @@ class Result(ABC):
 
     # The front ends sit above the results. These methods are the only place that reaches up to them.
 
+    def plot(self, kind: str | None = None, *, ax: "Axes | None" = None, **options: Any) -> "Figure":
+        """A Matplotlib figure: an overview, or the one that `kind` names, on `ax` if that is given.
+
+        The kinds include "density", "k", "mixing", "traces", "radial", "pairs", "conditional" and
+        "transfer"; a wrong one lists this result's. Use the figure's `savefig` or `show` to see it.
+        """
+        from unmix.front.plots import plot
+
+        return plot(self, kind, ax, options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page: the answer, figures, diagnostics and a methods paragraph."""
+        from unmix.front.report import write_report
+
+        write_report(self, path)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NetCDF file that `unmix.load` and ArviZ open. An older file is replaced atomically."""
         from unmix.front.storage import save
@@ -75,6 +94,11 @@ class Result(ABC):
         from unmix.front.storage import to_datatree
 
         return to_datatree(self)
+
+    def _repr_html_(self) -> str:
+        from unmix.front.report import notebook_html
+
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         return self.summary()

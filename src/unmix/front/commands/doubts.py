@@ -5,6 +5,7 @@ from typing import Annotated
 import unmix
 from unmix.front.commands.data import DataOptions
 from unmix.front.commands.groups import option, with_groups
+from unmix.front.commands.output import OutputOptions
 from unmix.front.commands.priors import PriorOptions
 from unmix.front.commands.shared import (
     Decimal,
@@ -56,6 +57,7 @@ def power_path(
     file: File,
     data: DataOptions,
     priors: PriorOptions,
+    output: OutputOptions,
     powers: Powers = None,
     ess: Ess = 1000,
     seed: Seed = None,
@@ -63,10 +65,10 @@ def power_path(
     threads: Threads = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
-    as_json: Json = False,
 ) -> None:
     """The posterior of k at each power on the likelihood: which components survive doubt of the kernel."""
     run = {"ess": ess, "seed": seed, "effort": effort, "threads": threads}
+    output.check(file)
     with open_table(file, sheet, decimal, data.wanted) as table:
         path = unmix.power_path(**data.arguments(table), powers=powers, **vars(priors), **run)
-    show(path, as_json)
+    output.deliver(path)

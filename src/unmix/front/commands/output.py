@@ -16,16 +16,35 @@ if TYPE_CHECKING:
 class OutputOptions:
     as_json: Json = False
     out: Annotated[str | None, option("--out", "FILE", "Save the result, as NetCDF.")] = None
+    report: Annotated[
+        str | None, option("--report", "FILE.html", "Write a page with the answer, figures and methods.")
+    ] = None
+    plot: Annotated[str | None, option("--plot", "FILE", "Write a figure, as .png, .pdf or .svg.")] = None
+    figure: Annotated[
+        str | None, option("--figure", "KIND", "The figure for --plot, such as density, k, mixing or traces.")
+    ] = None
 
     def check(self, *inputs: str, rows: str | None = None) -> None:
         """Refuse, before any work is done, a path that cannot be written or that would cost another file."""
-        check_outputs({"--out": self.out, "--rows": rows}, inputs)
+        check_outputs({"--out": self.out, "--report": self.report, "--plot": self.plot, "--rows": rows}, inputs)
+        if self.plot is not None:
+            from unmix.front.plots import check_request
+
+            check_request(self.plot, self.figure)
+        elif self.figure is not None:
+            raise ValueError("--figure chooses what --plot draws. Add --plot FILE, or leave it out.")
 
     def deliver(self, result: "Result") -> None:
         """Write the files and print the result. Neither a full disk nor a closed pipe costs the other."""
         try:
             if self.out is not None:
                 result.save(self.out)
+            if self.report is not None:
+                result.report(self.report)
+            if self.plot is not None:
+                from unmix.front.plots import write_figure
+
+                write_figure(result.plot(self.figure), self.plot)
         finally:
             show(result, self.as_json)
 

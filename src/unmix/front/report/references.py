@@ -1,0 +1,49 @@
+"""The sources that a methods paragraph may cite."""
+
+import re
+
+_REFERENCES = {
+    "Bhattacharya et al. 2019": (
+        "Bhattacharya, A., Pati, D. and Yang, Y. (2019). Bayesian fractional posteriors. Annals of "
+        "Statistics 47, 39-66."
+    ),
+    "Ferguson 1973": (
+        "Ferguson, T. S. (1973). A Bayesian analysis of some nonparametric problems. Annals of Statistics "
+        "1, 209-230."
+    ),
+    "Miller and Dunson 2019": (
+        "Miller, J. W. and Dunson, D. B. (2019). Robust Bayesian inference via coarsening. Journal of the "
+        "American Statistical Association 114, 1113-1125."
+    ),
+    "Neal 2000": (
+        "Neal, R. M. (2000). Markov chain sampling methods for Dirichlet process mixture models. Journal of "
+        "Computational and Graphical Statistics 9, 249-265."
+    ),
+    "Ohn and Lin 2023": (
+        "Ohn, I. and Lin, L. (2023). Optimal Bayesian estimation of Gaussian mixtures with growing number "
+        "of components. Bernoulli 29, 1195-1218."
+    ),
+    "Pati et al. 2011": (
+        "Pati, D., Bhattacharya, A. and Dunson, D. B. (2011). Posterior convergence rates in non-linear "
+        "latent variable models. Preprint."
+    ),
+    "Richardson and Green 1997": (
+        "Richardson, S. and Green, P. J. (1997). On Bayesian analysis of mixtures with an unknown number of "
+        "components (with discussion). Journal of the Royal Statistical Society B 59, 731-792."
+    ),
+    "Vehtari et al. 2021": (
+        "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B. and Bürkner, P.-C. (2021). Rank-normalization, "
+        "folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis "
+        "16, 667-718."
+    ),
+    "Wu and Yang 2018": (
+        "Wu, Y. and Yang, P. (2018). Optimal estimation of Gaussian mixtures via denoised method of "
+        "moments. arXiv:1807.07237."
+    ),
+}
+
+
+def cited_in(text: str) -> list[str]:
+    """The full reference for each source that `text` names, as "Neal 2000" or "Neal (2000)"."""
+    bare = re.sub(r"[()]", "", text)
+    return [reference for citation, reference in _REFERENCES.items() if citation in bare]

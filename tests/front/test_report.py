@@ -1,0 +1,93 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from bs4 import BeautifulSoup
+from gallery import HOSTILE, MAKERS, result
+
+import unmix
+from unmix.results.text import printable, probability, with_interval
+
+
+def is_inert(page):
+    attributes = [(name, value) for tag in page.find_all() for name, value in tag.attrs.items()]
+    return not page.find("script") and all(
+        value.startswith("data:") for name, value in attributes if name in ("src", "href")
+    )
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_every_result_has_a_self_contained_report(name, tmp_path):
+    result(name).report(tmp_path / "a.html")
+    page = BeautifulSoup((tmp_path / "a.html").read_bytes(), "html.parser")
+    assert is_inert(page)
+    assert len(page.find_all("img")) >= 2
+    assert {"Diagnostics", "Methods"} <= {heading.text for heading in page.find_all("h2")}
+    assert printable(HOSTILE) in page.h1.text or name in ("censored", "counts", "dirichlet_process")
+    methods = page.find("h2", string="Methods").find_next("p").text
+    assert "seed 1" in methods or name == "estimate"
+    assert len(set(re.findall(r"[a-z.] \(?(?:19|20)\d\d[);]", methods))) <= len(page.find_all("li"))
+
+
+def test_the_report_gives_the_fits_own_figures(command):
+    status, out, _ = command("fit data.csv -c x --ess 300 --seed 4 --sd shared --json --report a.html")
+    found, page = json.loads(out), BeautifulSoup(Path("a.html").read_bytes(), "html.parser")
+    assert status == 0
+    assert f"2 components (probability {probability(found['p_k']['2'])})" in page.find(class_="headline").text
+    for component in found["components"]:
+        assert page.find("td", string=with_interval(component["mean"], component["mean_interval"]))
+    assert page.find("td", string="poisson:0.5")
+    assert all(text in page.text for text in ("seed 4", "common, unknown sd", "Vehtari, A."))
+    assert bool(page.find(class_="warning")) != found["diagnostics"]["converged"]
+
+
+def test_a_notebook_shows_the_answer_and_warns_of_a_short_run():
+    fit = unmix.fit({HOSTILE: result("density").y}, ess=1e5, effort=1e-5, seed=1)
+    page = BeautifulSoup(fit._repr_html_(), "html.parser")
+    assert is_inert(page)
+    assert "DID NOT CONVERGE" in page.find(class_="warning").text
+    assert printable(HOSTILE) in page.h3.text
+    assert (len(page.find_all("img")), len(page.find_all("table"))) == (1, 1)
+
+
+def test_a_browser_shows_every_figure_and_runs_no_name(tmp_path):
+    browser = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
+    result("univariate_fit").report(tmp_path / "report.html")
+    # The report's policy forbids scripts, so a page around it does the looking.
+    (tmp_path / "probe.html").write_text(
+        '<iframe src="report.html" width="900" onload="const page = this.contentDocument;'
+        "document.querySelector('pre').textContent = JSON.stringify({title: page.title,"
+        "scripts: page.scripts.length, widths: [...page.images].map(image => image.naturalWidth),"
+        'spill: page.documentElement.scrollWidth - page.documentElement.clientWidth})"></iframe><pre></pre>'
+    )
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--allow-file-access-from-files",
+        "--dump-dom",
+    ]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    arguments = [
+        browser,
+        *flags,
+        f"--user-data-dir={tmp_path / 'profile'}",
+        (tmp_path / "probe.html").as_uri(),
+    ]
+    dom = subprocess.run(arguments, capture_output=True, check=True, timeout=120).stdout
+    seen = json.loads(BeautifulSoup(dom, "html.parser").pre.text)
+    assert (seen["title"], seen["scripts"], seen["spill"]) == (
+        f"Mixture analysis of {printable(HOSTILE)}",
+        0,
+        0,
+    )
+    assert len(seen["widths"]) == 3
+    assert min(seen["widths"]) > 300
