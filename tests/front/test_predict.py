@@ -22,12 +22,12 @@ def predict(command):
 def test_rows_keep_their_lines_and_ids_and_an_empty_one_gets_no_component(predict):
     fit = unmix.fit({"x": X}, k=2, **QUICK)
     Path("new.csv").write_text("Title\n\n=id,other,x\n=1+1,5,3.1\n007,6,NA\nc,7,7.9\n")
-    table = predict(fit, "new.csv --keep =id")
+    table = predict(fit, "new.csv --id =id")
     assert table.columns == ["line", "'=id", "component", "p_1", "p_2", "log_density"]
     assert table[:, :3].rows() == [(4, "'=1+1", 1), (5, "007", None), (6, "c", 2)]
     np.testing.assert_allclose(table[::2, 3:5], fit.membership([3.1, 7.9]))
     np.testing.assert_allclose(table["log_density"], fit.logpdf([3.1, np.nan, 7.9]))
-    assert predict(fit, "new.csv --keep =id --out b.csv")[0] == 0
+    assert predict(fit, "new.csv --id =id --out b.csv")[0] == 0
     assert pl.read_csv("b.csv").equals(table)
 
 
@@ -35,12 +35,8 @@ def test_errors_are_read_as_they_were_in_the_fit(predict):
     fit = unmix.fit({"x": X}, errors=ERRORS * 20, error_sigma=2, error_percent=True, k=2, **QUICK)
     Path("new.csv").write_text("x,se\n5,60\n6,10\n")
     table = predict(fit, "new.csv --errors se")
-    np.testing.assert_allclose(table["p_1", "p_2"], fit.membership([5, 6], errors=[1.5, 0.3]))
-
-
-def test_an_impossible_count_gets_no_component(predict):
-    Path("new.csv").write_text("n\n0\n2.5\n-1\n")
-    assert predict("counts", "new.csv")["component"].to_list() == [1, None, None]
+    np.testing.assert_allclose(table["p_1", "p_2"], fit.membership([5, 6], errors=[60, 10]))
+    assert 5 < table["true_mean"][1] < 8
 
 
 def test_each_kind_of_result_gives_its_own_answers(predict):
@@ -74,6 +70,8 @@ def test_each_kind_of_result_gives_its_own_answers(predict):
         ("estimate", "data.csv -c x --errors se --k 3", "--k has no meaning"),
         ("errors", "data.csv -c x", "Give those of the new rows with --errors"),
         ("errors", "bad.csv -c x --errors se", "bad.csv, line 3"),
+        ("counts", "bad.csv -c se", "bad.csv, line 3"),
+        ("estimate", "bad.csv -c x --errors se", "bad.csv, line 3"),
         ("multivariate_fit", "data.csv -c x", "takes 2 of --column"),
         ("power_path", "data.csv -c x", "set of fits"),
     ],

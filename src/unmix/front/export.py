@@ -1,6 +1,7 @@
 """Tables written for people to open in a spreadsheet."""
 
 import io
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from unmix.front.atomic import write_atomically
+from unmix.results.text import printable
 
 # A spreadsheet runs a cell that starts like this, unless the cell is only a number.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -16,6 +18,16 @@ _NUMBER = r"^\s*[+-]?((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|(?i:inf(inity)?))\s*$
 
 def write_table(path: str | Path, columns: "Mapping[str, Any] | pl.DataFrame") -> None:
     write_atomically(path, as_csv(columns))
+
+
+def print_table(columns: "Mapping[str, Any] | pl.DataFrame") -> None:
+    """CSV on standard output: exactly to a pipe or a file, and without control codes to a terminal."""
+    content = as_csv(columns)
+    if sys.stdout.isatty():
+        print("\n".join(map(printable, content.decode().splitlines())))
+    else:
+        sys.stdout.buffer.write(content)
+    sys.stdout.flush()
 
 
 def as_csv(columns: "Mapping[str, Any] | pl.DataFrame") -> bytes:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unmix.base.errors import RowError
-from unmix.base.observations import Array, Intervals, Observations, standard_errors
+from unmix.base.observations import Array, Intervals, observe
 from unmix.front.kinds import kind_of
+from unmix.model.support import supported
+from unmix.results.fit import membership_columns
 
 _SHARES = {"quantile_05": 0.05, "median": 0.5, "quantile_95": 0.95}
 
@@ -28,38 +29,23 @@ def predictions(result: Any, **rows: Any) -> dict[str, Any]:
         raise ValueError(f"--{unknown[0]} has no meaning for this result. Leave it out.")
     if isinstance(rows.get("x"), Intervals) and apply is not _one_column:
         raise ValueError("--lower and --upper apply only to a mixture of one column. Give --column.")
-    return apply(result, rows)
+    found = apply(result, rows)
+    if "component" in found:
+        found["component"] = pl.Series(found["component"]).fill_nan(None).cast(pl.Int64)
+    return found
 
 
 def _one_column(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
-    x, name = rows.pop("x"), result.predictor.kernel.link.side_name
-    if isinstance(x, Intervals):
-        seen = Observations(np.asarray(x.lower), np.asarray(x.upper))
-        seen.refuse(
-            (seen.lower > seen.upper) | (np.isnan(seen.lower) != np.isnan(seen.upper)),
-            lambda i: "its interval is reversed or lacks an end. Write -inf or inf for an open end.",
-        )
+    x, kernel = rows.pop("x"), result.predictor.kernel
+    name = kernel.link.side_name
+    if result.data.side is not None and name not in rows:
+        raise ValueError(f"The rows of the fit had {name}. Give those of the new rows with --{name}.")
+    if kind_of(result) == "estimate":
+        seen = supported(observe(x, side=rows.get(name), side_name=name), kernel)
+        found = _memberships(result.membership(x, **rows), ~np.isnan(seen.in_place(seen.lower)))
     else:
-        x = x[:, 0]
-        seen = Observations(x, x)
-    is_known = ~np.isnan(seen.lower)
-    if name in rows:
-        side = np.ravel(rows[name])
-        if (bad := is_known & ~((side >= 0) & (side < np.inf))).any():
-            raise RowError(int(bad.argmax()), f"its entry in {name} must be a number, 0 or more.")
-        quoted = result.settings.get("error_sigma", 1), result.settings.get("error_percent", False)
-        rows[name] = standard_errors(Observations(seen.lower, seen.upper, side), *quoted)
-    elif result.data.side is not None and np.ptp(result.data.side) > 0:
-        raise ValueError(f"Each row of the fit had its own {name}. Give those of the new rows with --{name}.")
-    extra = {}
-    if name not in rows and seen.all_exact:
-        extra["log_density"] = result.logpdf(x)
-        is_known &= (
-            result.logpdf(x, population=True) if result.predictor.truncated else extra["log_density"]
-        ) > -np.inf
-    elif result.predictor.kernel.on_log_scale:
-        is_known &= seen.upper >= 0
-    return _memberships(result.membership(x, **rows), is_known) | extra
+        found = result.per_row(x, **rows)
+    return found if name in rows or isinstance(x, Intervals) else found | {"log_density": result.logpdf(x)}
 
 
 def _several_columns(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
@@ -72,10 +58,9 @@ def _several_columns(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
 
 
 def _memberships(membership: Array, is_known: Any) -> dict[str, Any]:
-    """Components count from 1, as in the summary. A row that is empty or impossible gets none."""
-    membership = np.where(is_known[:, np.newaxis], membership, np.nan)
-    component = pl.Series(np.where(is_known, membership.argmax(axis=1) + 1, np.nan), nan_to_null=True)
-    return {"component": component.cast(pl.Int64)} | {f"p_{j + 1}": p for j, p in enumerate(membership.T)}
+    return {
+        name: np.where(is_known, column, np.nan) for name, column in membership_columns(membership).items()
+    }
 
 
 def _density(result: Any, rows: dict[str, Any]) -> dict[str, Any]:

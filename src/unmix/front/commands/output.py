@@ -26,7 +26,9 @@ class OutputOptions:
 
     def check(self, *inputs: str, rows: str | None = None) -> None:
         """Refuse, before any work is done, a path that cannot be written or that would cost another file."""
-        check_outputs({"--out": self.out, "--report": self.report, "--plot": self.plot, "--rows": rows}, inputs)
+        check_outputs(
+            {"--out": self.out, "--report": self.report, "--plot": self.plot, "--rows": rows}, inputs
+        )
         if self.plot is not None:
             from unmix.front.plots import check_request
 

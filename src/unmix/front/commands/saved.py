@@ -1,13 +1,11 @@
 """`unmix show` and `unmix predict`, which work on a saved result."""
 
-import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import unmix
-from unmix.front.atomic import write_atomically
 from unmix.front.commands.groups import option, with_groups
 from unmix.front.commands.output import OutputOptions, check_outputs
 from unmix.front.commands.shared import Decimal, File, Sheet, open_table
@@ -26,7 +24,7 @@ def show(saved: Saved, output: OutputOptions) -> None:
 
 
 @dataclass(frozen=True)
-class RowOptions:
+class NewRows:
     column: Annotated[
         list[str] | None,
         typer.Option(
@@ -43,9 +41,9 @@ class RowOptions:
     exposure: Annotated[str | None, option("--exposure", "COL", "Each row's Poisson exposure.")] = None
     lower: Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")] = None
     upper: Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")] = None
-    keep: Annotated[
+    ids: Annotated[
         list[str] | None,
-        option("--keep", "COL", "A column to copy to the output, such as an ID. Repeatable."),
+        option("--id", "COL", "A column to copy to the output. Repeatable."),
     ] = None
 
     @property
@@ -103,7 +101,7 @@ def _in_order(table: "Table", names: list[str] | None, fitted: list[str], flag: 
 def predict(
     saved: Saved,
     file: File,
-    rows: RowOptions,
+    rows: NewRows,
     k: Annotated[
         int | None, option("--k", "K", "Use this many components, not the most probable number.")
     ] = None,
@@ -114,9 +112,8 @@ def predict(
     decimal: Decimal = None,
 ) -> None:
     """Apply a saved result to rows: a CSV of each one's component, with probabilities, and its density."""
-    from unmix.front.export import as_csv
+    from unmix.front.export import print_table, write_table
     from unmix.front.predictions import predictions
-    from unmix.results.text import printable
 
     check_outputs({"--out": out}, (saved, file))
     result = unmix.load(saved)
@@ -124,14 +121,11 @@ def predict(
     usual = [*(() if rows.column else responses), *(() if rows.given else predictors)]
     with open_table(file, sheet, decimal, [*rows.named, *filter(None, usual)]) as table:
         found = predictions(result, k=k, **rows.arguments(table, result))
-        kept = {column.name: column for column in map(table.text, rows.keep or ())}
+        kept = {column.name: column for column in map(table.text, rows.ids or ())}
         if clash := sorted(kept.keys() & {"line", *found}):
             raise ValueError(f"The output has its own column {clash[0]!r}. Rename that one to keep it.")
-        content = as_csv({"line": table.lines} | kept | found)
-    if out is not None:
-        write_atomically(out, content)
-    elif sys.stdout.isatty():
-        print("\n".join(map(printable, content.decode().splitlines())), flush=True)
+        columns = {"line": table.lines} | kept | found
+    if out is None:
+        print_table(columns)
     else:
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
+        write_table(out, columns)

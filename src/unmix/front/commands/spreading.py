@@ -86,14 +86,10 @@ class SpreadOptions:
 
 def _show(results: "GroupResults", output: OutputOptions) -> None:
     """Standard output gets the JSON; or else the table, unless a file has it."""
-    from unmix.front.export import as_csv
-    from unmix.results.text import printable
+    from unmix.front.export import print_table
 
     if output.as_json:
         print(json.dumps(results.to_dict(), allow_nan=False), flush=True)
-    elif output.out is None and sys.stdout.isatty():
-        print("\n".join(map(printable, as_csv(results.table).decode().splitlines())), flush=True)
     elif output.out is None:
-        sys.stdout.buffer.write(as_csv(results.table))
-        sys.stdout.flush()
+        print_table(results.table)
     print(results.summary(), file=sys.stderr if output.as_json or output.out is None else sys.stdout)

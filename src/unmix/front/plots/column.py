@@ -24,12 +24,16 @@ _MOST_MARKED = 60  # whole numbers, each with a marker of its own
 
 @dataclass(frozen=True)
 class Column:
-    """What a posterior and a point estimate have in common. `lined_up` are the draws with the reported k."""
+    """What a posterior and a point estimate have in common.
+
+    `predictive` are the draws as a new row meets them, and `lined_up` those with the reported k.
+    """
 
     name: str
     rows: Observations
     predictor: Predictor
     draws: Mixtures
+    predictive: Mixtures
     lined_up: Mixtures
 
     @property
@@ -81,7 +85,7 @@ def draw_column(
     stretch = scale.stretch(x)
     tallest = draw_histogram(ax, column.rows, scale, bins=bins, whole=column.is_count)
     most = _DRAWS if column.rows.side is None else _DRAWS // 4
-    drawn = column.densities(column.draws.spaced(most), x) * stretch[:, np.newaxis]
+    drawn = column.densities(column.predictive.spaced(most), x) * stretch[:, np.newaxis]
     curve, band = drawn.mean(axis=1), None if level is None else np.quantile(drawn, ends_of(level), axis=1)
     is_marked = column.is_count and len(x) <= _MOST_MARKED
     if is_marked:

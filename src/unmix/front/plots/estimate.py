@@ -30,7 +30,7 @@ def pictures(estimate: "Estimate") -> dict[str, Picture]:
 
 def _column(estimate: "Estimate") -> Column:
     name = estimate.columns[0] if estimate.columns else "value"
-    return Column(name, estimate.data, estimate.predictor, estimate.mixtures, estimate.mixtures)
+    return Column(name, estimate.data, estimate.predictor, *[estimate.mixtures] * 3)
 
 
 def _density(

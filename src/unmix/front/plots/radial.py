@@ -58,7 +58,7 @@ def draw_radial(column: Column, ax: Axes) -> None:
         if low <= location <= high:
             end_x, end_y = on_arc(location)
             ax.plot([0, float(end_x)], [0, float(end_y)], color=colour(j), linewidth=1.2)
-    labels = column.predictor.membership(column.lined_up.spaced(100), rows.lower, rows.side).argmax(axis=1)
+    labels = column.predictor.membership(column.lined_up.spaced(100), rows).argmax(axis=1)
     dots(ax, x[is_shown], y[is_shown], [colour(j) for j in labels[is_shown]], zorder=3)
     if hidden := min(len(column.rows.lower), _MOST_ROWS) - np.count_nonzero(is_shown):
         footnote(ax, f"{counted(int(hidden), 'row')} not shown")

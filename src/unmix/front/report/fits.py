@@ -21,6 +21,7 @@ from unmix.front.report.observations import kernel_phrase, observation_sentences
 from unmix.model.k_priors import KPrior
 from unmix.results.fit import Fit
 from unmix.results.text import counted, probability, with_interval
+from unmix.results.univariate.summary import reading
 
 _COVARIANCES = {
     "adaptive": "covariances drawn towards a common shape by a learned amount",
@@ -43,7 +44,7 @@ def account(fit: Fit) -> Account:
         f"Mixture analysis of {subject(fit)}",
         unconverged(fit.diagnostics),
         _headline(fit),
-        [Shown(fit), *_components(fit), " ".join([rows_used(fit), *fit.notes])],
+        [Shown(fit), *_components(fit), *_reading(fit), " ".join([rows_used(fit), *fit.notes])],
         sections,
         " ".join([*model_sentences(fit), *_power_sentence(fit), *_sampler_sentences(fit)]),
         {"prior_k": str(fit.prior_k)} | fit.settings,
@@ -104,6 +105,11 @@ def _components(fit: Fit) -> Blocks:
     if any(component.ambiguous for component in components):
         text += " A star marks one that is often empty or hard to tell from another, so read it loosely."
     return [text, figures]
+
+
+def _reading(fit: Any) -> list[str]:
+    lines = [] if _has_several(fit) else reading(fit)
+    return [" ".join(lines).replace("+-", "±")] if lines else []
 
 
 def _influence(fit: Fit) -> Blocks:

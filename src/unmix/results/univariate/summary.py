@@ -56,13 +56,13 @@ def summarise(fit: "UnivariateFit") -> str:
             f"Given k = {fit.k}, with 90% intervals:",
             *component_table(components),
             "",
-            *paragraphs(_reading(fit)),
+            *paragraphs(reading(fit)),
             *paragraphs([*notes, str(fit.diagnostics)]),
         ]
     )
 
 
-def _reading(fit: "UnivariateFit") -> list[str]:
+def reading(fit: "UnivariateFit") -> list[str]:
     """What the kernel's parameters mean, and what users of errors and truncation must be told."""
     kernel, settings = fit.predictor.kernel, fit.settings
     lines = []
