@@ -5,8 +5,8 @@ labels summed out, the posterior of the clusters and their shares is therefore p
 
     C^t * prod(1 / w) * prior of their parameters * mixture likelihood * P(no cluster is empty).
 
-All but the last factor is a finite mixture whose weight concentration is 0. For the last, a step that
-would be accepted draws the labels, and is refused if it leaves a cluster empty.
+All but the last factor is a finite mixture whose weight concentration is 0. The last is replaced by an
+unbiased estimate that stays with the state, which leaves the target exact: a pseudo-marginal chain.
 """
 
 from collections.abc import Iterator

@@ -54,6 +54,7 @@ CHAIN = record(
     size=(float, MAX_COMPONENTS),  # of the last allocation
     sum=(float, MAX_COMPONENTS),
     squares=(float, MAX_COMPONENTS),
+    log_all_held=float,  # 0 unless this is a Dirichlet process; see `process`
     cut_size=int,  # rows on the sheet when it was last cut afresh
     order=(int, MAX_COMPONENTS),
     work=int,  # the address of WORK_FLOATS floats

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
-from unmix.inference.marginal.clusters import all_hold_rows
+from unmix.inference.marginal.clusters import log_chance_all_held
 from unmix.inference.marginal.moves.birth import birth_or_death, relocate
 from unmix.inference.marginal.moves.gibbs import gibbs
 from unmix.inference.marginal.moves.langevin import (
@@ -73,7 +73,7 @@ def step(chain: Any, move: int, rng: Any) -> bool:
         prepare_langevin(chain, rng)
     log_ratio = propose(chain, move, rng)
     scorer.work += _PROPOSAL_WORK[move]
-    log_ratio += trial.log_prior - now.log_prior
+    log_ratio += trial.log_prior - now.log_prior - chain.log_all_held
     if not log_ratio > -math.inf:
         return False
     shortfall = (
@@ -87,8 +87,11 @@ def step(chain: Any, move: int, rng: Any) -> bool:
         shortfall -= langevin_return(chain)
     if not shortfall < 0:
         return False
-    if chain.prior.concentration == 0 and not all_hold_rows(scorer, trial, rng):  # see `process`
-        return False
+    if chain.prior.concentration == 0:  # see `process`
+        log_all_held = log_chance_all_held(scorer, trial, rng)
+        if not shortfall < log_all_held:
+            return False
+        chain.log_all_held = log_all_held
     adopt(chain)
     if move == LANGEVIN:
         chain.here, chain.there, chain.here_is_current = chain.there, chain.here, True
