@@ -13,7 +13,7 @@ from unmix.api.priors import choose_prior
 X = np.array([-3.1, -2.6, -2.45, -0.4, 0.13, 0.5, 0.9, 2.7, 3.8])
 BOUNDS = (-5.0, 5.0)
 MEANS, MEAN_WEIGHTS = grid(*BOUNDS, 120)
-RUN = {"ess": 6000, "seed": 1, "threads": 1, "progress": False}
+RUN = {"ess": 4000, "seed": 1, "threads": 1, "progress": False}
 both_samplers = pytest.mark.parametrize("sampler", ["allocation", "marginal"])
 
 

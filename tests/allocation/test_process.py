@@ -25,11 +25,13 @@ def three_groups(n):
         (100, {"sd": "shared", "weight_concentration": 0.5}),
         (300, {}),
         (400, {"prior_k": "dp:0.5", "sd": 1}),
+        (30, {"prior_k": "dp:0.5", "wild": 1e6}),
     ],
 )
 def test_the_two_samplers_agree(n, options):
     """Past 192 rows the marginal sampler works on the sketch."""
-    x = three_groups(n)
+    options = dict(options)
+    x = np.append(three_groups(n), options.pop("wild", []))
     one, other = (unmix.fit(x, sampler=name, **options, **QUIET).draws for name in ("marginal", "allocation"))
     for name in ("k", "occupied", "log_likelihood", "log_prior"):
         assert abs(z_difference(getattr(one, name), getattr(other, name))) < Z_LIMIT, name
@@ -70,6 +72,15 @@ def test_a_billion_rows_as_counts():
     np.testing.assert_allclose([(c.weight, c.mean) for c in fit.components], [(0.3, -2), (0.7, 2)], atol=1e-3)
 
 
+def test_a_shared_sd_does_not_trap_the_default_sampler():
+    rng = np.random.default_rng(0)
+    fit = unmix.fit(
+        rng.normal(size=200) + 30 * rng.integers(5, size=200), sd="shared", prior_k="dp:ohn-lin", **QUIET
+    )
+    assert fit.diagnostics.converged
+    assert fit.p_k[5] > 0.99
+
+
 @pytest.mark.parametrize("kernel", ["student", "laplace", "exponential", "gamma", "weibull"])
 def test_every_kernel_finds_two_groups_far_apart(kernel):
     rng = np.random.default_rng(0)
@@ -96,6 +107,7 @@ def test_any_rows_give_whole_finite_draws(x, prior_k):
         ({"prior_k": "dp:1", "truncated": (-9, 9)}, "truncated.*Dirichlet process"),
         ({"prior_k": "dp:1", "weight_concentration": 2}, "weight_concentration"),
         ({"prior_k": "dp:1", "weight_concentration": 2, "sampler": "marginal"}, "weight_concentration"),
+        ({"prior_k": "dp:1", "known": [{"mean": 0}]}, "known.*Dirichlet process"),
         ({"prior_k": "dp:500"}, "smaller concentration"),
         ({"sampler": "allocation", "alpha": 0.5}, "alpha.*allocation"),
         ({"sampler": "allocation", "counts": 10_000}, "at most 200,000"),

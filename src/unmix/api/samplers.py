@@ -8,13 +8,13 @@ from unmix.model.prior import Prior
 
 SAMPLERS = ("marginal", "allocation")
 MOST_ALLOCATED_ROWS = 200_000
-_FEW_ROWS = 500  # up to here, a Dirichlet process converges sooner by allocation
+_FEW_ROWS = 500
 
 
 def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: float) -> str:
     n, is_process = column.problem.n, prior.k.is_dirichlet_process
     if sampler is None:
-        sampler = "allocation" if is_process and n <= _FEW_ROWS else "marginal"
+        sampler = "allocation" if is_process and _suits_allocation(prior, n) else "marginal"
     if sampler not in SAMPLERS:
         raise ValueError(f"sampler must be 'marginal' or 'allocation', not {sampler!r}.")
     if is_process or sampler == "allocation":
@@ -39,6 +39,15 @@ def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: flo
             "Leave sampler out."
         )
     return sampler
+
+
+def _suits_allocation(prior: Prior, n: int) -> bool:
+    """Allocation is quicker for few rows or many clusters.
+
+    But its splits leave a shared spread as it is, so a wide one traps it if clusters are dear.
+    """
+    [concentration] = prior.k.parameters
+    return n <= _FEW_ROWS * max(1, concentration) and not (prior.shared_spread and concentration < 1)
 
 
 def _check_concentration(concentration: float, n: int) -> None:

@@ -47,6 +47,12 @@ def draw_hyperparameters(base: Any, state: Any, rng: Any) -> None:
 
 
 @inner
+def widest(prior: Any) -> float:
+    """The log spread to which a draw is cut back if it lies past the end of the prior."""
+    return prior.most_log_spread - 1e-9
+
+
+@inner
 def draw_component(base: Any, state: Any, rng: Any) -> tuple[float, float]:
     """A location and a log spread, given the hyperparameters last drawn."""
     prior, log_spread = base.prior, state.shared_log_spread
@@ -57,7 +63,7 @@ def draw_component(base: Any, state: Any, rng: Any) -> tuple[float, float]:
             log_spread = (
                 math.log(base.rate / base.shape) + rng.standard_normal() / math.sqrt(base.shape)
             ) / 2
-        log_spread = min(max(log_spread, 1 - LOG_SPREAD_LIMIT), LOG_SPREAD_LIMIT - 1)
+        log_spread = min(max(log_spread, 1 - LOG_SPREAD_LIMIT), widest(prior))
     if not prior.free_location[0]:
         return base.location, log_spread
     u = rng.random()

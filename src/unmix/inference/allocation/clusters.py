@@ -87,6 +87,9 @@ def log_likelihood(chain: Any, state: Any, j: int) -> float:
 @inner
 def log_parameter_prior(prior: Any, state: Any) -> float:
     """The log density of the clusters' locations and log spreads, with hyperparameters integrated out."""
+    for j in range(state.k):
+        if not state.log_spread[j] < prior.most_log_spread:
+            return -math.inf
     total = spread_prior(prior, state)[0] if prior.spread_kind != KNOWN_SPREAD else 0.0
     for j in range(state.k if prior.free_location[0] else 0):
         total += location_prior(prior, state.location[j], state.log_spread[j])[0]

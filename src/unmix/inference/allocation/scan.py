@@ -9,7 +9,7 @@ from typing import Any
 from unmix.base.compiling import inner
 from unmix.base.memory import floats, integers
 from unmix.base.vectormath import vexp
-from unmix.inference.allocation.base_measure import draw_component
+from unmix.inference.allocation.base_measure import draw_component, widest
 from unmix.inference.allocation.clusters import release_slot, score_rows, take_slot
 from unmix.inference.allocation.records import CANDIDATES
 from unmix.inference.scoring.sheet import DENSITY, OFFSET, column
@@ -77,6 +77,9 @@ def _renew(chain: Any, c: int, rng: Any) -> None:
     candidates.location[c], candidates.log_spread[c], candidates.slot[c] = location, log_spread, slot
     score_rows(chain, chain.rows, slot, location, log_spread)
     make_relative(chain, slot)
+    if log_spread >= widest(chain.base.prior):  # no row may take it
+        for i in range(chain.rows.size):
+            floats(column(chain.rows, DENSITY + slot))[i] = 0.0
 
 
 @inner

@@ -79,4 +79,4 @@ def _set_spreads(chain: Any, first: int, last: int, log_spread: float) -> float:
         now.log_spread[j] = log_spread
         if prior.excess and prior.free_location[0]:
             total += location_prior(prior, now.location[j], log_spread)[0]
-    return total + spread_prior(prior, now)[0]
+    return total + spread_prior(prior, now)[0] if log_spread < prior.most_log_spread else -math.inf
