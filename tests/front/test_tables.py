@@ -232,3 +232,15 @@ def test_files_as_published(data_dir, file, column, rows, observed, first):
     values = read_table(data_dir / "raw" / file, wanted=[column]).numbers(column)
     assert (len(values), np.isfinite(values).sum()) == (rows, observed)
     assert values[0] == pytest.approx(first)
+
+
+@given(st.lists(st.sampled_from(["a,1.5", "b, -2e3", "Total,3", "c,", "", "d,4,5", "e,1.5x", "f,nan", "g,7,"])))
+def test_the_short_cut_for_clean_files_changes_nothing(read, rows):
+    def outcome(first):
+        try:
+            table = read("\n".join(["id,x", first, "z,2", "y,3", *rows]) + "\n", wanted=["x"])
+            return str((table.numbers("x").tolist(), table.lines.tolist(), table.notes))
+        except ValueError as error:
+            return str(error)
+
+    assert outcome("w,1") == outcome('"w",1')  # a quote rules the short cut out

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from unmix.front.tables.cells import is_number
-from unmix.front.tables.grid import Grid, is_blank, make_grid
-from unmix.front.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, is_comment
+from unmix.front.tables.grid import Grid, is_blank, is_summary, make_grid, plain_grid
+from unmix.front.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, has_decimal_commas, is_comment
 from unmix.front.tables.separators import SPACES, find_separator
 from unmix.front.tables.table import Table
 
@@ -42,6 +43,15 @@ def read_delimited(text: str, source: str, decimal: str | None, wanted: Sequence
 
     def grid_of(body: bytes) -> tuple[Grid, int | None]:
         return make_grid(_scan(body, separator, width), rows, layout, width, lines, misfit)
+
+    if decimal != "," and separator != SPACES and not has_decimal_commas(rows[layout.start :]):
+        names = rows[layout.header] if layout.header is not None else []
+        asked = [at for at in layout.numeric if at < len(names) and names[at] in wanted]
+        column = next(iter(asked or layout.numeric), width)
+        if column < width and (values := _if_clean(body, separator, width, column)) is not None:
+            keep = np.ones(len(values), bool)
+            grid = plain_grid(_scan(body, separator, width), rows, layout, width, lines, keep)
+            return Table(grid._replace(is_text=True, parsed=(column, values)), source, decimal)
 
     if separator != SPACES and any(separator + ' "' in line for line in sample):
         body = _requote(body, separator, source, lines[layout.start])
@@ -118,13 +128,26 @@ def _squeeze(body: bytes) -> bytes:
     return b"".join(pieces)
 
 
-def _scan(body: bytes, separator: str, width: int) -> pl.LazyFrame:
-    """Every cell as text, with one more column to catch rows that are too long."""
+def _if_clean(body: bytes, separator: str, width: int, column: int) -> NDArray[np.float64] | None:
+    """A column's numbers, if every row is plainly data. That spares a search for the rows that are not."""
+    last = body[body.rfind(b"\n", 0, -1) + 1 :].decode()
+    if any(mark in body for mark in (b'"', b"#", b"`")) or any(map(is_summary, last.split(separator))):
+        return None
+    cells = _scan(body, separator, width, column).select(str(column), str(width))
+    try:
+        values, spare = cells.collect(engine="streaming")
+    except pl.exceptions.PolarsError:
+        return None
+    return None if values.has_nulls() or spare.count() or values.is_empty() else values.to_numpy()
+
+
+def _scan(body: bytes, separator: str, width: int, numeric: int | None = None) -> pl.LazyFrame:
+    """Cells as text, but for a `numeric` column, with one more column to catch rows that are too long."""
     return pl.scan_csv(
         body or b"\n",
         has_header=False,
         separator=separator,
-        schema={str(column): pl.String for column in range(width + 1)},
+        schema={str(column): pl.Float64 if column == numeric else pl.String for column in range(width + 1)},
         truncate_ragged_lines=True,
         missing_columns="insert",
         extra_columns="ignore",

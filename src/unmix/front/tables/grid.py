@@ -1,5 +1,6 @@
 """The cells of a text file or a sheet, sorted into data and the rows that are not."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ class Grid(NamedTuple):
     `cells` has columns "0", "1", ...; where a sheet stores true numbers, column "3" has them in "3 exact".
     Its first row is on line `first_line`, and `keep` says which rows are data (None: all).
     `is_text` marks a text file, in which a row with a line break in a cell takes several lines.
+    `parsed` holds a column that the reader has already turned into numbers, and its position.
     """
 
     cells: pl.LazyFrame
@@ -28,6 +30,7 @@ class Grid(NamedTuple):
     is_text: bool = False
     commas_nearby: bool = False
     notes: tuple[str, ...] = ()
+    parsed: tuple[int, NDArray[np.float64]] | None = None
 
 
 def is_blank(column: int) -> pl.Expr:
@@ -72,17 +75,33 @@ def make_grid(
         above = slice(len(keep) - keep[::-1].argmax())
         keep[above] |= blank[above]
 
+    grid = plain_grid(cells, rows, layout, width, lines, keep)._replace(notes=tuple(notes))
+    return grid, int(keep[: misfits.argmax()].sum()) if misfits.any() else None
+
+
+def plain_grid(
+    cells: pl.LazyFrame,
+    rows: Sequence[Row],
+    layout: Layout,
+    width: int,
+    lines: Sequence[int],
+    keep: NDArray[np.bool_],
+) -> Grid:
+    """As `make_grid`, where it is known which rows to keep."""
     names = [] if layout.header is None else rows[layout.header][:width]
-    grid = Grid(
+    return Grid(
         cells,
         names=[*names, *[""] * (width - len(names))],
         numeric=[column for column in layout.numeric if column < width],
         keep=keep,
         first_line=lines[layout.start],
         commas_nearby=has_decimal_commas(rows[layout.start :]),
-        notes=tuple(notes),
+        notes=tuple(_header_notes(rows, layout, lines)),
     )
-    return grid, int(keep[: misfits.argmax()].sum()) if misfits.any() else None
+
+
+def is_summary(cell: str) -> bool:
+    return bool(re.match(_SUMMARY, cell))
 
 
 def _header_notes(rows: Sequence[Row], layout: Layout, lines: Sequence[int]) -> list[str]:

@@ -111,6 +111,8 @@ class Table:
 
     def _numbers(self, column: int) -> NDArray[np.float64]:
         exact, grid = f"{column} exact", self._grid
+        if grid.parsed is not None and grid.parsed[0] == column:
+            return grid.parsed[1]
         if grid.is_text and self._decimal != "," and not grid.commas_nearby:
             with contextlib.suppress(ValueError):  # a clean column is read without ever being held as text
                 return self._collect(pl.col(str(column)).cast(pl.Float64)).to_series().to_numpy()
