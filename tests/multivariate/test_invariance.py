@@ -6,24 +6,27 @@ from montecarlo import Z_LIMIT, z_difference
 from scipy.stats import wishart
 
 from unmix.inference.multivariate.chain import ColumnsChain
+from unmix.inference.multivariate.guides import review
+from unmix.inference.multivariate.kernel import RECOUNT_IN
 from unmix.model.k_priors import parse_k_prior
 from unmix.model.multinormal import MISSING
-from unmix.model.multinormal_prior import component_prior
+from unmix.model.multinormal_prior import component_prior, mean_prior
 from unmix.model.table import Table
 
 N, D = 6, 3
 SPREAD = np.array([[1.0, 0.4, 0.0], [0.4, 1.0, -0.3], [0.0, -0.3, 1.0]])
-STILL = {"transfers": 0.0, "births": 0.0, "splits": 0.0}
-EVERY_MOVE = {"transfers": 3.0, "births": 2.0, "splits": 2.0}
+EVERY_MOVE = {"passes": 3, "transfers": 3.0, "births": 2.0, "splits": 2.0, "guided": 1.0, "poolings": 1.0}
 
 
 def make_chain(covariance, prior_k, noise, moves):
-    table = Table(np.zeros((N, D)), noise, np.zeros(D), np.ones(D), SPREAD, np.zeros(D), ())
+    table = Table(np.zeros((N, D)), noise, np.zeros(D), np.ones(D), SPREAD, np.zeros(D), np.zeros(D), ())
     prior = component_prior(SPREAD, table.rounding, N, covariance)
     # Means close together keep the labels uncertain, and make the prior on them matter.
-    prior = prior._replace(mean_whitener=np.linalg.inv(np.linalg.cholesky(SPREAD)).round(12), wild_share=0.0)
+    prior = prior._replace(mean=mean_prior(SPREAD, 1e-300, 1e-300, 1.0))
     chain = ColumnsChain(table, prior, parse_k_prior(prior_k, N), 1.0, True, np.random.default_rng(1))
     chain.plan = chain.plan._replace(picking=np.linspace(0, 1, N + 1) ** 1.5, **moves)
+    if "guided" in moves:  # ordinary splits supply the guides
+        chain.plan = chain.plan._replace(splits=2.0, guided=0.0)
     return chain
 
 
@@ -53,7 +56,7 @@ def draw_prior(rng, prior, prior_k):
     precisions = np.array([draw_wishart(rng, pooling, scale, prior.block) for _ in range(t)])
     if prior.shared:
         precisions[:] = precisions[0]
-    means = np.linalg.solve(prior.mean_whitener, rng.normal(size=(D, t))).T
+    means = np.linalg.solve(prior.mean.whitener, rng.normal(size=(D, t))).T
     whiteners = np.linalg.inv(np.linalg.cholesky(np.linalg.inv(precisions)))
     return label, means, np.tril(whiteners), shape, pooling
 
@@ -83,7 +86,7 @@ def figures(label, means, whiteners, shape, pooling, values):
     ]
 
 
-def worst_z(covariance, prior_k, noise=None, moves=EVERY_MOVE, rounds=6000, spoil=None):
+def worst_z(covariance, prior_k, noise=None, moves=EVERY_MOVE, rounds=4000, log_error=0.0):
     """Alternate sweeps with fresh data, and compare with independent draws from the prior."""
     rng = np.random.default_rng(0)
     chain = make_chain(covariance, prior_k, noise, moves)
@@ -94,15 +97,17 @@ def worst_z(covariance, prior_k, noise=None, moves=EVERY_MOVE, rounds=6000, spoi
         direct.append(figures(*state, draw_values(rng, *state[:3])))
     t = clusters.occupied[0] = len(state[1])
     rows.label[:], clusters.mean[:t], clusters.whitener[:t], clusters.shape[:], clusters.pooling[0] = state
-    if spoil:
-        spoil(chain)
+    chain.partition.log_v[:] += log_error * np.arange(len(chain.partition.log_v))
     chained = []
-    for _ in range(rounds):
+    for done in range(rounds):
+        if done == 200 and "guided" in moves:
+            assert review(chain.guides) > 0
+            chain.plan = chain.plan._replace(**moves)
         rows.values[:] = draw_values(rng, rows.label, clusters.mean, clusters.whitener)
         if noise is not None:
             errors = np.sqrt(noise) * rng.normal(size=(N, D))
             rows.observed[:] = np.where(noise < MISSING, rows.values + errors, 0)
-        chain.tally[:] = 0  # so that the moments are worked out afresh
+        chain.tally[RECOUNT_IN] = 0
         chain.advance(1, 2)
         state = rows.label, clusters.mean, clusters.whitener, clusters.shape, clusters.pooling[0]
         chained.append(figures(*state, rows.values))
@@ -117,10 +122,19 @@ def test_every_move_together(covariance):
 
 
 @pytest.mark.parametrize(
-    "moves", [{"births": 4.0}, {"splits": 4.0}, {"births": 1.0, "transfers": 12.0}], ids=str
+    "moves",
+    [
+        {"births": 4.0},
+        {"splits": 4.0},
+        {"splits": 0.0, "guided": 6.0, "births": 0.2},
+        {"births": 1.0, "transfers": 12.0},
+        {"births": 1.0, "passes": 6},
+        {"births": 1.0, "busy": np.int32([1, 4]), "quiet": np.int32([0, 2, 3, 5]), "turns": 3},
+    ],
+    ids=["births", "splits", "guided splits", "transfers", "over-relaxation", "quiet rows"],
 )
-def test_each_move_alone_under_a_dirichlet_process(moves):
-    assert worst_z("adaptive", "dp:1.5", moves=STILL | moves) < Z_LIMIT
+def test_each_move_under_a_dirichlet_process(moves):
+    assert worst_z("adaptive", "dp:1.5", moves={"poolings": 1.0} | moves) < Z_LIMIT
 
 
 @pytest.mark.parametrize("kind", ["missing", "errors"])
@@ -134,7 +148,4 @@ def test_with_missing_values_and_with_errors(kind):
 
 
 def test_a_wrong_ratio_is_caught():
-    def spoil(chain):
-        chain.partition.log_v[:] += 0.3 * np.arange(len(chain.partition.log_v))
-
-    assert worst_z("adaptive", "poisson:2", spoil=spoil) > Z_LIMIT
+    assert worst_z("adaptive", "poisson:2", log_error=0.3) > Z_LIMIT

@@ -11,7 +11,7 @@ from unmix.base.errors import RowError
 from unmix.inference.driver import Run, run_chains
 from unmix.inference.multivariate.chain import ColumnsChain
 from unmix.model.k_priors import MAX_COMPONENTS, PriorOnK, choose_k_prior
-from unmix.model.multinormal_prior import COVARIANCES, component_prior, remove_rounding
+from unmix.model.multinormal_prior import COVARIANCES, component_prior, remove_excess
 from unmix.model.table import check_size, error_table, make_table
 from unmix.results.multivariate.fit import MultivariateFit
 from unmix.results.result import Draws
@@ -61,7 +61,7 @@ def fit_columns(
         run,
         _WORK_CAP + _WORK_CAP_PER_VALUE * n * d,
     )
-    remove_rounding(draws["covariance"], table.rounding)
+    remove_excess(draws["covariance"], table.excess)
     draws["covariance"] *= np.outer(table.scale, table.scale)
     draws["mean"] = table.centre + table.scale * draws["mean"]
     observed = (~np.isnan(values)).T @ (seen if counts is None else counts).astype(float)

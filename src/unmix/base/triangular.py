@@ -50,6 +50,17 @@ def divide(matrix: Floats, factor: Floats) -> None:
 
 
 @inner
+def multiply(matrix: Floats, factor: Floats) -> None:
+    """Multiply `matrix` on the right by `factor`."""
+    for b in range(len(matrix)):
+        for a in range(b, len(matrix)):
+            entry = matrix[a, b]
+            matrix[a, b] = entry * factor[b, b]
+            for c in range(b):
+                matrix[a, c] += entry * factor[b, c]
+
+
+@inner
 def invert(factor: Floats, out: Floats) -> None:
     for a in range(len(out)):
         for b in range(a):
@@ -76,6 +87,17 @@ def add_gram(factor: Floats, times: float, out: Floats) -> None:
             entry = times * factor[c, a]
             for b in range(a + 1):
                 out[a, b] += entry * factor[c, b]
+
+
+@inner
+def add_square(factor: Floats, times: float, out: Floats) -> None:
+    """Add `times` * factor factor' to `out`."""
+    for a in range(len(factor)):
+        for b in range(a + 1):
+            total = 0.0
+            for c in range(b + 1):
+                total += factor[a, c] * factor[b, c]
+            out[a, b] += times * total
 
 
 @inner
@@ -113,10 +135,12 @@ def trace_of_product(first: Floats, second: Floats) -> float:
 
 @inner
 def log_determinant(factor: Floats) -> float:
-    total = 0.0
+    total, product = 0.0, 1.0
     for a in range(len(factor)):
-        total += math.log(factor[a, a])
-    return total
+        product *= factor[a, a]
+        if not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
 
 
 @inner

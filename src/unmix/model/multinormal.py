@@ -9,16 +9,25 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.compiling import inner
+from unmix.base.compiling import exact, inner
 from unmix.base.vectormath import vexp, vlog
 
 Floats = NDArray[np.float64]
+Four = tuple[float, float, float, float]
 
 TILE = 256
+_ZEROS = (0.0, 0.0, 0.0, 0.0)
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 MISSING = 1e60
 """A missing value is read as one whose error has this variance, which no standardised spread comes near."""
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that start on a cache line, where vector loads are a third quicker."""
+    spare = np.zeros(math.prod(shape) + 8)
+    skip = -spare.ctypes.data % 64 // 8
+    return spare[skip : skip + math.prod(shape)].reshape(shape)
 
 
 @inner
@@ -29,42 +38,72 @@ def gather(table: Floats, rows: NDArray[np.int32], tile: Floats) -> None:
             tile[a, i] = table[np.uint32(rows[i]), a]
 
 
+@exact
+def _four_weights(whitener: Floats, a: int, b: int) -> Four:
+    """Entries b..b + 3 of row a, with zeros outside the triangle."""
+    last = a if a < len(whitener) else -1
+    return (
+        whitener[a, b] if b <= last else 0.0,
+        whitener[a, b + 1] if b + 1 <= last else 0.0,
+        whitener[a, b + 2] if b + 2 <= last else 0.0,
+        whitener[a, b + 3] if b + 3 <= last else 0.0,
+    )
+
+
+@exact
+def _dot(start: float, w: Four, x: Four) -> float:
+    return start + w[0] * x[0] + w[1] * x[1] + w[2] * x[2] + w[3] * x[3]
+
+
 @inner
 def score_exact(
     tile: Floats, start: int, mean: Floats, whitener: Floats, level: float, out: Floats, partial: Floats
 ) -> None:
-    """out = level - |whitener (row - mean)|^2 / 2, for the rows of `tile` from `start`.
+    """out = level - |whitener (row - mean)|^2 / 2, for at most TILE rows of `tile` from `start`.
 
-    `partial` is working space that holds zeros before and after. Columns are taken four at a time,
-    because the loops are limited by loads and stores.
+    `partial` is 4 TILE numbers of working space, which are zeros before and after. The whitener is taken in
+    blocks of 4 x 4, so that the loops are limited by arithmetic rather than by loads and stores.
     """
-    stop = start + len(out)
+    stop, last = start + len(out), len(mean) - 1
     for i in range(len(out)):
         out[i] = level
-    for a in range(len(mean)):
-        w = whitener[a]
-        shift, first = 0.0, a
-        for b in range(a, -1, -1):
-            shift -= w[b] * mean[b]
-            if w[b] != 0:
-                first = b
-        for b in range(first, a + 1, 4):
-            w0, x0 = w[b], tile[b, start:stop]
-            w1, x1 = w[b + 1] if b + 1 <= a else 0.0, tile[min(b + 1, a), start:stop]
-            w2, x2 = w[b + 2] if b + 2 <= a else 0.0, tile[min(b + 2, a), start:stop]
-            w3, x3 = w[b + 3] if b + 3 <= a else 0.0, tile[min(b + 3, a), start:stop]
-            if b + 4 <= a:
-                for i in range(len(out)):
-                    partial[i] += w0 * x0[i] + w1 * x1[i] + w2 * x2[i] + w3 * x3[i]
-            elif b == first:
-                for i in range(len(out)):
-                    u = shift + w0 * x0[i] + w1 * x1[i] + w2 * x2[i] + w3 * x3[i]
-                    out[i] -= 0.5 * u * u
+    for a in range(0, len(mean), 4):
+        s0 = s1 = s2 = s3 = 0.0
+        carried = False
+        for b in range(0, a + 1, 4):
+            w0, w1 = _four_weights(whitener, a, b), _four_weights(whitener, a + 1, b)
+            w2, w3 = _four_weights(whitener, a + 2, b), _four_weights(whitener, a + 3, b)
+            if b < a and w0 == _ZEROS and w1 == _ZEROS and w2 == _ZEROS and w3 == _ZEROS:
+                continue
+            b1, b2, b3 = min(b + 1, last), min(b + 2, last), min(b + 3, last)
+            x0, x1, x2, x3 = (
+                tile[b, start:stop],
+                tile[b1, start:stop],
+                tile[b2, start:stop],
+                tile[b3, start:stop],
+            )
+            x = -mean[b], -mean[b1], -mean[b2], -mean[b3]
+            s0, s1, s2, s3 = _dot(s0, w0, x), _dot(s1, w1, x), _dot(s2, w2, x), _dot(s3, w3, x)
+            if b < a:
+                carried = True
+                for i in range(min(len(out), TILE)):
+                    x = x0[i], x1[i], x2[i], x3[i]
+                    partial[i] = _dot(partial[i], w0, x)
+                    partial[i + TILE] = _dot(partial[i + TILE], w1, x)
+                    partial[i + 2 * TILE] = _dot(partial[i + 2 * TILE], w2, x)
+                    partial[i + 3 * TILE] = _dot(partial[i + 3 * TILE], w3, x)
+            elif carried:
+                for i in range(min(len(out), TILE)):
+                    x = x0[i], x1[i], x2[i], x3[i]
+                    u0, u1 = _dot(s0 + partial[i], w0, x), _dot(s1 + partial[i + TILE], w1, x)
+                    u2, u3 = _dot(s2 + partial[i + 2 * TILE], w2, x), _dot(s3 + partial[i + 3 * TILE], w3, x)
+                    out[i] -= 0.5 * (u0 * u0 + u1 * u1 + u2 * u2 + u3 * u3)
+                    partial[i] = partial[i + TILE] = partial[i + 2 * TILE] = partial[i + 3 * TILE] = 0.0
             else:
                 for i in range(len(out)):
-                    u = shift + partial[i] + w0 * x0[i] + w1 * x1[i] + w2 * x2[i] + w3 * x3[i]
-                    out[i] -= 0.5 * u * u
-                    partial[i] = 0.0
+                    x = x0[i], x1[i], x2[i], x3[i]
+                    u0, u1, u2, u3 = _dot(s0, w0, x), _dot(s1, w1, x), _dot(s2, w2, x), _dot(s3, w3, x)
+                    out[i] -= 0.5 * (u0 * u0 + u1 * u1 + u2 * u2 + u3 * u3)
 
 
 @inner

@@ -2,9 +2,9 @@
 
 With C a robust covariance of the whole sample, in d columns:
 
-    mean       ~ Normal(0, MEAN_SPREAD^2 C), or with probability `wild_share` a Cauchy of that scale
+    mean       ~ Normal(0, max(4, 72 / d) C), with small shares of a narrow normal and a wide Cauchy
     precision  ~ Wishart(pooling, (pooling * shape)^-1), so that its expectation is shape^-1
-    shape      ~ Wishart(shape_df, C / shape_df)
+    shape      ~ Wishart(shape_df, C / (2 shape_df)), held closer to C when rows are few
     pooling - (d - 1) is log-uniform
 
 A large `pooling` makes every covariance equal to `shape`, and a small one sets them free. Diagonal
@@ -18,14 +18,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.base.compiling import inner
+from unmix.base.vectormath import vexp
 
 Floats = NDArray[np.float64]
 
 COVARIANCES = ("adaptive", "full", "shared", "diagonal")
-MEAN_SPREAD = 3.0
-WILD_SHARE = 0.01
+_WILD_SHARE, _NARROW_SHARE, _NARROW_VARIANCE = 0.01, 0.002, 0.6
 _LEAST_POOLING = 2.0  # beyond d - 1, which makes it the degrees of freedom of a cluster's Student t
 _SET_POOLING = 3.0
+
+
+class MeanPrior(NamedTuple):
+    """A mixture of three laws around 0. The heights are their weighted log densities there.
+
+    The Cauchy lets a wild row have a cluster to itself. The normal with `narrowing` times less variance
+    suits large clusters, whose means cannot lie far out. It spares them most of the price of a mean in many
+    columns, and its share is too small to matter in few.
+    """
+
+    whitener: Floats
+    wild_share: float
+    narrow_share: float
+    narrowing: float
+    log_normal_height: float
+    log_narrow_height: float
+    log_cauchy_height: float
 
 
 class ComponentPrior(NamedTuple):
@@ -35,33 +52,55 @@ class ComponentPrior(NamedTuple):
     averaged over that spread, which keeps a component from collapsing onto tied values.
     """
 
-    mean_whitener: Floats
+    mean: MeanPrior
     shape_rate: Floats
     rounding: Floats
     shape_df: float
     least_pooling: float
     most_pooling: float
-    wild_share: float
     block: int
     shared: bool
 
 
+def mean_prior(covariance: Floats, wild_share: float, narrow_share: float, narrowing: float) -> MeanPrior:
+    whitener, d = whiteners(covariance), len(covariance)
+    determinant = float(np.log(np.diag(whitener)).sum())
+    normal = determinant - d / 2 * math.log(2 * math.pi)
+    # The Cauchy is sqrt(d) times as wide, or in many columns it would tower over the normal at 0.
+    cauchy = determinant + math.lgamma((d + 1) / 2) - (d + 1) / 2 * math.log(math.pi) - d / 2 * math.log(d)
+    return MeanPrior(
+        whitener,
+        wild_share,
+        narrow_share,
+        narrowing,
+        log_normal_height=normal + math.log1p(-wild_share - narrow_share),
+        log_narrow_height=normal + math.log(narrow_share) + d / 2 * math.log(narrowing),
+        log_cauchy_height=cauchy + math.log(wild_share),
+    )
+
+
 def component_prior(spread: Floats, rounding: Floats, n: int, covariance: str) -> ComponentPrior:
     """The default prior for `n` rows whose overall covariance is `spread`."""
-    block = 1 if covariance == "diagonal" else len(spread)
-    # With fewer degrees of freedom the posterior is improper once columns outnumber rows.
-    shape_df = 2.0 * block + 1
-    typical = np.diag(np.diag(spread)) if covariance == "diagonal" else spread
+    d = len(spread)
+    block = 1 if covariance == "diagonal" else d
+    width = max(4.0, 72 / d)
+    # Once columns outnumber rows, the posterior is improper with fewer than 2 d degrees of freedom.
+    crowding = min(1.0, (3 * d / n) ** 2)
+    shape_df = block + 1 + crowding * block
+    typical = (1 + crowding) / 2 * (np.diag(np.diag(spread)) if covariance == "diagonal" else spread)
     learned = covariance in ("adaptive", "diagonal")
-    least, most = (_LEAST_POOLING, max(n, 10.0 * block)) if learned else (_SET_POOLING, _SET_POOLING)
+    least, most = (
+        (_LEAST_POOLING, max(n, min(2 * n, 1000), 5.0 * block + 10))
+        if learned
+        else (_SET_POOLING, _SET_POOLING)
+    )
     return ComponentPrior(
-        mean_whitener=whiteners(spread) / MEAN_SPREAD,
+        mean=mean_prior(width * spread, _WILD_SHARE, _NARROW_SHARE, width / _NARROW_VARIANCE),
         shape_rate=shape_df * np.linalg.inv(typical),
         rounding=rounding,
         shape_df=shape_df,
         least_pooling=block - 1.0 + least,
         most_pooling=block - 1.0 + most,
-        wild_share=WILD_SHARE,
         block=block,
         shared=covariance == "shared",
     )
@@ -73,31 +112,29 @@ def whiteners(covariances: Floats) -> Floats:
     return np.tril(np.linalg.inv(np.linalg.cholesky(steadied)))
 
 
-def remove_rounding(covariances: Floats, rounding: Floats) -> None:
-    """Turn fitted covariances, padded with NaN, into those of the values before rounding (Sheppard).
+def remove_excess(covariances: Floats, excess: Floats) -> None:
+    """Take each column's `excess` variance out of covariances, which may be padded with NaN.
 
-    Rounding adds its variance once, and averaging over the step adds it again. No direction loses more
-    than half its variance.
+    No direction loses more than half its variance.
     """
     variances = np.diagonal(covariances, axis1=-2, axis2=-1)
-    affected = (rounding > 1e-4 * variances).any(axis=-1)
+    affected = (excess > 1e-4 * variances).any(axis=-1)
     if affected.any():
-        roots = np.sqrt(2 * rounding)
-        least = np.linalg.eigvalsh(covariances[affected] / np.outer(*[np.maximum(roots, 1e-4)] * 2))[:, 0]
-        covariances[affected] -= np.clip(least / 2, 0, 1)[:, np.newaxis, np.newaxis] * np.diag(2 * rounding)
+        scaled = whiteners(covariances[affected]) * np.sqrt(excess)
+        most = np.linalg.eigvalsh(scaled.transpose(0, 2, 1) @ scaled)[:, -1]
+        covariances[affected] -= np.minimum(0.5 / most, 1)[:, np.newaxis, np.newaxis] * np.diag(excess)
 
 
 @inner
-def log_mean_prior(whitener: Floats, wild_share: float, mean: Floats) -> float:
-    d = len(mean)
-    distance, determinant = 0.0, 0.0
-    for a in range(d):
+def log_mean_prior(prior: MeanPrior, mean: Floats) -> float:
+    distance = 0.0
+    for a in range(len(mean)):
         entry = 0.0
         for b in range(a + 1):
-            entry += whitener[a, b] * mean[b]
+            entry += prior.whitener[a, b] * mean[b]
         distance += entry * entry
-        determinant += math.log(whitener[a, a])
-    half = 0.5 * (d + 1)
-    normal = math.log1p(-wild_share) - 0.5 * (distance + d * math.log(2 * math.pi))
-    cauchy = math.log(wild_share) + math.lgamma(half) - half * math.log(math.pi * (1 + distance))
-    return determinant + max(normal, cauchy) + math.log1p(math.exp(-abs(normal - cauchy)))
+    normal = prior.log_normal_height - 0.5 * distance
+    cauchy = prior.log_cauchy_height - 0.5 * (len(mean) + 1) * math.log(1 + distance / len(mean))
+    narrow = prior.log_narrow_height - 0.5 * distance * prior.narrowing
+    peak = max(normal, narrow, cauchy)
+    return peak + math.log(vexp(normal - peak) + vexp(narrow - peak) + vexp(cauchy - peak))

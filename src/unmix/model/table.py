@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from unmix.base.columns import as_columns
 from unmix.base.errors import RowError
 from unmix.model.multinormal import MISSING
+from unmix.model.table_ties import Blur, column_blur, repeat_blur
 
 Floats = NDArray[np.float64]
 
@@ -27,7 +28,8 @@ class Table:
     """Rows x columns in standardised units, (value - centre) / scale, with 0 for a missing value.
 
     `noise` has each value's error variance, or is None if all are exact. `spread` is the covariance
-    without wild values, and `rounding` each column's variance from being rounded.
+    without wild values, and `rounding` the variance over which each column's values are spread. That adds
+    to every fitted variance, as does true rounding (Sheppard); `excess` is the two together.
     """
 
     values: Floats
@@ -36,6 +38,7 @@ class Table:
     scale: Floats
     spread: Floats
     rounding: Floats
+    excess: Floats
     notes: tuple[str, ...]
 
 
@@ -101,9 +104,9 @@ def make_table(
     if len(source_rows) < 2:
         found = "Only 1 row has" if len(source_rows) else "No row has"
         raise ValueError(f"{found} a value, and 1 sample or none shows no spread. Give at least two rows.")
-    centre, scale, step = np.zeros((3, d))
+    centre, scale = np.zeros((2, d))
     fences = np.zeros((2, d))
-    notes, flat = [], []
+    blurs, flat = [], []
     for a, name in enumerate(names):
         column = np.sort(values[source_rows, a])
         column = column[: np.searchsorted(column, np.nan)]
@@ -111,9 +114,8 @@ def make_table(
             flat.append(name)
             continue
         centre[a], scale[a], fences[:, a] = _locate(column)
-        if errors is None or not (errors[source_rows, a] > 0).any():
-            step[a], note = _rounding_step(column, name, scale[a])
-            notes += note
+        has_errors = errors is not None and (errors[source_rows, a] > 0).any()
+        blurs.append(Blur(0.0) if has_errors else column_blur(column, name, scale[a]))
     if flat:
         verb, them = ("is", "it") if len(flat) == 1 else ("are", "them")
         raise ValueError(
@@ -134,10 +136,15 @@ def make_table(
     usable = (standard >= lower) & (standard <= upper)
     if noise is not None:
         usable &= noise < MISSING
+    widths = np.array([blur.width for blur in blurs]) / scale
+    repeats = Blur(0.0)
     if errors is None:  # errors of measurement keep the likelihood bounded
         _refuse_collinear(standard[:_SAMPLE], usable[:_SAMPLE], names)
-    rounding = np.maximum((step / scale) ** 2 / 12, _LEAST_ROUNDING)
-    return Table(standard, noise, centre, scale, _spread(standard, usable), rounding, tuple(notes))
+        repeats = repeat_blur(standard[:_SAMPLE], widths)
+    rounding = np.maximum(np.maximum(widths, repeats.width) ** 2 / 12, _LEAST_ROUNDING)
+    excess = rounding + widths**2 / 12 * [blur.rounded for blur in blurs]
+    notes = tuple(blur.note for blur in [*blurs, repeats] if blur.note)
+    return Table(standard, noise, centre, scale, _spread(standard, usable), rounding, excess, notes)
 
 
 def _locate(ordered: Floats) -> tuple[float, float, tuple[float, float]]:
@@ -149,27 +156,6 @@ def _locate(ordered: Floats) -> tuple[float, float, tuple[float, float]]:
     fences = low - _FENCE * (high - low), high + _FENCE * (high - low)
     inside = (ordered[(ordered >= fences[0]) & (ordered <= fences[1])] - low) / (high - low)
     return low + (high - low) * inside.mean(), (high - low) * inside.std(), fences
-
-
-def _rounding_step(ordered: Floats, name: str, scale: float) -> tuple[float, list[str]]:
-    """The width over which a sorted column's tied values are taken to be spread, and a note if it shows."""
-    distinct, counts = np.unique(ordered, return_counts=True)
-    tied = counts > 1
-    if not tied.any():
-        return 0.0, []
-    gaps = np.diff(distinct)
-    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    step = float(np.median(nearest[tied]) if tied.sum() >= min(5, len(distinct) / 2) else gaps.min())
-    top = counts.argmax()
-    beside = np.append(counts[max(top - 2, 0) : top], counts[top + 1 : top + 3]).max()
-    if counts[top] >= max(10, 0.05 * len(ordered), 5 * beside) and len(distinct) > 10:
-        others = ordered[ordered != distinct[top]]
-        span = max(1, len(others) // 50)
-        return max(step, float(np.median(others[span:] - others[:-span]))), [
-            f"Column '{name}' is exactly {distinct[top]:g} in {counts[top] / len(ordered):.0%} of rows, so "
-            "those rows may form components of their own. If it is a code or a limit, mark it as missing."
-        ]
-    return step, [f"Column '{name}' is read as rounded to steps of {step:.3g}."] * bool(step > 0.2 * scale)
 
 
 def _refuse_collinear(standard: Floats, usable: NDArray[np.bool_], names: Sequence[str]) -> None:

@@ -1,16 +1,19 @@
 """One chain of the allocation sampler: its start, its warm-up and its draws."""
 
-import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from unmix.inference.driver import Block
-from unmix.inference.multivariate import kernel
+from unmix.inference.multivariate import kernel, tuning
+from unmix.inference.multivariate.guides import new_guides, review
 from unmix.inference.multivariate.kernel import Plan, Record, run_sweeps
+from unmix.inference.multivariate.ledger import new_ledger
 from unmix.inference.multivariate.splits import new_pair
-from unmix.inference.multivariate.state import Floats, Rows, new_clusters, new_rows, new_space
+from unmix.inference.multivariate.state import Rows, new_clusters, new_rows, new_space
 from unmix.model.k_priors import MAX_COMPONENTS, KPrior
 from unmix.model.multinormal_prior import ComponentPrior
 from unmix.model.partitions import partition_prior
@@ -20,13 +23,17 @@ _FIRST_ROWS = 1000
 _GROWTH = 4
 _MANY = 12
 _WILD = 50.0
-_QUIET_DOUBT = 1e-3
-_TURNS = 32
-_SLICE_SECONDS = 0.1
+_FIRST_REVIEW = 500
+_SEARCH_ROWS = 25_000
+_LENIENCY = 10.0
 
 
 class ColumnsChain:
-    """The rows of `table` must be in random order, because the warm-up takes them in from the front."""
+    """The rows of `table` must be in random order, because the warm-up takes them in from the front.
+
+    After the warm-up the plan is revised only each time that the run has doubled in length. Every plan
+    leaves the posterior unchanged, so these few revisions do too in the long run.
+    """
 
     def __init__(
         self,
@@ -40,30 +47,26 @@ class ColumnsChain:
         n, d = table.values.shape
         self.work = 0.0
         self.prior = prior
-        self.clusters = new_clusters(d)
-        self.tally = np.zeros(6)
-        self._table, self._prior_k, self._concentration = table, prior_k, concentration
-        self._many, self._rng = many, rng
+        self.clusters, self.guides = new_clusters(d), new_guides(d)
+        self.tally = np.zeros(kernel.TALLIES)
+        self._prior_k, self._concentration, self._many, self._rng = prior_k, concentration, many, rng
         self._all_rows = new_rows(table.values, table.noise)
         self._trial, self._pair, self._space = new_clusters(d), new_pair(n, d), new_space(d)
+        self._ledger = new_ledger(d)
+        self._next_review = np.inf
         self.take_rows(min(n, max(_FIRST_ROWS, 40 * d)))
 
     def take_rows(self, count: int) -> None:
-        """Work on the first `count` rows, visiting all of them in every sweep."""
+        """Work on the first `count` rows, with a plan that visits them all and makes no other move."""
         self.rows = Rows._make(array[:count] for array in self._all_rows)
         self.partition = partition_prior(self._prior_k, count, self._concentration)
+        self._loneliness, self._doubt = np.zeros((2, count))
         noisy = self.rows.noise.any(axis=1) if len(self.rows.noise) else np.zeros(count, bool)
         self.plan = Plan(
             noisy=np.flatnonzero(noisy).astype(np.int32),
             busy=np.flatnonzero(~noisy).astype(np.int32),
             quiet=np.zeros(0, np.int32),
-            turns=1,
             picking=np.linspace(0, 1, count + 1),
-            transfers=0.0,
-            births=4.0,
-            splits=1.0,
-            poolings=1.0 * (self.prior.most_pooling > self.prior.least_pooling),
-            learn_shape=True,
         )
 
     def start(self) -> None:
@@ -88,97 +91,127 @@ class ColumnsChain:
         clusters.mean[: len(used)] = 1e150  # so improbable that the first draw replaces it
 
     def warm_up(self) -> Iterator[None]:
-        n = len(self._table.values)
+        """Find the clusters in a few rows, then take in more rows by stages."""
+        n = len(self._all_rows.label)
         self.start()
-        rounds = 12
+        if not self._many:  # the first split of one cluster is the hardest, so let it through
+            yield from self._sweep(2)
+            self._revise(1)
+            self.plan = self.plan._replace(
+                splits=1.0, leniency=min(len(self.clusters.shape), 1.5 * _LENIENCY)
+            )
+            yield from self._sweep(20)
+            self.plan = self.plan._replace(leniency=0.0)
+        rounds = 10
         while True:
+            count = len(self.rows.label)
             yield from self._explore(rounds)
-            if len(self.rows.label) == n:
-                return
-            self.take_rows(n if 1.5 * _GROWTH * len(self.rows.label) > n else _GROWTH * len(self.rows.label))
+            if count <= _SEARCH_ROWS:
+                yield from self._swap_clusters()
+            if count == n:
+                break
+            self.take_rows(n if 1.5 * _GROWTH * count > n else _GROWTH * count)
             rounds = 4
+        if n <= _SEARCH_ROWS and self.plan.passes > 1:
+            yield from self._anneal()
+        self._next_review = self.tally[kernel.SWEEPS] + _FIRST_REVIEW
+        self.tally[kernel.RECOUNT_IN] = 0
 
     def _explore(self, rounds: int) -> Iterator[None]:
-        """Run with many splits and merges until the number of clusters has rested, then set the plan."""
-        n, d = self.rows.values.shape
-        exact = self.plan.busy
-        loneliness, doubt = np.zeros((2, n))
-        sweeps = max(1, min(20, 40_000 // n))
-        self.plan = self.plan._replace(splits=0.0, poolings=0.0, births=0.0)
-        poolings = 1.0 * (self.prior.most_pooling > self.prior.least_pooling)
-        self.advance(1, 2)
+        """Run with many splits and merges until the number of large clusters has rested for `rounds`."""
+        sweeps = int(np.clip(40_000 // len(self.rows.label), 2, 20))
+        yield from self._sweep(2)
         done = rested = 0
         while rested < rounds and done < 5 * rounds:
-            t = int(self.clusters.occupied[0])
-            alone = self._loneliness()
-            self.plan = self.plan._replace(
-                picking=_distribution(alone),
-                transfers=float(min(n, 8 * d)),
-                births=4.0,
-                poolings=poolings,
-                splits=(t + 1) * max(0.5, t / 4 / sweeps),
-            )
-            large = np.sum(self.clusters.size[:t] > n / 200)
-            for _ in range(sweeps):
-                self.advance(1, 1)
-                yield
+            t, large = int(self.clusters.occupied[0]), self._large_clusters()
+            self._revise(1 / min(done + 1, 4))
+            self.plan = self.plan._replace(splits=(t + 1) * max(0.5, t / 4 / sweeps), births=4.0, eager=True)
+            yield from self._sweep(sweeps)
             done += 1
-            rested += 1
-            if np.sum(self.clusters.size[: self.clusters.occupied[0]] > n / 200) != large:
-                rested //= 2
-            loneliness += (alone - loneliness) / min(done, rounds)
-            doubt += (self.rows.doubt - doubt) / min(done, rounds // 2)
-        t = int(self.clusters.occupied[0])
-        quiet = (doubt[exact] < _QUIET_DOUBT) & (n > 2 * _FIRST_ROWS)
-        self.plan = self.plan._replace(
-            busy=exact[~quiet],
-            quiet=exact[quiet],
-            turns=int(np.clip(quiet.sum() // _FIRST_ROWS, 1, _TURNS * max(1, n // 100_000))),
-            picking=_distribution(loneliness),
+            rested = rested + 1 if self._large_clusters() == large else rested // 2
+        self._revise(1 / 4)
+        self.plan = tuning.with_quiet_rows(self.plan._replace(eager=False), self._doubt)
+        self._revise(0)
+
+    def _anneal(self) -> Iterator[None]:
+        """Accept splits and merges too readily, then less and less so.
+
+        Among overlapping clusters either looks bad until the neighbours have made room, which traps a chain.
+        """
+        large = self._large_clusters()
+        for leniency in np.linspace(_LENIENCY, 0, 16):
+            self._revise(1 / 4)
+            self.plan = self.plan._replace(leniency=leniency)
+            yield from self._sweep(40)
+            if leniency == _LENIENCY and self._large_clusters() == large:
+                break
+        self.plan = self.plan._replace(leniency=0.0)
+
+    def _swap_clusters(self) -> Iterator[None]:
+        """At the prior's limit on k no split can start, so force merges, and keep those that lead uphill."""
+        clusters, label, t = self.clusters, self.rows.label, int(self.clusters.occupied[0])
+        if t == 1 or np.isfinite(self.partition.log_v[t + 1]):
+            return
+        plan, self.plan = self.plan, self.plan._replace(splits=2.0 * t, turns=1, passes=2)
+        held: list[NDArray[Any]] = [
+            label,
+            self.rows.values if len(self.rows.noise) else np.zeros(0),
+            *clusters,
+        ]
+        best, failures = self._run(6, 1).log_likelihood.mean(), 0
+        while failures < (30 if len(label) <= 2 * _FIRST_ROWS else 6):
+            before = [array.copy() for array in held]
+            gone = self._rng.integers(t)
+            distance = np.square(
+                (clusters.centre[:t] - clusters.centre[gone]) @ clusters.whitener[gone].T
+            ).sum(axis=1)
+            distance[gone] = np.inf
+            label[label == gone] = np.argmin(distance * self._rng.uniform(1, 5, t))
+            label[label == t - 1] = gone
+            clusters.mean[gone], clusters.whitener[gone] = clusters.mean[t - 1], clusters.whitener[t - 1]
+            clusters.occupied[0], self.tally[kernel.RECOUNT_IN] = t - 1, 0
+            yield from self._sweep(6)
+            reached = self._run(6, 1).log_likelihood.mean()
+            failures = (
+                0 if reached > best + clusters.shape.size + 5 and clusters.occupied[0] == t else failures + 1
+            )
+            if reached > best and clusters.occupied[0] == t:
+                best = reached
+            else:
+                for array, saved in zip(held, before, strict=True):
+                    array[:] = saved
+        self.plan = plan
+
+    def _large_clusters(self) -> int:
+        return int(np.sum(self.clusters.size[: self.clusters.occupied[0]] > len(self.rows.label) / 200))
+
+    def _sweep(self, sweeps: int) -> Iterator[None]:
+        """Run without keeping draws, in calls that lengthen until they take a while."""
+        step = 1
+        while sweeps > 0:
+            before = self.work
+            self._run(1, min(step, sweeps))
+            sweeps -= step
+            step *= 4 if self.work - before < 0.02 else 1
+            yield
+
+    def _revise(self, rate: float) -> None:
+        """Move the running figures of each row towards their present values, and plan from them."""
+        self._loneliness += rate * (
+            tuning.loneliness(self.prior, self.partition, self.clusters, self.rows) - self._loneliness
         )
-        split = self._split_seconds(1, n / t) * 4 / (t + 1)
-        self.plan = self.plan._replace(splits=SPLIT_SHARE * self._sweep_seconds(t) / split)
-
-    def _loneliness(self) -> Floats:
-        """Roughly the chance that each row would take a cluster of its own."""
-        t, rows = int(self.clusters.occupied[0]), self.rows
-        log_v, whitener = self.partition.log_v, self.prior.mean_whitener
-        opening = log_v[t + 1] - log_v[t] if np.isfinite(log_v[t + 1]) else 0.0
-        distance = np.einsum("ia,ia->i", *[rows.values @ whitener.T] * 2)
-        d = len(whitener)
-        log_prior = (
-            np.log(np.diag(whitener)).sum() - d / 2 * math.log(2 * math.pi) - np.minimum(distance / 2, 2 * d)
+        self._doubt += rate * (self.rows.doubt - self._doubt)
+        plan = self.plan._replace(picking=tuning.picking(self._loneliness, self._doubt))
+        self.plan = tuning.with_shares(
+            plan, self.prior, self.clusters, self._doubt, self.tally, review(self.guides)
         )
-        odds = np.exp(np.minimum(opening + log_prior - rows.log_density - math.log(len(distance)), 0))
-        return np.where(self.clusters.size[rows.label] <= d, 1.0, odds)
-
-    def _sweep_seconds(self, t: float) -> float:
-        d, plan = len(self.clusters.shape), self.plan
-        exact = len(plan.busy) + len(plan.quiet) / plan.turns
-        per_exact = 8 + d + t * (0.6 + 0.02 * d * self.prior.block)
-        per_noisy = 30 + 15 * d + 2 * d * d + (t + 1) * (2 + d + 0.03 * d**3)
-        per_cluster = 1000 + 30 * d * d + 1.0 * d**3
-        return 1e-9 * (exact * per_exact + len(plan.noisy) * per_noisy + t * per_cluster)
-
-    def _split_seconds(self, tries: float, rows: float) -> float:
-        d = len(self.clusters.shape)
-        per_try = 12 * (400 + 20 * d * d + 0.3 * d**3) + 0.5 * len(self.rows.label)
-        return 1e-9 * (tries * per_try + rows * (30 + 3 * d + 1.0 * d * self.prior.block))
 
     def advance(self, draws: int, thin: int) -> Block:
-        d, before = len(self.clusters.shape), self.tally.copy()
-        room = draws * MAX_COMPONENTS  # memory that is never written costs nothing
-        whole, real = np.empty((2, draws), np.int64), np.empty((2, draws))
-        record = Record._make(
-            [*whole, *real, *np.empty((2, room)), np.empty((room, d)), np.empty((room, d, d))]
-        )
-        run_sweeps(
-            self._rng, self.prior, self.partition, self.plan, self.clusters, self._trial, self.rows,
-            self._pair, self._space, self.tally, record, thin,
-        )  # fmt: skip
-        spent = self.tally - before
-        self.work += draws * thin * self._sweep_seconds(spent[kernel.CLUSTER_SWEEPS] / (draws * thin))
-        self.work += self._split_seconds(spent[kernel.SPLIT_TRIES], spent[kernel.SPLIT_ROWS])
+        if self.tally[kernel.SWEEPS] >= self._next_review:
+            self._next_review = 2 * self.tally[kernel.SWEEPS]
+            self.plan = tuning.with_quiet_rows(self.plan, np.maximum(self._doubt, self.rows.doubt))
+            self._revise(1 / 4)
+        record = self._run(draws, thin)
         block = record._asdict()
         present = np.arange(record.k.max()) < record.k[:, np.newaxis]
         for name in ("size", "weight", "mean", "covariance"):
@@ -187,11 +220,19 @@ class ColumnsChain:
             block[name] = padded
         return block
 
-
-SPLIT_SHARE = 0.5
-
-
-def _distribution(loneliness: Floats) -> Floats:
-    """Half the births pick a row by its loneliness, and half at random."""
-    cumulative = np.cumsum(np.append(0.0, loneliness + loneliness.mean() + 1e-300))
-    return cumulative / cumulative[-1]
+    def _run(self, draws: int, thin: int) -> Record:
+        (n, d), before = self.rows.values.shape, self.tally.copy()
+        room = draws * MAX_COMPONENTS  # memory that is never written costs nothing
+        whole, real = np.empty((2, draws), np.int64), np.empty((2, draws))
+        record = Record._make(
+            [*whole, *real, *np.empty((2, room)), np.empty((room, d)), np.empty((room, d, d))]
+        )
+        run_sweeps(
+            self._rng, self.prior, self.partition, self.plan, self.clusters, self._trial, self.rows,
+            self._pair, self.guides, self._ledger, self._space, self.tally, record, thin,
+        )  # fmt: skip
+        spent = self.tally - before
+        t = spent[kernel.CLUSTER_SWEEPS] / (draws * thin)
+        self.work += draws * thin * tuning.sweep_cost(self.plan, self.prior, t)
+        self.work += sum(tuning.split_cost(spent, guided, self.prior, n, t) for guided in (False, True))
+        return record

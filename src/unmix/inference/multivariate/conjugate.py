@@ -13,32 +13,19 @@ from unmix.base.compiling import inner
 from unmix.base.triangular import (
     add,
     add_gram,
+    add_square,
     as_index,
     assign,
     cholesky,
     divide,
     log_determinant,
+    multiply,
     solve,
     trace_of_product,
 )
 from unmix.inference.multivariate.state import Clusters, Floats, copy_cluster, copy_clusters
+from unmix.inference.multivariate.variates import accepts, draw_normal, next_gamma, next_normal
 from unmix.model.multinormal_prior import ComponentPrior, log_mean_prior
-
-
-@inner
-def draw_gamma(rng: Generator, shape: float) -> float:
-    """Kept apart so that NumPy's long routine is compiled once."""
-    return rng.standard_gamma(shape)
-
-
-@inner
-def draw_normal(rng: Generator) -> float:
-    return rng.standard_normal()
-
-
-@inner
-def accepts(rng: Generator, log_ratio: float) -> bool:
-    return math.log(rng.random()) < log_ratio
 
 
 @inner
@@ -56,14 +43,19 @@ def factorise(matrix: Floats, block: int) -> bool:
 
 
 @inner
-def draw_wishart(rng: Generator, df: float, rate_factor: Floats, block: int, out: Floats) -> None:
-    """Draw the W with W'W ~ Wishart(df, rate^-1), by Bartlett's decomposition run from the last column."""
-    d = len(out)
+def draw_wishart(
+    rng: Generator, df: float, rate_factor: Floats, block: int, root: Floats, echo: float
+) -> None:
+    """Redraw the W with W'W ~ Wishart(df, rate^-1), by Bartlett's decomposition run from the last column."""
+    d = len(root)
+    if echo != 0:
+        multiply(root, rate_factor)
     for a in range(d):
         for b in range(a):
-            out[a, b] = draw_normal(rng) if block > 1 else 0.0
-        out[a, a] = math.sqrt(2 * draw_gamma(rng, 0.5 * (df - (d - 1 - a if block > 1 else 0))))
-    divide(out, rate_factor)
+            root[a, b] = next_normal(rng, root[a, b], echo) if block > 1 else 0.0
+        shape = 0.5 * (df - (d - 1 - a if block > 1 else 0))
+        root[a, a] = math.sqrt(2 * next_gamma(rng, shape, 0.5 * root[a, a] ** 2, echo))
+    divide(root, rate_factor)
 
 
 @inner
@@ -106,15 +98,16 @@ def evidence(prior: ComponentPrior, clusters: Clusters, matrix: Floats) -> float
             df = posterior_rate(prior, clusters, j, j + together, matrix)
             total += log_wishart_integral(df, matrix, prior.block) - empty
         total += 0.5 * d * math.log(math.pi / clusters.size[j])
-        total += log_mean_prior(prior.mean_whitener, prior.wild_share, clusters.centre[j])
+        total += log_mean_prior(prior.mean, clusters.centre[j])
     return total
 
 
 @inner
-def draw_mean(rng: Generator, clusters: Clusters, j: int) -> None:
-    mean = clusters.mean[j]
+def draw_mean(rng: Generator, clusters: Clusters, j: int, echo: float) -> None:
+    """Unless `echo` is 0, the mean must have been replaced by its whitened distance from the centre."""
+    mean, root = clusters.mean[j], math.sqrt(clusters.size[j])
     for a in range(len(mean)):
-        mean[a] = draw_normal(rng) / math.sqrt(clusters.size[j])
+        mean[a] = next_normal(rng, mean[a] * root, echo) / root
     solve(clusters.whitener[j], mean)
     for a in range(len(mean)):
         mean[a] += clusters.centre[j, a]
@@ -122,25 +115,35 @@ def draw_mean(rng: Generator, clusters: Clusters, j: int) -> None:
 
 @inner
 def draw_flat(
-    rng: Generator, prior: ComponentPrior, clusters: Clusters, first: int, stop: int, matrix: Floats
+    rng: Generator,
+    prior: ComponentPrior,
+    clusters: Clusters,
+    first: int,
+    stop: int,
+    matrix: Floats,
+    echo: float,
 ) -> None:
-    """Draw the parameters of clusters first..stop - 1 from their flat posterior."""
+    """Redraw the parameters of clusters first..stop - 1, reversibly under their flat posterior."""
     for j in range(first, stop):
+        if echo != 0:
+            for a in range(len(matrix) - 1, -1, -1):
+                total = 0.0
+                for b in range(a + 1):
+                    total += clusters.whitener[j, a, b] * (clusters.mean[j, b] - clusters.centre[j, b])
+                clusters.mean[j, a] = total
         if prior.shared and j > 0:
             assign(clusters.whitener[j], 1.0, clusters.whitener[0])
         else:
             df = posterior_rate(prior, clusters, j, stop if prior.shared else j + 1, matrix)
-            draw_wishart(rng, df, matrix, prior.block, clusters.whitener[j])
-        draw_mean(rng, clusters, j)
+            draw_wishart(rng, df, matrix, prior.block, clusters.whitener[j], echo)
+        draw_mean(rng, clusters, j, echo)
 
 
 @inner
-def mean_correction(prior: ComponentPrior, clusters: Clusters, first: int, stop: int) -> float:
-    """The log prior of the drawn means, less what `evidence` took it to be."""
+def _log_priors(prior: ComponentPrior, means: Floats) -> float:
     total = 0.0
-    for j in range(first, stop):
-        total += log_mean_prior(prior.mean_whitener, prior.wild_share, clusters.mean[j])
-        total -= log_mean_prior(prior.mean_whitener, prior.wild_share, clusters.centre[j])
+    for j in range(len(means)):
+        total += log_mean_prior(prior.mean, means[j])
     return total
 
 
@@ -152,10 +155,11 @@ def settle(
 
     This is the second stage of delayed acceptance (Christen & Fox 2005). It overwrites `clusters` on success.
     """
-    first = as_index(0)
-    draw_flat(rng, prior, trial, first, trial.occupied[0], matrix)
-    log_ratio = mean_correction(prior, trial, first, trial.occupied[0])
-    if not accepts(rng, log_ratio - mean_correction(prior, clusters, first, clusters.occupied[0])):
+    t, trial_t = clusters.occupied[0], trial.occupied[0]
+    draw_flat(rng, prior, trial, as_index(0), trial_t, matrix, 0.0)
+    exact = _log_priors(prior, trial.mean[:trial_t]) - _log_priors(prior, clusters.mean[:t])
+    assumed = _log_priors(prior, trial.centre[:trial_t]) - _log_priors(prior, clusters.centre[:t])
+    if not accepts(rng, exact - assumed):
         return False
     copy_clusters(trial, clusters)
     return True
@@ -163,16 +167,16 @@ def settle(
 
 @inner
 def update_parameters(
-    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Floats
+    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Floats, echo: float
 ) -> None:
     """Redraw each cluster's mean and covariance."""
     copy_clusters(clusters, trial)
     together = clusters.occupied[0] if prior.shared else 1
     for first in range(0, clusters.occupied[0], together):
         stop = first + together
-        draw_flat(rng, prior, trial, first, stop, matrix)
+        draw_flat(rng, prior, trial, first, stop, matrix, echo)
         if accepts(
-            rng, mean_correction(prior, trial, first, stop) - mean_correction(prior, clusters, first, stop)
+            rng, _log_priors(prior, trial.mean[first:stop]) - _log_priors(prior, clusters.mean[first:stop])
         ):
             for j in range(first, stop):
                 copy_cluster(trial, j, clusters, j)
@@ -187,23 +191,27 @@ def update_shape(rng: Generator, prior: ComponentPrior, clusters: Clusters, matr
     for j in range(distinct):
         add_gram(clusters.whitener[j], clusters.pooling[0], rate)
     factorise(rate, prior.block)
-    draw_wishart(rng, prior.shape_df + distinct * clusters.pooling[0], rate, prior.block, root)
+    draw_wishart(rng, prior.shape_df + distinct * clusters.pooling[0], rate, prior.block, root, 0.0)
     assign(clusters.shape, 0.0, root)
     add_gram(root, 1.0, clusters.shape)
 
 
 @inner
-def pool(prior: ComponentPrior, clusters: Clusters, out: Floats) -> float:
-    """Roughly where the rows put the shape if pooling is strong. Returns the degrees of freedom behind it."""
-    pooling, df = clusters.pooling[0], 1e-9
+def _pool(prior: ComponentPrior, clusters: Clusters, out: Floats) -> float:
+    """Factorise roughly where the rows put the shape if pooling is strong. Returns the df behind that."""
+    pooling, df, d = clusters.pooling[0], 1e-3, len(out)
     assign(out, 0.0, clusters.shape)
     for j in range(clusters.occupied[0]):
         share = pooling / (pooling + clusters.size[j])
         add(out, share, clusters.scatter[j])
-        for a in range(len(out)):
-            out[a, a] += share * clusters.size[j] * prior.rounding[a]
+        for a in range(d):
+            out[a, a] += share * clusters.size[j] * (prior.rounding[a] + 1e-12)
         df += share * (clusters.size[j] - 1)
-    assign(out, 1 / df, out)
+    extra = d * min(3.0, d / df)  # few rows say little of the correlations
+    assign(out, 1 / (df + extra), out)
+    for a in range(d):
+        out[a, a] *= 1 + extra / df
+    factorise(out, prior.block)
     return df + prior.shape_df
 
 
@@ -213,12 +221,19 @@ def carry_shape(prior: ComponentPrior, clusters: Clusters, trial: Clusters, matr
 
     Under strong pooling the shape is pinned to the rows, so no move that left it behind would be accepted.
     """
-    old, new = matrices[0], matrices[1]
-    stretch = math.sqrt(pool(prior, clusters, old) / pool(prior, trial, new))
-    assign(trial.shape, stretch, clusters.shape)
-    add(trial.shape, -stretch, old)
-    add(trial.shape, 1.0, new)
-    return 0.5 * len(old) * (prior.block + 1) * math.log(stretch)
+    old, new, root = matrices[0], matrices[1], matrices[2]
+    stretch = math.sqrt(_pool(prior, clusters, old) / _pool(prior, trial, new))
+    log_jacobian = (prior.block + 1) * (
+        0.5 * len(old) * math.log(stretch) + log_determinant(new) - log_determinant(old)
+    )
+    assign(root, 1.0, clusters.shape)
+    factorise(root, prior.block)
+    assign(trial.shape, 0.0, root)
+    add_square(new, 1 - stretch, trial.shape)
+    divide(new, old)
+    multiply(new, root)
+    add_square(new, stretch, trial.shape)
+    return log_jacobian
 
 
 @inner
@@ -227,7 +242,7 @@ def update_pooling(
 ) -> bool:
     """A random walk on the log of the pooling, with the covariances summed out."""
     base = prior.block - 1
-    step = draw_normal(rng) * math.exp(-2.5 * rng.random())
+    step = draw_normal(rng) * (3.0 * len(clusters.shape)) ** -rng.random()
     pooling = base + (clusters.pooling[0] - base) * math.exp(step)
     if not prior.least_pooling < pooling < prior.most_pooling:
         return False

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from unmix.base.compiling import compiled, inner
 from unmix.base.triangular import as_index, solve
 from unmix.inference.multivariate.conjugate import (
-    draw_gamma,
-    draw_normal,
     draw_wishart,
     posterior_rate,
     update_parameters,
     update_pooling,
     update_shape,
 )
+from unmix.inference.multivariate.guides import Guides
+from unmix.inference.multivariate.ledger import Ledger, post, recount
 from unmix.inference.multivariate.singletons import birth_or_death
 from unmix.inference.multivariate.splits import Pair, split_or_merge
-from unmix.inference.multivariate.state import Clusters, Floats, Indices, Rows, Space, recount
+from unmix.inference.multivariate.state import Clusters, Floats, Indices, Rows, Space
 from unmix.inference.multivariate.sweep import (
     draw_weights,
     fill_covariance,
@@ -29,32 +29,47 @@ from unmix.inference.multivariate.sweep import (
     sweep_noisy,
 )
 from unmix.inference.multivariate.transfers import transfer_rows
+from unmix.inference.multivariate.variates import draw_gamma, draw_normal
 from unmix.model.multinormal_prior import ComponentPrior
 from unmix.model.partitions import PartitionPrior, draw_k
 
-SWEEPS, GAPS, SPLIT_ROWS, SPLIT_TRIES, JUMPS, CLUSTER_SWEEPS = range(6)
-"""Places in a chain's running `tally`."""
+SWEEPS, GAPS, JUMPS, CLUSTER_SWEEPS, TRIES, ALLOCATIONS, ROWS, RECOUNT_IN, TALLIES = (
+    0,
+    1,
+    2,
+    3,
+    4,
+    6,
+    8,
+    10,
+    11,
+)
+"""Places in a chain's running `tally`. Those about splits have a second place, for guided ones."""
 
 _RECOUNT_EVERY = 512
+_ECHO = -0.95
 
 
 class Plan(NamedTuple):
-    """What one sweep does. It is fixed before any draw is kept, so it cannot bias them.
+    """What one sweep does. It does not look at the state, so every plan has the same posterior.
 
-    Every sweep visits the `noisy` and `busy` rows, and the next of `turns` slices of the `quiet` ones.
-    `transfers`, `births`, `splits` and `poolings` are the mean numbers of tries of those moves.
+    Each of its `passes` visits the `noisy` and `busy` rows, and one of `turns` slices of the `quiet` ones.
+    `transfers`, `births`, `splits`, `guided` splits and `poolings` are mean numbers of tries.
     """
 
     noisy: Indices
     busy: Indices
     quiet: Indices
-    turns: int
     picking: Floats
-    transfers: float
-    births: float
-    splits: float
-    poolings: float
-    learn_shape: bool
+    turns: int = 1
+    passes: int = 1
+    transfers: float = 0.0
+    births: float = 0.0
+    splits: float = 0.0
+    guided: float = 0.0
+    poolings: float = 0.0
+    leniency: float = 0.0
+    eager: bool = False
 
 
 class Record(NamedTuple):
@@ -95,15 +110,19 @@ def _record_components(
         else:
             weight[j] = draw_gamma(rng, offset)
             total += weight[j]
-            stretch = 1 / abs(draw_normal(rng)) if rng.random() < prior.wild_share else 1.0
+            stretch, kind = 1.0, rng.random()
+            if kind < prior.mean.wild_share:
+                stretch = math.sqrt(len(root)) / abs(draw_normal(rng))
+            elif kind < prior.mean.wild_share + prior.mean.narrow_share:
+                stretch = 1 / math.sqrt(prior.mean.narrowing)
             for a in range(len(root)):
                 mean[j, a] = stretch * draw_normal(rng)
-            solve(prior.mean_whitener, mean[j])
+            solve(prior.mean.whitener, mean[j])
         if j < t or prior.shared:
             fill_covariance(clusters.whitener[min(j, t - 1)], root, covariance[j])
         else:
             df = posterior_rate(prior, clusters, j, j, root)
-            draw_wishart(rng, df, root, prior.block, whitener)
+            draw_wishart(rng, df, root, prior.block, whitener, 0.0)
             fill_covariance(whitener, root, covariance[j])
     for j in range(k):
         weight[j] /= total
@@ -119,6 +138,8 @@ def run_sweeps(
     trial: Clusters,
     rows: Rows,
     pair: Pair,
+    guides: Guides,
+    ledger: Ledger,
     space: Space,
     tally: Floats,
     record: Record,
@@ -129,22 +150,35 @@ def run_sweeps(
     written = as_index(0)
     for step in range(len(record.k) * thin):
         t, sweeps = clusters.occupied[0], int(tally[SWEEPS])
-        if sweeps % _RECOUNT_EVERY == 0:
-            recount(clusters, rows.values, rows.label, space.vectors[0])
-        update_parameters(rng, prior, clusters, trial, matrix)
-        if plan.learn_shape:
+        tally[RECOUNT_IN] -= 1
+        if tally[RECOUNT_IN] < 0:
+            tally[RECOUNT_IN], tally[GAPS] = _RECOUNT_EVERY, 0.0
+            for gap in rows.gap:
+                tally[GAPS] += gap
+            recount(ledger, clusters, rows.values, rows.label)
+        keep, mass, log_likelihood = (step + 1) % thin == 0, 0.0, 0.0
+        for done in range(plan.passes):
+            echo = _ECHO if done else 0.0  # the other moves sum the weights out
+            update_parameters(rng, prior, clusters, trial, matrix, echo)
             update_shape(rng, prior, clusters, space.matrices)
-        mass = draw_weights(rng, partition.offset, prior.rounding, clusters, weight, level)
-
-        keep = (step + 1) % thin == 0
-        log_likelihood = labelled_log_likelihood(clusters, level, matrix) if keep else 0.0
-        turn, quiet = sweeps % plan.turns, len(plan.quiet)
-        for visit in (plan.busy, plan.quiet[turn * quiet // plan.turns : (turn + 1) * quiet // plan.turns]):
-            tally[GAPS] += sweep_exact(rng, clusters, rows, visit, space)
-        if len(plan.noisy):
+            mass = draw_weights(rng, partition.offset, prior.rounding, clusters, weight, level, echo)
+            noting = keep and done == plan.passes - 1
+            if noting:
+                log_likelihood = labelled_log_likelihood(clusters, level, matrix)
             for j in range(t):
-                fill_covariance(clusters.whitener[j], matrix, space.covariance[j])
-            tally[GAPS] += sweep_noisy(rng, clusters, rows, plan.noisy, space)
+                space.numbers[2, j] = clusters.size[j]
+            turn, quiet = (sweeps * plan.passes + done) % plan.turns, len(plan.quiet)
+            due = plan.quiet[turn * quiet // plan.turns : (turn + 1) * quiet // plan.turns]
+            for part in range(2):
+                tally[GAPS] += sweep_exact(
+                    rng, clusters, rows, due if part else plan.busy, noting or part > 0, ledger, space
+                )
+            if len(plan.noisy):
+                for j in range(t):
+                    fill_covariance(clusters.whitener[j], matrix, space.covariance[j])
+                tally[GAPS] += sweep_noisy(rng, clusters, rows, plan.noisy, ledger, space)
+            for j in range(t):
+                post(ledger, clusters, j)
 
         if keep:
             draw, k = step // thin, draw_k(partition.k_given_t, t, rng.random())
@@ -155,15 +189,33 @@ def run_sweeps(
             written += k
 
         visits = math.floor(plan.transfers + rng.random())
-        transfer_rows(rng, prior, partition.offset, clusters, trial, rows, plan.picking, visits, space)
+        transfer_rows(
+            rng, prior, partition.offset, clusters, trial, rows, plan.picking, visits, ledger, space
+        )
         for _ in range(math.floor(plan.births + rng.random())):
-            birth_or_death(rng, prior, partition, clusters, rows, plan.picking, space)
+            birth_or_death(rng, prior, partition, clusters, rows, plan.picking, ledger, space)
         for _ in range(math.floor(plan.poolings + rng.random())):
             update_pooling(rng, prior, clusters, trial, space.matrices)
-        for _ in range(math.floor(plan.splits + rng.random())):
-            jumped, handled = split_or_merge(rng, prior, partition, clusters, trial, rows, pair, space)
+        tries = math.floor(plan.splits + plan.guided + rng.random())
+        for _ in range(tries):
+            guided = rng.random() * (plan.splits + plan.guided) < plan.guided
+            jumped, handled = split_or_merge(
+                rng,
+                prior,
+                partition,
+                clusters,
+                trial,
+                rows,
+                pair,
+                guides,
+                guided,
+                plan.leniency,
+                plan.eager,
+                space,
+            )
             tally[JUMPS] += jumped
-            tally[SPLIT_ROWS] += handled
-            tally[SPLIT_TRIES] += handled > 0
+            tally[TRIES + guided] += 1
+            tally[ALLOCATIONS + guided] += handled > 0
+            tally[ROWS + guided] += handled
         tally[SWEEPS] += 1
         tally[CLUSTER_SWEEPS] += t

@@ -7,7 +7,8 @@ from numpy.random import Generator
 
 from unmix.base.compiling import inner
 from unmix.base.triangular import log_determinant, squared_distance
-from unmix.inference.multivariate.conjugate import accepts, draw_flat, posterior_rate
+from unmix.inference.multivariate.conjugate import draw_flat, posterior_rate
+from unmix.inference.multivariate.ledger import Ledger, recount
 from unmix.inference.multivariate.state import (
     FAR,
     Clusters,
@@ -18,10 +19,10 @@ from unmix.inference.multivariate.state import (
     clear,
     copy_cluster,
     pick,
-    recount,
     relabel,
 )
 from unmix.inference.multivariate.sweep import log_height
+from unmix.inference.multivariate.variates import accepts
 from unmix.model.multinormal import LOG_ROOT_2PI
 from unmix.model.multinormal_prior import ComponentPrior, log_mean_prior
 from unmix.model.partitions import PartitionPrior
@@ -73,6 +74,7 @@ def birth_or_death(
     clusters: Clusters,
     rows: Rows,
     picking: Floats,
+    ledger: Ledger,
     space: Space,
 ) -> bool:
     """Move a row to a cluster of its own, or such a row to another cluster.
@@ -93,7 +95,7 @@ def birth_or_death(
         host, alone = rows.label[row], t
         if clusters.size[host] == 1 or partition.log_v[t + 1] == -np.inf:
             return False
-        singletons += 1
+        singletons += 2 if clusters.size[host] == 2 else 1
         clear(clusters, alone)
         absorb(clusters, alone, rows.values[row], 1.0, step)
     elif singletons == 0 or t == 1:
@@ -102,14 +104,14 @@ def birth_or_death(
         while rows.label[row] != alone:
             row += 1
 
-    at_row = log_mean_prior(prior.mean_whitener, prior.wild_share, rows.values[row])
+    at_row = log_mean_prior(prior.mean, rows.values[row])
     log_odds = _log_odds_alone(prior, partition, clusters, alone, host, space) + at_row
     log_odds -= math.log((picking[row + 1] - picking[row]) * singletons)
     if not accepts(rng, log_odds if birth else -log_odds):
         return False
     if birth:
-        draw_flat(rng, prior, clusters, alone, alone + 1, space.matrices[0])
-    correction = log_mean_prior(prior.mean_whitener, prior.wild_share, clusters.mean[alone]) - at_row
+        draw_flat(rng, prior, clusters, alone, alone + 1, space.matrices[0], 0.0)
+    correction = log_mean_prior(prior.mean, clusters.mean[alone]) - at_row
     if not accepts(rng, correction if birth else -correction):
         return False
 
@@ -118,7 +120,7 @@ def birth_or_death(
         rows.label[row] = alone
         clusters.occupied[0] += 1
         if log_odds > FAR:
-            recount(clusters, rows.values, rows.label, step)
+            recount(ledger, clusters, rows.values, rows.label)
         return True
     uniform = rng.random()
     for j in range(t):

@@ -16,6 +16,7 @@ from unmix.base.compiling import inner
 from unmix.base.triangular import add, as_index, assign, invert, log_determinant
 from unmix.base.vectormath import vexp, vlog
 from unmix.inference.multivariate.conjugate import carry_shape, evidence, factorise, settle
+from unmix.inference.multivariate.guides import ANCHORS, Guides, note
 from unmix.inference.multivariate.state import (
     Clusters,
     Floats,
@@ -26,15 +27,19 @@ from unmix.inference.multivariate.state import (
     copy_cluster,
     copy_clusters,
     new_clusters,
+    pick,
     relabel,
 )
-from unmix.model.multinormal import TILE, gather, score_exact
+from unmix.model.multinormal import TILE, aligned_zeros, gather, score_exact
 from unmix.model.multinormal_prior import ComponentPrior
 from unmix.model.partitions import PartitionPrior
 
 _CHUNK = 4 * TILE
 _FITTED_ROWS = 2048  # EM looks at no more rows than this
-_EM_STEPS = 8
+_PLAIN_ROWS = 150  # with this many rows, half the proposals are fitted
+_EM_STEPS = 12
+_GUIDED_STEPS = 3
+_PROMISING = 1e-3
 _FITTED_BATCHES = 4
 
 
@@ -48,7 +53,8 @@ class Pair(NamedTuple):
 
 
 def new_pair(n: int, d: int) -> Pair:
-    return Pair(np.zeros(n + 1, np.int32), np.zeros((d, n)), np.zeros((2, n)), new_clusters(d))
+    room = n + 8 - n % 8
+    return Pair(np.zeros(room, np.int32), aligned_zeros(d, room), aligned_zeros(2, room), new_clusters(d, 2))
 
 
 @inner
@@ -89,42 +95,53 @@ def _measure(pair: Pair, used: int, block: int) -> None:
 
 
 @inner
-def _share_out(prior: ComponentPrior, pair: Pair, used: int, first: int, stop: int, space: Space) -> None:
-    """Fit the sides to `used` rows, and set the shares of rows first..stop - 1 by their Student densities."""
+def _log_level(df: float, size: float, block: int) -> float:
+    """The parts of a side's weighted Student density, in `block` columns, that depend on its size alone."""
+    return 0.5 * block * math.log(size / (size + 1)) + math.lgamma(0.5 * (df + block)) - math.lgamma(0.5 * df)
+
+
+@inner
+def _share_out(prior: ComponentPrior, pair: Pair, first: int, stop: int, rough: bool, space: Space) -> None:
+    """Set the shares of rows first..stop - 1 by each side's Student density, fitted without that row.
+
+    If `rough`, the sides share one diagonal covariance, much as in k-means. Diagonal covariances get one
+    Student for all the columns.
+    """
     sides, matrix, d = pair.sides, space.matrices[0], len(pair.columns)
-    _measure(pair, used, prior.block)
-    dfs, levels = space.numbers[0], space.numbers[1]
+    block, tied = 1 if rough else prior.block, rough or prior.shared
+    dfs, levels, slopes, blocks = space.numbers[0], space.numbers[1], space.numbers[2], d / block
     for side in range(2):
-        df = sides.pooling[0] - prior.block + 1
+        df, size = sides.pooling[0] - block + 1, sides.size[side]
         assign(matrix, 1.0, sides.shape)
         for counted in range(2):
-            if counted == side or prior.shared:
+            if counted == side or tied:
                 df += sides.size[counted] - 1
                 add(matrix, 1.0, sides.scatter[counted])
                 for a in range(d):
                     matrix[a, a] += sides.size[counted] * prior.rounding[a]
-        assign(matrix, 1 + 1 / sides.size[side], matrix)
-        if prior.block == 1:  # many columns with a t each are closer to a t with their total df
-            assign(matrix, float(d), matrix)
-            df *= d
-        factorise(matrix, prior.block)
+        factorise(matrix, block)
         invert(matrix, sides.whitener[side])
-        dfs[side] = 0.5 * (df + d)
-        levels[side] = math.log(sides.size[side]) - log_determinant(matrix)
-        levels[side] += math.lgamma(dfs[side]) - math.lgamma(0.5 * df)
-    lead, power, other_power = levels[0] - levels[1], dfs[0], dfs[1]
+        level, less = blocks * _log_level(df, size, block), min(1.0, size - 0.999)
+        slopes[side] = (blocks * _log_level(df - less, size - less, block) - level) / less - 1 / (size + 0.5)
+        levels[side] = level - log_determinant(matrix) + math.log(size + 1)
+        dfs[side] = df
     for start in range(first, stop, TILE):
         end = min(start + TILE, stop)
         for side in range(2):
-            out = pair.shares[side, start:end]
+            out, share = space.scores[side, : end - start], pair.shares[side, start:end]
             score_exact(
-                pair.columns, start, sides.centre[side], sides.whitener[side], -0.5, out, space.lanes[0]
+                pair.columns, start, sides.centre[side], sides.whitener[side], 0.0, out, space.partial
             )
+            size, df, level, slope = sides.size[side], dfs[side] + block, levels[side], slopes[side]
+            for i in range(len(out)):
+                rest = max(size - share[i], 0.5)
+                distance = -2 / blocks * out[i] * size / rest
+                shrink = max(1 - share[i] * distance, 1e-6)
+                tail = (df - share[i]) * vlog(1 + distance * size / ((rest + 1) * shrink))
+                out[i] = level + slope * share[i] - 0.5 * blocks * (tail + vlog(shrink))
         share, other = pair.shares[0, start:end], pair.shares[1, start:end]
         for i in range(len(share)):
-            odds = vexp(
-                min(max(lead - power * vlog(-2 * share[i]) + other_power * vlog(-2 * other[i]), -600), 600)
-            )
+            odds = vexp(min(max(space.scores[0, i] - space.scores[1, i], -600.0), 600.0))
             other[i] = 1 / (1 + odds)
             share[i] = odds * other[i]
 
@@ -147,42 +164,69 @@ def _place(rng: Generator, pair: Pair, label: Indices, forced: int, first: int, 
 
 @inner
 def _allocate(
-    rng: Generator, prior: ComponentPrior, pair: Pair, m: int, label: Indices, forced: int, space: Space
+    rng: Generator,
+    prior: ComponentPrior,
+    pair: Pair,
+    m: int,
+    label: Indices,
+    forced: int,
+    guided: bool,
+    space: Space,
 ) -> float:
-    """Divide the `m` rows between the sides. Returns the log probability of the division."""
-    pair.shares[0, 0] = pair.shares[1, 1] = 1.0
-    pair.shares[0, 1] = pair.shares[1, 0] = 0.0
-    fitted = rng.random() * (m + 10 * len(pair.columns)) < 0.8 * m
-    anchors = as_index(2)
+    """Divide the `m` rows between the sides, and measure them. Returns the log probability of the division.
+
+    If `guided`, EM starts from the moments that the sides already have.
+    """
+    for i in range(m):
+        pair.shares[0, i], pair.shares[1, i] = i == 0, i == 1
+    fitted = guided or rng.random() * (m + _PLAIN_ROWS) < m + _PLAIN_ROWS / 5
+    anchors, most = as_index(2), min(m, _FITTED_ROWS)
     used, placed, log_q = anchors, anchors, 0.0
-    if fitted:
-        most, steps = min(m, _FITTED_ROWS), 0
-        while steps < _EM_STEPS:
-            stop = min(2 * used, most)
-            _share_out(prior, pair, used, anchors, stop, space)
-            steps += used == most
-            used = stop
+    steps = _EM_STEPS if fitted else 0
+    # In many columns a full covariance soaks up any gap between clusters, so half the fits start without.
+    rough = fitted and not guided and rng.random() < 0.5
+    if guided:
+        _share_out(prior, pair, anchors, most, rough, space)
+        used, steps = most, int(rng.random() * _GUIDED_STEPS)
+    while steps > 0:
+        _measure(pair, used, as_index(1) if rough else prior.block)
+        steps -= used == most
+        used = min(3 * used, most)
+        _share_out(prior, pair, anchors, used, rough, space)
+        rough &= steps > _EM_STEPS // 2
+    _measure(pair, used, prior.block)
     while placed < m:
         stop = min(placed + (m // _FITTED_BATCHES + 1 if fitted else placed // 3 + 1), m)
-        _share_out(prior, pair, used, placed, m if fitted else stop, space)
+        used = m if fitted else stop
+        _share_out(prior, pair, placed, used, rough, space)
         log_q += _place(rng, pair, label, forced, placed, stop)
-        placed, used = stop, m if fitted else stop
+        _measure(pair, used, prior.block)
+        placed = stop
     return log_q
 
 
 @inner
-def _line_up(rng: Generator, pair: Pair, rows: Rows, first: int, second: int) -> int:
-    """List the rows of two clusters in random order, after an anchor from each. Returns how many."""
+def _line_up(
+    rng: Generator, pair: Pair, rows: Rows, first: int, second: int, anchors: tuple[int, int]
+) -> int:
+    """List the rows of two clusters in random order, after an anchor from each. Returns how many.
+
+    Anchors of -1 are drawn at random.
+    """
     members, label = pair.members, rows.label
     m = 0
     for i in range(len(label)):
         members[m] = i
         m += (label[i] == first) | (label[i] == second)
     for i in range(m - 1):
-        pick = i + int(rng.random() * (m - i))
-        while i < 2 and label[members[pick]] != (second if i else first):
-            pick = i + int(rng.random() * (m - i))
-        members[i], members[pick] = members[pick], members[i]
+        other = i + int(rng.random() * (m - i))
+        if i < 2 and anchors[i] >= 0:
+            other = i
+            while members[other] != anchors[i]:
+                other += 1
+        while i < 2 and label[members[other]] != (second if i else first):
+            other = i + int(rng.random() * (m - i))
+        members[i], members[other] = members[other], members[i]
     gather(rows.values, members[:m], pair.columns)
     return m
 
@@ -208,6 +252,27 @@ def merge_moments(clusters: Clusters, kept: int, gone: int, step: Floats) -> Non
 
 
 @inner
+def _log_target_ratio(
+    prior: ComponentPrior,
+    partition: PartitionPrior,
+    clusters: Clusters,
+    trial: Clusters,
+    carry: bool,
+    space: Space,
+) -> float:
+    log_jacobian = carry_shape(prior, clusters, trial, space.matrices) if carry else 0.0
+    log_likelihood = evidence(prior, trial, space.matrices[0]) - evidence(prior, clusters, space.matrices[0])
+    log_prior = log_partition(partition, trial) - log_partition(partition, clusters)
+    return log_likelihood + log_prior + log_jacobian
+
+
+@inner
+def _log_choice_ratio(t: int, one: float, other: float) -> float:
+    """The log odds of picking a merge and its anchors, against the split from t clusters that it undoes."""
+    return math.log(t / (t + 2) * (one + other) * (one + other - 1) / (2 * one * other))
+
+
+@inner
 def split_or_merge(
     rng: Generator,
     prior: ComponentPrior,
@@ -216,44 +281,72 @@ def split_or_merge(
     trial: Clusters,
     rows: Rows,
     pair: Pair,
+    guides: Guides,
+    guided: bool,
+    leniency: float,
+    eager: bool,
     space: Space,
 ) -> tuple[bool, int]:
-    """Try one of the t splits and t (t - 1) / 2 merges. Returns the outcome and how many rows it handled."""
-    t, matrix = clusters.occupied[0], space.matrices[0]
-    first, second = int(rng.random() * t), int(rng.random() * (t + 1))
-    second = first if second == t else second
+    """Try a split or a merge. Returns the outcome, and how many rows were handled.
+
+    A guide's anchors decide which: a split if they are in one cluster. Otherwise it is any of the t splits
+    and t (t - 1) / 2 merges.
+
+    Two options are for the warm-up alone, because they change the target. `leniency` is added to the log
+    ratio. An `eager` merge supposes that a split would find the very sides that it pools, so that clusters
+    which no split would find again cannot outstay their support.
+    """
+    t, matrix, guide, anchors = clusters.occupied[0], space.matrices[0], -1, (-1, -1)
+    if guided:
+        guide = pick(guides.picking, rng.random() * guides.picking[-1])
+        known = guides.anchors[guide]
+        anchors = (
+            as_index(known[0, int(rng.random() * ANCHORS)]),
+            as_index(known[1, int(rng.random() * ANCHORS)]),
+        )
+        first, second = as_index(rows.label[anchors[0]]), as_index(rows.label[anchors[1]])
+        guides.tries[guide] += 1
+    else:
+        first, second = int(rng.random() * t), int(rng.random() * (t + 1))
+        second = first if second == t else second
     splitting = first == second
     kept, gone = min(first, second), max(first, second)
     if splitting and (clusters.size[first] < 2 or partition.log_v[t + 1] == -np.inf):
         return False, 0
     carry = not prior.shared and clusters.pooling[0] > 3 * prior.block and rng.random() < 0.5
+    needed = math.log(rng.random()) - leniency
     copy_clusters(clusters, trial)
-    m, log_q = 0, 0.0
+    log_ratio = 0.0
+    if not splitting:
+        merge_moments(trial, kept, gone, space.vectors[0])
+        log_ratio = _log_target_ratio(prior, partition, clusters, trial, carry, space)
+        log_ratio -= 0.0 if guided else _log_choice_ratio(t - 1, clusters.size[kept], clusters.size[gone])
+        if log_ratio < needed:  # the probability of the split that it undoes can only lower the ratio
+            return False, 0
+
+    m = _line_up(rng, pair, rows, first, second, anchors)
+    _set_background(prior, clusters if splitting else trial, kept, pair.sides)
+    eager &= not splitting
+    for side in range(2):
+        if eager:
+            copy_cluster(clusters, second if side else first, pair.sides, side)
+        elif guided:
+            copy_cluster(guides.sides, 2 * guide + side, pair.sides, side)
+    log_q = _allocate(rng, prior, pair, m, rows.label, -1 if splitting else first, guided or eager, space)
     if splitting:
-        m = _line_up(rng, pair, rows, first, second)
-        _set_background(prior, clusters, kept, pair.sides)
-        log_q = _allocate(rng, prior, pair, m, rows.label, as_index(-1), space)
-        _measure(pair, m, prior.block)
         for side in range(2):
             copy_cluster(pair.sides, side, trial, t if side else kept)
         trial.occupied[0] += 1
-        one, other = trial.size[kept], trial.size[t]
+        log_ratio = _log_target_ratio(prior, partition, clusters, trial, carry, space) - log_q
+        log_ratio += 0.0 if guided else _log_choice_ratio(t, trial.size[kept], trial.size[t])
     else:
-        merge_moments(trial, kept, gone, space.vectors[0])
-        one, other = clusters.size[kept], clusters.size[gone]
+        log_ratio += log_q
 
-    log_jacobian = carry_shape(prior, clusters, trial, space.matrices) if carry else 0.0
-    log_likelihood = evidence(prior, trial, matrix) - evidence(prior, clusters, matrix)
-    log_prior = log_partition(partition, trial) - log_partition(partition, clusters)
-    log_choice = math.log(t * (t + 1) / (trial.occupied[0] * (trial.occupied[0] + 1)))
-    log_anchors = math.log((one + other) * (one + other - 1) / (2 * one * other))
-    log_ratio = log_likelihood + log_prior + log_jacobian + log_choice
-    log_ratio += log_anchors - log_q if splitting else -log_anchors
-    needed = math.log(rng.random())
-    if not splitting and needed < log_ratio:  # the retraced split can only lower the ratio
-        m = _line_up(rng, pair, rows, first, second)
-        _set_background(prior, trial, kept, pair.sides)
-        log_ratio += _allocate(rng, prior, pair, m, rows.label, first, space)
+    chance = math.exp(min(log_ratio + leniency, 0.0))
+    if guided and chance > 0:  # a NaN must not spoil the sum
+        guides.gain[guide] += chance
+    if chance > _PROMISING:
+        note(guides, pair.sides, pair.members[:m], pair.shares[1], chance)
     if not (needed < log_ratio and settle(rng, prior, clusters, trial, matrix)):
         return False, m
     if splitting:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from unmix.base.compiling import inner
 from unmix.base.triangular import add_outer, assign
 from unmix.model.k_priors import MAX_COMPONENTS
-from unmix.model.multinormal import TILE
+from unmix.model.multinormal import TILE, aligned_zeros
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
@@ -61,19 +61,21 @@ class Space(NamedTuple):
     numbers: Floats
     tiles: Floats
     lanes: Floats
+    partial: Floats
+    movers: NDArray[np.uint32]
     scores: Floats
     system: Floats
     covariance: Floats
 
 
-def new_clusters(d: int) -> Clusters:
+def new_clusters(d: int, slots: int = SLOTS) -> Clusters:
     return Clusters(
         occupied=np.zeros(1, np.int64),
-        size=np.zeros(SLOTS),
-        centre=np.zeros((SLOTS, d)),
-        scatter=np.zeros((SLOTS, d, d)),
-        mean=np.zeros((SLOTS, d)),
-        whitener=np.zeros((SLOTS, d, d)),
+        size=np.zeros(slots),
+        centre=np.zeros((slots, d)),
+        scatter=np.zeros((slots, d, d)),
+        mean=np.zeros((slots, d)),
+        whitener=np.zeros((slots, d, d)),
         shape=np.eye(d),
         pooling=np.ones(1),
     )
@@ -91,10 +93,12 @@ def new_space(d: int) -> Space:
         matrices=np.zeros((4, d, d)),
         vectors=np.zeros((2, d)),
         numbers=np.zeros((4, SLOTS)),
-        tiles=np.zeros((3, d, TILE)),
-        lanes=np.zeros((6, TILE)),
-        scores=np.zeros((SLOTS, TILE)),
-        system=np.zeros((d + 1, d + 1, TILE)),
+        tiles=aligned_zeros(3, d, TILE),
+        lanes=aligned_zeros(6, TILE),
+        partial=aligned_zeros(4 * TILE),
+        movers=np.zeros(TILE + 1, np.uint32),
+        scores=aligned_zeros(SLOTS, TILE),
+        system=aligned_zeros(d + 1, d + 1, TILE),
         covariance=np.zeros((SLOTS, d, d)),
     )
 
@@ -138,16 +142,6 @@ def absorb(clusters: Clusters, j: int, point: Floats, copies: float, step: Float
         step[a] = point[a] - clusters.centre[j, a]
         clusters.centre[j, a] += share * step[a]
     add_outer(clusters.scatter[j], before * share, step)
-
-
-@inner
-def recount(clusters: Clusters, values: Floats, label: Indices, step: Floats) -> None:
-    """Work out the moments afresh, which clears the rounding error of many updates."""
-    for j in range(clusters.occupied[0]):
-        clear(clusters, j)
-    for i in range(len(label)):
-        if label[i] >= 0:
-            absorb(clusters, label[i], values[i], 1.0, step)
 
 
 @inner

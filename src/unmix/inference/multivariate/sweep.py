@@ -12,6 +12,7 @@ from numpy.random import Generator
 from unmix.base.compiling import inner
 from unmix.base.triangular import (
     add_gram,
+    add_square,
     as_index,
     assign,
     invert,
@@ -21,8 +22,9 @@ from unmix.base.triangular import (
     trace_of_product,
 )
 from unmix.base.vectormath import vlog
-from unmix.inference.multivariate.conjugate import draw_gamma, draw_normal
-from unmix.inference.multivariate.state import Clusters, Floats, Indices, Rows, Space, absorb
+from unmix.inference.multivariate.ledger import Ledger, enter, post
+from unmix.inference.multivariate.state import Clusters, Floats, Indices, Rows, Space
+from unmix.inference.multivariate.variates import draw_gamma, draw_normal, fill_uniform, next_gamma
 from unmix.model.multinormal import (
     LOG_ROOT_2PI,
     TILE,
@@ -34,7 +36,8 @@ from unmix.model.multinormal import (
     substitute,
 )
 
-_PARTIAL, _PEAK, _TOTAL, _LEFT, _CHOICE, _OWN = range(6)
+_PEAK, _TOTAL, _POINT, _CHOICE, _OWN, _LABEL = range(6)
+_WIDEST_GAP = 1e6  # a wild row in the wrong cluster must not wipe out the digits of the running total
 
 
 @inner
@@ -52,79 +55,121 @@ def fill_covariance(whitener: Floats, root: Floats, out: Floats) -> None:
     invert(whitener, root)
     for a in range(len(out)):
         for b in range(a + 1):
-            total = 0.0
-            for c in range(b + 1):
-                total += root[a, c] * root[b, c]
-            out[a, b] = out[b, a] = total
+            out[a, b] = 0.0
+    add_square(root, 1.0, out)
+    for a in range(len(out)):
+        for b in range(a):
+            out[b, a] = out[a, b]
 
 
 @inner
 def draw_weights(
-    rng: Generator, offset: float, rounding: Floats, clusters: Clusters, weight: Floats, level: Floats
+    rng: Generator,
+    offset: float,
+    rounding: Floats,
+    clusters: Clusters,
+    weight: Floats,
+    level: Floats,
+    echo: float,
 ) -> float:
-    """Draw the weights, with each cluster's weighted log height. Returns their sum before scaling."""
-    total = 0.0
-    for j in range(clusters.occupied[0]):
-        weight[j] = draw_gamma(rng, clusters.size[j] + offset)
+    """Redraw the weights, with each cluster's weighted log height. Returns their sum before scaling."""
+    t, shapes, total = clusters.occupied[0], 0.0, 0.0
+    for j in range(t):
+        shapes += clusters.size[j] + offset
+    before = draw_gamma(rng, shapes)
+    for j in range(t):
+        weight[j] = next_gamma(rng, clusters.size[j] + offset, before * weight[j], echo)
         total += weight[j]
-    for j in range(clusters.occupied[0]):
+    for j in range(t):
         weight[j] /= total
         level[j] = math.log(weight[j]) + log_height(clusters.whitener[j], rounding)
     return total
 
 
 @inner
-def _choose(rng: Generator, t: int, rows: Rows, chosen: Indices, scores: Floats, lanes: Floats) -> float:
-    """Draw each row's cluster from its scores into `lanes`. Returns the change in the rows' gaps."""
-    count = len(chosen)
-    peak, total, left, choice = lanes[_PEAK], lanes[_TOTAL], lanes[_LEFT], lanes[_CHOICE]
-    exponentiate(scores, t, count, peak, total)
+def _choose(rng: Generator, t: int, count: int, scores: Floats, lanes: Floats) -> None:
+    """Draw each row's next cluster from its scores and its label, into `lanes`.
+
+    The clusters share a circle by their probabilities. A row takes a random point of its own cluster's arc
+    and moves to the opposite point, so it changes cluster as often as its probabilities allow.
+    """
+    total, point, choice, label = lanes[_TOTAL], lanes[_POINT], lanes[_CHOICE], lanes[_LABEL]
+    exponentiate(scores, t, count, lanes[_PEAK], total)
+    fill_uniform(rng, choice[:count])
     for i in range(count):
-        left[i] = rng.random()
+        point[i] = choice[i] * total[i] if label[i] < 0 else 0.0
+    for j in range(t):
+        score = scores[j]
+        for i in range(count):
+            point[i] += score[i] * min(max(label[i] - j + choice[i], 0.0), 1.0)
     for i in range(count):
-        left[i] *= total[i]
+        point[i] += 0.5 * total[i] if point[i] < 0.5 * total[i] else -0.5 * total[i]
         choice[i] = 0.0
-        peak[i] += vlog(total[i])
-        total[i] = 1 - 1 / total[i]
     for j in range(t - 1):
         score = scores[j]
         for i in range(count):
-            left[i] -= score[i]
-            choice[i] += 1.0 if left[i] >= 0 else 0.0
-    change = 0.0
-    for i in range(count):
-        row = np.uint32(chosen[i])
-        gap = peak[i] - lanes[_OWN, i]
+            point[i] -= score[i]
+            choice[i] += 1.0 if point[i] >= 0 else 0.0
+
+
+@inner
+def _take_notes(rows: Rows, chosen: Indices, lanes: Floats) -> float:
+    """Fill in what `Rows` records of a visit. Returns the change in the rows' gaps."""
+    peak, total, change = lanes[_PEAK], lanes[_TOTAL], 0.0
+    for i in range(len(chosen)):
+        peak[i] += vlog(total[i])
+        total[i] = 1 - 1 / total[i]
+    for i in range(len(chosen)):
+        row, gap = np.uint32(chosen[i]), min(peak[i] - lanes[_OWN, i], _WIDEST_GAP)
         change += gap - rows.gap[row]
         rows.log_density[row], rows.doubt[row], rows.gap[row] = peak[i], total[i], gap
     return change
 
 
 @inner
-def sweep_exact(rng: Generator, clusters: Clusters, rows: Rows, visit: Indices, space: Space) -> float:
-    """Redraw the labels of rows `visit`, which have no errors or gaps. Returns the change in their gaps."""
-    t, level, step = clusters.occupied[0], space.numbers[1], space.vectors[0]
+def sweep_exact(
+    rng: Generator, clusters: Clusters, rows: Rows, visit: Indices, noting: bool, ledger: Ledger, space: Space
+) -> float:
+    """Redraw the labels of rows `visit`, which have no errors or gaps.
+
+    If `noting`, it takes notes on them and returns the change in their gaps. Needs `space.numbers[2]` to hold
+    the clusters' sizes, and keeps those up to date; the moments wait in `ledger`.
+    """
+    t, level, sizes, movers = clusters.occupied[0], space.numbers[1], space.numbers[2], space.movers
     tile, lanes, scores, label = space.tiles[0], space.lanes, space.scores, rows.label
+    before, after, own = lanes[_LABEL], lanes[_CHOICE], lanes[_OWN]
     change = 0.0
     for start in range(0, len(visit), TILE):
         chosen = visit[start : start + TILE]
         gather(rows.values, chosen, tile)
+        for i in range(len(chosen)):
+            before[i] = label[np.uint32(chosen[i])]
         for j in range(t):
             out = scores[j, : len(chosen)]
             score_exact(
-                tile, as_index(0), clusters.mean[j], clusters.whitener[j], level[j], out, lanes[_PARTIAL]
+                tile, as_index(0), clusters.mean[j], clusters.whitener[j], level[j], out, space.partial
             )
+            for i in range(len(chosen) * noting):
+                own[i] = out[i] if before[i] == j else own[i]
+        _choose(rng, t, len(chosen), scores, lanes)
+        if noting:
+            change += _take_notes(rows, chosen, lanes)
+        moving = 0
         for i in range(len(chosen)):
-            lanes[_OWN, i] = scores[max(label[np.uint32(chosen[i])], 0), i]
-        change += _choose(rng, t, rows, chosen, scores, lanes)
-        for i in range(len(chosen)):
-            row = np.uint32(chosen[i])
-            old, new = as_index(label[row]), as_index(lanes[_CHOICE, i])
-            if new != old and (old < 0 or clusters.size[old] > 1):
-                if old >= 0:
-                    absorb(clusters, old, rows.values[row], -1.0, step)
-                absorb(clusters, new, rows.values[row], 1.0, step)
-                label[row] = new
+            movers[np.uint32(moving)] = i
+            moving += after[i] != before[i]
+        for i in movers[:moving]:
+            row, old, new = np.uint32(chosen[i]), as_index(before[i]), as_index(after[i])
+            if old >= 0:
+                if sizes[old] == 1:
+                    continue
+                sizes[old] -= 1
+                if enter(ledger, old, rows.values[row], -1.0):
+                    post(ledger, clusters, old)
+            sizes[new] += 1
+            label[row] = new
+            if enter(ledger, new, rows.values[row], 1.0):
+                post(ledger, clusters, new)
     return change
 
 
@@ -159,9 +204,11 @@ def _draw_true_values(
 
 
 @inner
-def sweep_noisy(rng: Generator, clusters: Clusters, rows: Rows, visit: Indices, space: Space) -> float:
+def sweep_noisy(
+    rng: Generator, clusters: Clusters, rows: Rows, visit: Indices, ledger: Ledger, space: Space
+) -> float:
     """Like `sweep_exact`, with the true values summed out and then redrawn. Needs `space.covariance`."""
-    t, level, step, point = clusters.occupied[0], space.numbers[1], space.vectors[0], space.vectors[1]
+    t, level, sizes, point = clusters.occupied[0], space.numbers[1], space.numbers[2], space.vectors[1]
     tile, noise, lanes, label = space.tiles[0], space.tiles[1], space.lanes, rows.label
     change = 0.0
     for start in range(0, len(visit), TILE):
@@ -170,32 +217,29 @@ def sweep_noisy(rng: Generator, clusters: Clusters, rows: Rows, visit: Indices, 
         gather(rows.noise, chosen, noise)
         for j in range(t):
             # `score_noisy` supplies each row's own normalising constant.
-            base = level[j] - log_determinant(clusters.whitener[j]) + len(step) * LOG_ROOT_2PI
+            base = level[j] - log_determinant(clusters.whitener[j]) + len(point) * LOG_ROOT_2PI
             out = space.scores[j, : len(chosen)]
             score_noisy(tile, noise, clusters.mean[j], space.covariance[j], base, out, space.system)
         for i, row in enumerate(chosen):
             j = max(label[row], 0)
             distance = squared_distance(clusters.whitener[j], rows.values[row], clusters.mean[j])
-            lanes[_OWN, i] = level[j] - 0.5 * distance
-        change += _choose(rng, t, rows, chosen, space.scores, lanes)
-
-        # A cluster's last row must stay, so settle the labels before any true value is drawn.
-        staying, before = space.numbers[2], lanes[_OWN]
-        for j in range(t):
-            staying[j] = clusters.size[j]
+            lanes[_OWN, i], lanes[_LABEL, i] = level[j] - 0.5 * distance, label[row]
+        _choose(rng, t, len(chosen), space.scores, lanes)
+        change += _take_notes(rows, chosen, lanes)
         for i, row in enumerate(chosen):
-            before[i] = label[row]
-            if label[row] < 0 or staying[label[row]] > 1:
-                staying[label[row]] -= 1
+            if label[row] < 0 or sizes[label[row]] > 1:
+                sizes[label[row]] -= 1
                 label[row] = np.int32(lanes[_CHOICE, i])
-                staying[label[row]] += 1
+                sizes[label[row]] += 1
         _draw_true_values(rng, clusters, label, chosen, space)
         for i, row in enumerate(chosen):
+            old, new = as_index(lanes[_LABEL, i]), as_index(label[row])
             for a in range(len(point)):
                 point[a], rows.values[row, a] = rows.values[row, a], space.tiles[2, a, i]
-            absorb(clusters, as_index(label[row]), rows.values[row], 1.0, step)
-            if before[i] >= 0:
-                absorb(clusters, as_index(before[i]), point, -1.0, step)
+            if enter(ledger, new, rows.values[row], 1.0):
+                post(ledger, clusters, new)
+            if old >= 0 and enter(ledger, old, point, -1.0):
+                post(ledger, clusters, old)
     return change
 
 

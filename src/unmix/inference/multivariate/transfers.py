@@ -13,13 +13,13 @@ from unmix.base.compiling import inner
 from unmix.base.triangular import add, as_index, assign, invert, log_determinant, squared_distance
 from unmix.base.vectormath import vexp
 from unmix.inference.multivariate.conjugate import (
-    accepts,
     draw_flat,
     draw_mean,
     factorise,
     log_wishart_integral,
     posterior_rate,
 )
+from unmix.inference.multivariate.ledger import Ledger, recount
 from unmix.inference.multivariate.state import (
     FAR,
     Clusters,
@@ -30,8 +30,8 @@ from unmix.inference.multivariate.state import (
     copy_cluster,
     copy_clusters,
     pick,
-    recount,
 )
+from unmix.inference.multivariate.variates import accepts
 from unmix.model.multinormal_prior import ComponentPrior, log_mean_prior
 
 
@@ -104,6 +104,7 @@ def transfer_rows(
     rows: Rows,
     picking: Floats,
     visits: int,
+    ledger: Ledger,
     space: Space,
 ) -> None:
     """Offer each of `visits` rows, drawn from the distribution function `picking`, another cluster."""
@@ -135,17 +136,17 @@ def transfer_rows(
         log_ratio = 0.0 if prior.shared else odds[old] - odds[new]
         for j in (old, new):
             if prior.shared:
-                draw_mean(rng, trial, j)
+                draw_mean(rng, trial, j, 0.0)
             else:
-                draw_flat(rng, prior, trial, j, j + 1, matrix)
+                draw_flat(rng, prior, trial, j, j + 1, matrix, 0.0)
                 log_ratio += _log_evidence(prior, offset, trial, j, matrix)
                 log_ratio -= _log_evidence(prior, offset, clusters, j, matrix)
-            log_ratio += log_mean_prior(prior.mean_whitener, prior.wild_share, trial.mean[j])
-            log_ratio -= log_mean_prior(prior.mean_whitener, prior.wild_share, clusters.mean[j])
+            log_ratio += log_mean_prior(prior.mean, trial.mean[j])
+            log_ratio -= log_mean_prior(prior.mean, clusters.mean[j])
         if accepts(rng, log_ratio):
             rows.label[row] = new
             if odds[new] - odds[old] > FAR:
-                recount(trial, rows.values, rows.label, step)
+                recount(ledger, trial, rows.values, rows.label)
             for j in (old, new):
                 copy_cluster(trial, j, clusters, j)
                 _prepare(prior, offset, clusters, j, space)

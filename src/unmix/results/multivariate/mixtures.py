@@ -12,6 +12,7 @@ from unmix.base.vectormath import vexp, vlog
 from unmix.model.multinormal import (
     LOG_ROOT_2PI,
     TILE,
+    aligned_zeros,
     exponentiate,
     gather,
     score_exact,
@@ -68,8 +69,8 @@ def read_rows(
     is_noisy = np.zeros(n, bool) if noise is None else noise.max(axis=1) > 0
     true_values = np.where(is_noisy[:, np.newaxis], 0.0, values) if impute else np.zeros((n, 0))
     reading = Reading(np.zeros(n), np.zeros((n, present.shape[1] * membership)), true_values)
-    space = np.zeros((2, d, TILE)), np.zeros((5, TILE)), np.zeros((present.shape[1], TILE))
-    system = np.zeros((d + 1, d + 1, TILE))
+    space = aligned_zeros(2, d, TILE), aligned_zeros(8, TILE), aligned_zeros(present.shape[1], TILE)
+    system = aligned_zeros(d + 1, d + 1, TILE)
     for noisy, levels in ((False, level), (True, log_weight)):
         rows = np.flatnonzero(is_noisy == noisy).astype(np.int32)
         variances = noise if noisy and noise is not None else values[:0]
@@ -98,7 +99,7 @@ def _read(
     reading: Reading,
 ) -> None:
     draws, d = len(starts) - 1, values.shape[1]
-    partial, peak, total, best, running = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
+    peak, total, best, running, partial = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4:].ravel()
     for start in range(0, len(rows), TILE):
         chosen = rows[start : start + TILE]
         count = len(chosen)
