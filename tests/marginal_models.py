@@ -1,12 +1,13 @@
 """Small models with every hyperparameter fixed, written out apart from the code under test."""
 
-from dataclasses import replace
+import itertools
 
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from unmix.base.sketch import Sketch, Stratum
 from unmix.inference.marginal.chain import MarginalChain
+from unmix.inference.marginal.modes import Summit
 from unmix.inference.marginal.search import Mode
 from unmix.model.k_priors import KPrior
 from unmix.model.kernels.normal import Normal
@@ -67,24 +68,21 @@ def chain_of(x, prior, moves, rng, power=1.0):
     chain.set_moves(moves)
     chain.record["split_share"] = 0.3
     if "leap" in moves:
-        chart(chain, prior, rng)
+        chart(chain, prior)
     return chain
 
 
-def chart(chain, prior, rng):
-    """Give the chain one mode for each small k to leap to, with some weak coordinates and some not."""
+def chart(chain, prior):
+    """Give the chain two wide modes for each small k. The first coordinate of one is found by steps."""
     summits = []
-    for k in range(1, 6):
-        put(chain, draw_mixture(with_k(prior, k), rng))
-        summit = chain.summit(Mode(0.0, chain.record["now"].copy()))
-        summit.state["log_likelihood"] = -np.inf  # the rows will change, so no ridge counts as astray
-        summits.append(
-            summit._replace(
-                evidence=0.0,
-                metric=summit.metric / 4,
-                damping=np.diag(summit.metric) * rng.choice([0.001, 1, 1], len(summit.metric)),
-            )
-        )
+    for k, shift in itertools.product((1, 2, 3), (-0.5, 0.5)):
+        spreads = np.full(k, -0.2 * (not isinstance(prior.spreads, float)))
+        put(chain, (np.full(k, 1 / k), shift + np.linspace(-1, 1, k + 2)[1:-1] * 3, spreads))
+        state = chain.record["now"].copy()
+        state["log_likelihood"] = -np.inf  # the rows will change, so no ridge counts as astray
+        size = len(chain.summit(Mode(0.0, state)).damping)
+        is_strong = (np.arange(size) == 0) & (shift > 0)
+        summits.append(Summit(0.0, state, np.eye(size), np.where(is_strong, 1e-3, 1.0)))
     chain.set_atlas(summits)
 
 
@@ -96,10 +94,6 @@ def put(chain, mixture):
 def state_of(chain):
     state = chain.record["now"]
     return tuple(state[name][: state["k"]].copy() for name in ("weight", "location", "log_spread"))
-
-
-def with_k(prior, k):
-    return replace(prior, k=KPrior("fixed", (k,)))
 
 
 def exact_p_k(log_marginal, n, prior_k, concentration=1.0):

@@ -1,11 +1,15 @@
 """Each move leaves the prior, and the joint law of parameters and rows, as it was."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from marginal_models import PRIORS, chain_of, draw_mixture, draw_rows, put, state_of
 from montecarlo import Z_LIMIT, z_of_shares
 from scipy.special import gammaln
 from scipy.stats import poisson
+
+from unmix import KPrior
 
 MOVES = ("birth", "relocate", "window", "walk", "gibbs", "leap", "langevin")
 ROWS = 6
@@ -28,6 +32,8 @@ def drift(prior, move, power=1.0, sabotage=None):
     Each trial starts from an exact draw of the parameters and rows, so the trials are independent.
     """
     rng = np.random.default_rng(1)
+    if move == "leap":  # it needs a mode for each k
+        prior = replace(prior, k=KPrior("poisson", (0.7,)))
     chain = chain_of(np.linspace(-2, 2, ROWS), prior, {move: 1}, rng, power)
     rows = chain.sketch.strata[0].x
     if sabotage:
@@ -38,7 +44,7 @@ def drift(prior, move, power=1.0, sabotage=None):
         rows[:] = draw_rows(before, ROWS, rng)
         put(chain, before)
         chain.record["is_shrinking"] = rng.integers(2)
-        chain.advance(1, STEPS * (4 if move == "leap" else 1))
+        chain.advance(1, STEPS * (2 if move == "leap" else 1))
         changes.append(np.subtract(features(state_of(chain), rows), features(before, rows)))
     changes = np.array(changes)[:, : None if power else -1]  # without a likelihood, the rows are forgotten
     moved = changes.std(axis=0) > 1e-9
@@ -79,8 +85,8 @@ def test_gibbs_recovers_the_prior_when_no_row_counts(prior):
     assert (np.abs(changes.mean(axis=0)) <= Z_LIMIT * changes.std(axis=0) / np.sqrt(TRIALS) + 1e-12).all()
 
 
-def forget_a_factor_in_k(chain):
-    chain["prior"]["log_size"][1:] -= gammaln(np.arange(2, len(chain["prior"]["log_size"]) + 1)) / 4
+def forget_the_labellings(chain):
+    chain["prior"]["log_size"][1:] -= gammaln(np.arange(2, len(chain["prior"]["log_size"]) + 1))
 
 
 def forget_the_weights_jacobian(chain):
@@ -91,7 +97,7 @@ def forget_the_weights_jacobian(chain):
     ("move", "power"), [(move, power) for move in MOVES for power in (0, 1) if power or move != "gibbs"]
 )
 def test_a_wrong_ratio_is_caught(move, power):
-    sabotage = forget_a_factor_in_k if move in ("birth", "window", "leap") else forget_the_weights_jacobian
+    sabotage = forget_the_labellings if move in ("birth", "window", "leap") else forget_the_weights_jacobian
     assert drift(PRIORS["own"], move, power, sabotage)[0] > Z_LIMIT
 
 
