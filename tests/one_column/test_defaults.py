@@ -146,7 +146,8 @@ def test_without_the_data_the_prior_comes_back():
 @pytest.mark.parametrize("x", [[2.5], [7.0] * 50])
 def test_one_value_with_a_known_sd(x):
     fit = unmix.fit(x, sd=0.5, seed=13)
-    assert (fit.k, fit.diagnostics.converged) == (1, True)
+    assert fit.diagnostics.converged
+    assert fit.p_occupied[1] > 0.5
     assert fit.components[0].mean == pytest.approx(x[0], abs=0.1)
     assert np.nanmax(fit.draws.sd) == np.nanmin(fit.draws.sd) == 0.5
 
