@@ -65,10 +65,14 @@ def large_file(folder, rows):
     for command in ("fit", "fit --sd 1", "estimate --k 2"):
         jobs[f"`unmix {command}`"] = measured(UNMIX, *command.split(), path, "--seed", 1, "--json")
     for label, job in jobs.items():
-        times = " | ".join(f"{own:.2f} | {own / base:.1f}" for own, base in zip(job[:3], polars, strict=False))
+        times = " | ".join(
+            f"{own:.2f} | {own / base:.1f}" for own, base in zip(job[:3], polars, strict=False)
+        )
         print(f"| {label} | {times} | {job[3] / 1e9:.2f} |", flush=True)
     answer = json.loads(jobs["`unmix fit`"][4].splitlines()[0])
-    print(f"\nk = {answer['k']}, converged: {answer['diagnostics']['converged']}, {answer['settings']['sketch']}\n")
+    print(
+        f"\nk = {answer['k']}, converged: {answer['diagnostics']['converged']}, {answer['settings']['sketch']}\n"
+    )
 
 
 def many_groups(folder, groups):
@@ -88,7 +92,9 @@ def main():
     parser.add_argument("--rows", type=int, default=100_000_000, help="0 skips the large file")
     parser.add_argument("--groups", type=int, default=1000, help="0 skips the groups")
     options = parser.parse_args()
-    run("-c", "import numpy, unmix; unmix.fit(numpy.random.default_rng(0).normal(size=999)).to_dict()")  # compile
+    run(
+        "-c", "import numpy, unmix; unmix.fit(numpy.random.default_rng(0).normal(size=999)).to_dict()"
+    )  # compile
     with tempfile.TemporaryDirectory() as folder:
         if options.rows:
             large_file(Path(folder), options.rows)

@@ -234,7 +234,9 @@ def test_files_as_published(data_dir, file, column, rows, observed, first):
     assert values[0] == pytest.approx(first)
 
 
-@given(st.lists(st.sampled_from(["a,1.5", "b, -2e3", "Total,3", "c,", "", "d,4,5", "e,1.5x", "f,nan", "g,7,"])))
+@given(
+    st.lists(st.sampled_from(["a,1.5", "b, -2e3", "Total,3", "c,", "", "d,4,5", "e,1.5x", "f,nan", "g,7,"]))
+)
 def test_the_short_cut_for_clean_files_changes_nothing(read, rows):
     def outcome(first):
         try:

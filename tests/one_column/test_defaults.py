@@ -101,6 +101,7 @@ def test_a_point_mass_keeps_a_positive_spread():
     fit = unmix.fit(np.append(np.zeros(100), 5 + two_groups(200)), seed=8)
     assert fit.components[0].weight == pytest.approx(1 / 3, abs=0.02)
     assert np.nanmin(fit.draws.sd) > 1e-4
+    assert "sits on tied values" in fit.summary()
     assert np.isfinite(fit.logpdf([0.0, 1.0])).all()
 
 

@@ -16,6 +16,8 @@ from unmix.results.result import Draws
 from unmix.results.univariate.fit import UnivariateFit
 from unmix.results.univariate.scatter import error_statistics
 
+_MANY_ROWS = 5000
+
 
 def fit_column(
     column: Column, names: tuple[str, ...], prior: Prior, power: float, run: Run, settings: dict[str, Any]
@@ -38,9 +40,16 @@ def fit_column(
     draws["log_likelihood"] = draws["log_likelihood"] + problem.log_constant
     if prior.k.is_dirichlet_process:
         draws |= _newcomers(problem, prior, draws, run)
+    if np.mean((draws["spread"] == problem.floor).any(axis=2)) > 0.5:
+        notes.append("A component sits on tied values, so its spread is the least that they can show.")
     draws |= column.parameters(draws["location"], draws["spread"])
     if prior.k.family != "fixed" and draws["k"].max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+    if not diagnostics.converged and power * problem.n > _MANY_ROWS and prior.k.family not in ("fixed", "dp"):
+        notes.append(
+            "So many rows can need several components to fit the shape of one group. Try coarsen=1000, "
+            "which forgives small misfits, or another kernel."
+        )
     return UnivariateFit(
         n=problem.n,
         rows_skipped=column.rows.rows_skipped,

@@ -44,7 +44,9 @@ def column_blur(ordered: Floats, name: str, scale: float) -> Blur:
         note = f"{heap}. They may form components of their own; if it is a code, mark it as missing."
         return Blur(max(width, float(np.median(others[span:] - others[:-span]))), note=note)
     note = f"Column '{name}' is read as rounded to steps of {width:.3g}."
-    return Blur(width, bool(cells and cells.step), note if cells and cells.step and width > 0.2 * scale else None)
+    return Blur(
+        width, bool(cells and cells.step), note if cells and cells.step and width > 0.2 * scale else None
+    )
 
 
 def repeat_blur(standard: Floats, widths: Floats) -> Blur:
@@ -56,7 +58,9 @@ def repeat_blur(standard: Floats, widths: Floats) -> Blur:
     if len(standard) < _OFTEN_REPEATED * len(distinct) or len(distinct) < 10:
         return Blur(0.0)
     repeated = np.flatnonzero(counts > 1)
-    squares = (np.square(distinct - row).sum(axis=1) for row in distinct[repeated[:: 1 + len(repeated) // 100]])
+    squares = (
+        np.square(distinct - row).sum(axis=1) for row in distinct[repeated[:: 1 + len(repeated) // 100]]
+    )
     nearest = math.sqrt(np.median([np.partition(square, 1)[1] for square in squares]))
     if nearest < 2 * np.linalg.norm(widths):
         return Blur(0.0)

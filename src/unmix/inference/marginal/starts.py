@@ -42,7 +42,8 @@ def landmarks(prior: Prior, outline: Outline) -> Array:
     from_rows = outline.quantiles + blur * np.resize(
         [-1.2, 0.3, -0.7, 1.2, -0.3, 0.7, -0.1, 0.1], len(levels)
     )
-    wild = np.concatenate([outline.wild - 2 * blur, outline.wild + 2 * blur])
+    reach = np.maximum(2 * blur, 2e-13 * np.abs(outline.wild))
+    wild = np.concatenate([outline.wild - reach, outline.wild + reach])
     if isinstance(law, UniformMeans):
         from_rows, wild = (points[(points > low) & (points < high)] for points in (from_rows, wild))
     elif law.reach:  # a component can die only where one could be born, so births cover the prior's tails
@@ -59,7 +60,8 @@ def first_state(
     allowed = np.flatnonzero(np.isfinite(prior.k.log_pmf(n)))
     allowed = allowed[allowed >= known]
     most = getattr(prior.spreads, "most", LOG_SPREAD_LIMIT)
-    apart = len(outline.wild) if most < LOG_SPREAD_LIMIT else 0  # wild values that no component can span
+    can_span = most == LOG_SPREAD_LIMIT and isinstance(prior.spreads, LogNormalSpreads | GammaPrecisions)
+    apart = 0 if can_span else len(outline.wild)  # wild values that need components of their own
     wanted = known + min(_MANY + len(outline.wild) // 2 + apart, n + 1) if many else max(known, 1) + apart
     k = allowed[allowed <= max(allowed[0], wanted)][-1]
     usual = usual_log_spread(prior, outline)

@@ -55,7 +55,7 @@ def run_sweeps(address: int, rng: np.random.Generator, draws: int, thin: int, ou
             occupied += sizes[j] > 0
             balance += weight * weight
             mean_location += weight * location
-            mean_spread += weight * state.log_spread[j]
+            mean_spread += weight * math.log(spread)
         k = float(state.k)
         figures = (
             k,
