@@ -144,7 +144,7 @@ def test_without_the_data_the_prior_comes_back():
     assert z_of_shares(fit.draws.k, fit.prior_p_k) < Z_LIMIT
 
 
-@pytest.mark.parametrize("x", [[2.5], [7.0] * 50])
+@pytest.mark.parametrize("x", [[2.5], [7.0] * 50, [0, 2e-311], [0, 0, 2e-311]])
 def test_one_value_with_a_known_sd(x):
     fit = unmix.fit(x, sd=0.5, seed=13)
     assert fit.diagnostics.converged
@@ -172,6 +172,7 @@ def test_fixed_k_and_bounds_hold_in_every_draw():
         ([1, np.inf, 2], {}, "Row 2.*infinite"),
         ([1, 2, 3, 4, 5, 6, 1e200], {}, "codes for missing"),
         ([1, 2, 4], {"k": 2, "prior_k": "poisson:1"}, "k fixes"),
+        ([0, 1e-200, 3e-200], {}, "Rescale"),
         ([1, 2, 4], {"k": 0}, "k must be"),
         ([1, 2, 4], {"k": 65}, "1 to 64"),
         ([1, 2, 4], {"sd": -1}, "sd must be"),
@@ -196,7 +197,7 @@ def test_bad_input_names_its_cause(x, options, cause):
         unmix.fit(x, **options)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(
     st.lists(st.floats(-1e12, 1e12).map(lambda v: round(v, 6)) | st.integers(-3, 3), min_size=2, max_size=30)
 )

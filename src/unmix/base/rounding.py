@@ -49,7 +49,7 @@ def lattice_step(values: NDArray[np.float64], counts: NDArray[np.float64]) -> fl
         if len(gaps) == 0:
             continue
         for parts in range(1, 11):
-            multiples = gaps * (parts / gaps.min())
+            multiples = np.minimum(gaps, 2000 * gaps.min()) / gaps.min() * parts
             near = multiples < 1000  # past that, the error in the smallest gap hides the answer
             whole = np.round(multiples[near])
             if np.abs(multiples[near] - whole).max() < 0.02 and (parts == 1 or len(gaps) > 3):

@@ -11,6 +11,7 @@ from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.outline import Outline, outline_of
 from unmix.model.working import working_location, working_rows
 
+_MOST_UNIT = 1e140  # variances in the user's units must fit in a float
 _FURTHEST = 1e50  # in units of the bulk; squares of more would overflow in the sampler
 
 
@@ -76,8 +77,12 @@ def pose(
     if kernel.link == Link.SHIFT:
         centre = float(np.median(outline.quantiles))
         if kernel.scalable:
-            size = (outline.high - outline.low) or known_spread or outline.side or abs(centre) or 1.0
-            unit = 2.0 ** math.floor(math.log2(size)) if size < math.inf else size  # so dividing is exact
+            size = max(outline.high - outline.low, known_spread or 0, outline.side) or abs(centre) or 1.0
+            if not 1 / _MOST_UNIT < size < _MOST_UNIT:
+                raise ValueError(
+                    f"The values range over {size:.3g}, which is too extreme to work with. Rescale them."
+                )
+            unit = 2.0 ** math.floor(math.log2(size))  # so dividing is exact
     if not np.abs(np.append(outline.wild, outline.high) / unit - centre / unit).max() < _FURTHEST:
         raise ValueError(
             "Some values are over 1e50 times further apart than the rest. If they are codes for missing "
