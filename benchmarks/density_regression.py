@@ -48,11 +48,12 @@ def simulated(samples, rows):
         print(f"  {name:17} {figures}{ratio}  90% band covers {np.mean(covered):.0%}", flush=True)
 
 
-def real(folder, folds):
-    print(f"Mean log score over {folds} folds; higher is better.")
+def real(folder, small_folds):
+    print(f"Mean log score over {small_folds} folds, or 2 past 1,000 rows; higher is better.")
     for file, response, predictors in REAL:
         table = pl.read_csv(folder / f"{file}.csv", columns=[response, *predictors])
         y, x = table[response].to_numpy().astype(float), table[predictors].to_numpy().astype(float)
+        folds = small_folds if len(y) <= 1000 else 2
         fold = np.random.default_rng(2024).permutation(len(y)) % folds
         parts = [
             log_densities(y[fold != k], x[fold != k], y[fold == k], x[fold == k])[0] for k in range(folds)

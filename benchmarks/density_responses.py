@@ -1,7 +1,7 @@
 """Simulated responses whose conditional density is known, for density regression."""
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
 
 class Heteroscedastic:
@@ -68,9 +68,18 @@ def simulate(response, rows, generator):
 def conditional_kernel(y, x):
     """The log density of statsmodels' estimate, with bandwidths by likelihood cross-validation.
 
-    It gets a floor of a hundredth of a row, so that no single new row decides its score.
+    It gets a floor of a hundredth of a row, so that no single new row decides its score. Where its search
+    collapses to a bandwidth of 0, its criterion is minimised again over the bandwidths' logs.
     """
     from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
 
     estimate = KDEMultivariateConditional(y[:, None], x, "c", "c" * x.shape[1], bw="cv_ml")
+    spreads = np.append(y.std(), x.std(axis=0))
+    if not np.all(estimate.bw > 1e-4 * spreads):
+
+        def loss(logs):
+            return np.nan_to_num(estimate.loo_likelihood(spreads * np.exp(logs), np.log), nan=np.inf)
+
+        start = np.full(len(spreads), -1.0)
+        estimate.bw = spreads * np.exp(optimize.fmin(loss, start, xtol=0.01, ftol=0.01, disp=False))
     return lambda at, given: np.log(np.fmax(estimate.pdf(at[:, None], given), 0.01 / len(y) / np.ptp(y)))

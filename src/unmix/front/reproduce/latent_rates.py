@@ -84,7 +84,7 @@ def run(folder: Path | str, quick: bool = False, seed: int = 0) -> None:
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     sizes, samples = (
-        ((300, 3000, 30_000), 2) if quick else ((300, 1000, 3000, 10_000, 30_000, 100_000, 300_000), 12)
+        ((300, 3000, 30_000), 2) if quick else ((300, 1000, 3000, 10_000, 30_000, 100_000, 300_000), 8)
     )
     figure = Figure(figsize=(7, 4.8), layout="constrained")
     axes = figure.subplots()

@@ -23,6 +23,7 @@ from unmix.model.predictors import Predictors
 from unmix.model.processes import Array, Prior, PriorBuilder, sines
 from unmix.model.warps import Warp
 
+_CELLS = 44
 _SHAPE_TERMS = 20
 _PILOT_DEGREES = 4.0
 _LEAST_SCALE = 1e-5  # in sds of the response
@@ -189,12 +190,11 @@ def _shape_only(basis: Array, atoms: Array, weights: Array) -> Array:
 def _law(pilot: Pilot, center: Center, link: Link) -> tuple[ConditionalLaw, Center]:
     residuals, count = pilot.residuals, len(pilot.residuals)
     near = residuals[np.abs(residuals) < _FARTHEST_CELL - 1]
-    lower, upper = (np.clip(1.2 * end + 1.2, 3.0, _FARTHEST_CELL) for end in (-near.min(), near.max()))
+    lower, upper = (np.clip(1.4 * end + 0.3, 2.3, _FARTHEST_CELL) for end in (-near.min(), near.max()))
     warp = Warp(((0.0, 2.0),), -lower, upper)
-    cells = 32 if count < 300 else 44
-    index = (np.arange(cells) + 0.5) / cells
+    index = (np.arange(_CELLS) + 0.5) / _CELLS
     atoms = warp.values(index)
-    spacings = 1 / (cells * warp.slope(atoms))
+    spacings = 1 / (_CELLS * warp.slope(atoms))
 
     sample = np.quantile(near, np.linspace(0, 1, min(count, 1000)))
     center = center.fitted(typical_values(pilot.frame, sample, center, link)[0])
