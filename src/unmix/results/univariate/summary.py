@@ -89,6 +89,8 @@ def reading(fit: "UnivariateFit") -> list[str]:
             f"MSWD {figures['mswd']:.3g} (p {probability(figures['p_value'])}); central value "
             f"{_with_error(figures, 'central_value')}, overdispersion {spread}."
         )
+    if "mean" in settings:
+        return lines
     lowest, name = fit.lowest(), kernel.location_name
     fewest, most = lowest.rows_interval
     lines.append(
