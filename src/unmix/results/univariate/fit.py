@@ -252,6 +252,10 @@ class UnivariateFit(ColumnResult, Fit):
         if "error_sigma" not in self.settings:
             return rows
         errors = standard_errors(rows, self.settings["error_sigma"], self.settings["error_percent"])
+        rows.refuse(
+            (errors == 0) & (self.mixtures.spread == 0).any(),
+            lambda i: "its error is 0, and so is sd. Give it a positive error.",
+        )
         return replace(rows, side=errors)
 
     @cached_property
