@@ -131,6 +131,16 @@ def test_fixed_parameters_are_exact_in_every_draw(options, known, common):
         assert any((known | common).items() <= component.items() for component in result.components)
 
 
+@pytest.mark.parametrize("options", [{"mean": 0.3}, {"known": {"mean": 0.3, "sd": 0.7}}])
+def test_the_likelihood_of_many_rows_uses_the_fixed_parameters(options):
+    x = np.random.default_rng(0).normal(0.3, np.resize([0.7, 0.7, 3], 3000))
+    fit = quick(x, **options)
+    for draw in range(0, fit.draws.k.size, 40):
+        weight, mean, sd = (array[draw, : fit.draws.flat("k")[draw]] for array in fit.mixtures)
+        expected = np.log(stats.norm.pdf(x[:, np.newaxis], mean, sd) @ weight).sum()
+        assert fit.draws.flat("log_likelihood")[draw] == pytest.approx(expected, abs=0.01)
+
+
 @pytest.mark.parametrize("kernel", ["lognormal", "student", "laplace", "exponential", "gamma", "weibull"])
 def test_default_priors_follow_the_units_and_densities_integrate(kernel):
     small, large = (quick(X * unit, kernel=kernel, seed=seed) for seed, unit in enumerate((1e-9, 1e9)))
