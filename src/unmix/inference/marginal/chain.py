@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,8 @@ from unmix.model.prior import Prior
 from unmix.model.problem import Problem
 
 WATCHED = ("k", "log_likelihood", "balance", "mean_location", "mean_spread")
-_SEARCH_FROM = 400  # rows; with fewer, sampling finds its own way
 _SEARCH_WORK = 4.0
+_PILOT_FROM = 200_000
 WORK_CAP = 12.0
 _ACCEPTANCE = 0.58
 
@@ -84,7 +85,7 @@ class MarginalChain:
 
     def warm_up(self) -> Iterator[object]:
         chain, summits = self.record, []
-        if chain["scales"]["rows"] >= _SEARCH_FROM:
+        if self._needs_search():
             start = self._climb(chain["now"].copy(), -math.inf, jump=False)
             own, modes = yield from search(self._climb_within_cap, start, self._board, self._index)
             is_stray = not any(is_same(own.state, mode.state) for mode in modes)
@@ -104,6 +105,11 @@ class MarginalChain:
             yield None
         if summits and is_stray and not is_same(own.state, chain["now"]):
             self.set_atlas(summits)
+
+    def _needs_search(self) -> bool:
+        """Sampling finds its own way with few rows, and with a few thousand if components are few."""
+        rows = self.record["scales"]["rows"]
+        return rows >= 3000 or (rows >= 400 and self.advance(20, 5)["occupied"][10:].mean() >= 4.3)
 
     def _climb(self, state: Any, needed: float, jump: bool) -> Mode:
         self.record["best"] = state
@@ -153,6 +159,10 @@ class MarginalChain:
 
 def sample_marginal(problem: Problem, prior: Prior, power: float, run: Run) -> tuple[Block, Diagnostics]:
     """Draws on the standard scale, from chains that start by turns with few components and with many."""
+    if problem.sketch.rows > _PILOT_FROM:  # the large panels are made once, not by every chain
+        pilot = MarginalChain(problem, prior, power, 1, np.random.default_rng(0))
+        pilot.summit(Mode(0.0, pilot.record["now"].copy()))
+        problem = replace(problem, sketch=pilot.sketch)
     board: Board = {}
     return run_chains(
         lambda index, rng: MarginalChain(problem, prior, power, index, rng, board), WATCHED, run, WORK_CAP
