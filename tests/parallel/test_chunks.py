@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unmix
-from unmix.base import chunks
+from unmix.base import bins, chunks
 from unmix.base.bins import Bins, merged
 from unmix.base.errors import RowError
 
@@ -39,8 +39,8 @@ def starting_with(values):
 def test_merged_tallies_keep_the_count_extremes_mean_and_variance(values, cut):
     # With its extremes far off, no node is held back at the column's ends.
     x = np.array([*values, -1e14, 1e14], float)
-    bins = Bins.suited_to(x[:2])  # so poor a pilot that rows share bins
-    nodes, counts = bins.held(merged(bins.tally(x[:cut]), bins.tally(x[cut:]))).rows()
+    plan = Bins.suited_to(x[:2])  # so poor a pilot that rows share bins
+    nodes, counts = plan.held(merged(plan.tally(x[:cut]), plan.tally(x[cut:]))).rows()
     assert (counts.sum(), nodes[0], nodes[-1]) == (len(x), x.min(), x.max())
     assert (counts == np.round(counts)).all()
     scale = max(np.abs(x[:-2]).max(), 1e-200)
@@ -171,3 +171,12 @@ def test_a_bad_row_is_named_by_its_file(command, folder):
     causes = [group.get("error", "").partition(":")[0] for group in answer["groups"]]
     assert causes == ["", "", "runs/3.parquet, row 8001", "runs/4.csv, line 5"]
     assert "no table that matches" in command("fit runs/*.xls")[2]
+
+
+def test_no_component_sits_on_a_made_up_value(monkeypatch):
+    """A tie lowers the floor on spreads far below the width of a bin."""
+    monkeypatch.setattr(bins, "_BINS_FOR_ALL", 2048)  # as many rows to a bin as in a large column
+    fit = unmix.fit(lazy(starting_with(np.zeros(10_000))), ess=20, effort=0.02, seed=1)
+    assert fit.k == 3
+    assert fit.components[0].weight + fit.components[1].weight == pytest.approx(0.62, abs=0.01)
+    assert min(component.sd for component in fit.components) < 1e-4

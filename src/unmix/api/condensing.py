@@ -62,7 +62,11 @@ class Condensed:
         be traced to its row.
         """
         values, counts = (np.roll(column, 1) for column in self.held.rows())
-        return values, counts if self.is_exact else CondensedCounts(counts, max(floor, self.tie_floor))
+        if self.is_exact:
+            return values, counts
+        held = self.held
+        blurs = np.column_stack([held.least, held.most])[held.is_blurred & (held.size > 4)]
+        return values, CondensedCounts(counts, max(floor, self.tie_floor), blurs)
 
     @property
     def grain(self) -> float:

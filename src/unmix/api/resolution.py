@@ -44,7 +44,9 @@ def judge(held: Held, result: Any) -> Verdict:
         distance = np.maximum(np.maximum(low - location, location - high), 0)
         claim = np.log(weight / spread) - distance / spread  # a tail between the normal's and Student's
         share = np.exp(claim - claim.max(axis=0))
-        share /= share.sum(axis=0) * len(mixtures)
+        share /= share.sum(axis=0)
+        # A few rows' worth of component among the many rows of others comes and goes by chance.
+        share = np.where((n * weight < _SUBSTANTIAL) & (share < 0.5), 0, share) / len(mixtures)
         steps = np.minimum(width / np.maximum(spread, distance / 4), 1e30)
         smooth += _SMOOTH * (share * (steps * steps) ** 2).sum(axis=0)
         if kernel is not None and kernel.has_kink:

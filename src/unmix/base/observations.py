@@ -42,10 +42,14 @@ def _flags(given: Any, is_present: NDArray[np.bool_], name: str) -> NDArray[np.b
 
 @dataclass(frozen=True)
 class CondensedCounts:
-    """Counts of values that stand for nearby rows, and so are not ties. No spread may be below `floor`."""
+    """Counts of values that stand for nearby rows, and so are not ties.
+
+    No spread may be below `floor`. `blurs` has a row (low, high) for each range whose values are made up.
+    """
 
     counts: Array
     floor: float
+    blurs: Array
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return self.counts
@@ -56,7 +60,7 @@ class Observations:
     """Rows from `lower` to `upper`, which are one array if every value is exact.
 
     `side` is each row's error, exposure or trials. `present` marks these rows among those that were
-    given, and is None if none was left out. `floor` is that of `CondensedCounts`.
+    given, and is None if none was left out.
     """
 
     lower: Array
@@ -65,7 +69,7 @@ class Observations:
     counts: Array | None = None
     present: NDArray[np.bool_] | None = None
     rows_skipped: int = 0
-    floor: float | None = None
+    condensed: CondensedCounts | None = None
 
     @property
     def n(self) -> int:
@@ -146,7 +150,7 @@ def observe(x: Any, *, counts: Any = None, side: Any = None, side_name: str = "e
         upper,
         None if side is None else per_row(side, len(lower), side_name),
         None if counts is None else per_row(counts, len(lower), "counts"),
-        floor=counts.floor if isinstance(counts, CondensedCounts) else None,
+        condensed=counts if isinstance(counts, CondensedCounts) else None,
     )
     missing = np.isnan(lower) if rows.all_exact else np.isnan(lower) & np.isnan(upper)
     if not rows.all_exact:

@@ -45,12 +45,14 @@ class Stratum:
 class Sketch:
     """Owns the rows and the panels. One thread may use it; `fork` gives another thread its own.
 
-    With `exact`, no rule ever stands in for rows.
+    With `exact`, no rule ever stands in for rows. `blurs` lists, in order, the ranges (low, high) in which
+    the rows themselves only stand in for others.
     """
 
     def __init__(self, strata: Sequence[Stratum], exact: bool = False) -> None:
         self.strata = sorted(strata, key=lambda stratum: (not stratum.is_exact, stratum.count[0] < 0))
         self.rows = sum(len(stratum.x) for stratum in strata)
+        self.blurs = np.empty((0, 2))
         self.keeps_rows = exact or self.rows <= _FEW_ROWS
         self._records = np.array([_describe(stratum, self.keeps_rows) for stratum in self.strata], STRATUM)
         self.arena = np.zeros((), ARENA)

@@ -9,7 +9,7 @@ from unmix.base.observations import Array, Observations
 from unmix.base.sketch import Sketch, Stratum
 from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.outline import Outline, outline_of
-from unmix.model.working import working_location, working_rows
+from unmix.model.working import to_working, working_location, working_rows
 
 _MOST_UNIT = 1e140  # variances in the user's units must fit in a float
 _FURTHEST = 1e50  # in units of the bulk; squares of more would overflow in the sampler
@@ -92,6 +92,9 @@ def pose(
     strata = [_standardised(stratum, kernel, centre, unit) for stratum in working.strata]
     outline = outline.shifted(centre, unit, kernel.link)
     sketch = Sketch(strata, exact)
+    if rows.condensed is not None:
+        blurs = (to_working(kernel, rows.condensed.blurs) - centre) / unit
+        sketch.blurs = np.ascontiguousarray(blurs[np.isfinite(blurs[:, 0])])
     return Problem(
         kernel, sketch, outline, rows.n, centre, unit, working.floor / unit, working.rounded, log_constant
     )

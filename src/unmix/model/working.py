@@ -140,7 +140,7 @@ def _plain_strata(
 ) -> tuple[list[Stratum], float, float]:
     """Strata, a floor and a rounding step for exact values that have no side."""
     values, counts = _tallied(rows)
-    cells = rounding_cells(values, counts) if read_ties and rows.floor is None else None
+    cells = rounding_cells(values, counts) if read_ties and rows.condensed is None else None
     if cells is not None and counts is not None:
         start, width = _clipped_ends(kernel, cells.lower, cells.upper, limits)
         # A known spread cannot collapse. It needs cells only where their own variance would be noticed.
@@ -151,7 +151,7 @@ def _plain_strata(
         np.log(values, out=values)
     floor = 0.0
     if known_spread is None:
-        floor = spread_floor(values, counts) if rows.floor is None else rows.floor
+        floor = spread_floor(values, counts) if rows.condensed is None else rows.condensed.floor
     return [Stratum(values) if counts is None else Stratum(values, counts)], floor, 0.0
 
 

@@ -27,7 +27,7 @@ def error_bound(sheet: Any, arena: Any, kernel: Any, state: Any) -> float:
     narrowest = math.inf
     for j in range(state.k):
         narrowest = min(narrowest, state.log_spread[j])
-    narrowest = spread_of(kernel, 0.0, narrowest) if kernel.link == Link.SHIFT else math.inf
+    narrowest = max(math.exp(narrowest), kernel.floor) if kernel.link == Link.SHIFT else math.inf
     total = 0.0
     for index in range(sheet.panel_count):
         panel = panel_of(arena, panels[index])

@@ -65,6 +65,8 @@ class Workspace:
             kernel.link,
             kernel.has_kink,
             floor,
+            address_of(sketch.blurs),
+            len(sketch.blurs),
         )
         scorer["arena"] = address_of(sketch.arena)
         scorer["roots"], scorer["root_count"] = address_of(sketch.roots), len(sketch.roots)

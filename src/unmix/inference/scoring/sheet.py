@@ -22,6 +22,8 @@ KERNEL = record(
     link=int,
     has_kink=int,
     floor=float,  # no spread counts as less than this
+    blurs=int,  # as in `Sketch`
+    blur_count=int,
 )
 SHEET = record(
     table=int,
@@ -45,7 +47,22 @@ def column(sheet: Any, index: int) -> int:
 @inner
 def spread_of(kernel: Any, location: float, log_spread: float) -> float:
     """The spread that the likelihood uses: no finer than the data's ties, or than floats can hold."""
-    return max(math.exp(log_spread), kernel.floor, 1e-13 * abs(location))
+    spread = max(math.exp(log_spread), kernel.floor, 1e-13 * abs(location))
+    return max(spread, _blur_at(kernel, location)) if kernel.blur_count else spread
+
+
+@inner
+def _blur_at(kernel: Any, location: float) -> float:
+    """Half the width of the blurred range that holds a location, or 0.
+
+    A component any narrower could sit on one of the range's made-up values, and gain by it.
+    """
+    ends, left, right = floats(kernel.blurs), 0, kernel.blur_count
+    while right - left > 1:
+        probe = (left + right) // 2
+        left, right = (probe, right) if ends[2 * probe] <= location else (left, probe)
+    low, high = ends[2 * left], ends[2 * left + 1]
+    return (high - low) / 2 if low <= location <= high else 0.0
 
 
 @inner
