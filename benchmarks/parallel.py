@@ -70,9 +70,8 @@ def large_file(folder, rows):
         )
         print(f"| {label} | {times} | {job[3] / 1e9:.2f} |", flush=True)
     answer = json.loads(jobs["`unmix fit`"][4].splitlines()[0])
-    print(
-        f"\nk = {answer['k']}, converged: {answer['diagnostics']['converged']}, {answer['settings']['sketch']}\n"
-    )
+    print(f"\nk = {answer['k']}, converged: {answer['diagnostics']['converged']}")
+    print(answer["settings"]["sketch"], end="\n\n")
 
 
 def many_groups(folder, groups):

@@ -11,6 +11,7 @@ import unmix
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=40_000) + 5 * (RNG.random(40_000) < 0.4)
+ROUNDING = 1e-9  # code that Numba has just compiled rounds differently from the same code in its cache
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +45,16 @@ def test_groups_agree_with_one_process_though_a_worker_is_killed(cluster, tmp_pa
     def fit(x, seed, threads=None):
         return unmix.fit(passed_on(x), k=2, ess=40, seed=seed, threads=threads)
 
-    alone = unmix.by_group(fit, X, labels, seed=1, threads=1)
-    with Client(cluster):
-        shared = unmix.by_group(fit, X, labels, seed=1, threads=1)
+    def one_by_one():
+        fits = (unmix.fit(X[labels == label], k=2, ess=40, seed=1) for label in range(8))
+        return dict(enumerate(each.to_dict() for each in fits))
+
+    unmix.fit(X[:5000], k=2, ess=40).to_dict()  # so that every worker runs code from the cache
+    with Client(cluster) as client:
+        alone = client.submit(one_by_one).result()
+        shared = unmix.by_group(fit, X, labels, seed=1)
     assert (tmp_path / "killed").exists()
-    assert dict(shared) == dict(alone)
+    assert dict(shared) == alone
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -58,7 +64,8 @@ def test_a_sketch_agrees_with_one_process_though_a_worker_is_killed(cluster, tmp
     with Client(cluster):
         shared = unmix.estimate(x, k=2)
     assert (tmp_path / "killed").exists()
-    assert shared.to_dict() == alone.to_dict()
+    assert shared.atoms == pytest.approx(alone.atoms, abs=ROUNDING)
+    assert shared.log_likelihood == pytest.approx(alone.log_likelihood, rel=1e-12)
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -66,8 +73,14 @@ def test_a_sketch_agrees_with_one_process_though_a_worker_is_killed(cluster, tmp
 def test_the_command_uses_a_scheduler(cluster, command, tmp_path, more):
     pl.DataFrame({"x": X, "site": np.arange(len(X)) % 3}).write_parquet(tmp_path / "a.parquet")
     line = f"estimate a.parquet -c x --k 2 --seed 1 --json {more}"
-    alone, before = json.loads(command(line)[1]), cluster.scheduler.n_tasks
-    assert json.loads(command(f"{line} --scheduler {cluster.scheduler_address}")[1]) == alone
+
+    def atoms(line):
+        answer = json.loads(command(line)[1])
+        return np.array([group["atoms"] for group in answer.get("groups", [answer])])
+
+    alone, before = atoms(line), cluster.scheduler.n_tasks
+    shared = atoms(f"{line} --scheduler {cluster.scheduler_address}")
+    assert shared == pytest.approx(alone, abs=ROUNDING)
     assert cluster.scheduler.n_tasks > before
 
 
