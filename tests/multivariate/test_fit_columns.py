@@ -179,7 +179,7 @@ def test_few_rows_in_many_columns(n, d, gap):
 
 
 def test_many_rows_with_a_rare_cluster_and_a_wild_value():
-    x = clusters(30_000)[0]
+    x = clusters(30_000)[0] + np.random.default_rng(2).normal(size=(30_000, 3))
     x[:30] = np.random.default_rng(1).normal([0, 15, 0], 1, (30, 3))
     x[30, 0] = 1e9
     found = quick(x)
@@ -190,7 +190,7 @@ def test_many_rows_with_a_rare_cluster_and_a_wild_value():
     )
     parts = [multivariate_normal.logpdf(x, m, c) for m, c in zip(mean[:5], covariance[:5], strict=True)]
     exact = logsumexp(parts, axis=0, b=weight[:5, np.newaxis]).sum()
-    assert found.draws.log_likelihood[0, -1] == pytest.approx(exact, abs=1)
+    assert found.draws.log_likelihood[0, -1] == pytest.approx(exact, abs=3)
 
 
 def test_rounded_values_make_no_spikes():

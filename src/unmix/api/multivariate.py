@@ -16,7 +16,7 @@ from unmix.model.table import check_size, error_table, make_table
 from unmix.results.multivariate.fit import MultivariateFit
 from unmix.results.result import Draws
 
-_WORK_CAP = 30.0
+_WORK_CAP = 30.0  # nominal seconds for each chain
 _WORK_CAP_PER_VALUE = 1e-5
 
 

@@ -156,15 +156,13 @@ def run_sweeps(
             for gap in rows.gap:
                 tally[GAPS] += gap
             recount(ledger, clusters, rows.values, rows.label)
-        keep, mass, log_likelihood = (step + 1) % thin == 0, 0.0, 0.0
+        keep, mass = (step + 1) % thin == 0, 0.0
         for done in range(plan.passes):
             echo = _ECHO if done else 0.0  # the other moves sum the weights out
             update_parameters(rng, prior, clusters, trial, matrix, echo)
             update_shape(rng, prior, clusters, space.matrices)
             mass = draw_weights(rng, partition.offset, prior.rounding, clusters, weight, level, echo)
             noting = keep and done == plan.passes - 1
-            if noting:
-                log_likelihood = labelled_log_likelihood(clusters, level, matrix)
             for j in range(t):
                 space.numbers[2, j] = clusters.size[j]
             turn, quiet = (sweeps * plan.passes + done) % plan.turns, len(plan.quiet)
@@ -183,7 +181,7 @@ def run_sweeps(
         if keep:
             draw, k = step // thin, draw_k(partition.k_given_t, t, rng.random())
             record.k[draw], record.occupied[draw] = k, t
-            record.log_likelihood[draw] = log_likelihood + tally[GAPS]
+            record.log_likelihood[draw] = labelled_log_likelihood(clusters, level, matrix) + tally[GAPS]
             record.pooling[draw] = clusters.pooling[0]
             _record_components(rng, prior, partition.offset, clusters, k, mass, space, record, written)
             written += k

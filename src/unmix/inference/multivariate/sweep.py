@@ -149,11 +149,7 @@ def sweep_exact(
             score_exact(
                 tile, as_index(0), clusters.mean[j], clusters.whitener[j], level[j], out, space.partial
             )
-            for i in range(len(chosen) * noting):
-                own[i] = out[i] if before[i] == j else own[i]
         _choose(rng, t, len(chosen), scores, lanes)
-        if noting:
-            change += _take_notes(rows, chosen, lanes)
         moving = 0
         for i in range(len(chosen)):
             movers[np.uint32(moving)] = i
@@ -170,6 +166,12 @@ def sweep_exact(
             label[row] = new
             if enter(ledger, new, rows.values[row], 1.0):
                 post(ledger, clusters, new)
+        if noting:
+            for i in range(len(chosen)):
+                own[i] = scores[np.uint32(label[np.uint32(chosen[i])]), i]
+            for i in range(len(chosen)):
+                own[i] = lanes[_PEAK, i] + vlog(own[i])
+            change += _take_notes(rows, chosen, lanes)
     return change
 
 
@@ -221,11 +223,8 @@ def sweep_noisy(
             out = space.scores[j, : len(chosen)]
             score_noisy(tile, noise, clusters.mean[j], space.covariance[j], base, out, space.system)
         for i, row in enumerate(chosen):
-            j = max(label[row], 0)
-            distance = squared_distance(clusters.whitener[j], rows.values[row], clusters.mean[j])
-            lanes[_OWN, i], lanes[_LABEL, i] = level[j] - 0.5 * distance, label[row]
+            lanes[_LABEL, i] = label[row]
         _choose(rng, t, len(chosen), space.scores, lanes)
-        change += _take_notes(rows, chosen, lanes)
         for i, row in enumerate(chosen):
             if label[row] < 0 or sizes[label[row]] > 1:
                 sizes[label[row]] -= 1
@@ -240,6 +239,9 @@ def sweep_noisy(
                 post(ledger, clusters, new)
             if old >= 0 and enter(ledger, old, point, -1.0):
                 post(ledger, clusters, old)
+            distance = squared_distance(clusters.whitener[new], rows.values[row], clusters.mean[new])
+            lanes[_OWN, i] = level[new] - 0.5 * distance
+        change += _take_notes(rows, chosen, lanes)
     return change
 
 

@@ -17,7 +17,8 @@ from unmix.model.partitions import PartitionPrior
 _TRANSFER_SHARE, _SPLIT_SHARE, _GUIDED_SHARE = 0.5, 1.0, 2.0
 _DOUBT_PER_PASS = 25
 _MOST_PASSES = 8
-_QUIET_DOUBT = 1e-3
+_MANY_ROWS = 20_000
+_QUIET_DOUBT, _QUIET_DOUBT_IF_MANY = 1e-3, 4e-3
 _QUIET_SLICE = 1000
 
 
@@ -52,7 +53,7 @@ def split_cost(tally: Floats, guided: bool, prior: ComponentPrior, n: int, t: fl
     tries, allocations, rows = (
         tally[place + guided] for place in (kernel.TRIES, kernel.ALLOCATIONS, kernel.ROWS)
     )
-    per_row = 15 + 2 * d + (6 if n > 20_000 else passes) * (4 + 0.12 * d * prior.block)
+    per_row = 15 + 2 * d + (6 if n > _MANY_ROWS else passes) * (4 + 0.12 * d * prior.block)
     return _cluster_cost(d) * (0.6 * t * tries + 1.2 * passes * allocations) + 1e-9 * (
         0.5 * n * allocations + per_row * rows
     )
@@ -77,8 +78,8 @@ def picking(loneliness: Floats, doubt: Floats) -> Floats:
 def with_quiet_rows(plan: Plan, doubt: Floats) -> Plan:
     """Visit rows whose cluster is all but certain only now and then. The posterior stays the same."""
     exact = np.sort(np.concatenate([plan.busy, plan.quiet]))
-    quiet = doubt[exact] < _QUIET_DOUBT
-    turns = np.clip(quiet.sum() // _QUIET_SLICE, 1, 100)
+    quiet = doubt[exact] < (_QUIET_DOUBT if len(doubt) < _MANY_ROWS else _QUIET_DOUBT_IF_MANY)
+    turns = np.clip(quiet.sum() // max(_QUIET_SLICE, np.sum(~quiet) // 2), 1, 100)
     return plan._replace(busy=exact[~quiet], quiet=exact[quiet], turns=int(turns))
 
 
@@ -97,6 +98,9 @@ def with_shares(
     size = clusters.size[:t]
     needy = np.sum(size / (1 + (size / (d * prior.block + 10)) ** 2)) + 2 * d
     transfers = min(needy, _TRANSFER_SHARE * base / _transfer_cost(d, t))
+
+    # With many rows the posterior seldom wavers over a split, and each try is costly.
+    base *= max(0.15, 1 / (1 + (n / _MANY_ROWS) ** 2))
 
     def per_try(guided: bool) -> float:
         guess = np.zeros(kernel.TALLIES)
