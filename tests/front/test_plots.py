@@ -77,6 +77,17 @@ def test_a_censored_histogram_is_the_kaplan_meier_estimate():
     np.testing.assert_allclose(1 - masses.cumsum(), np.interp(edges[1:], time[order], survival), atol=0.01)
 
 
+def test_rows_beyond_a_detection_limit_do_not_pile_up_at_it():
+    x = np.linspace(0, 10, 5001)
+    lower, upper = (
+        np.where(x < 2.03, -np.inf, np.minimum(x, 7.11)),
+        np.where(x > 7.11, np.inf, np.maximum(x, 2.03)),
+    )
+    masses, edges = histogram(Observations(lower, upper))
+    np.testing.assert_allclose(edges[[0, -1]], [2.03, 7.11])
+    np.testing.assert_allclose(masses / np.diff(edges), 0.1, rtol=0.06)
+
+
 def test_binned_rows_keep_their_bins_and_open_ends_stay_out():
     ends = np.array([-np.inf, 1, 2, 4, 5, np.inf])
     masses, edges = histogram(Observations(ends[:-1], ends[1:], counts=np.array([1.0, 2, 4, 2, 1])))

@@ -53,6 +53,13 @@ class Column:
             )
         low, high = self.predictor.truncated or (-math.inf, math.inf)
         low = max(low, 0.0) if kernel.on_log_scale or self.is_count else low
+        if (
+            limits is None
+            and rows.lower.min() == rows.upper.max()
+            and not (self.is_count or kernel.on_log_scale)
+        ):
+            reach = 4 * math.hypot(np.median(self.lined_up.spread), self.predictor.side)
+            limits = None if log else (rows.lower[0] - reach, rows.lower[0] + reach)
         scale = Scale.around(rows, bool(log), (low, high), limits)
         if self.is_count and limits is None:
             return Scale((math.ceil(scale.limits[0]) - 0.5, math.floor(scale.limits[1]) + 0.5))

@@ -57,6 +57,7 @@ class Scale:
 
     limits: Limits
     log: bool = False
+    walls: Limits = (-math.inf, math.inf)  # no value could lie beyond these
 
     @classmethod
     def around(
@@ -71,7 +72,7 @@ class Scale:
             raise ValueError("No value is positive, so the axis cannot be logarithmic. Leave out log.")
         weights = None if rows.counts is None else np.resize(rows.counts, len(ends))
         low, high = np.clip(scale.back(np.array(padded(bulk(ends, weights)))), *walls)
-        return cls((low, high), log)
+        return cls((low, high), log, walls)
 
     def forward(self, values: Any) -> Array:
         with np.errstate(divide="ignore"):
@@ -122,15 +123,19 @@ def draw_histogram(
     is_exact = rows.lower == rows.upper
     values = scale.forward(rows.lower[is_exact])
     view = scale.forward(scale.limits)
+    ends = _finite(np.unique([lower, upper])) if not is_exact.any() else np.empty(0)
+    is_own = bins is None and 2 < len(ends) < 2 * _MOST_BINS
+    is_own = is_own and bool(np.all(np.searchsorted(ends, upper) <= np.searchsorted(ends, lower, "right")))
     if bins is not None:
         edges = _chosen_edges(bins, scale)
-    elif not is_exact.any() and len(ends := _finite(np.unique([lower, upper]))) in range(3, 2 * _MOST_BINS):
+    elif is_own:
         edges = ends  # the data's own bins
     else:
-        edges = _even_edges(
-            values, counts[is_exact], counts.sum() / (4 if small else 1), view, whole and not scale.log
-        )
-    is_own = bins is None and not is_exact.any()
+        n = counts.sum() / (4 if small else 1) / (1 if is_exact.any() else 8)
+        edges = _even_edges(values, counts[is_exact], n, view, whole and not scale.log)
+        edges = _within_sight(edges, lower, upper)
+        low, high = scale.forward(scale.walls)
+        edges = np.unique(np.clip(edges, low, np.nextafter(high, np.inf)))
     masses = _masses(edges, values, counts[is_exact], lower[~is_exact], upper[~is_exact], counts[~is_exact])
     heights = masses / np.diff(edges)
     look: dict[str, Any] = {"fill": True, "facecolor": ink(0.05), "edgecolor": ink(0.45), "linewidth": 0.7}
@@ -173,6 +178,19 @@ def _even_edges(values: Array, counts: Array, n: float, view: Array, whole: bool
     origin = (0.0 if whole else distinct[len(distinct) // 2]) - step / 2
     first, last = (view - origin) / width
     return origin + width * np.arange(math.floor(first), math.ceil(last) + 1)
+
+
+def _within_sight(edges: Array, lower: Array, upper: Array) -> Array:
+    """The edges, cut off at a limit beyond which every row is censored, so that no shape can be seen."""
+    ends = _finite(np.append(lower, upper))
+    low = np.nextafter(ends.min(), -np.inf) if np.any(upper[lower == -np.inf] == ends.min()) else -np.inf
+    high = np.nextafter(ends.max(), np.inf) if np.any(lower[upper == np.inf] == ends.max()) else np.inf
+    half = np.diff(edges).min() / 2  # a sliver of a bin would be all noise
+    inside = edges[(edges > low + half) & (edges < high - half)]
+    cut = np.concatenate(
+        [[low] * int(low + half >= edges[0]), inside, [high] * int(high - half <= edges[-1])]
+    )
+    return cut if len(inside) else edges
 
 
 def _masses(edges: Array, values: Array, counts: Array, lower: Array, upper: Array, weights: Array) -> Array:

@@ -26,19 +26,19 @@ def pictures(path: "PowerPath") -> dict[str, Picture]:
 
 def _path(path: "PowerPath", ax: Axes) -> None:
     powers, n = path.powers, path.fits[0].n
+    places = np.where(powers > 0, powers, powers[powers > 0].min(initial=1) / 5)  # 0 has no logarithm
     is_shown = path.p_k.max(axis=0) >= min(0.1, path.p_k.max(axis=1).min())
     for j, (k, p) in enumerate(zip(path.ks[is_shown], path.p_k.T[is_shown], strict=True)):
         marker = _MARKERS[j % len(_MARKERS)]
-        ax.plot(powers, p, marker=marker, markersize=4, color=colour(j), label=f"k = {k}", clip_on=False)
-    if powers.min() > 0:
-        ax.set_xscale("log")
-    elif np.count_nonzero(powers) > 1:
-        ax.set_xscale("symlog", linthresh=powers[powers > 0].min())
-    rows = ax.secondary_xaxis("top", (lambda power: np.multiply(power, n), lambda rows: np.divide(rows, n)))
+        ax.plot(places, p, marker=marker, markersize=4, color=colour(j), label=f"k = {k}", clip_on=False)
+    ax.set_xscale("log")
+    rows = ax.secondary_xaxis("top")
     rows.set_xlabel("as if there were this many rows")
-    marked = powers[:: -math.ceil(len(powers) / _MOST_TICKS)]
-    ax.set_xticks(marked, [f"{power:.2g}" for power in marked])
-    rows.set_xticks(marked * n, [f"{float(f'{power * n:.3g}'):,.0f}" for power in marked], size="small")
+    marked = slice(None, None, -math.ceil(len(powers) / _MOST_TICKS))
+    ax.set_xticks(places[marked], [f"{power:.2g}" for power in powers[marked]])
+    rows.set_xticks(
+        places[marked], [f"{float(f'{power * n:.3g}'):,.0f}" for power in powers[marked]], size="small"
+    )
     for axes in (ax, rows):
         axes.tick_params(which="minor", length=0, labeltop=False, labelbottom=False)
     ax.set(xlabel="power on the likelihood", ylabel="probability", ylim=(0, 1.03))

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
 
@@ -51,7 +52,8 @@ def draw_radial(column: Column, ax: Axes) -> None:
     low, high = centre - reach_of_arc, centre + reach_of_arc
     arc = on_arc(np.linspace(low, high, 200))
     ax.plot(*arc, color=ink(), linewidth=0.9)
-    for value, label in _ticks(low, high, kernel.on_log_scale):
+    ticks = _ticks(low, high, kernel.on_log_scale)
+    for value, label in ticks:
         ax.plot(*np.transpose([on_arc(value), on_arc(value, 1.018)]), color=ink(), linewidth=0.9)
         ax.text(*on_arc(value, 1.03), label, va="center")  # type: ignore[arg-type]
     for j, location in enumerate(np.median(column.lined_up.location, axis=0)):
@@ -73,7 +75,9 @@ def draw_radial(column: Column, ax: Axes) -> None:
     ax.set_xticks([tick for tick in MaxNLocator(5).tick_values(0, radius) if 0 <= tick <= radius])
     ax.set_xlabel("precision, 1 / relative error" if kernel.on_log_scale else "precision, 1 / standard error")
     ax.set_ylabel("standardised estimate")
-    ax.text(1.02, 0.5, plain(column.name), transform=ax.transAxes, rotation=270, va="center")
+    past_labels = 0.65 * rcParams["font.size"] * (1 + max((len(label) for _, label in ticks), default=0))
+    place = {"xytext": (past_labels, 0), "textcoords": "offset points", "rotation": 270, "va": "center"}
+    ax.annotate(plain(column.name), (1.03 * radius, 0), **place)  # type: ignore[arg-type]
 
 
 def _ticks(low: float, high: float, log: bool) -> list[tuple[Array, str]]:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
 from unmix.results.text import printable
@@ -80,7 +81,10 @@ def legend_above(ax: Axes) -> None:
     handles, labels = ax.get_legend_handles_labels()
     if not labels:
         return
+    ticks = ax.yaxis.get_major_formatter()
+    ticks.format_ticks(list(ax.get_yticks()))
     size = FontProperties(size="small").get_size_in_points()
+    lift = 1.6 * size if ticks.get_offset() else 2  # clear of a factor such as 1e9
     needed = sum(size * (2.8 + 0.58 * len(label)) for label in labels)
     rows = math.ceil(needed / (1.2 * ax.bbox.width * 72 / ax.figure.dpi))
     across = math.ceil(len(labels) / rows)
@@ -91,8 +95,9 @@ def legend_above(ax: Axes) -> None:
         labels=[labels[place] for place in order],
         loc="lower left",
         bbox_to_anchor=(0, 1),
+        bbox_transform=offset_copy(ax.transAxes, ax.get_figure(root=True), 0, lift, "points"),
         ncols=across,
-        borderaxespad=0.2,
+        borderaxespad=0,
         columnspacing=1.0,
         handlelength=1.3,
         handletextpad=0.5,

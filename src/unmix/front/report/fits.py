@@ -214,7 +214,7 @@ def _power_sentence(fit: Fit) -> list[str]:
 def _sampler_sentences(fit: Fit) -> list[str]:
     if _has_several(fit):
         how = "Gibbs steps on the rows' allocations, with split and merge moves"
-    elif fit.prior_k.is_dirichlet_process or fit.settings.get("sampler") == "allocation":
+    elif fit.settings.get("sampler") == "allocation":
         how = "Algorithm 8 of Neal (2000), with split and merge moves"
     elif fit.prior_k.family == "fixed":
         how = "Markov chain Monte Carlo"
