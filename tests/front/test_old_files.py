@@ -1,0 +1,58 @@
+"""Files of every format version must go on opening, and giving the answers that they gave.
+
+For a new version, `PYTHONPATH=tests python tests/front/test_old_files.py` writes its folder. Never write an
+existing folder again.
+"""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gallery import MAKERS, result
+
+import unmix
+from unmix.front.kinds import KINDS, kind_of
+from unmix.front.storage import FORMAT_VERSION
+
+SAVED = Path(__file__).with_name("saved")
+
+
+def answers(loaded):
+    if kind_of(loaded) == "power_path":
+        return loaded.p_k.ravel().tolist()
+    values = [[3.0, 14.0], [8.0, 19.0]]
+    if kind_of(loaded) in ("multivariate_fit", "joint_density"):
+        return loaded.logpdf(values).tolist()
+    if getattr(loaded, "given_columns", ()):
+        return loaded.logpdf([14.0, 19.0], [3.0, 8.0]).tolist()
+    return loaded.logpdf([3.0, 8.0]).tolist()
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("*/*.nc")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_an_old_file_gives_its_old_answers(path):
+    loaded, expected = unmix.load(path), json.loads(path.with_name("answers.json").read_text())
+    np.testing.assert_allclose(answers(loaded), expected[path.stem], atol=1e-3)
+    assert str(loaded.to_dict()["n"]) in loaded.summary()
+
+
+def test_the_current_version_has_a_file_of_each_kind():
+    assert {kind_of(unmix.load(path)) for path in SAVED.glob(f"version_{FORMAT_VERSION}/*.nc")} == set(KINDS)
+
+
+def thinned(parts):
+    posterior = {name: draws[:, :5] for name, draws in parts.posterior.items()}
+    return replace(parts, posterior=posterior, members=tuple(map(thinned, parts.members)))
+
+
+if __name__ == "__main__":
+    folder, found = SAVED / f"version_{FORMAT_VERSION}", {}
+    folder.mkdir(parents=True)
+    for name in MAKERS:
+        small = type(result(name)).from_parts(thinned(result(name).to_parts()))
+        small.save(folder / f"{name}.nc")
+        found[name] = answers(small)
+    (folder / "answers.json").write_text(json.dumps(found, indent=1) + "\n")
