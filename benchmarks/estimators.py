@@ -49,7 +49,7 @@ def estimated(x, *arguments, **options):
 def npmle(rscript):
     x, _ = simulate(OVERLAPPING, ROWS, 0)
     ours, seconds = estimated(x, "npmle", sd=1)
-    print(f"NPMLE, {ROWS:,} rows: {seconds:.3f} s, gradient function at most 1 + {ours.gradient - 1:.0e}")
+    print(f"NPMLE, {ROWS:,} rows: {seconds:.3f} s, gradient function at most {ours.gradient:.9f}")
     if rscript:
         with tempfile.TemporaryDirectory() as folder:
             np.savetxt(Path(folder, "x"), x)

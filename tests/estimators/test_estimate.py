@@ -134,8 +134,16 @@ def test_errors_censoring_and_truncation_together():
 
     found = unmix.estimate(method="npmle", sd=1, **data)
     mixture, seen = (term @ found.weights for term in terms(found.atoms, 1))
-    rows, chances = terms(np.linspace(-4, 9, 200), 1)
+    rows, chances = terms(np.linspace(-3.5, 9, 200), 1)
     assert (rows.T @ (1 / mixture) / (chances.T @ (1 / seen))).max() <= 1 + 1e-5
+
+
+def test_the_npmle_leaves_out_atoms_that_truncation_would_hide():
+    x, _ = simulate("exponential", 300)
+    x = np.sort(x)[60:]
+    found = unmix.estimate(x, "npmle", kernel="gamma", shape=0.3, truncated=(x[0], None))
+    assert found.converged
+    assert LAWS["gamma"][0](found.atoms, 0.3).sf(x[0]).min() >= 0.01
 
 
 def test_the_npmle_takes_errors_as_the_whole_spread():

@@ -13,7 +13,7 @@ from unmix.api.column import Column, read_column
 from unmix.api.known import checked_bounds
 from unmix.api.priors import choose_prior
 from unmix.base.columns import as_columns
-from unmix.base.observations import Intervals
+from unmix.base.observations import Array, Intervals
 from unmix.inference.estimators.cut import Components, Cut
 from unmix.inference.estimators.em import MOST_BY_BIC, most_likely
 from unmix.inference.estimators.moments import denoised_moments
@@ -25,6 +25,7 @@ from unmix.model.kernels.interface import Link
 from unmix.model.working import to_working
 from unmix.results.text import counted
 from unmix.results.univariate.estimate import Estimate
+from unmix.results.univariate.mixtures import Mixtures
 
 _OPTIONS = {
     "em": {"k", "restarts", "least_sd", "prior", "weight_concentration"},
@@ -33,7 +34,7 @@ _OPTIONS = {
 }
 _RESTARTS = 10
 _LEAST_SPREAD = 1e-4  # of a typical cluster's
-_TRUNCATED_REACH = 3.0  # in widths. Further out, an atom that is hardly ever seen could take all the weight
+_LEAST_SEEN = 0.01  # an atom of the NPMLE that is seen less often could take nearly all the weight
 
 Found = tuple[Components, dict[str, Any], list[str]]
 """A mixture, further fields of its `Estimate`, and notes."""
@@ -116,7 +117,7 @@ def estimate(
             components, fields, notes = _by_moments(column, bounds, seed, **options)
         log_likelihood = cut.log_likelihood(components, 1e-6) + problem.log_constant
     if not fields["converged"]:
-        notes.append("The search stopped before it had converged, so a slightly better mixture may exist.")
+        notes.append("The search stopped before it had converged, so a better mixture may exist.")
     size = len(components.weight)
     working = column.parameters(components.location, components.spread)
     return Estimate(
@@ -149,10 +150,12 @@ def _space(column: Column, bounds: tuple[float, float] | None, method: str) -> S
     if bounds is not None:
         law = uniform_means(problem, bounds)
         low, high, excess = law.low, law.high, law.excess
-    elif method == "npmle" and column.predictor.truncated:
-        low, high = location_limits(problem, column.spread, _TRUNCATED_REACH)
     else:
         low, high = location_limits(problem, column.spread)
+    if method == "npmle" and column.predictor.truncated and column.spread is not None:
+        shift = excess * column.spread**2
+        least_seen = _LEAST_SEEN if bounds is None else 1e-30
+        low, high = _seen_range(column, low - shift, high - shift, least_seen) + shift
     first, last = location_limits(problem, None, 1.0)
     at = first if column.location is None else column.location
     least = max(problem.floor, _LEAST_SPREAD * (outline.grain or outline.side or 1.0))
@@ -169,6 +172,15 @@ def _space(column: Column, bounds: tuple[float, float] | None, method: str) -> S
         least,
         most,
     )
+
+
+def _seen_range(column: Column, low: float, high: float, least: float) -> Array:
+    """The locations between which a component has `least` times the best chance of escaping truncation."""
+    first, last = np.clip(location_limits(column.problem, column.spread, 0.0), low, high)
+    points = np.append(np.linspace(low, first, 1000), np.linspace(last, high, 1000))[:, np.newaxis]
+    working = column.problem.unscaled(points, np.full_like(points, column.spread))
+    rarity = column.predictor.seen(Mixtures(np.ones_like(points), *working)).weight
+    return points[least * rarity <= rarity.min()][[0, -1]]
 
 
 def _by_likelihood(

@@ -45,7 +45,7 @@ SETTINGS = {
     "3 overlapping": _closing_in(3),
     "k grows with n": Setting(_growing, higher_order_rate),
     "continuous": Setting(lambda n: _UNIFORM, higher_order_rate),
-    "continuous, DP": Setting(lambda n: _UNIFORM, higher_order_rate, "dp:0.4", (100, 1000, 10_000)),
+    "continuous, DP": Setting(lambda n: _UNIFORM, higher_order_rate, "dp:0.4", (30, 100, 300, 1000)),
 }
 
 
@@ -84,7 +84,7 @@ def _slopes(name: str, runs: pl.DataFrame) -> tuple[str, int, float, float, floa
 
 def _figure(runs: pl.DataFrame, slopes: pl.DataFrame) -> Figure:
     figure = Figure((11, 6.5), layout="constrained")
-    for axes, row in zip(figure.subplots(2, 3).flat, slopes.iter_rows(named=True), strict=True):
+    for axes, row in zip(figure.subplots(2, 3).flat, slopes.iter_rows(named=True), strict=False):
         n, errors = runs.filter(setting=row["setting"]).select("n", "w1").to_numpy().T
         rate, offsets = SETTINGS[row["setting"]].rate(n), np.log(n) - np.log(n).mean()
         level = np.exp(np.log(errors).mean())

@@ -32,15 +32,16 @@ REPEATS = 20
 
 def estimates(x: Floats, k: int, seed: int) -> Iterator[tuple[str, Mixture, bool | None]]:
     """The paper's five estimators, then ours, each with whether its posterior converged."""
-    for name, prior_k in FINITE_PRIORS.items():
-        fit = posterior(x, prior_k, seed)
+    fits = {name: posterior(x, prior_k, seed) for name, prior_k in FINITE_PRIORS.items()}
+    for name, fit in fits.items():
         yield name, fit.measure.mode(), fit.diagnostics.converged
     yield "DMM", unmix.estimate(x, "dmm", k, extra_moments=0, **MODEL), None
     yield "MAP exact", unmix.estimate(x, "em", k, seed=seed, **MODEL), None
     yield "MAP over", unmix.estimate(x, "em", 2 * k, seed=seed, **MODEL), None
     yield "DMM extra", unmix.estimate(x, "dmm", k, **MODEL), None
     fit = posterior(x, None, seed)
-    yield "recommended", fit.measure.estimate(), fit.diagnostics.converged
+    yield "median default", fit.measure.estimate(), fit.diagnostics.converged
+    yield "median const", fits["MFM const"].measure.estimate(), None
 
 
 def run(folder: Path, quick: bool, seed: int) -> None:
@@ -64,8 +65,8 @@ def _figure(means: pl.DataFrame) -> Figure:
     for axes, case in zip(figure.subplots(2, 2).flat, CASES, strict=True):
         part = means.filter(case=case)
         for name in means.columns[2:]:
-            style = {"color": "black", "linewidth": 2.5} if name == "recommended" else {}
+            style = {"color": "black", "linewidth": 2.5} if name == "median const" else {}
             axes.plot(part["n"], part[name], marker="o", markersize=3, label=name, **style)
         axes.set(title=f"Case {case}", xlabel="n", ylabel="mean $W_1$ error", ylim=(0, None))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=7, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     return figure
