@@ -24,7 +24,7 @@ def record(**fields: Any) -> np.dtype[np.void]:
 
 
 def address_of(array: NDArray[Any]) -> int:
-    return array.__array_interface__["data"][0]
+    return array.ctypes.data
 
 
 def _cast_to(target: Any) -> Any:

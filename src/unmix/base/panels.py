@@ -181,12 +181,19 @@ def _sum_moments(panel: Any, moments_address: int, work: int) -> None:
                 moments[a] += total
         else:
             _fill_chebyshev(y_table)
-            for b in range(_DEGREES):
+            for b in range(0, _DEGREES, 4):  # four at a time, to spare loads
                 for a in range(_DEGREES if panel.nodes[0] > 1 else 1):
-                    total = 0.0
+                    first, next_, third, fourth = 0.0, 0.0, 0.0, 0.0
                     for i in range(_CHUNK):
-                        total += counted[a * _CHUNK + i] * ones[b * _CHUNK + i]
-                    moments[b * _DEGREES + a] += total
+                        value, at = counted[a * _CHUNK + i], b * _CHUNK + i
+                        first += value * ones[at]
+                        next_ += value * ones[at + _CHUNK]
+                        third += value * ones[at + 2 * _CHUNK]
+                        fourth += value * ones[at + 3 * _CHUNK]
+                    moments[b * _DEGREES + a] += first
+                    moments[(b + 1) * _DEGREES + a] += next_
+                    moments[(b + 2) * _DEGREES + a] += third
+                    moments[(b + 3) * _DEGREES + a] += fourth
 
 
 @inner
