@@ -13,8 +13,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite.binding as llvm
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,12 +49,33 @@ def _cached(function: Function, compile_with: Callable[..., Any]) -> Any:
         return compile_with(cache=False)(function)
 
 
+class _PrivateCallees(codegen.JITCodeLibrary):
+    """Machine code that calls its own copies of its callees.
+
+    Numba would call whichever copy the process met first. Copies are optimised apart and round
+    differently, so the same seed would give other draws on a first run than from the cache.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr:
+                function.linkage = llvm.Linkage.internal
+        super()._optimize_final_module()
+
+
+class _SelfContained(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _PrivateCallees(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
     Import its compiled callees as `from unmix.layer.module import name`, so that the cache sees them.
     """
-    return _cached(function, functools.partial(numba.njit, **_OPTIONS))
+    return _cached(function, functools.partial(numba.njit, pipeline_class=_SelfContained, **_OPTIONS))
 
 
 def inner(function: Function) -> Function:
