@@ -63,11 +63,29 @@ class _PrivateCallees(codegen.JITCodeLibrary):
         super()._optimize_final_module()
 
 
-class _SelfContained(compiler.Compiler):
-    def define_pipelines(self) -> Any:
-        self.state.library = _PrivateCallees(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
-        self.state.library.enable_object_caching()
-        return super().define_pipelines()
+class _LeftToCallers(codegen.JITCodeLibrary):
+    """Code that only ever runs as a caller's copy.
+
+    Numba would optimise and assemble it, with all its callees, again at every level of calls above it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for shared, own in zip(self._shared_module.functions, self._final_module.functions, strict=True):
+            if own.linkage == llvm.Linkage.linkonce_odr:
+                own.linkage = llvm.Linkage.available_externally
+            elif own.linkage == llvm.Linkage.external and not own.is_declaration:
+                shared.linkage = llvm.Linkage.linkonce_odr
+
+
+def _pipeline(library: type[codegen.JITCodeLibrary]) -> type[compiler.Compiler]:
+    class Pipeline(compiler.Compiler):
+        def define_pipelines(self) -> Any:
+            self.state.library = library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+            self.state.library.enable_object_caching()
+            return super().define_pipelines()
+
+    return Pipeline
 
 
 def compiled(function: Function) -> Function:
@@ -75,7 +93,9 @@ def compiled(function: Function) -> Function:
 
     Import its compiled callees as `from unmix.layer.module import name`, so that the cache sees them.
     """
-    return _cached(function, functools.partial(numba.njit, pipeline_class=_SelfContained, **_OPTIONS))
+    return _cached(
+        function, functools.partial(numba.njit, pipeline_class=_pipeline(_PrivateCallees), **_OPTIONS)
+    )
 
 
 def inner(function: Function) -> Function:
@@ -84,7 +104,9 @@ def inner(function: Function) -> Function:
     Without a Python wrapper or reference counts it compiles sooner and is cheaper to call.
     Python must not call it; `function.py_func` is the plain version.
     """
-    return numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return numba.njit(
+        function, no_cpython_wrapper=True, _nrt=False, pipeline_class=_pipeline(_LeftToCallers), **_OPTIONS
+    )
 
 
 def exact(function: Function) -> Function:
