@@ -108,7 +108,7 @@ class MarginalChain:
 
     def _needs_search(self) -> bool:
         """Sampling finds its own way with few rows, and with a few thousand if components are few."""
-        rows = self.record["scales"]["rows"]
+        rows = float(self.record["scales"]["rows"])
         return rows >= 3000 or (rows >= 400 and self.advance(20, 5)["occupied"][10:].mean() >= 4.3)
 
     def _climb(self, state: Any, needed: float, jump: bool) -> Mode:
