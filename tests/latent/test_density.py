@@ -1,6 +1,7 @@
 """`unmix.density` as people call it."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -240,9 +241,7 @@ def test_several_responses_share_their_latent_variables(banana):
 def test_parts_rebuild_the_result(name, request):
     fit = request.getfixturevalue(name)
     parts = fit.to_parts()
-    rebuilt = type(fit).from_parts(
-        type(parts)(json.loads(json.dumps(parts.settings)), parts.posterior, parts.data)
-    )
+    rebuilt = type(fit).from_parts(replace(parts, settings=json.loads(json.dumps(parts.settings))))
     assert json.dumps(rebuilt.to_dict(), allow_nan=False) == json.dumps(fit.to_dict())
     assert rebuilt.summary() == fit.summary()
 
