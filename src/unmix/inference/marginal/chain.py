@@ -20,13 +20,14 @@ from unmix.inference.marginal.starts import first_state, landmarks, usual_log_sp
 from unmix.inference.marginal.sweep import OUTPUTS, PER_COMPONENT, PER_DRAW, run_sweeps
 from unmix.inference.marginal.tuning import birth_weight_law, move_repeats, split_share
 from unmix.inference.scoring.geometry import GEOMETRY, TRIANGLE_FLOATS
-from unmix.inference.scoring.likelihood import Workspace
+from unmix.inference.scoring.likelihood import TOLERANCE, Workspace
 from unmix.model.k_priors import MAX_COMPONENTS
 from unmix.model.prior import Prior
 from unmix.model.problem import Problem
 
 WATCHED = ("k", "log_likelihood", "balance", "mean_location", "mean_spread")
 _SEARCH_WORK = 4.0
+_SEARCH_TOLERANCE = 2.0  # a bound; errors are far smaller, and no state of the search is kept as a draw
 _PILOT_FROM = 200_000
 WORK_CAP = 12.0
 _ACCEPTANCE = 0.58
@@ -86,8 +87,10 @@ class MarginalChain:
     def warm_up(self) -> Iterator[object]:
         chain, summits = self.record, []
         if self._needs_search():
+            chain["scorer"]["tolerance"] = _SEARCH_TOLERANCE
             start = self._climb(chain["now"].copy(), -math.inf, jump=False)
             own, modes = yield from search(self._climb_within_cap, start, self._board, self._index)
+            chain["scorer"]["tolerance"] = TOLERANCE
             is_stray = not any(is_same(own.state, mode.state) for mode in modes)
             summits = [self.summit(mode) for mode in modes] if is_stray or len(modes) > 1 else []
             self.set_atlas([*summits, self.summit(own)] if is_stray else summits)

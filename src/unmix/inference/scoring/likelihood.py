@@ -36,6 +36,7 @@ TOLERANCE = 0.01
 
 SCORER = record(
     kernel=KERNEL,
+    tolerance=float,
     arena=int,
     roots=int,
     root_count=int,
@@ -68,6 +69,7 @@ class Workspace:
             address_of(sketch.blurs),
             len(sketch.blurs),
         )
+        scorer["tolerance"] = TOLERANCE
         scorer["arena"] = address_of(sketch.arena)
         scorer["roots"], scorer["root_count"] = address_of(sketch.roots), len(sketch.roots)
         self._capacity = 128 + len(sketch.roots)
@@ -120,7 +122,7 @@ def score_trial(scorer: Any, now: Any, trial: Any, needed: float) -> float:
     bound = error_bound(sheet, _arena_at(scorer.arena), scorer.kernel, trial)
     if not total + 2 * bound >= needed:
         return -math.inf
-    if in_range and bound <= TOLERANCE:
+    if in_range and bound <= scorer.tolerance:
         return total
     return _resolve(scorer, trial, sheet.panels, sheet.panel_count, needed)
 
@@ -159,6 +161,6 @@ def _resolve(scorer: Any, state: Any, panels: int, panel_count: int, needed: flo
         bound = error_bound(sheet, arena, scorer.kernel, state)
         if not total + 2 * bound >= needed:
             return -math.inf
-        if bound <= TOLERANCE / 4:
+        if bound <= scorer.tolerance / 4:
             return total
-        refine(sheet, arena, TOLERANCE / 4)
+        refine(sheet, arena, scorer.tolerance / 4)
