@@ -113,7 +113,7 @@ def main():
     parser.add_argument("--nmix", help="the path of an Nmix binary")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", choices=("nmix", "large", "command"))
-    options = parser.parse_known_args()[0]
+    options = parser.parse_args()
     unmix.fit(four_normals(500, 0), ess=10, progress=False)  # compiling is timed apart
     print("| Work | unmix | Beside | Ratio | Target |\n|---|---|---|---|---|")
     if options.nmix and options.only in (None, "nmix"):

@@ -1,0 +1,30 @@
+"""Runs every timing benchmark in turn. A peer that is not given has its rows left out."""
+
+import argparse
+import subprocess
+import sys
+
+PEERS_OF = {
+    "speed": ["nmix"],
+    "scaling": ["rscript"],
+    "hardware": [],
+    "kernels": ["rscript"],
+    "estimators": ["rscript", "nmix"],
+    "dirichlet": ["rscript"],
+    "columns": ["rscript", "julia", "bayesian-mixtures"],
+    "density": [],
+    "density_regression": [],
+    "density_speed": [],
+    "outputs": [],
+    "tables": [],
+    "parallel": [],
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+for peer in sorted({peer for peers in PEERS_OF.values() for peer in peers}):
+    parser.add_argument(f"--{peer}", dest=peer, metavar="PATH")
+paths = vars(parser.parse_args())
+for name, peers in PEERS_OF.items():
+    print(f"\n## {name}\n", flush=True)
+    options = [f"--{peer}={paths[peer]}" for peer in peers if paths[peer]]
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=True)
