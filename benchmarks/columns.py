@@ -111,8 +111,8 @@ def memory(options):
 
 def mixing(options):
     """Effective draws of the cluster count per CPU second, under geometric:0.1 and full covariances"""
-    for n, d in ((200, 2), (200, 5), (2000, 2), (2000, 5)):
-        rows = clusters(n, d, 3, 4, seed=1)[0]
+    for n, d, gap in ((200, 2, 4), (200, 5, 4), (2000, 2, 1)):  # gaps at which the count is in doubt
+        rows = clusters(n, d, 3, gap, seed=1)[0]
         result, _, cpu = timed(fit, rows, prior_k="geometric:0.1", covariance="full")
         ours = effective_draws(result.draws.occupied * 1.0) / cpu
         line = f"{n:>5} x {d}: unmix {ours:.0f} (mean count {result.draws.occupied.mean():.2f}"

@@ -50,6 +50,15 @@ def run_bayesian_mixtures(julia, checkout, rows, sweeps):
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder, "rows"), rows)
         Path(folder, "SpecialFunctions.jl").write_text(_SPECIAL_FUNCTIONS)
-        command = [julia, "--startup-file=no", "-e", _JULIA, folder, Path(checkout).resolve(), str(sweeps)]
+        command = [
+            julia,
+            "--startup-file=no",
+            "--compiled-modules=existing",
+            "-e",
+            _JULIA,
+            folder,
+            Path(checkout).resolve(),
+            str(sweeps),
+        ]
         seconds, *counts = map(float, subprocess.check_output(command, text=True).split())
     return np.array(counts[sweeps // 10 :]), seconds

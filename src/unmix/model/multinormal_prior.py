@@ -2,9 +2,9 @@
 
 With C a robust covariance of the whole sample, in d columns:
 
-    mean       ~ Normal(0, max(4, 72 / d) C), with small shares of a narrow normal and a wide Cauchy
+    mean       ~ Normal(0, max(9, 72 / d) C), with small shares of a narrow normal and a wide Cauchy
     precision  ~ Wishart(pooling, (pooling * shape)^-1), so that its expectation is shape^-1
-    shape      ~ Wishart(shape_df, C / (2 shape_df)), held closer to C when rows are few
+    shape      ~ Wishart(shape_df, C / shape_df)
     pooling - (d - 1) is log-uniform
 
 A large `pooling` makes every covariance equal to `shape`, and a small one sets them free. Diagonal
@@ -23,7 +23,7 @@ from unmix.base.vectormath import vexp
 Floats = NDArray[np.float64]
 
 COVARIANCES = ("adaptive", "full", "shared", "diagonal")
-_WILD_SHARE, _NARROW_SHARE, _NARROW_VARIANCE = 0.01, 0.002, 0.6
+_WILD_SHARE, _NARROW_SHARE, _NARROW_VARIANCE = 0.01, 1e-5, 0.6
 _LEAST_POOLING = 2.0  # beyond d - 1, which makes it the degrees of freedom of a cluster's Student t
 _SET_POOLING = 3.0
 
@@ -32,7 +32,7 @@ class MeanPrior(NamedTuple):
     """A mixture of three laws around 0. The heights are their weighted log densities there.
 
     The Cauchy lets a wild row have a cluster to itself. The normal with `narrowing` times less variance
-    suits large clusters, whose means cannot lie far out. It spares them most of the price of a mean in many
+    suits large clusters, whose means cannot lie far out. It spares them part of the price of a mean in many
     columns, and its share is too small to matter in few.
     """
 
@@ -83,11 +83,10 @@ def component_prior(spread: Floats, rounding: Floats, n: int, covariance: str) -
     """The default prior for `n` rows whose overall covariance is `spread`."""
     d = len(spread)
     block = 1 if covariance == "diagonal" else d
-    width = max(4.0, 72 / d)
+    width = max(9.0, 72 / d)
     # Once columns outnumber rows, the posterior is improper with fewer than 2 d degrees of freedom.
-    crowding = min(1.0, (3 * d / n) ** 2)
-    shape_df = block + 1 + crowding * block
-    typical = (1 + crowding) / 2 * (np.diag(np.diag(spread)) if covariance == "diagonal" else spread)
+    shape_df = 2.0 * block + 1
+    typical = np.diag(np.diag(spread)) if covariance == "diagonal" else spread
     learned = covariance in ("adaptive", "diagonal")
     least, most = (
         (_LEAST_POOLING, max(n, min(2 * n, 1000), 5.0 * block + 10))

@@ -22,6 +22,7 @@ from unmix.model.table import Table
 _FIRST_ROWS = 1000
 _GROWTH = 4
 _MANY = 12
+_OPENINGS = 5
 _WILD = 50.0
 _FIRST_REVIEW = 500
 _SEARCH_ROWS = 25_000
@@ -61,6 +62,7 @@ class ColumnsChain:
         self.rows = Rows._make(array[:count] for array in self._all_rows)
         self.partition = partition_prior(self._prior_k, count, self._concentration)
         self._loneliness, self._doubt = np.zeros((2, count))
+        self.tally[kernel.TRIES : kernel.RECOUNT_IN] = 0  # what splits cost on fewer rows is no guide
         noisy = self.rows.noise.any(axis=1) if len(self.rows.noise) else np.zeros(count, bool)
         self.plan = Plan(
             noisy=np.flatnonzero(noisy).astype(np.int32),
@@ -94,14 +96,11 @@ class ColumnsChain:
         """Find the clusters in a few rows, then take in more rows by stages."""
         n = len(self._all_rows.label)
         self.start()
-        if not self._many:  # the first split of one cluster is the hardest, so let it through
-            yield from self._sweep(2)
-            self._revise(1)
-            self.plan = self.plan._replace(
-                splits=1.0, leniency=min(len(self.clusters.shape), 1.5 * _LENIENCY)
-            )
-            yield from self._sweep(20)
-            self.plan = self.plan._replace(leniency=0.0)
+        for _ in range(0 if self._many else _OPENINGS):
+            yield from self._break_open()
+            yield from self._explore(2)
+            if self._large_clusters() > 1:
+                break
         rounds = 10
         while True:
             count = len(self.rows.label)
@@ -116,6 +115,18 @@ class ColumnsChain:
             yield from self._anneal()
         self._next_review = self.tally[kernel.SWEEPS] + _FIRST_REVIEW
         self.tally[kernel.RECOUNT_IN] = 0
+
+    def _break_open(self) -> Iterator[None]:
+        """The first splits of one cluster are the hardest. Let them through, and let them settle."""
+        self.clusters.pooling[0] = self.prior.most_pooling
+        yield from self._sweep(2)
+        self._revise(1)
+        self.plan = self.plan._replace(
+            splits=1.0, guided=0.0, leniency=min(2.5 * len(self.clusters.shape), 4 * _LENIENCY)
+        )
+        yield from self._sweep(20)
+        self.plan = self.plan._replace(splits=0.0, guided=0.0, leniency=0.0, poolings=3 * self.plan.poolings)
+        yield from self._sweep(20)
 
     def _explore(self, rounds: int) -> Iterator[None]:
         """Run with many splits and merges until the number of large clusters has rested for `rounds`."""

@@ -232,10 +232,13 @@ def _line_up(
 
 
 @inner
-def _set_background(prior: ComponentPrior, merged: Clusters, j: int, sides: Clusters) -> None:
-    """Give the sides what is known of their covariance without cluster j's rows, as a rate and its df."""
-    sides.pooling[0] = merged.pooling[0]
-    assign(sides.shape, merged.pooling[0], merged.shape)
+def _set_background(prior: ComponentPrior, merged: Clusters, j: int, carry: bool, sides: Clusters) -> None:
+    """Give the sides what is known of their covariance without cluster j's rows, as a rate and its df.
+
+    A shape that the move will `carry` along counts for little, since it still spans the gap between them.
+    """
+    sides.pooling[0] = 3.0 * prior.block if carry else merged.pooling[0]
+    assign(sides.shape, sides.pooling[0], merged.shape)
     for other in range(merged.occupied[0]):
         if prior.shared and other != j:
             sides.pooling[0] += merged.size[other] - 1
@@ -325,7 +328,7 @@ def split_or_merge(
             return False, 0
 
     m = _line_up(rng, pair, rows, first, second, anchors)
-    _set_background(prior, clusters if splitting else trial, kept, pair.sides)
+    _set_background(prior, clusters if splitting else trial, kept, carry, pair.sides)
     eager &= not splitting
     for side in range(2):
         if eager:
