@@ -23,6 +23,7 @@ MEET = object()
 
 CHAINS = 4
 MAX_ESS = 1_000_000
+_LEAST_DRAWS = 100  # in each chain, before its diagnostics mean anything
 _SLICE_SECONDS = 0.1  # how long a chain runs before it looks for Ctrl-C
 _DISCARDS = (0.1, 0.5)  # leading shares of the run to try leaving out
 
@@ -77,7 +78,7 @@ def run_chains(
     halt = threading.Event()
     workers = [_Worker(start(index, stream), halt) for index, stream in enumerate(streams)]
     work_cap *= run.effort * max(1.0, run.ess / 1000)
-    first = max(100, math.ceil(1.5 * run.ess / CHAINS))
+    first = max(_LEAST_DRAWS, math.ceil(1.5 * run.ess / CHAINS))
     progress = Progress(run.progress)
     with ThreadPoolExecutor(min(CHAINS, run.threads or usable_cores())) as pool:
 
