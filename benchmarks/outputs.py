@@ -3,6 +3,7 @@
 Everything runs once beforehand, so imports and compiling are left out.
 """
 
+import gc
 import io
 import tempfile
 import time
@@ -31,6 +32,7 @@ def workloads():
 
 
 def timed(job, *arguments):
+    gc.collect()  # or this job could pay for freeing earlier figures
     start = time.process_time()
     return job(*arguments), time.process_time() - start
 

@@ -1,5 +1,9 @@
-"""Every one of scikit-learn's estimator checks, on each estimator. The tests run only the quicker ones."""
+"""Every one of scikit-learn's estimator checks, on each estimator. The tests run only the quicker ones.
 
+The checks are of conventions, and many fit ten columns, so the chains are cut short unless --full is given.
+"""
+
+import sys
 import time
 import warnings
 from collections import Counter
@@ -7,6 +11,8 @@ from collections import Counter
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
+from unmix.inference import driver
+from unmix.inference.latent import chain
 from unmix.sklearn import DensityEstimator, DensityRegressor, MixtureEstimator
 
 
@@ -16,6 +22,8 @@ def show(check_name, status, exception, **_):
 
 def main():
     warnings.simplefilter("ignore", ConvergenceWarning)
+    if "--full" not in sys.argv:
+        driver.CHAINS, driver._LEAST_DRAWS, chain._WINDOWS = 2, 12, ()
     failed = 0
     for kind in (DensityRegressor, DensityEstimator, MixtureEstimator):
         start = time.process_time()

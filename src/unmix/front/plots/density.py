@@ -103,6 +103,8 @@ def _density(
 ) -> None:
     scale, has_errors = scale_of(density, log, limits), density.errors.size > 0
     x = scale.grid()
+    dense = density.quantile(np.linspace(0.005, 0.995, 100))  # so that no narrow peak falls between points
+    x = np.union1d(x, dense[(dense > x[0]) & (dense < x[-1])])
     stretch = scale.stretch(x)
     rows = exact_rows(density.y, counts_of(density))
     tallest = draw_histogram(ax, rows, scale, bins=bins, label="measured" if has_errors else "data")

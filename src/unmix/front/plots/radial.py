@@ -17,7 +17,7 @@ from unmix.results.text import counted
 
 CAPTION = (
     "A radial plot. More precise rows lie further right, and a line from the origin through a row meets "
-    "the arc at its value. Rows that differ only by their errors stay within 2 units of one line. The "
+    "the arc at its value. If rows differ only by their errors, 95% lie within 2 units of one line. The "
     "coloured lines are the components."
 )
 _MOST_ROWS = 2000

@@ -78,7 +78,7 @@ def _single(density: Density) -> Account:
 def _joint(joint: JointDensity) -> Account:
     subject = _subject(joint.columns, joint.given_columns)
     names = [_subject([factor.column], factor.given_columns) for factor in joint.factors]
-    product = f"the product of the densities of {'; '.join(names)}"
+    product = " times ".join(f"the density of {name}" for name in names)
     sections: dict[str, Blocks] = {}
     checks: Blocks = []
     for name, factor in zip(names, joint.factors, strict=True):

@@ -104,6 +104,8 @@ def _components(fit: Fit) -> Blocks:
     text = f"Given {counted(fit.k, _noun(fit))}, these are the estimates, with 90% credible intervals."
     if any(component.ambiguous for component in components):
         text += " A star marks one that is often empty or hard to tell from another, so read it loosely."
+    if len(set(cells["group"])) > max(fit.p_groups, key=fit.p_groups.__getitem__):
+        text += " The count of groups above is over all draws, and leaves out any of only a few rows."
     return [text, figures]
 
 
