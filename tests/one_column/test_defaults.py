@@ -105,6 +105,25 @@ def test_a_point_mass_keeps_a_positive_spread():
     assert np.isfinite(fit.logpdf([0.0, 1.0])).all()
 
 
+@pytest.mark.parametrize("closest", [1e-7, 1e-3])
+def test_extra_zeros_do_not_make_exact_values_rounded(closest):
+    x = 20 + two_groups()
+    fit = unmix.fit(np.concatenate([np.zeros(900), x, [x[0] + closest]]), seed=8, ess=200)
+    assert not fit.settings["rounded"]
+    assert fit.diagnostics.converged
+    assert [component.mean for component in fit.components] == pytest.approx([0, 20, 26], abs=0.4)
+
+
+@pytest.mark.parametrize("cut", ["before rounding", "after rounding", "strictly after rounding"])
+def test_a_truncation_limit_may_cut_a_rounding_cell(cut):
+    true = np.random.default_rng(3).normal(10, 3, 20_000)
+    seen = {"before": true >= 8, "after": true.round() >= 8, "strictly": true.round() > 8}[cut.split()[0]]
+    fit = unmix.fit(true[seen].round(), truncated=(8, None), k=1, seed=3, ess=200)
+    assert fit.n == seen.sum()
+    for draws, truth in ((fit.draws.mean, 10), (fit.draws.sd, 3)):
+        assert abs(draws.mean() - truth) < Z_LIMIT * draws.std()
+
+
 @pytest.mark.parametrize("wild", [[1e6], [-9999.0], [9.96921e36], [1e3, -4e5, 7e7]])
 @pytest.mark.parametrize("sd", [None, "shared", 1.2])
 def test_wild_values_do_not_hide_the_groups(wild, sd):

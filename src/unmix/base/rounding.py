@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 _MOSTLY_TIED = 1.5  # rows for each distinct value
 MOST_CELLS = 2000  # finer rounding than this changes nothing that a floor does not cover
 _GAPS_SAMPLED = 20_000
+_TELLING_GAPS = 5  # too many to fit a lattice by chance
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def lattice_step(values: NDArray[np.float64], counts: NDArray[np.float64]) -> fl
         for parts in range(1, 11):
             multiples = np.minimum(gaps, 2000 * gaps.min()) / gaps.min() * parts
             near = multiples < 1000  # past that, the error in the smallest gap hides the answer
+            if near.sum() < min(len(gaps) / 3, _TELLING_GAPS):  # one close pair is no lattice
+                break
             whole = np.round(multiples[near])
             if np.abs(multiples[near] - whole).max() < 0.02 and (parts == 1 or len(gaps) > 3):
                 step = float(gaps[near].sum() / whole.sum())
@@ -66,6 +69,8 @@ def rounding_cells(values: NDArray[np.float64], counts: NDArray[np.float64] | No
         return None
     if (step := lattice_step(values, counts)) is not None:
         return Cells(values - step / 2, values + step / 2, step)
+    if counts.sum() - counts.max() < _MOSTLY_TIED * (len(values) - 1):
+        return None  # one point mass, such as extra zeros, among exact values
     # Rounded and then transformed, say. Cells meet halfway, except across a gap wider than those nearby.
     gaps = np.diff(values)
     nearby = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, 2, mode="reflect"), 5)

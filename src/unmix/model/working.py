@@ -19,6 +19,7 @@ _SAMPLED = 4096
 _MANY_ROWS = 50_000
 _RUNS = 8
 _STRAYS = 20  # at each end, which must not stretch the runs
+_SLACK = 0.02  # of a rounding step
 _CERTAIN = 200.0  # stands for the infinite log rate or log odds of a mean of 0 or 1
 
 
@@ -79,6 +80,37 @@ def working_rows(
     known_spread: float | None,
 ) -> WorkingRows:
     """Sort and group the rows. `rounded` is the rounding step, 0 for none, or None to read it from ties."""
+    working = _within_limits(rows, kernel, truncated, rounded, known_spread)
+    if truncated is None or not (working.rounded > 0 and rows.all_exact):
+        return working
+    # A limit may have applied before rounding or after it, so nobody knows how much of the cell that it
+    # cuts could be seen. Given the whole cells alone, the likelihood is right either way.
+    low, high = _whole_cells(rows, truncated, working.rounded)
+    if (low, high) == truncated or not (is_whole := (rows.lower > low) & (rows.lower < high)).any():
+        return working
+    whole = rows.select(is_whole)
+    if 2 * whole.n < rows.n or np.ptp(whole.lower) < 1.5 * working.rounded:  # too little would be left
+        return working
+    return _within_limits(whole, kernel, (low, high), working.rounded, known_spread)
+
+
+def _whole_cells(rows: Observations, limits: tuple[float, float], step: float) -> tuple[float, float]:
+    """The limits, each moved inwards to the edge of a rounding cell. One far from every row stays."""
+    (low, high), first, last = limits, rows.lower.min() - step / 2, rows.lower.max() + step / 2
+    if first - low < step:
+        low = first if first - low > -_SLACK * step else first + step
+    if high - last < step:
+        high = last if high - last > -_SLACK * step else last - step
+    return float(low), float(high)
+
+
+def _within_limits(
+    rows: Observations,
+    kernel: Kernel,
+    truncated: tuple[float, float] | None,
+    rounded: float | None,
+    known_spread: float | None,
+) -> WorkingRows:
     limits = truncated or (-math.inf, math.inf)
     is_plain = kernel.link == Link.SHIFT and rows.side is None and not rounded
     strata: list[Stratum] = []
