@@ -43,17 +43,13 @@ def main():
     each = best(densities, Normal().density_address(), address_of(x), address_of(out)) / (ROWS * REPEATS)
     out[:] = 0.1
     peak = ROWS * REPEATS * (CHAINED + 4) / best(multiply_adds, address_of(out))
-    print(
-        f"One row under one component: {1e9 * each:.2f} ns, {OPERATIONS / each / peak:.0%} of the rate of a pure"
-    )
-    print(f"  multiply-add loop ({peak / 1e9:.0f} billion a second).")
+    print(f"One row under one component: {1e9 * each:.2f} ns, {OPERATIONS / each / peak:.0%} of a pure")
+    print(f"  multiply-add loop's rate ({peak / 1e9:.0f} billion a second).")
     stratum = Stratum(np.sort(np.random.default_rng(0).normal(size=20_000_000)))
     rate, bandwidth = (
         stratum.x.nbytes / best(*job) / 1e9 for job in ((Sketch, [stratum]), (np.max, stratum.x))
     )
-    print(
-        f"One level of the sketch: {rate:.1f} GB/s, {rate / bandwidth:.0%} of a plain read ({bandwidth:.0f} GB/s)."
-    )
+    print(f"A sketch level: {rate:.1f} GB/s, {rate / bandwidth:.0%} of a plain read ({bandwidth:.0f} GB/s).")
 
 
 if __name__ == "__main__":

@@ -15,9 +15,7 @@ try:
     from sklearn.utils import check_random_state
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError(
-        "unmix.sklearn needs scikit-learn 1.6 or later: pip install 'unmix[sklearn]'"
-    ) from error
+    raise ImportError("unmix.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn") from error
 
 __all__ = ["DensityEstimator", "DensityRegressor", "MixtureEstimator"]
 

@@ -92,6 +92,6 @@ def test_the_module_loads_on_first_use_and_names_its_extra():
     assert unmix.__getattr__("sklearn").MixtureEstimator is MixtureEstimator
     code = "import sys, unmix; sys.modules['sklearn'] = None; unmix.sklearn"
     assert (
-        "unmix[sklearn]"
+        "pip install scikit-learn"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )

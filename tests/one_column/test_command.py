@@ -28,10 +28,10 @@ def test_json_is_what_python_gives(tmp_path):
     assert json.loads(done.stdout) == expected.to_dict()
 
 
-def test_the_example_has_two_groups():
+def test_the_example_has_two_components():
     done = run(PENGUINS, "--column", "flipper_length_mm", "--seed", 1)
     assert "342 rows of flipper_length_mm (2 more had no value" in done.stdout
-    assert "2 well-separated groups" in done.stdout
+    assert "2 normal components" in done.stdout
     assert "Converged" in done.stdout
 
 

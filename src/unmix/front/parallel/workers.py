@@ -32,7 +32,7 @@ def connected(scheduler: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("A scheduler needs Dask. Install it with: pip install 'unmix[dask]'") from None
+        raise ValueError("A scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from None
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:

@@ -37,11 +37,16 @@ def summarise(fit: "UnivariateFit") -> str:
     )
     notes = list(fit.notes)
     groups = max(fit.p_groups, key=fit.p_groups.__getitem__)
-    if fit.k > groups:
+    hills = len({component.group for component in components})
+    if fit.k > hills:
         notes.insert(
             0,
             f"The data fall into {counted(groups, 'group')}. Components in one group overlap: they may be "
             "populations, or only the shape of one.",
+        )
+    if hills > groups:
+        notes.append(
+            "Some groups in the table hold only a stray row or two, or are in doubt, so were not counted."
         )
     if doubtful := [str(j + 1) for j, component in enumerate(components) if component.ambiguous]:
         notes.append(f"These components vary from draw to draw, so read them loosely: {', '.join(doubtful)}.")
