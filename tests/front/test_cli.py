@@ -10,16 +10,14 @@ import unmix
 from unmix.base.columns import as_vector
 from unmix.front import cli
 from unmix.front.commands import shared
+from unmix.front.commands.groups import with_groups
 
 
+@with_groups
 def total(
-    file: shared.File,
-    column: shared.Column = None,
-    sheet: shared.Sheet = None,
-    decimal: shared.Decimal = None,
-    as_json: shared.Json = False,
+    file: shared.File, reader: shared.FileOptions, column: shared.Column = None, as_json: shared.Json = False
 ):
-    with shared.open_table(file, sheet, decimal, column or ()) as table:
+    with reader.open(file, column or ()) as table:
         value = as_vector(table.columns(column)).sum()
     shared.show(SimpleNamespace(summary=lambda: f"[b]{value}", to_dict=lambda: {"total": value}), as_json)
 

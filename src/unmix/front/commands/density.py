@@ -1,21 +1,22 @@
 """`unmix density`."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
 import unmix
-from unmix.front.commands.groups import with_groups
+from unmix.front.commands.groups import option, with_groups
 from unmix.front.commands.output import OutputOptions
-from unmix.front.commands.shared import (
-    Column,
-    Decimal,
-    Effort,
-    Seed,
-    Sheet,
-    Threads,
-)
+from unmix.front.commands.shared import Column, FileOptions, RunOptions
 from unmix.front.commands.spreading import Files, SpreadOptions
+
+
+@dataclass(frozen=True)
+class DensityRunOptions(RunOptions):
+    ess: Annotated[
+        int | None, option("--ess", "N", "Effective draws to reach: 1000, or 400 for a regression.")
+    ] = None  # type: ignore[assignment]
 
 
 @with_groups
@@ -50,19 +51,13 @@ def density(
     model: Annotated[
         str, typer.Option("--model", metavar="NAME", help="adaptive, or paper for the model as published.")
     ] = "adaptive",
-    ess: Annotated[
-        int | None,
-        typer.Option("--ess", metavar="N", help="Effective draws to reach: 1000, or 400 for a regression."),
-    ] = None,
-    seed: Seed = None,
-    effort: Effort = 1.0,
-    threads: Threads = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
+    *,
+    run: DensityRunOptions,
+    reader: FileOptions,
 ) -> None:
     """Estimate a smooth density, without clusters: of one column, of several, or given predictors."""
     others = [*(given or ()), errors, counts]
-    with spread.open(files, sheet, decimal, [*(column or ()), *others], output) as table:
+    with spread.open(files, reader, [*(column or ()), *others], output) as table:
         arguments = {
             "y": table.columns(column, besides=others),
             "given": table.columns(given) if given else None,
@@ -71,10 +66,7 @@ def density(
             "errors": None if errors is None else table.numbers(errors),
             "counts": None if counts is None else table.numbers(counts),
             "model": model,
-            "ess": ess,
-            "seed": seed,
-            "effort": effort,
-            "threads": threads,
+            **vars(run),
         }
         if spread.by:
             return spread.each_group(unmix.density, arguments, table, output)

@@ -1,5 +1,6 @@
 """`unmix sensitivity` and `unmix power-path`: how far k depends on its prior, and on the kernel."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import unmix
@@ -7,18 +8,7 @@ from unmix.front.commands.data import DataOptions
 from unmix.front.commands.groups import option, with_groups
 from unmix.front.commands.output import OutputOptions
 from unmix.front.commands.priors import PriorOptions
-from unmix.front.commands.shared import (
-    Decimal,
-    Effort,
-    Ess,
-    File,
-    Json,
-    Seed,
-    Sheet,
-    Threads,
-    open_table,
-    show,
-)
+from unmix.front.commands.shared import Ess, File, FileOptions, Json, RunOptions, show
 
 Others = Annotated[
     list[str] | None, option("--try", "LAW", "Another prior on k; repeatable. By default, a standard set.")
@@ -28,27 +18,27 @@ Powers = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class LongRunOptions(RunOptions):
+    ess: Ess = 4000  # reweighting uses up draws
+
+
 @with_groups
 def sensitivity(
     file: File,
     data: DataOptions,
     priors: PriorOptions,
     others: Others = None,
-    ess: Ess = 4000,
-    seed: Seed = None,
-    effort: Effort = 1.0,
-    threads: Threads = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
+    *,
+    run: LongRunOptions,
+    reader: FileOptions,
     as_json: Json = False,
 ) -> None:
     """The posterior of k under other priors on k, from one fit."""
     if priors.k is not None:
         raise ValueError("--k fixes the number of components, so no prior on k matters. Leave it out.")
-    with open_table(file, sheet, decimal, data.wanted) as table:
-        result = unmix.fit(
-            **data.arguments(table), **vars(priors), ess=ess, seed=seed, effort=effort, threads=threads
-        )
+    with reader.open(file, data.wanted) as table:
+        result = unmix.fit(**data.arguments(table), **vars(priors), **vars(run))
     show(result.sensitivity(*others or ()), as_json)
 
 
@@ -59,16 +49,12 @@ def power_path(
     priors: PriorOptions,
     output: OutputOptions,
     powers: Powers = None,
-    ess: Ess = 1000,
-    seed: Seed = None,
-    effort: Effort = 1.0,
-    threads: Threads = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
+    *,
+    run: RunOptions,
+    reader: FileOptions,
 ) -> None:
     """The posterior of k at each power on the likelihood: which components survive doubt of the kernel."""
-    run = {"ess": ess, "seed": seed, "effort": effort, "threads": threads}
     output.check(file)
-    with open_table(file, sheet, decimal, data.wanted) as table:
-        path = unmix.power_path(**data.arguments(table), powers=powers, **vars(priors), **run)
+    with reader.open(file, data.wanted) as table:
+        path = unmix.power_path(**data.arguments(table), powers=powers, **vars(priors), **vars(run))
     output.deliver(path)

@@ -7,7 +7,7 @@ import unmix
 from unmix.front.commands.data import DataOptions
 from unmix.front.commands.groups import option, with_groups
 from unmix.front.commands.output import OutputOptions
-from unmix.front.commands.shared import Decimal, Seed, Sheet
+from unmix.front.commands.shared import FileOptions, Seed
 from unmix.front.commands.spreading import Files, SpreadOptions
 
 
@@ -49,11 +49,11 @@ def estimate(
     output: OutputOptions,
     spread: SpreadOptions,
     seed: Seed = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
+    *,
+    reader: FileOptions,
 ) -> None:
     """One mixture that fits a column, by maximum likelihood or by moments."""
-    with spread.open(files, sheet, decimal, data.wanted, output) as table:
+    with spread.open(files, reader, data.wanted, output) as table:
         arguments = data.arguments(table) | vars(method) | {"seed": seed}
         if spread.by:
             return spread.each_group(unmix.estimate, arguments, table, output)

@@ -6,14 +6,7 @@ from unmix.front.commands.groups import with_groups
 from unmix.front.commands.output import OutputOptions
 from unmix.front.commands.priors import PriorOptions
 from unmix.front.commands.rows import RowOptions
-from unmix.front.commands.shared import (
-    Decimal,
-    Effort,
-    Ess,
-    Seed,
-    Sheet,
-    Threads,
-)
+from unmix.front.commands.shared import FileOptions, RunOptions
 from unmix.front.commands.spreading import Files, SpreadOptions
 
 
@@ -25,17 +18,12 @@ def fit(
     output: OutputOptions,
     spread: SpreadOptions,
     per_row: RowOptions,
-    ess: Ess = 1000,
-    seed: Seed = None,
-    effort: Effort = 1.0,
-    threads: Threads = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
+    run: RunOptions,
+    reader: FileOptions,
 ) -> None:
     """How many components the data hold, with probabilities, and what each one is."""
-    with spread.open(files, sheet, decimal, data.wanted, output, per_row) as table:
-        arguments = data.arguments(table) | vars(priors)
-        arguments |= {"ess": ess, "seed": seed, "effort": effort, "threads": threads}
+    with spread.open(files, reader, data.wanted, output, per_row) as table:
+        arguments = data.arguments(table) | vars(priors) | vars(run)
         if spread.by:
             return spread.each_group(unmix.fit, arguments, table, output)
         copied = per_row.copied(table, arguments, data.wanted)

@@ -8,7 +8,7 @@ import typer
 import unmix
 from unmix.front.commands.groups import option, with_groups
 from unmix.front.commands.output import OutputOptions, check_outputs
-from unmix.front.commands.shared import Decimal, File, Sheet, open_table
+from unmix.front.commands.shared import File, FileOptions
 
 if TYPE_CHECKING:
     from unmix.front.tables import Table
@@ -108,8 +108,8 @@ def predict(
     out: Annotated[
         str | None, option("--out", "FILE.csv", "Write the table here, not to standard output.")
     ] = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
+    *,
+    reader: FileOptions,
 ) -> None:
     """Apply a saved result to rows: a CSV of each one's component, with probabilities, and its density."""
     from unmix.front.export import print_table, write_table
@@ -119,7 +119,7 @@ def predict(
     result = unmix.load(saved)
     responses, predictors = _names(result)
     usual = [*(() if rows.column else responses), *(() if rows.given else predictors)]
-    with open_table(file, sheet, decimal, [*rows.named, *filter(None, usual)]) as table:
+    with reader.open(file, [*rows.named, *filter(None, usual)]) as table:
         found = predictions(result, k=k, **rows.arguments(table, result))
         kept = {column.name: column for column in map(table.text, rows.ids or ())}
         if clash := sorted(kept.keys() & {"line", *found}):

@@ -5,11 +5,13 @@ import enum
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from unmix.base.errors import RowError
+from unmix.front.commands.groups import option
 
 if TYPE_CHECKING:
     from unmix.front.tables import Table
@@ -36,34 +38,45 @@ Column = Annotated[
         help="The column to use, by name or by number from 1. Not needed if only one is numeric.",
     ),
 ]
-Sheet = Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
-Decimal = Annotated[
-    DecimalMark | None,
-    typer.Option("--decimal", help="The decimal mark, where values like 1,234 leave it open."),
-]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="The same seed gives the same result.")]
-Ess = Annotated[int, typer.Option("--ess", metavar="N", help="Effective draws to reach.")]
-Effort = Annotated[
-    float, typer.Option("--effort", metavar="TIMES", help="Multiplies the work allowed before giving up.")
-]
-Threads = Annotated[
-    int | None, typer.Option("--threads", metavar="N", help="Threads to use. The default is every core.")
-]
+Seed = Annotated[int | None, option("--seed", "N", "The same seed gives the same result.")]
+Ess = Annotated[int, option("--ess", "N", "Effective draws to reach.")]
 
 
-@contextlib.contextmanager
-def open_table(
-    file: str, sheet: str | None = None, decimal: str | None = None, wanted: Sequence[str | None] = ()
-) -> Iterator["Table"]:
-    """Read a file. A RowError raised within the block is reworded to name the file's line.
+@dataclass(frozen=True)
+class RunOptions:
+    """How the chains run, under the names that `fit` and `density` give them."""
 
-    `wanted` lists every column that the options name, which helps to find the header row and the sheet.
-    """
-    from unmix.front.tables import read_table
+    ess: Ess = 1000
+    seed: Seed = None
+    effort: Annotated[float, option("--effort", "TIMES", "Multiplies the work allowed before giving up.")] = (
+        1.0
+    )
+    threads: Annotated[int | None, option("--threads", "N", "Threads to use. The default is every core.")] = (
+        None
+    )
 
-    with reading(read_table(file, sheet=sheet, decimal=decimal, wanted=wanted)) as table:
-        yield table
+
+@dataclass(frozen=True)
+class FileOptions:
+    """How a file is read, under the names that `read_table` gives them."""
+
+    sheet: Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")] = None
+    decimal: Annotated[
+        DecimalMark | None,
+        typer.Option("--decimal", help="The decimal mark, where values like 1,234 leave it open."),
+    ] = None
+
+    @contextlib.contextmanager
+    def open(self, file: str, wanted: Sequence[str | None] = ()) -> Iterator["Table"]:
+        """Read a file. A RowError raised within the block is reworded to name the file's line.
+
+        `wanted` lists every column that the options name, which helps to find the header row and the sheet.
+        """
+        from unmix.front.tables import read_table
+
+        with reading(read_table(file, **vars(self), wanted=wanted)) as table:
+            yield table
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import typer
 from unmix.front.commands.groups import option
 from unmix.front.commands.output import OutputOptions
 from unmix.front.commands.rows import RowOptions
-from unmix.front.commands.shared import reading
+from unmix.front.commands.shared import FileOptions, reading
 
 if TYPE_CHECKING:
     from unmix.front.parallel.tidy import GroupResults
@@ -41,13 +41,12 @@ class SpreadOptions:
     def open(
         self,
         files: Sequence[str],
-        sheet: str | None,
-        decimal: str | None,
+        reader: FileOptions,
         wanted: Sequence[str | None],
         output: OutputOptions,
         per_row: RowOptions | None = None,
     ) -> Iterator[Any]:
-        """Check the outputs, and then do as `open_table` does, for any number of files of any size."""
+        """Check the outputs, and then do as `reader.open` does, for any number of files of any size."""
         from unmix.front.parallel.files import FileSet, find_files
         from unmix.front.parallel.workers import connected
         from unmix.front.tables.reading import is_parquet, read_table
@@ -61,7 +60,7 @@ class SpreadOptions:
             if self.by and value and name not in ("as_json", "out"):
                 shown = "--id" if name == "ids" else f"--{name}"
                 raise ValueError(f"{shown} is for one result, and --by makes a table. Leave out one of them.")
-        how: dict[str, Any] = {"sheet": sheet, "decimal": decimal, "wanted": [*wanted, *(self.by or ())]}
+        how: dict[str, Any] = vars(reader) | {"wanted": [*wanted, *(self.by or ())]}
         table = (
             FileSet(paths, bool(self.by or per_row.rows), **how) if is_set else read_table(paths[0], **how)
         )
