@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from unmix.api.arguments import limits, number
 from unmix.api.known import fixed_settings
+from unmix.base.arguments import limits, number
 from unmix.base.observations import Array, Observations, observe, standard_errors
 from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from unmix.api.arguments import number, whole_number
 from unmix.api.chunked import takes_chunks
 from unmix.api.column import Column, read_column
 from unmix.api.known import checked_bounds
 from unmix.api.priors import choose_prior
+from unmix.base.arguments import number, whole_number
 from unmix.base.columns import as_columns
 from unmix.base.observations import Array, Intervals
 from unmix.inference.estimators.cut import Components, Cut

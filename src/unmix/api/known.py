@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from unmix.api.arguments import limits, number
+from unmix.base.arguments import limits, number
 from unmix.model.k_priors import MAX_COMPONENTS
 from unmix.model.kernels.interface import Kernel, Link
 

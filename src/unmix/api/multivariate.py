@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.base.columns import per_row
-from unmix.base.errors import RowError
+from unmix.base.observations import check_counts
 from unmix.inference.driver import Run, run_chains
 from unmix.inference.multivariate.chain import ColumnsChain
 from unmix.model.k_priors import MAX_COMPONENTS, PriorOnK, choose_k_prior
@@ -47,7 +47,8 @@ def fit_columns(
     seen = np.isnan(values).sum(axis=1) < d
     source_rows = np.flatnonzero(seen)
     if counts is not None:
-        counts = _whole_counts(counts, seen)
+        counts = np.where(seen, per_row(counts, rows, "counts"), 0.0)
+        check_counts(counts, seen)
         check_size(counts.sum(), d)
         source_rows = np.repeat(source_rows, counts[seen].astype(np.intp))
     n = len(source_rows)
@@ -92,14 +93,3 @@ def fit_columns(
         centre=table.centre,
         scale=table.scale,
     )
-
-
-def _whole_counts(counts: Any, seen: NDArray[np.bool_]) -> NDArray[np.float64]:
-    counts = np.where(seen, per_row(counts, len(seen), "counts"), 0.0)
-    if (bad := ~(counts >= 0) | (counts != np.round(counts))).any():
-        row = bad.argmax()
-        found = "missing" if np.isnan(counts[row]) else f"{counts[row]:g}"
-        raise RowError(
-            int(row), f"the count is {found}. With several columns, give a whole number, 0 or more."
-        )
-    return counts

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from unmix.api.arguments import number
 from unmix.api.fit import fit
+from unmix.base.arguments import number
 from unmix.results.path import PowerPath
 
 _FEWEST_ROWS = 10

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from unmix.api.arguments import limits, number
 from unmix.api.column import Column
+from unmix.base.arguments import limits, number
 from unmix.model.defaults import default_locations, default_spreads, richardson_green, uniform_means
 from unmix.model.k_priors import PriorOnK, choose_k_prior
 from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans

@@ -155,13 +155,11 @@ def observe(x: Any, *, counts: Any = None, side: Any = None, side_name: str = "e
     missing = np.isnan(lower) if rows.all_exact else np.isnan(lower) & np.isnan(upper)
     if not rows.all_exact:
         missing |= (lower == -np.inf) & (upper == np.inf)
+    if rows.counts is not None:
+        check_counts(rows.counts, ~missing)
     rows = replace(rows.select(~missing), rows_skipped=int(np.count_nonzero(missing)))
-    if (given := rows.counts) is not None:
-        rows.refuse(
-            ~(given >= 0) | (given != np.round(given)),
-            lambda i: f"its count is {_shown(given[i])}. Counts must be whole numbers, 0 or more.",
-        )
-        rows = rows.select(given > 0)
+    if rows.counts is not None:
+        rows = rows.select(rows.counts > 0)
     if len(rows.lower) == 0:
         cause = "every value is missing" if missing.all() else "every count is 0"
         raise ValueError(f"There is nothing to fit: {cause}.")
@@ -175,6 +173,13 @@ def observe(x: Any, *, counts: Any = None, side: Any = None, side_name: str = "e
             ),
         )
     return rows if rows.all_exact else _check_intervals(rows)
+
+
+def check_counts(counts: Array, has_value: NDArray[np.bool_]) -> None:
+    """Rows without a value are left out, so their counts may be anything."""
+    if (bad := has_value & (~(counts >= 0) | (counts != np.round(counts)))).any():
+        row = int(bad.argmax())
+        raise RowError(row, f"its count is {_shown(counts[row])}. Counts must be whole numbers, 0 or more.")
 
 
 def standard_errors(rows: Observations, sigma: float, percent: bool) -> Array:

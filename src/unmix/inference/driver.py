@@ -1,7 +1,6 @@
 """Runs any sampler's chains on threads until they have converged, or have used up their work."""
 
 import math
-import numbers
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arguments import number, whole_number
 from unmix.inference.diagnostics import RHAT_LIMIT, Diagnostics, diagnose
 from unmix.inference.progress import Progress
 
@@ -53,16 +53,12 @@ class Run:
     progress: bool = field(default=True, compare=False)
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.ess, numbers.Real) and 1 <= self.ess <= MAX_ESS):
-            raise ValueError(f"ess must be a number from 1 to {MAX_ESS:,}, not {self.ess!r}.")
-        if not (isinstance(self.effort, numbers.Real) and 0 < self.effort < math.inf):
-            raise ValueError(f"effort must be a positive number, not {self.effort!r}.")
-        if self.threads is not None and not (isinstance(self.threads, numbers.Integral) and self.threads > 0):
-            raise ValueError(f"threads must be a whole number above 0, not {self.threads!r}.")
+        number("ess", self.ess, least=1, most=MAX_ESS)
+        number("effort", self.effort, above=0)
+        if self.threads is not None:
+            whole_number("threads", self.threads, 1)
         seed = np.random.default_rng().integers(2**31) if self.seed is None else self.seed
-        if not (isinstance(seed, numbers.Integral) and seed >= 0):
-            raise ValueError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
-        object.__setattr__(self, "seed", int(seed))
+        object.__setattr__(self, "seed", whole_number("seed", seed, 0))
 
 
 def run_chains(

@@ -1,6 +1,5 @@
 """The posterior of a latent variable density of one response, with or without predictors."""
 
-import numbers
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.base.arguments import interval_ends, whole_number
 from unmix.base.measures import Mixture
 from unmix.inference.diagnostics import Diagnostics
 from unmix.model.cells import Cells
@@ -111,17 +111,15 @@ class Density(Result):
             raise ValueError(
                 "The mean's band takes no points." if of == "mean" else f"Give points for the {of}."
             )
-        ends = _interval_ends(level)
+        ends = interval_ends(level)
         return Band(
             *self._each(of, 0.0 if at is None else at, given, lambda values: _quantiles(values, ends))
         )
 
     def sample(self, size: int | None = None, seed: int | None = None, given: Any = None) -> Array:
         """New values from the posterior predictive distribution: `size`, or one for each row of `given`."""
-        if not (size is None and given is not None) and not (
-            isinstance(size, numbers.Integral) and size >= 0
-        ):
-            raise ValueError(f"size must be a whole number, 0 or more, not {size!r}.")
+        if size is not None or given is None:
+            size = whole_number("size", size, 0)
         generator = np.random.default_rng(seed)
         coefficients, levels = self._state
 
@@ -273,7 +271,7 @@ class Density(Result):
     def _description(self, given: Array | None) -> dict[str, Any]:
         row = self._one_row(given)
         cells, predictive = self._drawn(row, 240 if self.given_columns else 400), self._predictive(row)
-        ends = _interval_ends(0.9)
+        ends = interval_ends(0.9)
         intervals = _quantiles(cells.quantile(_SUMMARY_SHARES), ends).T.tolist()
         quantiles = zip(
             _SUMMARY_SHARES.tolist(), predictive.quantile(_SUMMARY_SHARES)[0].tolist(), intervals, strict=True
@@ -339,11 +337,5 @@ def _evaluate(quantity: str, cells: Cells, at: Array) -> Array:
     return _QUANTITIES[quantity](cells, at)
 
 
-def _interval_ends(level: float) -> Array:
-    if not (isinstance(level, numbers.Real) and 0 < level < 1):
-        raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
-    return np.array([1 - level, 1 + level]) / 2
-
-
-def _quantiles(values: Array, ends: Array) -> Array:
+def _quantiles(values: Array, ends: list[float]) -> Array:
     return np.quantile(values, ends, axis=0, method="nearest")  # no interpolation, so infinities pass

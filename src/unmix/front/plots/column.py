@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from unmix.base.arguments import interval_ends
 from unmix.base.observations import Array, Observations
 from unmix.front.plots.histogram import Scale, bulk, draw_histogram
 from unmix.front.plots.style import band_label, colour, curve_with_band, ink, legend_above, plain
@@ -93,7 +94,10 @@ def draw_column(
     tallest = draw_histogram(ax, column.rows, scale, bins=bins, whole=column.is_count)
     most = _DRAWS if column.rows.side is None else _DRAWS // 4
     drawn = column.densities(column.predictive.spaced(most), x) * stretch[:, np.newaxis]
-    curve, band = drawn.mean(axis=1), None if level is None else np.quantile(drawn, ends_of(level), axis=1)
+    curve, band = (
+        drawn.mean(axis=1),
+        None if level is None else np.quantile(drawn, interval_ends(level), axis=1),
+    )
     is_marked = column.is_count and len(x) <= _MOST_MARKED
     if is_marked:
         ax.plot(x, curve, "o", color=ink(), markersize=3.5, label="fit", zorder=3, clip_on=False)
@@ -123,12 +127,6 @@ def draw_column(
 
 def component_label(index: int, weight: float) -> str:
     return plain(f"{index + 1}: {weight:.{0 if weight >= 0.0095 else 1}%}")
-
-
-def ends_of(level: float) -> list[float]:
-    if not (isinstance(level, float | int) and 0 < level < 1):
-        raise ValueError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
-    return [(1 - level) / 2, (1 + level) / 2]
 
 
 def _points(column: Column, scale: Scale) -> Array:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from unmix.base.arguments import interval_ends
 from unmix.base.observations import Array
-from unmix.front.plots.column import Column, ends_of
+from unmix.front.plots.column import Column
 from unmix.front.plots.histogram import Scale, exact_rows
 from unmix.front.plots.style import band_label, colour, curve_with_band, dots, ink, legend_above, plain
 from unmix.model.kernels.interface import Link
@@ -35,7 +36,7 @@ def draw_mixing(column: Column, ax: Axes, cumulative: bool, level: float | None,
     if cumulative:
         x = scale.grid(600)
         below = np.array([np.sum(draws.weight, axis=1, where=is_held & (atoms <= at)) for at in x])
-        band = None if level is None else np.quantile(below, ends_of(level), axis=1)
+        band = None if level is None else np.quantile(below, interval_ends(level), axis=1)
         curve_with_band(ax, x, below.mean(axis=1), band, colour(0), "fit", band_label(level))
     else:
         if level is not None:

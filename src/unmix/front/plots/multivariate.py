@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from unmix.base.arguments import interval_ends
 from unmix.base.observations import Array
-from unmix.front.plots.column import component_label, ends_of
+from unmix.front.plots.column import component_label
 from unmix.front.plots.corner import USUAL_COLUMNS, draw_corner, positions, some_rows
 from unmix.front.plots.counts import K, draw_k
 from unmix.front.plots.histogram import Scale, draw_histogram, exact_rows
@@ -58,7 +59,7 @@ class _Scene:
     """The rows and components that the panels of one figure share."""
 
     def __init__(self, fit: "MultivariateFit", k: int | None, level: float = 0.9) -> None:
-        ends_of(level)
+        interval_ends(level)
         self.fit, self.k = fit, fit.k if k is None else k
         self.components = fit.components_for(self.k)
         self.radius = math.sqrt(-2 * math.log1p(-level))

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.polynomial import hermite_e
 from numpy.typing import ArrayLike, NDArray
 
+from unmix.base.arguments import limits, number, whole_number
 from unmix.base.columns import as_vector, per_row
 from unmix.base.errors import RowError
 from unmix.base.measures import Floats, Mixture
@@ -100,14 +101,14 @@ def _check_options(
 ) -> None:
     if not (isinstance(k, numbers.Integral) and 1 <= k <= MAX_K):
         raise ValueError(f"The method of moments needs a whole number k from 1 to {MAX_K}, not {k!r}.")
-    if sd is not None and not (isinstance(sd, numbers.Real) and 0 < sd < np.inf):
-        raise ValueError(f"sd must be a positive number, not {sd!r}.")
-    if bounds is not None and not (np.shape(bounds) == (2,) and -np.inf < bounds[0] < bounds[1] < np.inf):
-        raise ValueError(f"bounds must be two finite numbers, the lower first, not {bounds!r}.")
-    if batches is not None and not (isinstance(batches, numbers.Integral) and 1 <= batches <= MAX_BATCHES):
-        raise ValueError(f"batches must be a whole number from 1 to {MAX_BATCHES:,}, not {batches!r}.")
-    if extra is not None and not (isinstance(extra, numbers.Integral) and 0 <= extra <= 12):
-        raise ValueError(f"extra_moments must be a whole number from 0 to 12, not {extra!r}.")
+    if sd is not None:
+        number("sd", sd, above=0)
+    if bounds is not None:
+        limits("bounds", bounds)
+    if batches is not None:
+        whole_number("batches", batches, 1, MAX_BATCHES)
+    if extra is not None:
+        whole_number("extra_moments", extra, 0, 12)
     if batches is not None and (sd is None or extra):
         raise ValueError("The median of batches needs a known sd, and takes no extra_moments.")
 

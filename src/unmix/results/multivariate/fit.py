@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unmix.base.arguments import interval_ends, whole_number
 from unmix.base.columns import as_columns, per_row
 from unmix.model.table import error_table, standardise
 from unmix.results.fit import Component, Fit, shares
@@ -63,13 +64,11 @@ class MultivariateFit(Fit):
         Components with the same `group` share a hill of the density. An `ambiguous` one is often empty or
         hard to tell from another, so its figures blend several things.
         """
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, not {level!r}.")
+        ends = interval_ends(level)
         (weights, means, covariances), occupied, doubt = self._relabelled(k)
 
         def interval(draws: Floats) -> Any:
-            ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-            return np.moveaxis(ends, 0, -1).tolist()
+            return np.moveaxis(np.quantile(draws, ends, axis=0), 0, -1).tolist()
 
         components, typical = [], []
         units = np.outer(self.scale, self.scale)
@@ -168,8 +167,7 @@ class MultivariateFit(Fit):
         return filled
 
     def sample(self, size: int, seed: int | None = None) -> Floats:
-        if not (isinstance(size, int | np.integer) and size >= 0):
-            raise ValueError(f"size must be a whole number, 0 or more, not {size!r}.")
+        size = whole_number("size", size, 0)
         rng = np.random.default_rng(seed)
         weight, mean, covariance = (array[~np.isnan(self._predictive.weight)] for array in self._predictive)
         sizes = rng.multinomial(size, weight / weight.sum())

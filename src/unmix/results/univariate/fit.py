@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.base.arguments import interval_ends, whole_number
 from unmix.base.observations import Array, Intervals, Observations, observe, standard_errors
 from unmix.model.fixed import Fixed
 from unmix.model.kernels.interface import Link
@@ -90,7 +91,7 @@ class UnivariateFit(ColumnResult, Fit):
         holds a row. Components with the same `group` share a hill of the density. An `ambiguous` one is
         often empty or hard to tell from another, so its figures blend several things.
         """
-        ends = _ends(level)
+        ends = interval_ends(level)
         mixtures, size, doubt = self.relabelled(k)
         held = (size > 0) | ~(size > 0).any(axis=0)
         parameters = self._fixed.describe(*mixtures[1:])
@@ -131,7 +132,7 @@ class UnivariateFit(ColumnResult, Fit):
         if of not in ("pdf", "cdf"):
             raise ValueError(f"of must be 'pdf' or 'cdf', not {of!r}.")
         predictor, points = self._predictor_for(population, side), as_points(x)
-        mixtures, ends = self._seen(predictor), _ends(level)
+        mixtures, ends = self._seen(predictor), interval_ends(level)
         blocks = [
             np.quantile(
                 predictor.cdf(mixtures, at) if of == "cdf" else np.exp(predictor.logpdf(mixtures, at)),
@@ -170,7 +171,7 @@ class UnivariateFit(ColumnResult, Fit):
                 np.nan_to_num(start, neginf=-700), width, working_side(kernel, rows)
             )
             draws = self._predictive.for_rows(len(columns[0]), 20, 2000)
-            *figures, known = true_values(self._fixed, draws, _ends(level), *columns)
+            *figures, known = true_values(self._fixed, draws, interval_ends(level), *columns)
             answers |= {f"p_known_{j}": column[place] for j, column in enumerate(known.T, 1)}
             if is_noisy:
                 names = ("true_mean", "true_lower", "true_upper")
@@ -182,9 +183,10 @@ class UnivariateFit(ColumnResult, Fit):
 
         Each is a posterior median, with a central interval. This is not Galbraith's minimum age model.
         """
-        if not (isinstance(least_rows, int | np.integer) and least_rows >= 1):
-            raise ValueError(f"least_rows must be a whole number, 1 or more, not {least_rows!r}.")
-        return lowest_occupied(self._fixed, self.mixtures, self.draws.flat("size"), least_rows, _ends(level))
+        least_rows = whole_number("least_rows", least_rows, 1)
+        return lowest_occupied(
+            self._fixed, self.mixtures, self.draws.flat("size"), least_rows, interval_ends(level)
+        )
 
     def check(self, seed: int | None = 0) -> PredictiveCheck:
         """A posterior predictive check. A small `p_value` means that the model cannot explain the rows."""
@@ -278,9 +280,3 @@ class UnivariateFit(ColumnResult, Fit):
         step = -(-self.draws.k.size // _HILL_DRAWS)
         draws = zip(*(array[::step] for array in (*self.mixtures, self.draws.flat("size"))), strict=True)
         return [hills_of(self.predictor, *(array[draw[0] > 0] for array in draw)) for draw in draws]
-
-
-def _ends(level: float) -> list[float]:
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, not {level!r}.")
-    return [(1 - level) / 2, (1 + level) / 2]

@@ -1,13 +1,13 @@
 """The posterior of the mixing measure itself, which needs no labels and no choice of k."""
 
 import math
-import numbers
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from unmix.base.arguments import interval_ends, whole_number
 from unmix.base.measures import Mixture, as_mixture
 from unmix.base.merging import Merged, merge_truncate_merge
 from unmix.base.observations import Array
@@ -76,14 +76,11 @@ class MeasurePosterior:
         """
         if k is None:
             return self._median
-        if not (isinstance(k, numbers.Integral) and k >= 1):
-            raise ValueError(f"k must be a whole number of at least 1, not {k!r}.")
-        return _nearest_with(self._median, k)
+        return _nearest_with(self._median, whole_number("k", k, 1))
 
     def ball(self, level: float = 0.9, centre: Any = None, order: float = 1) -> Ball:
         """The least Wasserstein ball about `centre`, or `estimate()`, that holds `level` of the draws."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, not {level!r}.")
+        interval_ends(level)
         centre = self.estimate() if centre is None else as_mixture(centre)
         distances = wasserstein_to(self.weights, self.atoms, centre, order)
         return Ball(centre, float(np.quantile(distances, level, method="inverted_cdf")), level, order)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.base.arguments import whole_number
 from unmix.base.columns import as_vector, per_row
 from unmix.base.observations import Array, Intervals, Observations, standard_errors
 from unmix.model.kernels.interface import Kernel, Link
@@ -147,8 +148,7 @@ class Predictor:
 
     def sample(self, mixtures: Mixtures, size: int, seed: int | None) -> Array:
         """Values from the mixtures' average, in random order."""
-        if not (isinstance(size, int | np.integer) and size >= 0):
-            raise ValueError(f"size must be a whole number, 0 or more, not {size!r}.")
+        size = whole_number("size", size, 0)
         rng = np.random.default_rng(seed)
         weight, location, spread = (array[mixtures.weight > 0] for array in self.seen(mixtures))
         low, high = self.truncated or (-math.inf, math.inf)

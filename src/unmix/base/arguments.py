@@ -12,7 +12,7 @@ def number(
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
     if not (is_number and above < value and least <= value <= most):
         rules = (("at least", least), ("above", above), ("at most", most))
-        limits = " and".join(f" {words} {limit:g}" for words, limit in rules if math.isfinite(limit))
+        limits = " and".join(f" {words} {limit:,.12g}" for words, limit in rules if math.isfinite(limit))
         raise ValueError(f"{name} must be a number{limits}, not {value!r}.")
     return float(value)
 
@@ -38,3 +38,10 @@ def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> i
         span = f"from {least} to {most:,}" if math.isfinite(most) else f"of at least {least}"
         raise ValueError(f"{name} must be a whole number {span}, not {value!r}.")
     return int(value)
+
+
+def interval_ends(level: Any) -> list[float]:
+    """The two quantiles that hold the central share `level` between them."""
+    if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
+        raise ValueError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
+    return [(1 - float(level)) / 2, (1 + float(level)) / 2]
