@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.results.fit import Fit
+from unmix.results.fit import Component, Fit
 
 WIDTH = 100
 PLOT_WIDTH = 64
@@ -34,17 +34,21 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  " + "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
 
-def with_interval(value: float, interval: Sequence[float]) -> str:
-    """A value and its interval, to the second digit of the interval's width."""
+def digits_for(value: float, interval: Sequence[float]) -> str:
+    """The format that shows a value to the second digit of its interval's width."""
     low, high = interval
     if high == low:
-        return f"{value:.6g} (fixed)"
+        return ".6g"
     place = (
         math.floor(math.log10(min(high - low, 10 * abs(value) or math.inf) if low >= 0 else high - low)) - 1
     )
     size = math.floor(math.log10(max(abs(low), abs(high))))
-    form = f".{max(0, -place)}f" if -9 < place < 5 else f".{min(max(1, size - place), 15)}e"
-    return f"{value:{form}} [{low:{form}}, {high:{form}}]"
+    return f"z.{max(0, -place)}f" if -9 < place < 5 else f".{min(max(1, size - place), 15)}e"
+
+
+def with_interval(value: float, interval: Sequence[float]) -> str:
+    (low, high), form = interval, digits_for(value, interval)
+    return f"{value:{form}} " + ("(fixed)" if high == low else f"[{low:{form}}, {high:{form}}]")
 
 
 def probability(p: float) -> str:
@@ -71,8 +75,44 @@ def curve(heights: NDArray[np.float64], low: float, high: float, remark: str = "
     return [*(f"  {line}".rstrip() for line in reversed(lines)), f"  {left}{middle}{right}", ""]
 
 
+def left_out(rows_skipped: int) -> str:
+    return f" ({rows_skipped:,} more had no value and were left out)" if rows_skipped else ""
+
+
+def headline(fit: Fit, kernel_name: str) -> str:
+    """The answer, as a sentence that still lacks its full stop."""
+    noun = "cluster" if fit.prior_k.is_dirichlet_process else f"{kernel_name} component"
+    is_fixed = fit.prior_k.family == "fixed"
+    found = (
+        f"Fixed at {counted(fit.k, noun)}" if is_fixed else f"Most probably {most_probable(fit.p_k, noun)}"
+    )
+    return f"{found}, in {most_probable(fit.p_groups, 'well-separated group')}"
+
+
+def closing(fit: Fit, components: Sequence[Component]) -> list[str]:
+    """Cautions on reading the components, the notes, and how the run went."""
+    notes = list(fit.notes)
+    groups = max(fit.p_groups, key=fit.p_groups.__getitem__)
+    hills = len({component.group for component in components})
+    if fit.k > hills:
+        notes.insert(
+            0,
+            f"The data fall into {counted(groups, 'group')}. Components in one group overlap: they may be "
+            "populations, or only the shape of one.",
+        )
+    if hills > groups:
+        notes.append(
+            "Some groups in the table hold only a stray row or two, or are in doubt, so were not counted."
+        )
+    if doubtful := [str(j + 1) for j, component in enumerate(components) if component.ambiguous]:
+        notes.append(f"These components vary from draw to draw, so read them loosely: {', '.join(doubtful)}.")
+    return paragraphs([*notes, str(fit.diagnostics)])
+
+
 def k_table(fit: Fit) -> list[str]:
-    """The posterior of k beside its prior, with a bar for each."""
+    """The posterior of k beside its prior, with a bar for each. A fixed k has none."""
+    if fit.prior_k.family == "fixed":
+        return []
     shown = [k for k, p in fit.p_k.items() if p >= 0.005]
     rows = [[str(k), f"{fit.prior_p_k[k]:.2g}", probability(fit.p_k[k])] for k in shown]
     bars = ["", *("#" * round(_BAR * fit.p_k[k] / fit.p_k[fit.k]) for k in shown)]
@@ -80,6 +120,7 @@ def k_table(fit: Fit) -> list[str]:
     return [
         *(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True)),
         f"  The prior on k is {fit.prior_k.label}.",
+        "",
     ]
 
 

@@ -6,10 +6,11 @@ from unmix.results.fit import Component, Fit
 from unmix.results.text import (
     WIDTH,
     aligned,
+    closing,
     counted,
+    headline,
     k_table,
-    most_probable,
-    paragraphs,
+    left_out,
     printable,
     with_interval,
 )
@@ -18,24 +19,18 @@ _MOST_COLUMNS = 12
 
 
 def summarise(fit: Fit) -> str:
-    components, fixed = fit.components, fit.prior_k.family == "fixed"
-    skipped = f" ({fit.rows_skipped:,} more had no value and were left out)" if fit.rows_skipped else ""
-    noun = "cluster" if fit.prior_k.is_dirichlet_process else "normal component"
-    found = f"Fixed at {counted(fit.k, noun)}" if fixed else f"Most probably {most_probable(fit.p_k, noun)}"
-    notes = list(fit.notes)
-    if doubtful := [str(j + 1) for j, component in enumerate(components) if component.ambiguous]:
-        notes.append(f"These components vary from draw to draw, so read them loosely: {', '.join(doubtful)}.")
+    components = fit.components
     return "\n".join(
         [
-            f"{counted(fit.n, 'row')} of {len(fit.columns)} columns{skipped}, "
+            f"{counted(fit.n, 'row')} of {len(fit.columns)} columns{left_out(fit.rows_skipped)}, "
             f"with {fit.settings['covariance']} covariances.",
-            f"{found}, in {most_probable(fit.p_groups, 'well-separated group')}.",
+            f"{headline(fit, 'normal')}.",
             "",
-            *([] if fixed else [*k_table(fit), ""]),
+            *k_table(fit),
             f"Given k = {fit.k}, the weight with its 90% interval, and each column's mean (sd):",
             *_component_lines(fit.columns, components),
             "",
-            *paragraphs([*notes, str(fit.diagnostics)]),
+            *closing(fit, components),
         ]
     )
 

@@ -11,7 +11,7 @@ from unmix.base.observations import Array, Intervals, Observations
 from unmix.model.fixed import Fixed
 from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
-from unmix.results.text import aligned, counted, paragraphs, printable
+from unmix.results.text import aligned, counted, left_out, paragraphs, printable
 from unmix.results.univariate.column import ColumnResult
 from unmix.results.univariate.mixtures import Mixtures
 from unmix.results.univariate.predictive import Predictor, asked_rows
@@ -72,12 +72,11 @@ class Estimate(ColumnResult, Result, Mixture):
 
     def summary(self) -> str:
         name = f" of {printable(self.columns[0])}" if self.columns else ""
-        skipped = f" ({self.rows_skipped:,} more had no value and were left out)" if self.rows_skipped else ""
         title = "Posterior mode" if self.settings.get("prior") else _TITLES[self.method]
         found = counted(self.k, f"{self.predictor.kernel.name} component")
         components = self.components
         lines = [
-            f"{counted(self.n, 'row')}{name}{skipped}.",
+            f"{counted(self.n, 'row')}{name}{left_out(self.rows_skipped)}.",
             f"{title}: {found}{', chosen by BIC' if self.bic_by_k else ''}.",
             "",
             *density_plot(self),

@@ -10,9 +10,12 @@ from unmix.results.fit import Component
 from unmix.results.text import (
     PLOT_WIDTH,
     aligned,
+    closing,
     counted,
     curve,
+    headline,
     k_table,
+    left_out,
     most_probable,
     paragraphs,
     printable,
@@ -28,41 +31,18 @@ if TYPE_CHECKING:
 def summarise(fit: "UnivariateFit") -> str:
     components = fit.components
     name = f" of {printable(fit.columns[0])}" if fit.columns else ""
-    skipped = f" ({fit.rows_skipped:,} more had no value and were left out)" if fit.rows_skipped else ""
-    noun = "cluster" if fit.prior_k.is_dirichlet_process else f"{fit.predictor.kernel.name} component"
-    found = (
-        f"Fixed at {counted(fit.k, noun)}"
-        if fit.prior_k.family == "fixed"
-        else f"Most probably {most_probable(fit.p_k, noun)}"
-    )
-    notes = list(fit.notes)
-    groups = max(fit.p_groups, key=fit.p_groups.__getitem__)
-    hills = len({component.group for component in components})
-    if fit.k > hills:
-        notes.insert(
-            0,
-            f"The data fall into {counted(groups, 'group')}. Components in one group overlap: they may be "
-            "populations, or only the shape of one.",
-        )
-    if hills > groups:
-        notes.append(
-            "Some groups in the table hold only a stray row or two, or are in doubt, so were not counted."
-        )
-    if doubtful := [str(j + 1) for j, component in enumerate(components) if component.ambiguous]:
-        notes.append(f"These components vary from draw to draw, so read them loosely: {', '.join(doubtful)}.")
     return "\n".join(
         [
-            f"{counted(fit.n, 'row')}{name}{skipped}.",
-            f"{found}, in {most_probable(fit.p_groups, 'well-separated group')} "
-            f"with {most_probable(fit.p_modes, 'mode')}.",
+            f"{counted(fit.n, 'row')}{name}{left_out(fit.rows_skipped)}.",
+            f"{headline(fit, fit.predictor.kernel.name)} with {most_probable(fit.p_modes, 'mode')}.",
             "",
             *density_plot(fit),
-            *([] if fit.prior_k.family == "fixed" else [*k_table(fit), ""]),
+            *k_table(fit),
             f"Given k = {fit.k}, with 90% intervals:",
             *component_table(components),
             "",
             *paragraphs(reading(fit)),
-            *paragraphs([*notes, str(fit.diagnostics)]),
+            *closing(fit, components),
         ]
     )
 
