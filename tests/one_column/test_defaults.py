@@ -124,6 +124,33 @@ def test_a_truncation_limit_may_cut_a_rounding_cell(cut):
         assert abs(draws.mean() - truth) < Z_LIMIT * draws.std()
 
 
+@pytest.mark.parametrize("cut", ["before rounding", "after rounding", "strictly after rounding"])
+def test_a_censoring_limit_may_cut_a_rounding_cell(cut):
+    true = np.random.default_rng(4).normal(10, 3, 20_000)
+    judged, margin = true if cut == "before rounding" else true.round(), 0.1 * cut.startswith("strictly")
+    rows = unmix.Intervals.censored(
+        true.round().clip(7, 12), left=judged <= 7 - margin, right=judged >= 12 + margin
+    )
+    fit = unmix.fit(rows, seed=4, ess=200)
+    assert (fit.n, fit.k) == (20_000, 1)
+    for draws, truth in ((fit.draws.mean, 10), (fit.draws.sd, 3)):
+        single = draws[fit.draws.k == 1, 0]
+        assert abs(single.mean() - truth) < Z_LIMIT * single.std()
+
+
+def test_errors_much_finer_than_the_rounding_make_no_spikes():
+    fit = unmix.fit(np.random.default_rng(5).normal(0, 1.5, 2000).round(), errors=0.1, seed=5, ess=200)
+    assert fit.k == 1
+    assert fit.components[0].sd == pytest.approx(1.5, rel=5 / np.sqrt(2000))
+
+
+def test_values_rounded_in_two_units_make_no_spikes():
+    inches = np.random.default_rng(5).normal(67, 3, 1000).round()
+    fit = unmix.fit((2.54 * inches).round(), seed=5, ess=200)
+    assert fit.k == 1
+    assert fit.components[0].sd == pytest.approx(3 * 2.54, rel=5 / np.sqrt(1000))
+
+
 @pytest.mark.parametrize("wild", [[1e6], [-9999.0], [9.96921e36], [1e3, -4e5, 7e7]])
 @pytest.mark.parametrize("sd", [None, "shared", 1.2])
 def test_wild_values_do_not_hide_the_groups(wild, sd):

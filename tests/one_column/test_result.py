@@ -36,6 +36,7 @@ def test_pdf_is_the_average_over_draws_and_integrates_to_one(fit):
 
 def test_shapes_and_odd_points(fit):
     assert np.ndim(fit.pdf(1.0)) == 0
+    assert fit.pdf(np.array(1.0)) == fit.pdf(1.0)
     assert fit.pdf([]).shape == (0,)
     np.testing.assert_array_equal(fit.cdf([-np.inf, np.inf, np.nan]), [0, 1, np.nan])
     np.testing.assert_array_equal(fit.pdf([-np.inf, np.nan]), [0, np.nan])

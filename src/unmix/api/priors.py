@@ -63,8 +63,8 @@ def _check_preset(column: Column, prior: str, bounds: Any) -> None:
         raise ValueError(f"There is no prior called {prior!r}. The one preset is '{_PRESET}'.")
     clashes = {
         "bounds": bounds is not None,
-        "a known sd": column.spread is not None,
         f"the {column.problem.kernel.name} kernel": not column.problem.kernel.scalable,
+        "a known sd": column.spread is not None,
         "values that are all the same": not column.problem.outline.grain,
     }
     for name, clash in clashes.items():

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 _MOSTLY_TIED = 1.5  # rows for each distinct value
 MOST_CELLS = 2000  # finer rounding than this changes nothing that a floor does not cover
 _GAPS_SAMPLED = 20_000
+_FULL_CELL = 5  # rows
 _TELLING_GAPS = 5  # too many to fit a lattice by chance
 
 
@@ -67,12 +68,14 @@ def rounding_cells(values: NDArray[np.float64], counts: NDArray[np.float64] | No
     """Cells for the output of `tally`, if its values are so often tied that they must have been rounded."""
     if counts is None or not 1 < len(values) <= MOST_CELLS or counts.sum() < _MOSTLY_TIED * len(values):
         return None
-    if (step := lattice_step(values, counts)) is not None:
+    step, gaps = lattice_step(values, counts), np.diff(values)
+    # Full cells that never touch were rounded twice, as whole inches are in whole centimetres.
+    is_comb = len(gaps) > _TELLING_GAPS and np.median(counts) >= _FULL_CELL
+    if step is not None and not (is_comb and gaps.min() > 1.5 * step):
         return Cells(values - step / 2, values + step / 2, step)
     if counts.sum() - counts.max() < _MOSTLY_TIED * (len(values) - 1):
         return None  # one point mass, such as extra zeros, among exact values
     # Rounded and then transformed, say. Cells meet halfway, except across a gap wider than those nearby.
-    gaps = np.diff(values)
     nearby = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, 2, mode="reflect"), 5)
     reach = np.minimum(gaps, 2 * np.median(nearby, axis=1)) / 2
     return Cells(values - np.append(reach[0], reach), values + np.append(reach, reach[-1]), None)

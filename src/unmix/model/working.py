@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unmix.base.observations import Array, Observations
-from unmix.base.rounding import rounding_cells, spread_floor, tally
+from unmix.base.rounding import MOST_CELLS, rounding_cells, spread_floor, tally
 from unmix.base.sketch import Stratum
 from unmix.model.kernels.interface import Kernel, Link
 
@@ -19,6 +19,7 @@ _SAMPLED = 4096
 _MANY_ROWS = 50_000
 _RUNS = 8
 _STRAYS = 20  # at each end, which must not stretch the runs
+_FEW_CELLS = 5  # fewer tied values with errors are taken for repeats
 _SLACK = 0.02  # of a rounding step
 _CERTAIN = 200.0  # stands for the infinite log rate or log odds of a mean of 0 or 1
 
@@ -80,28 +81,64 @@ def working_rows(
     known_spread: float | None,
 ) -> WorkingRows:
     """Sort and group the rows. `rounded` is the rounding step, 0 for none, or None to read it from ties."""
+    if rounded is None and kernel.link == Link.SHIFT and rows.side is not None:
+        rounded = _step_beyond_errors(rows)
     working = _within_limits(rows, kernel, truncated, rounded, known_spread)
-    if truncated is None or not (working.rounded > 0 and rows.all_exact):
+    if not (step := working.rounded) > 0:
         return working
     # A limit may have applied before rounding or after it, so nobody knows how much of the cell that it
-    # cuts could be seen. Given the whole cells alone, the likelihood is right either way.
-    low, high = _whole_cells(rows, truncated, working.rounded)
-    if (low, high) == truncated or not (is_whole := (rows.lower > low) & (rows.lower < high)).any():
-        return working
-    whole = rows.select(is_whole)
-    if 2 * whole.n < rows.n or np.ptp(whole.lower) < 1.5 * working.rounded:  # too little would be left
-        return working
-    return _within_limits(whole, kernel, (low, high), working.rounded, known_spread)
+    # cuts lies on each side. With that cell wholly beyond the limit, the likelihood is right either way.
+    if not rows.all_exact:
+        if (censored := _censored_at_cells(rows, kernel, step)) is not None:
+            return _within_limits(censored, kernel, truncated, step, known_spread)
+    elif truncated is not None and (ends := _whole_cells(rows, truncated, step)) != truncated:
+        whole = rows.select((rows.lower > ends[0]) & (rows.lower < ends[1]))
+        return _within_limits(whole, kernel, ends, step, known_spread)
+    return working
+
+
+def _step_beyond_errors(rows: Observations) -> float | None:
+    """The step of tied values, if it is so coarse that their errors would not hide it."""
+    if not rows.all_exact or rows.side is None or len(_few_values(rows.lower, MOST_CELLS)) < _FEW_CELLS:
+        return None
+    cells = rounding_cells(*_tallied(rows))
+    return cells.step if cells and cells.step and 0 < np.median(rows.side) < cells.step / 2 else None
 
 
 def _whole_cells(rows: Observations, limits: tuple[float, float], step: float) -> tuple[float, float]:
-    """The limits, each moved inwards to the edge of a rounding cell. One far from every row stays."""
+    """Limits around exact rows, each moved inwards to the edge of a rounding cell.
+
+    One far from every row stays, and both do if too few rows or cells would be left between them.
+    """
     (low, high), first, last = limits, rows.lower.min() - step / 2, rows.lower.max() + step / 2
-    if first - low < step:
+    if abs(first - low) < step:
         low = first if first - low > -_SLACK * step else first + step
-    if high - last < step:
+    if abs(high - last) < step:
         high = last if high - last > -_SLACK * step else last - step
-    return float(low), float(high)
+    whole = rows.select((rows.lower > low) & (rows.lower < high))
+    is_enough = 2 * whole.n >= rows.n and np.ptp(whole.lower) > 1.5 * step
+    return (float(low), float(high)) if is_enough else limits
+
+
+def _censored_at_cells(rows: Observations, kernel: Kernel, step: float) -> Observations | None:
+    """The rows with a detection limit, or an end of the study, moved to a cell's edge. None if none moves."""
+    lower, upper = rows.lower, rows.upper
+    is_exact = lower == upper
+    below, above = ~is_exact & (to_working(kernel, lower) == -np.inf), upper == np.inf
+    if not is_exact.any():
+        return None
+    lows, highs = np.unique(upper[below]), np.unique(lower[above])
+    limits = (lows[0] if len(lows) == 1 else -math.inf, highs[0] if len(highs) == 1 else math.inf)
+    low, high = _whole_cells(rows.select(is_exact), limits, step)
+    if (low, high) == limits:
+        return None
+    below = (below | (is_exact & (upper < low))) & (low != limits[0])
+    above = (above | (is_exact & (lower > high))) & (high != limits[1])
+    return replace(
+        rows,
+        lower=np.select([below, above], [-np.inf, high], lower),
+        upper=np.select([below, above], [low, np.inf], upper),
+    )
 
 
 def _within_limits(

@@ -24,7 +24,7 @@ from unmix.results.univariate.mixtures import (
 
 def as_points(x: ArrayLike) -> Array:
     """Points at which to evaluate a function, in their own shape. A table's one column is flattened."""
-    if isinstance(x, int | float | np.number):
+    if isinstance(x, int | float | np.number) or (isinstance(x, np.ndarray) and x.ndim == 0):
         return np.array(x, float)
     if np.size(x) == 0:
         return np.empty(0)
