@@ -278,6 +278,13 @@ def test_what_cannot_apply_is_refused_by_name(options, message):
         unmix.estimate(two_groups(), **options)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_moments_keep_a_small_far_group(seed):
+    sizes, atoms = np.array([7, 72, 3]), [10, 21, 33]
+    x = np.random.default_rng(seed).normal(np.repeat(atoms, sizes))
+    assert_allclose(unmix.estimate(x, "dmm", k=3, sd=1).weights, sizes / 82, atol=0.02)
+
+
 def test_the_command_prints_what_python_finds(tmp_path, capsys):
     np.savetxt(tmp_path / "a.csv", two_groups(), header="length", comments="")
     with pytest.raises(SystemExit, match="0"):

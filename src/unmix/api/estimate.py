@@ -34,6 +34,7 @@ _OPTIONS = {
 }
 _RESTARTS = 10
 _LEAST_SPREAD = 1e-4  # of a typical cluster's
+_FEW_FOR_MOMENTS = 100_000  # rows; with more, a second pass would cost more than it gains
 _LEAST_SEEN = 0.01  # an atom of the NPMLE that is seen less often could take nearly all the weight
 
 Found = tuple[Components, dict[str, Any], list[str]]
@@ -114,7 +115,7 @@ def estimate(
             components, fields, notes = _nonparametric(cut, space)
         else:
             space = replace(space, shared_spread=True)
-            components, fields, notes = _by_moments(column, bounds, seed, **options)
+            components, fields, notes = _by_moments(cut, column, bounds, seed, **options)
         log_likelihood = cut.log_likelihood(components, 1e-6) + problem.log_constant
     if not fields["converged"]:
         notes.append("The search stopped before it had converged, so a better mixture may exist.")
@@ -261,7 +262,12 @@ def _edge_notes(space: Space, components: Components) -> list[str]:
 
 
 def _by_moments(
-    column: Column, bounds: tuple[float, float] | None, seed: int, k: int | None = None, **options: int
+    cut: Cut,
+    column: Column,
+    bounds: tuple[float, float] | None,
+    seed: int,
+    k: int | None = None,
+    **options: int,
 ) -> Found:
     problem, rows, kernel = column.problem, column.rows, column.problem.kernel
     clashes = {
@@ -279,10 +285,17 @@ def _by_moments(
     if k is None:
         raise ValueError("The method of moments needs k, the number of components.")
     sd = None if column.spread is None else column.spread * problem.unit
-    found = denoised_moments(
-        to_working(kernel, rows.lower), k, sd, counts=rows.counts, bounds=bounds, seed=seed, **options
-    )
-    location = (found.atoms - problem.centre) / problem.unit
-    components = Components(found.weights, location, np.full(found.k, found.sd / problem.unit))
-    notes = [f"The moments need only {counted(found.k, 'component')}."] * (found.k < k)
+    values = to_working(kernel, rows.lower)
+
+    def matched(**choices: int) -> Components:
+        found = denoised_moments(values, k, sd, counts=rows.counts, bounds=bounds, seed=seed, **choices)
+        location = (found.atoms - problem.centre) / problem.unit
+        return Components(found.weights, location, np.full(found.k, found.sd / problem.unit))
+
+    components = matched(**options)
+    if not options and problem.n <= _FEW_FOR_MOMENTS:
+        # A few rows far from the rest say so little about high moments that matching those can drop them.
+        components = max(components, matched(extra_moments=0), key=lambda c: cut.log_likelihood(c, 1e-3))
+    size = len(components.weight)
+    notes = [f"The moments need only {counted(size, 'component')}."] * (size < k)
     return components, {"converged": True}, notes
