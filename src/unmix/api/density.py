@@ -105,9 +105,7 @@ def _fit(response: Response, model: str, run: Run, ess: float | None) -> Density
         "model": model,
         "center": response.center.name,
         "bounds": [end if math.isfinite(end) else None for end in walls],
-        "ess": float(run.ess),
-        "effort": float(run.effort),
-        "seed": run.seed,
+        **run.settings,
     }
     return Density(
         int(rows.weights.sum()),

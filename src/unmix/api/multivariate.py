@@ -85,7 +85,7 @@ def fit_columns(
         prior_k=prior_k,
         draws=Draws(draws),
         diagnostics=diagnostics,
-        settings=settings | {"ess": float(run.ess), "effort": float(run.effort), "seed": run.seed},
+        settings=settings | run.settings,
         notes=tuple(notes),
         values=values.copy(),
         errors=errors,

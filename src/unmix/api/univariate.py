@@ -57,9 +57,7 @@ def fit_column(
         prior_k=prior.k,
         draws=Draws(draws),
         diagnostics=diagnostics,
-        settings=column.settings
-        | settings
-        | {"sampler": sampler, "ess": float(run.ess), "effort": float(run.effort), "seed": run.seed},
+        settings=column.settings | settings | {"sampler": sampler} | run.settings,
         notes=tuple(notes),
         predictor=column.predictor,
         data=column.rows.kept(),

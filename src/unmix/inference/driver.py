@@ -60,6 +60,11 @@ class Run:
         seed = np.random.default_rng().integers(2**31) if self.seed is None else self.seed
         object.__setattr__(self, "seed", whole_number("seed", seed, 0))
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options that bear on a result, which records them."""
+        return {"ess": float(self.ess), "effort": float(self.effort), "seed": self.seed}
+
 
 def run_chains(
     start: Callable[[int, np.random.Generator], Chain], watch: Sequence[str], run: Run, work_cap: float

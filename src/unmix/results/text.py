@@ -56,9 +56,9 @@ def probability(p: float) -> str:
     return ">0.99" if p > 0.995 else "<0.01" if p < 0.005 else f"{p:.2f}"
 
 
-def most_probable(probabilities: dict[int, float], noun: str) -> str:
+def most_probable(probabilities: dict[int, float], noun: str, label: str = "") -> str:
     count = max(probabilities, key=probabilities.__getitem__)
-    return f"{counted(count, noun)} ({probability(probabilities[count])})"
+    return f"{counted(count, noun)} ({label}{probability(probabilities[count])})"
 
 
 def curve(heights: NDArray[np.float64], low: float, high: float, remark: str = "") -> list[str]:
@@ -124,11 +124,16 @@ def k_table(fit: Fit) -> list[str]:
     ]
 
 
+def plausible_ks(laws: Iterable[dict[int, float]]) -> list[int]:
+    """The values of k that earn a column in a table of these laws."""
+    return sorted({k for law in laws for k, p in law.items() if p >= 0.02})
+
+
 def probability_table(
     heading: str, laws: Sequence[tuple[str, dict[int, float]]], beside: dict[str, list[str]] | None = None
 ) -> list[str]:
     """One named law of k on each line, followed by the columns of `beside`."""
-    shown = sorted({k for _, law in laws for k, p in law.items() if p >= 0.02})
+    shown = plausible_ks(law for _, law in laws)
     columns = [
         [heading, *(printable(name) for name, _ in laws)],
         *([f"k={k}", *(probability(law.get(k, 0.0)) for _, law in laws)] for k in shown),

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from unmix.front.report.markup import table
 from unmix.inference.diagnostics import RHAT_LIMIT, Diagnostics
 from unmix.results.result import Result
-from unmix.results.text import counted, probability
+from unmix.results.text import counted, most_probable
 
 
 class Shown(NamedTuple):
@@ -42,8 +42,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def likeliest(probabilities: dict[int, float], noun: str) -> str:
-    count = max(probabilities, key=probabilities.__getitem__)
-    return f"{counted(count, noun)} (probability {probability(probabilities[count])})"
+    return most_probable(probabilities, noun, "probability ")
 
 
 def rows_used(result: Any) -> str:

@@ -20,7 +20,7 @@ from unmix.front.report.markup import table
 from unmix.front.report.observations import kernel_phrase, observation_sentences
 from unmix.model.k_priors import KPrior
 from unmix.results.fit import Fit
-from unmix.results.text import counted, probability, with_interval
+from unmix.results.text import counted, plausible_ks, probability, with_interval
 from unmix.results.univariate.summary import reading
 
 _COVARIANCES = {
@@ -153,7 +153,7 @@ def _other_priors(fit: Fit) -> Blocks:
 
 
 def laws_table(heading: str, laws: dict[str, dict[int, float]]) -> Element:
-    shown = sorted({k for law in laws.values() for k, p in law.items() if p >= 0.02})
+    shown = plausible_ks(laws.values())
     rows = [[name, *(probability(law.get(k, 0.0)) for k in shown)] for name, law in laws.items()]
     return table([heading, *(f"k = {k}" for k in shown)], rows)
 
