@@ -45,6 +45,20 @@ def test_a_k_that_never_moves_is_trusted_only_if_the_chains_agree():
     assert "Raise effort" in str(diagnostics)
 
 
+def test_a_slow_start_is_left_out():
+    class Late(Autoregression):
+        def advance(self, draws, thin):
+            block, self.done = super().advance(draws, thin), getattr(self, "done", 0) + draws * thin
+            block["x"][np.arange(self.done - draws * thin, self.done, thin) < 41] = -500
+            return block
+
+    draws, diagnostics = run_chains(
+        lambda i, rng: (Autoregression if i else Late)(rng, 0), ("x",), Run(seed=1), 1
+    )
+    assert diagnostics.converged
+    assert draws["x"].min() > -10
+
+
 def test_chains_meet_during_warm_up():
     arrived, seen = [], []
 

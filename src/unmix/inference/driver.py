@@ -119,14 +119,24 @@ def usable_cores() -> int:
 def _judge(workers: Sequence["_Worker"], watch: Sequence[str], ess: float) -> tuple[int, Diagnostics]:
     """How many leading draws to leave out, and the diagnostics of the rest."""
     traces = {name: np.stack([worker.trace(name) for worker in workers]) for name in watch}
+    arrival = max(map(_arrival, traces.values()))
     tried = []
     for share in _DISCARDS:
-        discard = int(share * workers[0].held)
+        discard = max(int(share * workers[0].held), arrival)
         diagnostics = diagnose({name: trace[:, discard:] for name, trace in traces.items()}, ess)
         tried.append((discard, diagnostics))
         if diagnostics.rhat < RHAT_LIMIT or workers[0].thin == 1:
             break
     return max(tried, key=lambda pair: (pair[1].converged, pair[1].ess))
+
+
+def _arrival(trace: NDArray[Any]) -> int:
+    """The draw by which every chain has entered the range of the run's second half.
+
+    Ranks hide a few draws from far outside it, so R-hat would let a slow start through.
+    """
+    later = trace[:, trace.shape[1] // 2 :]
+    return int(((trace >= later.min()) & (trace <= later.max())).argmax(axis=1).max())
 
 
 def _growth(diagnostics: Diagnostics) -> float:
