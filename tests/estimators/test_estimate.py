@@ -230,8 +230,9 @@ def test_bic_is_not_drawn_to_spikes(n):
     assert unmix.estimate(stats.norm.ppf((np.arange(n) + 0.5) / n), restarts=2).k == 1
 
 
-def test_whole_numbers_do_not_collapse_a_component():
-    x = np.round(np.random.default_rng(6).normal(0, 1.5, 3000))
+@pytest.mark.parametrize(("sd", "n"), [(1.5, 3000), (0.8, 2000), (1.5, 50_000), (0.8, 130), (10, 300)])
+def test_whole_numbers_do_not_collapse_a_component(sd, n):
+    x = np.round(np.random.default_rng(6).normal(0, sd, n))
     assert unmix.estimate(x, restarts=2).k == 1
 
 

@@ -120,6 +120,7 @@ def test_a_truncation_limit_may_cut_a_rounding_cell(cut):
     seen = {"before": true >= 8, "after": true.round() >= 8, "strictly": true.round() > 8}[cut.split()[0]]
     fit = unmix.fit(true[seen].round(), truncated=(8, None), k=1, seed=3, ess=200)
     assert fit.n == seen.sum()
+    assert fit.check().p_value > 0.01
     for draws, truth in ((fit.draws.mean, 10), (fit.draws.sd, 3)):
         assert abs(draws.mean() - truth) < Z_LIMIT * draws.std()
 
@@ -133,9 +134,21 @@ def test_a_censoring_limit_may_cut_a_rounding_cell(cut):
     )
     fit = unmix.fit(rows, seed=4, ess=200)
     assert (fit.n, fit.k) == (20_000, 1)
+    assert fit.check().p_value > 0.01
     for draws, truth in ((fit.draws.mean, 10), (fit.draws.sd, 3)):
         single = draws[fit.draws.k == 1, 0]
         assert abs(single.mean() - truth) < Z_LIMIT * single.std()
+
+
+@pytest.mark.parametrize("limit", [-1, 1])
+def test_intervals_cover_the_untruncated_parameters(limit):
+    repeats, covered = 60, np.zeros(2)
+    for seed in range(repeats):
+        x = np.random.default_rng(seed).normal(size=6000)
+        [found] = unmix.fit(x[x > limit][:500], truncated=(limit, None), k=1, seed=seed, ess=200).components
+        low, high = np.transpose([found["mean_interval"], found["sd_interval"]])
+        covered += (low < [0, 1]) & (high > [0, 1])
+    assert covered / repeats == pytest.approx(0.9, abs=Z_LIMIT * np.sqrt(0.9 * 0.1 / repeats))
 
 
 def test_errors_much_finer_than_the_rounding_make_no_spikes():

@@ -35,6 +35,7 @@ _OPTIONS = {
 _RESTARTS = 10
 _LEAST_SPREAD = 1e-4  # of a typical cluster's
 _FEW_FOR_MOMENTS = 100_000  # rows; with more, a second pass would cost more than it gains
+_CROWDED = 20  # rows for each distinct value
 _LEAST_SEEN = 0.01  # an atom of the NPMLE that is seen less often could take nearly all the weight
 
 Found = tuple[Components, dict[str, Any], list[str]]
@@ -61,7 +62,7 @@ def estimate(
 
     Parameters
     ----------
-    x : values, or `Intervals`. They count as exact unless `rounded` is given.
+    x : values, or `Intervals`. They count as exact unless `rounded` is given, or BIC meets heavy ties.
     method : "em" for maximum likelihood, "dmm" for the denoised method of moments, or "npmle" for the
         most likely mixture of any number of components, whose spread must be known.
     k : the number of components. Without it "em" chooses by BIC.
@@ -93,8 +94,11 @@ def estimate(
         names = labels or ()
         if x.shape[1] > 1:
             raise ValueError(f"estimate takes one column, not {x.shape[1]}. Choose one, or use fit.")
+    reads_ties = method == "em" and k is None and data.get("rounded") is None
+    column = read_column(x, **data) if reads_ties else None
     data["rounded"] = data.get("rounded") or 0
-    column = read_column(x, **data)
+    if column is None or _has_sparse_cells(column):
+        column = read_column(x, **data)
     if method == "npmle" and column.spread is None and column.location is None:
         if data.get("errors") is None or column.shared_spread:
             raise ValueError(
@@ -140,6 +144,13 @@ def estimate(
         span=problem.span,
         **fields,
     )
+
+
+def _has_sparse_cells(column: Column) -> bool:
+    """Whether values were read as rounded, though too few are tied to draw BIC to a spike on each."""
+    problem = column.problem
+    cells = sum(len(stratum.x) for stratum in problem.sketch.strata)
+    return problem.rounded != 0 and problem.n < _CROWDED * cells
 
 
 def _data_arguments() -> set[str]:

@@ -84,17 +84,25 @@ def working_rows(
     if rounded is None and kernel.link == Link.SHIFT and rows.side is not None:
         rounded = _step_beyond_errors(rows)
     working = _within_limits(rows, kernel, truncated, rounded, known_spread)
-    if not (step := working.rounded) > 0:
+    moved, limits = at_cell_edges(rows, kernel, truncated, working.rounded)
+    if moved is rows and limits == truncated:
         return working
-    # A limit may have applied before rounding or after it, so nobody knows how much of the cell that it
-    # cuts lies on each side. With that cell wholly beyond the limit, the likelihood is right either way.
-    if not rows.all_exact:
-        if (censored := _censored_at_cells(rows, kernel, step)) is not None:
-            return _within_limits(censored, kernel, truncated, step, known_spread)
-    elif truncated is not None and (ends := _whole_cells(rows, truncated, step)) != truncated:
-        whole = rows.select((rows.lower > ends[0]) & (rows.lower < ends[1]))
-        return _within_limits(whole, kernel, ends, step, known_spread)
-    return working
+    return _within_limits(moved, kernel, limits, working.rounded, known_spread)
+
+
+def at_cell_edges(
+    rows: Observations, kernel: Kernel, truncated: tuple[float, float] | None, step: float
+) -> tuple[Observations, tuple[float, float] | None]:
+    """Rows rounded to `step` and their truncation, with no limit left inside a rounding cell.
+
+    A limit may have applied before rounding or after it, so nobody knows how much of the cell that it
+    cuts lies on each side. With that cell wholly beyond the limit, the likelihood is right either way.
+    """
+    if step > 0 and not rows.all_exact:
+        return _censored_at_cells(rows, kernel, step), truncated
+    if step > 0 and truncated is not None and (ends := _whole_cells(rows, truncated, step)) != truncated:
+        return rows.select((rows.lower > ends[0]) & (rows.lower < ends[1])), ends
+    return rows, truncated
 
 
 def _step_beyond_errors(rows: Observations) -> float | None:
@@ -120,18 +128,18 @@ def _whole_cells(rows: Observations, limits: tuple[float, float], step: float) -
     return (float(low), float(high)) if is_enough else limits
 
 
-def _censored_at_cells(rows: Observations, kernel: Kernel, step: float) -> Observations | None:
-    """The rows with a detection limit, or an end of the study, moved to a cell's edge. None if none moves."""
+def _censored_at_cells(rows: Observations, kernel: Kernel, step: float) -> Observations:
+    """The rows with a detection limit, or an end of the study, moved to a cell's edge."""
     lower, upper = rows.lower, rows.upper
     is_exact = lower == upper
     below, above = ~is_exact & (to_working(kernel, lower) == -np.inf), upper == np.inf
     if not is_exact.any():
-        return None
+        return rows
     lows, highs = np.unique(upper[below]), np.unique(lower[above])
     limits = (lows[0] if len(lows) == 1 else -math.inf, highs[0] if len(highs) == 1 else math.inf)
     low, high = _whole_cells(rows.select(is_exact), limits, step)
     if (low, high) == limits:
-        return None
+        return rows
     below = (below | (is_exact & (upper < low))) & (low != limits[0])
     above = (above | (is_exact & (lower > high))) & (high != limits[1])
     return replace(

@@ -12,7 +12,7 @@ from unmix.base.observations import Array, Intervals, Observations, observe, sta
 from unmix.model.fixed import Fixed
 from unmix.model.kernels.interface import Link
 from unmix.model.support import supported, without_zeros, zero_limit
-from unmix.model.working import working_ends, working_side
+from unmix.model.working import at_cell_edges, working_ends, working_side
 from unmix.results.fit import Component, Fit, membership_columns, shares, text_keys
 from unmix.results.result import Parts
 from unmix.results.univariate.checks import (
@@ -190,13 +190,17 @@ class UnivariateFit(ColumnResult, Fit):
 
     def check(self, seed: int | None = 0) -> PredictiveCheck:
         """A posterior predictive check. A small `p_value` means that the model cannot explain the rows."""
-        mixtures = self._predictive.for_rows(5 * len(self._scored.totals), 20, 300)
-        return predictive_check(self._scored, mixtures, np.random.default_rng(seed))
+        step, predictor = self.settings.get("rounded"), self.predictor
+        rows, truncated = at_cell_edges(self.data, predictor.kernel, predictor.truncated, step or 0.0)
+        scored = ScoredRows(replace(predictor, truncated=truncated), rows, step)
+        mixtures = self._predictive.for_rows(5 * len(scored.totals), 20, 300)
+        return predictive_check(scored, mixtures, np.random.default_rng(seed))
 
     def loo(self) -> LeaveOneOut:
         """The leave-one-out log score. Subtract that of another fit to the same rows to compare kernels."""
-        mixtures = self._predictive.for_rows(len(self._scored.totals), 100, 4000)
-        return leave_one_out(self._scored, mixtures, self.n, self.settings.get("alpha", 1.0))
+        scored = ScoredRows(self.predictor, self.data, self.settings.get("rounded"))
+        mixtures = self._predictive.for_rows(len(scored.totals), 100, 4000)
+        return leave_one_out(scored, mixtures, self.n, self.settings.get("alpha", 1.0))
 
     def with_checks(self) -> Self:
         """This fit, with `check` and `loo` in its summary and its JSON."""
@@ -230,10 +234,6 @@ class UnivariateFit(ColumnResult, Fit):
     @cached_property
     def _fixed(self) -> Fixed:
         return Fixed.of(self.predictor.kernel, self.settings)
-
-    @cached_property
-    def _scored(self) -> ScoredRows:
-        return ScoredRows(self.predictor, self.data, self.settings.get("rounded"))
 
     def _rows_for(self, x: Any, counts: Any, side: dict[str, Any]) -> Observations:
         kernel, given = self.predictor.kernel, self._side_given(side)
