@@ -20,6 +20,6 @@ def peak(rows, columns):
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(500_000, 1), (2000, 3)])
-def test_four_times_the_rows_take_at_most_four_times_the_memory(rows, columns):
+def test_peak_memory_is_linear_in_the_rows(rows, columns):
     unmix.fit(np.random.default_rng(0).normal(size=(50, columns)), ess=20).to_dict()  # loads the code
     assert peak(4 * rows, columns) < 4.5 * peak(rows, columns)
