@@ -151,6 +151,21 @@ def test_intervals_cover_the_untruncated_parameters(limit):
     assert covered / repeats == pytest.approx(0.9, abs=Z_LIMIT * np.sqrt(0.9 * 0.1 / repeats))
 
 
+def test_rounded_values_may_be_truncated_and_censored_at_once():
+    x = np.random.default_rng(4).normal(10, 3, 5000).round()
+    x = x[x >= 7]
+    fit = unmix.fit(unmix.Intervals.censored(x.clip(7, 13), right=x >= 13), truncated=(7, None), k=1, seed=4)
+    for draws, truth in ((fit.draws.mean, 10), (fit.draws.sd, 3)):
+        assert abs(draws.mean() - truth) < Z_LIMIT * draws.std()
+
+
+@pytest.mark.parametrize("options", [{"sd": 1}, {"sd": 0, "errors": 1}])
+def test_repeats_many_known_sds_apart_are_not_read_as_rounded(options):
+    values = [0, 100, 200, 300, 400]
+    fit = unmix.fit(values, counts=[50] * 5, seed=4, ess=200, **options)
+    assert [component.mean for component in fit.components] == pytest.approx(values, abs=0.1)
+
+
 def test_errors_much_finer_than_the_rounding_make_no_spikes():
     fit = unmix.fit(np.random.default_rng(5).normal(0, 1.5, 2000).round(), errors=0.1, seed=5, ess=200)
     assert fit.k == 1

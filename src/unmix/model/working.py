@@ -81,7 +81,7 @@ def working_rows(
     known_spread: float | None,
 ) -> WorkingRows:
     """Sort and group the rows. `rounded` is the rounding step, 0 for none, or None to read it from ties."""
-    if rounded is None and kernel.link == Link.SHIFT and rows.side is not None:
+    if rounded is None and known_spread is None and kernel.link == Link.SHIFT:
         rounded = _step_beyond_errors(rows)
     working = _within_limits(rows, kernel, truncated, rounded, known_spread)
     moved, limits = at_cell_edges(rows, kernel, truncated, working.rounded)
@@ -98,11 +98,17 @@ def at_cell_edges(
     A limit may have applied before rounding or after it, so nobody knows how much of the cell that it
     cuts lies on each side. With that cell wholly beyond the limit, the likelihood is right either way.
     """
-    if step > 0 and not rows.all_exact:
-        return _censored_at_cells(rows, kernel, step), truncated
-    if step > 0 and truncated is not None and (ends := _whole_cells(rows, truncated, step)) != truncated:
-        return rows.select((rows.lower > ends[0]) & (rows.lower < ends[1])), ends
-    return rows, truncated
+    if not (step > 0 and (rows.lower == rows.upper).any()):
+        return rows, truncated
+    rows = rows if rows.all_exact else _censored_at_cells(rows, kernel, step)
+    if truncated is None:
+        return rows, None
+    is_exact = rows.lower == rows.upper
+    low, high = _whole_cells(rows.select(is_exact), truncated, step)
+    is_inside = (rows.lower >= low) & (rows.upper <= high)
+    if (low, high) == truncated or not (is_inside | is_exact).all():
+        return rows, truncated
+    return rows.select(is_inside), (low, high)
 
 
 def _step_beyond_errors(rows: Observations) -> float | None:
@@ -133,8 +139,6 @@ def _censored_at_cells(rows: Observations, kernel: Kernel, step: float) -> Obser
     lower, upper = rows.lower, rows.upper
     is_exact = lower == upper
     below, above = ~is_exact & (to_working(kernel, lower) == -np.inf), upper == np.inf
-    if not is_exact.any():
-        return rows
     lows, highs = np.unique(upper[below]), np.unique(lower[above])
     limits = (lows[0] if len(lows) == 1 else -math.inf, highs[0] if len(highs) == 1 else math.inf)
     low, high = _whole_cells(rows.select(is_exact), limits, step)
@@ -220,9 +224,12 @@ def _plain_strata(
     cells = rounding_cells(values, counts) if read_ties and rows.condensed is None else None
     if cells is not None and counts is not None:
         start, width = _clipped_ends(kernel, cells.lower, cells.upper, limits)
-        # A known spread cannot collapse. It needs cells only where their own variance would be noticed.
+        # A known spread cannot collapse. It needs cells only where their own variance would be noticed,
+        # and values many spreads apart are populations rather than steps.
         blur = np.median(np.abs(width)) ** 2 / 12
-        if known_spread is None or (cells.step and rows.n * blur**2 > known_spread**4):
+        if known_spread is None or (
+            cells.step and rows.n * blur**2 > known_spread**4 and blur < 3 * known_spread**2
+        ):
             return _grouped(start, width, np.zeros(1), counts), 0.0, cells.step or math.nan
     if kernel.on_log_scale:
         np.log(values, out=values)
