@@ -84,17 +84,33 @@ def test_rounding_does_not_add_components_to_a_known_sd():
     assert unmix.fit(np.random.default_rng(6).normal(0, 1, 100_000).round(), sd=1, seed=6).k == 1
 
 
-@pytest.mark.parametrize("how", ["logged", "resampled", "single precision"])
+@pytest.mark.parametrize("how", ["logged", "resampled", "single precision", "converted"])
 def test_other_ties_make_no_spikes(how):
     rng = np.random.default_rng(7)
     x = {
         "logged": lambda: np.log(rng.lognormal(3.5, 0.3, 3000).round()),
+        "converted": lambda: (
+            (rng.normal(200, 18, 300).round() + rng.choice([0, 0.06], 300, p=[0.9, 0.1])) / 60
+        ).round(3),
         "resampled": lambda: rng.choice(rng.normal(0, 0.3, 400), 300),
         "single precision": lambda: rng.normal(1000, 0.3, 200_000).astype(np.float32),
     }[how]()
     fit = unmix.fit(x, seed=7)
     assert fit.k == 1
     assert fit.components[0].sd == pytest.approx(x.std(), rel=0.05)
+
+
+def test_two_repeated_values_are_two_components():
+    fit = unmix.fit([0.0] * 30 + [100.0] * 50, seed=8)
+    assert [component.mean for component in fit.components] == pytest.approx([0, 100], abs=1)
+    assert np.nanmin(fit.draws.sd) > 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_heaped_eruption_times_make_no_spikes(data_dir, seed):
+    fit = unmix.fit(np.loadtxt(data_dir / "faithful.csv", delimiter=",", skiprows=1)[:, 0], seed=seed)
+    assert fit.diagnostics.converged
+    assert min(component.sd for component in fit.components) > 1 / 60
 
 
 def test_a_point_mass_keeps_a_positive_spread():

@@ -71,7 +71,11 @@ def rounding_cells(values: NDArray[np.float64], counts: NDArray[np.float64] | No
     step, gaps = lattice_step(values, counts), np.diff(values)
     # Full cells that never touch were rounded twice, as whole inches are in whole centimetres.
     is_comb = len(gaps) > _TELLING_GAPS and np.median(counts) >= _FULL_CELL
-    if step is not None and not (is_comb and gaps.min() > 1.5 * step):
+    # Ties on a lattice that is mostly empty come from a coarser one, as seconds do in minutes to 0.001.
+    is_sparse = step is not None and len(gaps) > _TELLING_GAPS and np.median(gaps) > 3.5 * step
+    if len(values) == 2:  # one gap shows no lattice, so these are two point masses
+        return Cells(values - gaps / 200, values + gaps / 200, None)
+    if step is not None and not is_sparse and not (is_comb and gaps.min() > 1.5 * step):
         return Cells(values - step / 2, values + step / 2, step)
     if counts.sum() - counts.max() < _MOSTLY_TIED * (len(values) - 1):
         return None  # one point mass, such as extra zeros, among exact values
