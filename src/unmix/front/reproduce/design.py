@@ -42,10 +42,10 @@ def tracked(jobs: Sequence[Job], title: str) -> Iterator[Job]:
     )
 
 
-def print_table(title: str, table: pl.DataFrame, fits: pl.Series) -> None:
+def print_table(title: str, table: pl.DataFrame, fits: pl.Series | None = None) -> None:
     """`fits` says whether each posterior converged."""
     cells = [
         [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row] for row in table.rows()
     ]
-    ending = f"  {fits.sum():,} of {fits.count():,} posteriors converged.\n"
+    ending = "" if fits is None else f"  {fits.sum():,} of {fits.count():,} posteriors converged.\n"
     print(title, *aligned([table.columns, *cells]), ending, sep="\n", flush=True)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from unmix.api.density import density
+from unmix.front.reproduce.design import print_table
 from unmix.model.processes import Array
 
 
@@ -104,4 +105,5 @@ def run(folder: Path | str, quick: bool = False, seed: int = 0) -> None:
     axes.legend(title="Fitted slope", fontsize="small", loc="lower left")
     pl.concat(tables).write_csv(folder / "latent_rates.csv")
     pl.DataFrame(slopes).write_csv(folder / "latent_slopes.csv")
+    print_table("Latent model: the slope of log Hellinger error on log n", pl.DataFrame(slopes))
     figure.savefig(folder / "latent_rates.png", dpi=150)
