@@ -15,6 +15,11 @@ from unmix.results.result import Draws, Result
 if TYPE_CHECKING:
     from unmix.results.sensitivity import Sensitivity
 
+VALLEY = 0.5
+"""Between two well-separated groups, the density falls below this share of the lower peak."""
+LEAST_GROUP = 3
+"""Fewer rows than this are strays, not a group."""
+
 
 class Component(dict[str, Any]):
     """One component's figures, as keys or as attributes: `weight`, `mean`, `weight_interval`, ..."""

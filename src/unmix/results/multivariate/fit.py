@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from unmix.base.arguments import interval_ends, whole_number
 from unmix.base.columns import as_columns, per_row
 from unmix.model.table import error_table, standardise
-from unmix.results.fit import Component, Fit, shares
+from unmix.results.fit import LEAST_GROUP, Component, Fit, shares
 from unmix.results.multivariate.groups import group_labels
 from unmix.results.multivariate.mixtures import Floats, Mixtures, read_rows
 from unmix.results.multivariate.relabel import Relabelled, relabel
@@ -19,9 +19,6 @@ from unmix.results.multivariate.summary import summarise
 from unmix.results.result import Parts
 
 Column = str | int
-
-LEAST_GROUP = 3
-"""Fewer rows than this are strays, not a group."""
 
 _GROUP_DRAWS = 100
 _AMBIGUOUS = 0.1

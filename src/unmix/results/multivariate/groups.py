@@ -4,10 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.model.multinormal_prior import whiteners
+from unmix.results.fit import VALLEY
 from unmix.results.multivariate.mixtures import Floats
-
-VALLEY = 0.5
-"""Two hills are separate if the density between them falls below this share of the lower top."""
 
 _NEIGHBOURS = 5
 _STEPS = np.concatenate([[0.0], 1 / (1 + np.exp(-np.sinh(np.linspace(-3, 3, 25)))), [1.0]])

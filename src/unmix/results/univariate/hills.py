@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from unmix.base.observations import Array
 from unmix.model.kernels.interface import Link
+from unmix.results.fit import LEAST_GROUP, VALLEY
 from unmix.results.univariate.mixtures import Mixtures, log_mixtures
 from unmix.results.univariate.predictive import Predictor
 
-_VALLEY = np.log(2)  # a valley between groups is under half the height of the lower peak
-_LEAST_ROWS = 3
 _LEAST_SHARE = 1e-4
 _OFFSETS = np.linspace(-2.5, 2.5, 41)
 
@@ -48,10 +47,10 @@ def hills_of(predictor: Predictor, weight: Array, location: Array, spread: Array
     while dips:
         depths = [min(tops[i], tops[i + 1]) - dip for i, dip in enumerate(dips)]
         shallowest = int(np.argmin(depths))
-        if depths[shallowest] > _VALLEY:
+        if depths[shallowest] > -np.log(VALLEY):
             break
         tops[shallowest : shallowest + 2] = [max(tops[shallowest : shallowest + 2])]
         del dips[shallowest], edges[shallowest]
     group = np.searchsorted(edges, centre)
-    least = max(min(_LEAST_ROWS, size.sum() / 10), _LEAST_SHARE * size.sum())
+    least = max(min(LEAST_GROUP, size.sum() / 10), _LEAST_SHARE * size.sum())
     return Hills(len(peaks), max(1, int(np.sum(np.bincount(group, size) >= least))), group)
