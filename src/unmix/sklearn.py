@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import unmix
+from unmix.base.arrays import Array
 
 try:
     from sklearn.base import BaseEstimator, DensityMixin, RegressorMixin
@@ -18,8 +19,6 @@ except ImportError as error:
     raise ImportError("unmix.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn") from error
 
 __all__ = ["DensityEstimator", "DensityRegressor", "MixtureEstimator"]
-
-Array = NDArray[np.float64]
 
 
 def _seed(random_state: Any) -> int:

@@ -88,3 +88,10 @@ def test_a_file_that_is_no_result_is_named(command):
         2,
         "unmix: 'data.csv' is not a result that unmix saved. Give a file written by --out or save().\n",
     )
+
+
+def test_a_wholly_missing_row_among_several_columns_gets_no_component(command):
+    with open("data.csv", "a") as file:
+        file.write("NA,NA,0.3\n3.1,NA,0.3\n")
+    assert command("fit data.csv -c x -c y --ess 20 --effort 0.05 --seed 1 --rows rows.csv")[0] == 0
+    assert pl.read_csv("rows.csv", null_values="NA")["component"][-2:].to_list() == [None, 1]

@@ -194,3 +194,27 @@ def test_a_users_own_kernel():
     fit = quick(rows, kernel=Logistic())
     assert fit.k == 1
     assert fit.components[0].mean_interval[0] < location < fit.components[0].mean_interval[1]
+
+
+@pytest.mark.parametrize("kernel", ["exponential", "gamma", "weibull"])
+@pytest.mark.parametrize(("record", "step"), [(np.floor, 0.25), (np.round, None)])
+def test_lifetimes_in_whole_steps_make_no_component_at_zero(kernel, record, step):
+    x = record(np.random.default_rng(3).exponential(6, 3000)) / 4
+    fit = unmix.fit(x, kernel=kernel, ess=100, seed=1)
+    assert fit.settings.get("rounded_down") == step
+    assert ("rounded down" in fit.summary()) == bool(step)
+    assert fit.k == 1
+    assert fit.components[0].mean == pytest.approx(1.5, abs=4 * 1.5 / 3000**0.5)
+    assert fit.check().p_value > 0.01
+    np.testing.assert_allclose(fit.per_row(x)["p_1"], fit.membership(x)[:, 0])
+
+
+@pytest.mark.parametrize(("record", "step"), [(np.floor, 1), (np.round, None)])
+def test_a_real_short_lifetime_and_censoring_do_not_mislead_that_reading(record, step):
+    rng = np.random.default_rng(4)
+    life, seen_until = rng.exponential([1, 12], (1500, 2)).ravel(), rng.uniform(2, 30, 3000)
+    rows = unmix.Intervals.censored(record(np.minimum(life, seen_until)), right=life > seen_until)
+    best = unmix.estimate(rows, kernel="exponential")
+    assert best.settings.get("rounded_down") == step
+    np.testing.assert_allclose(best.atoms, [1, 12], rtol=0.2)
+    assert "rounded_down" not in unmix.estimate(rows, kernel="exponential", rounded=1).settings

@@ -256,7 +256,7 @@ VALUES = np.linspace(1, 2, 20)
         ([None, None], {}, "No row has a value"),
         ([1, -2, 3], {"center": "gamma"}, "Row 2 .* outside the range of a gamma"),
         (VALUES, {"bounds": (0, 1.5)}, "Row 11 .* outside the bounds"),
-        (VALUES, {"bounds": (2, 1)}, "lower < upper"),
+        (VALUES, {"bounds": (2, 1)}, "low end below its high end"),
         (VALUES, {"center": "poisson"}, "continuous distribution"),
         (VALUES, {"errors": -VALUES}, "Row 1 .* errors is -1"),
         (VALUES, {"counts": VALUES}, "Row 2 .* whole number"),

@@ -75,13 +75,10 @@ def test_the_sine_series_has_the_squared_exponential_covariance():
     np.testing.assert_allclose(basis @ basis.T, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("size", [1, 7, 21])
-def test_cholesky_matches_numpy(size, monkeypatch):
-    monkeypatch.setattr(algebra, "copy", algebra.copy.py_func)
+def test_the_transposed_solve_matches_numpy(monkeypatch):
     monkeypatch.setattr(algebra, "add_multiple", algebra.add_multiple.py_func)
-    roots = np.random.default_rng(size).standard_normal((size, size))
-    upper = np.zeros((size, size))
-    log_det = algebra.cholesky.py_func(upper, roots @ roots.T, np.ones(size))
-    expected = np.linalg.cholesky(roots @ roots.T + np.eye(size)).T
-    np.testing.assert_allclose(np.triu(upper), expected, atol=1e-12)
-    assert log_det == pytest.approx(np.log(np.diag(expected)).sum())
+    rng = np.random.default_rng(0)
+    lower, values = rng.standard_normal((9, 9)) + 5 * np.eye(9), rng.standard_normal(9)
+    expected = np.linalg.solve(np.tril(lower).T, values)
+    algebra.solve_transposed.py_func(lower, values)
+    np.testing.assert_allclose(values, expected, atol=1e-12)

@@ -11,11 +11,13 @@ import numpy as np
 from unmix.api.condensing import Condensed
 from unmix.api.dask_input import computed, dask_column
 from unmix.api.resolution import TOLERANCE, judge
+from unmix.base.arrays import Array
 from unmix.base.chunks import Chunked
 from unmix.base.errors import RowError
-from unmix.base.observations import Array, Observations
+from unmix.base.observations import Observations
 from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Link
+from unmix.model.support import as_recorded
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -114,7 +116,8 @@ def _as_of_all_rows(result: Any, values: Array, counts: Array, skipped: int, rec
     changes: dict[str, Any] = {"rows_skipped": skipped, "settings": result.settings | {"sketch": record}}
     if hasattr(result, "data"):
         side = None if result.data.side is None else np.full(kept, result.data.side[0])
-        return replace(result, **changes, data=Observations(rows, rows, side, rows_skipped=skipped))
+        data = as_recorded(Observations(rows, rows, side, rows_skipped=skipped), result.settings)
+        return replace(result, **changes, data=data)
     # A density takes any count above 1 for a repeated value.
     notes = [note for note in result.notes if not (record["error"] and note.startswith("Repeated values"))]
     notes += [f"Rows left out for a missing value: {skipped:,}."] * (skipped > 0)

@@ -8,12 +8,13 @@ import numpy as np
 
 from unmix.api.known import fixed_settings
 from unmix.base.arguments import limits, number
-from unmix.base.observations import Array, Observations, observe, standard_errors
+from unmix.base.arrays import Array
+from unmix.base.observations import Observations, observe, standard_errors
 from unmix.model.fixed import Fixed
 from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.problem import Problem, pose
-from unmix.model.support import supported, within, without_zeros, zero_limit
+from unmix.model.support import as_recorded, supported, within, zero_limit
 from unmix.results.univariate.predictive import Predictor
 
 _FEW_TRIALS = 20
@@ -88,8 +89,8 @@ def read_column(
         within(rows, kernel, truncated)
         settings["truncated"] = [end if math.isfinite(end) else None for end in truncated]
     if kernel.allows_zero and not rows.upper.all():
-        settings["zero_limit"] = zero_limit(rows, rounded)
-        rows = without_zeros(rows, settings["zero_limit"])
+        settings |= _zero_settings(rows, kernel, rounded, truncated is None, spread)
+        rows, rounded = as_recorded(rows, settings), settings.get("rounded_down", rounded)
 
     problem = pose(rows, kernel, truncated=truncated, rounded=rounded, known_spread=spread)
     if spread is None and not (problem.outline.grain or problem.side):
@@ -115,7 +116,7 @@ def read_column(
         spread,
         settings["sd"] == "shared",
         settings,
-        _notes(rows, problem, bool(rounded), settings.get("zero_limit")),
+        _notes(rows, problem, bool(rounded), settings),
         tuple(standard(*component) for component in components),
         location,
     )
@@ -149,15 +150,30 @@ def _error_settings(errors: Any, sigma: float | None, percent: bool) -> dict[str
     return {}
 
 
-def _notes(
-    rows: Observations, problem: Problem, step_was_given: bool, zeros_below: float | None
-) -> list[str]:
+def _zero_settings(
+    rows: Observations, kernel: Kernel, rounded: float | None, is_whole: bool, spread: float | None
+) -> dict[str, float]:
+    """How lifetimes with zeros among them are read. `is_whole` says that none were truncated."""
+    if rounded is None and is_whole and rows.condensed is None:
+        from unmix.inference.estimators.flooring import step_rounded_down
+
+        if step := step_rounded_down(rows, kernel, spread):
+            return {"rounded_down": step}
+    return {"zero_limit": zero_limit(rows, rounded)}
+
+
+def _notes(rows: Observations, problem: Problem, step_was_given: bool, settings: dict[str, Any]) -> list[str]:
     notes = []
-    if problem.rounded:
+    if step := settings.get("rounded_down"):
+        notes.append(
+            f"Values were read as rounded down to steps of {step:.6g}, which explains the zeros better. "
+            f"If they were rounded to the nearest, set rounded to {step:.6g}."
+        )
+    elif problem.rounded:
         how = "; their steps are uneven" if math.isnan(problem.rounded) else f" to {problem.rounded:.6g}"
         why = "" if step_was_given else " Most are tied; set rounded to 0 to take them as exact."
         notes.append(f"Values were read as rounded{how}.{why}")
-    if zeros_below:
+    if zeros_below := settings.get("zero_limit"):
         notes.append(f"Values of 0 were read as below {zeros_below:.6g}.")
     if problem.kernel.link == Link.LOG_ODDS and (most := int(np.max(rows.side))) < _FEW_TRIALS:  # type: ignore[arg-type]
         # m trials show m moments of the mixing measure, and k components have 2k - 1 parameters.

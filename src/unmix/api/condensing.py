@@ -5,10 +5,11 @@ import operator
 
 import numpy as np
 
+from unmix.base.arrays import Array, evenly
 from unmix.base.bins import MOST_BINS, Bins, merged
 from unmix.base.chunks import Chunked
 from unmix.base.errors import RowError
-from unmix.base.observations import Array, CondensedCounts
+from unmix.base.observations import CondensedCounts
 from unmix.base.rounding import MOST_CELLS
 
 _PILOT_CHUNKS, _PILOT_ROWS = 3, 30_000
@@ -21,7 +22,7 @@ class Condensed:
 
     def __init__(self, column: Chunked, on_log_scale: bool = False) -> None:
         self.column, self._on_log_scale = column, on_log_scale
-        chosen = np.unique(np.linspace(0, column.chunks - 1, _PILOT_CHUNKS).astype(int)).tolist()
+        chosen = evenly(column.chunks, _PILOT_CHUNKS).tolist()
         # A bad row among these is left to the full pass, which can count the rows before it.
         self.pilot = np.concatenate(column.fold(_sampled, operator.add, chosen).value or [[]])
         self.passes = 0

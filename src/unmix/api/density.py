@@ -8,6 +8,7 @@ import numpy as np
 
 from unmix.api.chunked import takes_chunks
 from unmix.api.responses import Response, read_responses
+from unmix.base.arrays import Array, evenly
 from unmix.inference.driver import Run
 from unmix.inference.latent import additive, conditional, tilted
 from unmix.inference.latent.ordering import order_responses
@@ -16,10 +17,8 @@ from unmix.inference.latent.sampling import Model, sample
 from unmix.inference.latent.summaries import readable
 from unmix.model.cells import Link
 from unmix.model.centers import UNBOUNDED
-from unmix.model.latent_laws import evenly
-from unmix.model.processes import Array
-from unmix.results.density import Density
-from unmix.results.joint_density import JointDensity
+from unmix.results.latent.density import Density
+from unmix.results.latent.joint import JointDensity
 from unmix.results.result import Draws
 
 MAX_REGRESSION_ROWS = 200_000

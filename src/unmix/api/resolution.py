@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.bins import Held
-from unmix.base.observations import Array
 from unmix.model.kernels.interface import Kernel
 from unmix.model.working import to_working
 
@@ -68,12 +68,7 @@ def judge(held: Held, result: Any) -> Verdict:
 def _components(result: Any) -> tuple[Kernel | None, list[Array]]:
     """The kernel, and for a few draws the weights, locations and spreads, each as a column."""
     if hasattr(result, "law"):
-        kernel, parts = None, result.law.cells(*_last_states(result), np.empty(0)).mixing()
+        kernel, parts = None, result.cells(most=2).mixing()  # each has so many cells that two are enough
     else:
         kernel, parts = result.predictor.kernel, result.mixtures.spaced(_DRAWS)
     return kernel, [np.array(draw)[:, draw[0] > 0, np.newaxis] for draw in zip(*parts, strict=True)]
-
-
-def _last_states(density: Any) -> tuple[Array, Array]:
-    """Of two chains. A draw has so many cells that a few draws are enough."""
-    return density.draws.coefficients[:2, -1], density.draws.level[:2, -1]

@@ -1,15 +1,15 @@
 """Reads and checks the data and options of `unmix.density`."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from unmix.base.arguments import limits
+from unmix.base.arrays import Array
 from unmix.base.columns import as_columns, per_row
 from unmix.base.errors import RowError
 from unmix.model.centers import UNBOUNDED, Bounds, Center, as_center
-from unmix.model.processes import Array
 
 MODELS = ("adaptive", "paper")
 MAX_PREDICTORS = 12
@@ -114,26 +114,15 @@ def _each(option: Any, width: int, name: str) -> list[Any]:
 def _all_bounds(bounds: Any, width: int) -> list[Bounds]:
     bounds = bounds.tolist() if isinstance(bounds, np.ndarray) else bounds
     nested = isinstance(bounds, list | tuple) and any(isinstance(each, list | tuple) for each in bounds)
-    found = []
-    for pair in _each(bounds, width, "bounds") if nested else [bounds] * width:
-        try:
-            ends = zip(UNBOUNDED if pair is None else pair, UNBOUNDED, strict=True)
-            lower, upper = (open_end if end is None else float(end) for end, open_end in ends)
-        except (TypeError, ValueError):
-            lower = upper = math.nan
-        if not lower < upper:
-            raise ValueError(
-                f"bounds must be (lower, upper) with lower < upper and None for no bound, not {pair!r}."
-            )
-        found.append((lower, upper))
-    return found
+    pairs = _each(bounds, width, "bounds") if nested else [bounds] * width
+    return [UNBOUNDED if pair is None else limits("bounds", pair, may_be_open=True) for pair in pairs]
 
 
 def _check_support(response: Response) -> None:
     """An error may carry a row out of bounds; nothing else can."""
     exact = np.ones(len(response.values), bool) if response.errors is None else response.errors == 0
     exact &= True if response.counts is None else response.counts > 0
-    limits = (
+    ranges = (
         (response.bounds, "the bounds", "Correct the value or the bounds."),
         (
             response.center.support,
@@ -141,7 +130,7 @@ def _check_support(response: Response) -> None:
             "Choose another center, or give bounds.",
         ),
     )
-    for (lower, upper), what, advice in limits:
+    for (lower, upper), what, advice in ranges:
         outside = exact & ((response.values < lower) | (response.values > upper))
         if outside.any():
             value = response.values[outside.argmax()]

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled
-from unmix.base.observations import Array
 
 MOST_BINS = 1_000_000
 _OCTAVES = 4096

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.columns import as_vector
 from unmix.base.errors import RowError
-from unmix.base.observations import Array
 
 MOST_GATHERED = 200_000_000
 

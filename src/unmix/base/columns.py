@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.errors import RowError
 
 _NUMERIC_KINDS = "fiub"
@@ -27,7 +28,7 @@ class Columns(NamedTuple):
     `values` may be a view of the caller's data, in any memory order: never write to it.
     """
 
-    values: NDArray[np.float64]
+    values: Array
     names: tuple[str, ...] | None
 
 
@@ -56,7 +57,7 @@ def as_columns(data: Any, name: str = "x", *, allow_infinite: bool = False) -> C
     return Columns(values, names)
 
 
-def as_vector(data: Any, name: str = "x", *, allow_infinite: bool = False) -> NDArray[np.float64]:
+def as_vector(data: Any, name: str = "x", *, allow_infinite: bool = False) -> Array:
     """Like `as_columns`, for an argument that must be a single column. The result is 1-D."""
     values = as_columns(data, name, allow_infinite=allow_infinite).values
     if values.shape[1] != 1:
@@ -64,7 +65,7 @@ def as_vector(data: Any, name: str = "x", *, allow_infinite: bool = False) -> ND
     return values[:, 0]
 
 
-def per_row(data: Any, rows: int, name: str, *, allow_infinite: bool = False) -> NDArray[np.float64]:
+def per_row(data: Any, rows: int, name: str, *, allow_infinite: bool = False) -> Array:
     """A side argument such as `errors`, given as one number or one for each row, as `rows` values.
 
     Missing values stay NaN: what they mean is for the caller to say.
@@ -123,7 +124,7 @@ def _named_columns(data: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
-def _side_by_side(named: list[tuple[Any, Any]], name: str) -> NDArray[np.float64]:
+def _side_by_side(named: list[tuple[Any, Any]], name: str) -> Array:
     columns = [_to_floats(column, f"column '{label}'") for label, column in named]
     if not columns:
         raise ValueError(f"{name} has no columns. Give at least one.")
@@ -132,7 +133,7 @@ def _side_by_side(named: list[tuple[Any, Any]], name: str) -> NDArray[np.float64
     return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
 
-def _to_floats(data: Any, name: str) -> NDArray[np.float64]:
+def _to_floats(data: Any, name: str) -> Array:
     """A 1-D or 2-D float64 array."""
     array = _to_array(data, name)
     if array.ndim == 0:
@@ -193,7 +194,7 @@ def _is_real(kind: type) -> bool:
     return issubclass(kind, numbers.Real | Decimal | np.bool_) and not issubclass(kind, _TIME_TYPES)
 
 
-def _objects_to_floats(objects: NDArray[Any], name: str) -> NDArray[np.float64]:
+def _objects_to_floats(objects: NDArray[Any], name: str) -> Array:
     if all(_is_real(kind) or kind is type(None) for kind in set(map(type, objects.flat))):
         try:
             return objects.astype(np.float64)

@@ -16,8 +16,10 @@ from numpy.polynomial import Polynomial
 from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
 
+from unmix.base.arguments import limits
+from unmix.base.arrays import Array
 from unmix.base.columns import as_vector
-from unmix.base.measures import Floats, Mixture
+from unmix.base.measures import Mixture
 
 MAX_ORDER = 16
 _PANELS = 300
@@ -33,22 +35,22 @@ class MaxEntropy:
     unit: float
     exponent: Polynomial
 
-    def logpdf(self, x: ArrayLike) -> Floats:
+    def logpdf(self, x: ArrayLike) -> Array:
         x = np.asarray(x, float)
         inside = self.exponent(self._standard(x)) - math.log(self.unit)
         return np.where((x < self.bounds[0]) | (x > self.bounds[1]), -np.inf, inside)
 
-    def pdf(self, x: ArrayLike) -> Floats:
+    def pdf(self, x: ArrayLike) -> Array:
         return np.exp(self.logpdf(x))
 
-    def cdf(self, x: ArrayLike) -> Floats:
+    def cdf(self, x: ArrayLike) -> Array:
         edges, totals = self._table
         at = self._standard(np.asarray(x, float))
         panel = np.searchsorted(edges[1:-1], at)
         nodes, weights = _gauss(edges[panel], at)
         return np.minimum(totals[panel] + np.sum(weights * np.exp(self.exponent(nodes)), axis=-1), 1)
 
-    def quantile(self, p: ArrayLike) -> Floats:
+    def quantile(self, p: ArrayLike) -> Array:
         """The transfer function that makes this density from a uniform variable."""
         p = np.asarray(p, float)
         if not np.all((p >= 0) & (p <= 1)):
@@ -61,10 +63,10 @@ class MaxEntropy:
             low, high = np.where(below, middle, low), np.where(below, high, middle)
         return np.where(p == 1, self.bounds[1], np.clip(low, *self.bounds))
 
-    def sample(self, size: int, seed: int | None = None) -> Floats:
+    def sample(self, size: int, seed: int | None = None) -> Array:
         return self.quantile(np.random.default_rng(seed).random(size))
 
-    def moments(self, order: int) -> Floats:
+    def moments(self, order: int) -> Array:
         """The raw moments of orders 1 to `order`."""
         nodes, masses = self._rule
         return masses @ np.power.outer(self.origin + self.unit * nodes, np.arange(1, order + 1))
@@ -74,21 +76,21 @@ class MaxEntropy:
         nodes, masses = self._rule
         return float(math.log(self.unit) - masses @ self.exponent(nodes))
 
-    def _standard(self, x: Floats) -> Floats:
+    def _standard(self, x: Array) -> Array:
         return (np.clip(x, *self.bounds) - self.origin) / self.unit
 
     @cached_property
-    def _edges(self) -> Floats:
+    def _edges(self) -> Array:
         lower, upper = self._standard(np.array(self.bounds))
         return _mesh(lower, upper, 2 * _PANELS + 1)
 
     @cached_property
-    def _rule(self) -> tuple[Floats, Floats]:
+    def _rule(self) -> tuple[Array, Array]:
         nodes, weights = _gauss(self._edges[:-1], self._edges[1:])
         return nodes.ravel(), (weights * np.exp(self.exponent(nodes))).ravel()
 
     @cached_property
-    def _table(self) -> tuple[Floats, Floats]:
+    def _table(self) -> tuple[Array, Array]:
         masses = self._rule[1].reshape(len(self._edges) - 1, -1).sum(axis=1)
         return self._edges, np.append(0, np.cumsum(masses))
 
@@ -99,10 +101,7 @@ def max_entropy(moments: Any, bounds: tuple[float, float], order: int | None = N
     `moments` may be a Mixture, whose first `order` moments are then matched. The default order is
     2k - 1 for k atoms, the most that any density can share with them, but no more than 7.
     """
-    ends = as_vector(bounds, "bounds", allow_infinite=True)
-    if not (len(ends) == 2 and np.isfinite(ends).all() and ends[0] < ends[1]):
-        raise ValueError(f"bounds must be two finite numbers, the lower first, not {bounds!r}.")
-    lower, upper = ends.tolist()
+    lower, upper = limits("bounds", bounds)
     raw = (
         _of_mixture(moments, lower, upper, order)
         if isinstance(moments, Mixture)
@@ -161,7 +160,7 @@ def _of_mixture(measure: Mixture, lower: float, upper: float, order: int | None)
     ]
 
 
-def _check_possible(moments: Floats, lower: float, upper: float) -> None:
+def _check_possible(moments: Array, lower: float, upper: float) -> None:
     """Hausdorff's conditions: w p^2 has a positive mean for every polynomial p and each weight w below."""
     above, below = Polynomial([-lower, 1]), Polynomial([upper, -1])
     for order in range(2, len(moments)):
@@ -178,20 +177,20 @@ def _check_possible(moments: Floats, lower: float, upper: float) -> None:
                 )
 
 
-def _mesh(lower: float, upper: float, panels: int) -> Floats:
+def _mesh(lower: float, upper: float, panels: int) -> Array:
     """Edges that are close near the mean, and nearer still at the ends, where spikes can form."""
     middle = np.sinh(np.linspace(math.asinh(lower), math.asinh(upper), panels + 1))[1:-1]
     ends = (upper - lower) * np.geomspace(1e-12, 0.5, panels // 3)
     return np.unique([lower, upper, *middle, *(lower + ends), *(upper - ends)])
 
 
-def _gauss(starts: Floats, stops: Floats) -> tuple[Floats, Floats]:
+def _gauss(starts: Array, stops: Array) -> tuple[Array, Array]:
     nodes, weights = leggauss(8)
     halves = (stops - starts)[..., np.newaxis] / 2
     return starts[..., np.newaxis] + halves * (nodes + 1), halves * weights
 
 
-def _solve(targets: Floats, lower: float, upper: float) -> Polynomial:
+def _solve(targets: Array, lower: float, upper: float) -> Polynomial:
     """Newton's method on the convex dual, which takes in two more moments each time that it settles."""
     edges = _mesh(lower, upper, _PANELS)
     nodes, weights = (part.ravel() for part in _gauss(edges[:-1], edges[1:]))

@@ -8,11 +8,10 @@ import numbers
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from unmix.base.arrays import Array
 from unmix.base.columns import as_columns, as_vector
-
-Floats = NDArray[np.float64]
 
 # Weights copied from a table rounded to two decimals miss 1 by about this much.
 _ROUNDING = 0.0201
@@ -38,15 +37,15 @@ class Mixture:
         order = np.argsort(places[:, 0], kind="stable")
         total = masses.sum()
         # Weights that already sum to 1 keep their bits, so that saving and loading changes nothing.
-        self.weights: Floats = masses[order] if abs(total - 1) < 1e-14 else masses[order] / total
-        self.atoms: Floats = places[order, 0] if places.shape[1] == 1 else places[order]
+        self.weights: Array = masses[order] if abs(total - 1) < 1e-14 else masses[order] / total
+        self.atoms: Array = places[order, 0] if places.shape[1] == 1 else places[order]
 
     @property
     def k(self) -> int:
         """The number of atoms."""
         return len(self.weights)
 
-    def moments(self, order: int) -> Floats:
+    def moments(self, order: int) -> Array:
         """The raw moments of orders 1 to `order`; a row for each coordinate if the atoms have several."""
         return moments(self.weights, self.atoms.T, order)
 
@@ -64,7 +63,7 @@ def as_mixture(measure: Any) -> Mixture:
     raise ValueError(f"Expected a Mixture or a pair (weights, atoms), not a {type(measure).__name__}.")
 
 
-def unpad(weights: ArrayLike, atoms: ArrayLike) -> tuple[Floats, Floats]:
+def unpad(weights: ArrayLike, atoms: ArrayLike) -> tuple[Array, Array]:
     """Padded draws as draws x K arrays, with zero weight on a finite atom in place of the padding.
 
     Each draw's weights are scaled to sum to 1. An axis of coordinates at the end of `atoms` is kept.
@@ -82,7 +81,7 @@ def unpad(weights: ArrayLike, atoms: ArrayLike) -> tuple[Floats, Floats]:
     return masses / totals, np.where(np.isfinite(places), places, 0.0)
 
 
-def moments(weights: ArrayLike, atoms: ArrayLike, order: int) -> Floats:
+def moments(weights: ArrayLike, atoms: ArrayLike, order: int) -> Array:
     """The raw moments of orders 1 to `order` along a new last axis, of one measure or of padded draws."""
     if not isinstance(order, numbers.Integral) or order < 1:
         raise ValueError(f"The order must be a whole number of at least 1, not {order!r}.")

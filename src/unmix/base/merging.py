@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmix.base.measures import Floats, unpad
+from unmix.base.arrays import Array
+from unmix.base.measures import unpad
 from unmix.base.rates import higher_order_rate
 
 
@@ -13,8 +14,8 @@ class Merged(NamedTuple):
     """Each draw's number of atoms, and its weights and atoms in order of location, padded with NaN."""
 
     k: NDArray[np.int64]
-    weights: Floats
-    atoms: Floats
+    weights: Array
+    atoms: Array
 
 
 def merge_truncate_merge(
@@ -61,34 +62,34 @@ def merge_truncate_merge(
     )
 
 
-def _sorted(keys: Floats, weights: Floats, atoms: Floats) -> tuple[Floats, Floats]:
+def _sorted(keys: Array, weights: Array, atoms: Array) -> tuple[Array, Array]:
     draws, order = np.arange(len(keys))[:, np.newaxis], np.argsort(keys, axis=1, kind="stable")
     return weights[draws, order], atoms[draws, order]
 
 
-def _distances(atoms: Floats, index: int, among: NDArray[np.bool_]) -> Floats:
+def _distances(atoms: Array, index: int, among: NDArray[np.bool_]) -> Array:
     """From atom `index` to each of the leading atoms that `among` covers; infinite where it is False."""
     gaps = np.linalg.norm(atoms[:, : among.shape[1]] - atoms[:, index, np.newaxis], axis=2)
     return np.where(among, gaps, np.inf)
 
 
-def _move(weights: Floats, index: int, chosen: Any, receivers: NDArray[np.intp]) -> None:
+def _move(weights: Array, index: int, chosen: Any, receivers: NDArray[np.intp]) -> None:
     weights[chosen, receivers[chosen]] += weights[chosen, index]
     weights[chosen, index] = 0.0
 
 
-def _widest(weights: Floats) -> int:
+def _widest(weights: Array) -> int:
     return int((weights > 0).sum(axis=1).max(initial=0))
 
 
-def _merge(weights: Floats, atoms: Floats, radius: float) -> None:
+def _merge(weights: Array, atoms: Array, radius: float) -> None:
     """Move each weight to the first earlier survivor within the radius. Mutates `weights`."""
     for index in range(1, _widest(weights)):
         near = _distances(atoms, index, weights[:, :index] > 0) <= radius
         _move(weights, index, near.any(axis=1), near.argmax(axis=1))
 
 
-def _truncate(weights: Floats, atoms: Floats, threshold: float, order: float) -> None:
+def _truncate(weights: Array, atoms: Array, threshold: float, order: float) -> None:
     """Move the weights that matter too little to the nearest kept atom. Mutates the descending `weights`."""
     widest = _widest(weights)
     kept = weights[:, :widest] > threshold

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.columns import as_vector, per_row
 from unmix.base.errors import RowError
 
-Array = NDArray[np.float64]
 MAX_TOTAL = 1e11  # past this, floats cannot hold the total log-likelihood closely enough
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.measures import Floats
+from unmix.base.arrays import Array
 
 _BLOCK = 1 << 13
 
@@ -16,11 +16,11 @@ _BLOCK = 1 << 13
 class Polynomials(NamedTuple):
     """p_0 = 1, p_1, ..., where x p_j = off[j] p_(j+1) + diagonal[j] p_j + off[j-1] p_(j-1)."""
 
-    diagonal: Floats
-    off: Floats
+    diagonal: Array
+    off: Array
 
     @classmethod
-    def of(cls, points: Floats, weights: Floats, count: int) -> Self:
+    def of(cls, points: Array, weights: Array, count: int) -> Self:
         """The first `count`, or as many as there are distinct points, by the Lanczos process."""
         basis, diagonal, off = np.empty((count, len(points))), np.empty(count), np.empty(count)
         basis[0] = np.sqrt(weights / weights.sum())
@@ -45,7 +45,7 @@ class Polynomials(NamedTuple):
         return np.array(values)
 
 
-def gauss_rule(points: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:
+def gauss_rule(points: Array, weights: Array, count: int) -> tuple[Array, Array]:
     """At most `count` points and their weights, with the given ones' moments up to order 2 count - 1."""
     if len(points) > _BLOCK:  # blocks stay in the cache, and their rules keep the same moments
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(points), _BLOCK)]

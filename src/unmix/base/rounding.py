@@ -7,7 +7,8 @@ they are read as rounded, and where only some are, spreads get a floor.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+
+from unmix.base.arrays import Array
 
 _MOSTLY_TIED = 1.5  # rows for each distinct value
 MOST_CELLS = 2000  # finer rounding than this changes nothing that a floor does not cover
@@ -20,14 +21,12 @@ _TELLING_GAPS = 5  # too many to fit a lattice by chance
 class Cells:
     """The interval that each distinct value stands for. `step` is None where they are uneven."""
 
-    lower: NDArray[np.float64]
-    upper: NDArray[np.float64]
+    lower: Array
+    upper: Array
     step: float | None
 
 
-def tally(
-    ordered: NDArray[np.float64], counts: NDArray[np.float64] | None = None
-) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
+def tally(ordered: Array, counts: Array | None = None) -> tuple[Array, Array | None]:
     """The distinct values among sorted ones, and their counts.
 
     Many rows with few ties come back as they are, since a tally would only cost memory.
@@ -40,7 +39,7 @@ def tally(
     return ordered[starts], totals.astype(float)
 
 
-def lattice_step(values: NDArray[np.float64], counts: NDArray[np.float64]) -> float | None:
+def lattice_step(values: Array, counts: Array) -> float | None:
     """The spacing of an even lattice that holds the distinct values, if there is one.
 
     A few stray values do not hide a lattice that the tied ones lie on.
@@ -64,7 +63,7 @@ def lattice_step(values: NDArray[np.float64], counts: NDArray[np.float64]) -> fl
     return None
 
 
-def rounding_cells(values: NDArray[np.float64], counts: NDArray[np.float64] | None) -> Cells | None:
+def rounding_cells(values: Array, counts: Array | None) -> Cells | None:
     """Cells for the output of `tally`, if its values are so often tied that they must have been rounded."""
     if counts is None or not 1 < len(values) <= MOST_CELLS or counts.sum() < _MOSTLY_TIED * len(values):
         return None
@@ -85,7 +84,7 @@ def rounding_cells(values: NDArray[np.float64], counts: NDArray[np.float64] | No
     return Cells(values - np.append(reach[0], reach), values + np.append(reach, reach[-1]), None)
 
 
-def spread_floor(values: NDArray[np.float64], counts: NDArray[np.float64] | None) -> float:
+def spread_floor(values: Array, counts: Array | None) -> float:
     """The least spread at which ties in the output of `tally` gain a component nothing.
 
     It is half the usual gap between neighbouring values, or 0 if no value occurs three times.

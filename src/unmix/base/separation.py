@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from unmix.base.measures import Floats, as_mixture
+from unmix.base.arrays import Array
+from unmix.base.measures import as_mixture
 
 # Rounding must not undo a gap of exactly gamma, or a weight of exactly omega.
 _SLACK = 1e-9
@@ -27,7 +28,7 @@ def separated_groups(measure: Any, gap: float, weight: float) -> int:
     return int((shares >= 1).sum()) + _most_filled(np.sort(shares[(shares < 1) & (shares > 0)]))
 
 
-def _most_filled(shares: Floats) -> int:
+def _most_filled(shares: Array) -> int:
     """How many groups with a total of at least 1 can be made of these ascending shares (bin covering)."""
     greedy, load, low, high = 0, 0.0, 0, len(shares)
     while low < high:  # each group takes the largest share left, and fills up with the smallest

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.measures import Floats, Mixture, as_mixture, unpad
+from unmix.base.arrays import Array
+from unmix.base.measures import Mixture, as_mixture, unpad
 
 _BLOCK_CELLS = 1 << 18
 # The linear programme has one unknown for each pair of atoms.
@@ -24,7 +25,7 @@ def wasserstein(a: Any, b: Any, order: float = 1) -> float:
     return float(wasserstein_to(first.weights, first.atoms, b, order))
 
 
-def wasserstein_to(weights: ArrayLike, atoms: ArrayLike, target: Any, order: float = 1) -> Floats:
+def wasserstein_to(weights: ArrayLike, atoms: ArrayLike, target: Any, order: float = 1) -> Array:
     """The distance from each of many padded draws to one measure. Atoms may come in any order.
 
     `weights` and `atoms` are ... x K, such as chains x draws x K, and the result has the leading shape.
@@ -48,7 +49,7 @@ def wasserstein_to(weights: ArrayLike, atoms: ArrayLike, target: Any, order: flo
     return distances.reshape(np.shape(weights)[:-1])
 
 
-def _on_line(weights: Floats, atoms: Floats, target: Mixture, order: float) -> Floats:
+def _on_line(weights: Array, atoms: Array, target: Mixture, order: float) -> Array:
     """On a line, the best plan pairs equal quantiles. Both quantile functions are steps."""
     draws, k = weights.shape
     by_location = np.argsort(atoms, axis=1)
@@ -70,7 +71,7 @@ def _on_line(weights: Floats, atoms: Floats, target: Mixture, order: float) -> F
     return longest * (masses * relative**order).sum(axis=1) ** (1 / order)
 
 
-def _in_space(weights: Floats, atoms: Floats, target: Mixture, order: float) -> float:
+def _in_space(weights: Array, atoms: Array, target: Mixture, order: float) -> float:
     from scipy import optimize, sparse
 
     weights, atoms = weights[weights > 0], atoms[weights > 0]
@@ -82,7 +83,7 @@ def _in_space(weights: Floats, atoms: Floats, target: Mixture, order: float) -> 
         [sparse.kron(sparse.eye(k), np.ones(target.k)), sparse.kron(np.ones(k), sparse.eye(target.k))]
     )
 
-    def plan(costs: Floats) -> Floats:
+    def plan(costs: Array) -> Array:
         masses = optimize.linprog(costs, A_eq=margins, b_eq=np.concatenate([weights, target.weights])).x
         return np.where(masses > 1e-12, masses, 0.0)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unmix.base.observations import Array, Intervals, observe
+from unmix.base.observations import Intervals, observe
 from unmix.front.kinds import kind_of
 from unmix.model.support import supported
 from unmix.results.fit import membership_columns
@@ -29,10 +29,14 @@ def predictions(result: Any, **rows: Any) -> dict[str, Any]:
         raise ValueError(f"--{unknown[0]} has no meaning for this result. Leave it out.")
     if isinstance(rows.get("x"), Intervals) and apply is not _one_column:
         raise ValueError("--lower and --upper apply only to a mixture of one column. Give --column.")
-    found = apply(result, rows)
-    if "component" in found:
-        found["component"] = pl.Series(found["component"]).fill_nan(None).cast(pl.Int64)
-    return found
+    return with_whole_numbers(apply(result, rows))
+
+
+def with_whole_numbers(found: dict[str, Any]) -> dict[str, Any]:
+    """The columns, with any `component` written as 2 and not as 2.0."""
+    if "component" not in found:
+        return found
+    return found | {"component": pl.Series(found["component"]).fill_nan(None).cast(pl.Int64)}
 
 
 def _one_column(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
@@ -42,7 +46,7 @@ def _one_column(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(f"The rows of the fit had {name}. Give those of the new rows with --{name}.")
     if kind_of(result) == "estimate":
         seen = supported(observe(x, side=rows.get(name), side_name=name), kernel)
-        found = _memberships(result.membership(x, **rows), ~np.isnan(seen.in_place(seen.lower)))
+        found = membership_columns(result.membership(x, **rows), ~np.isnan(seen.in_place(seen.lower)))
     else:
         found = result.per_row(x, **rows)
     return found if name in rows or isinstance(x, Intervals) else found | {"log_density": result.logpdf(x)}
@@ -54,13 +58,7 @@ def _several_columns(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("The rows of the fit had errors. Give those of the new rows with --errors.")
     is_known = ~np.isnan(x).all(axis=1)
     extra = {} if "errors" in rows else {"log_density": np.where(is_known, result.logpdf(x), np.nan)}
-    return _memberships(result.membership(x, **rows), is_known) | extra
-
-
-def _memberships(membership: Array, is_known: Any) -> dict[str, Any]:
-    return {
-        name: np.where(is_known, column, np.nan) for name, column in membership_columns(membership).items()
-    }
+    return result.per_row(x, **rows) | extra
 
 
 def _density(result: Any, rows: dict[str, Any]) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def load(path: PathLike) -> Any:
                 is_ours = header.get("format") == "unmix"
                 is_known = is_ours and header["format_version"] <= FORMAT_VERSION and header["kind"] in KINDS
                 parts = _read_parts(file) if is_known else None
-        except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        except (AttributeError, OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(damaged) from error
     if not is_ours:
         raise ValueError(foreign)
@@ -144,10 +144,16 @@ def _write_group(group: Any, content: _Group) -> None:
             group.create_variable(name, axes, h5py.string_dtype(), data=values.astype(object))
         elif values.dtype == bool:  # NetCDF has no such type, and this is how xarray marks one
             group.create_variable(name, axes, data=values.astype(np.int8)).attrs["dtype"] = np.bytes_("bool")
-        elif values.nbytes >= _COMPRESSED_FROM:
+        elif _is_compressible(values):
             group.create_variable(name, axes, data=values, compression="gzip", compression_opts=1)
         else:
             group.create_variable(name, axes, data=values)
+
+
+def _is_compressible(values: NDArray[Any]) -> bool:
+    """Padding and rounded values shrink a lot. Other floats would cost as much time and hardly shrink."""
+    sample = values.flat[: _COMPRESSED_FROM // 2].tobytes()
+    return values.nbytes >= _COMPRESSED_FROM and len(zlib.compress(sample, 1)) < 0.55 * len(sample)
 
 
 def _attributes(group: Any) -> dict[str, Any]:

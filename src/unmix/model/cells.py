@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled
 from unmix.base.vectormath import vexp
 from unmix.model.centers import UNBOUNDED, Bounds
-from unmix.model.processes import Array
 
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _TABLE = 1 << 20  # entries in the largest temporary array

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.model.kernels.interface import Kernel
 from unmix.model.working import working_location
 

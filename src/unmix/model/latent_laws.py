@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from unmix.base.arrays import Array, evenly
 from unmix.model.cells import Cells, Link
 from unmix.model.predictors import Predictors
-from unmix.model.processes import Array
 
 Levels = NDArray[Any]
 
@@ -24,13 +24,7 @@ NOISE_LADDER = 0.9 * 2 ** (np.arange(5) / 4)
 NOISE_PRIOR = -2 * np.log(NOISE_LADDER) - 1.5 / NOISE_LADDER**2
 """An inverse-gamma(1, 1.5) variance, as log probabilities of the ladder's steps."""
 
-AVERAGED = 240
-"""Draws behind a band, and behind a predictive density whose cells differ between draws."""
-
-
-def evenly(count: int, most: int = AVERAGED) -> NDArray[np.intp]:
-    """At most `most` evenly spaced positions among `count`."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+_AVERAGED = 240  # draws behind a predictive density whose cells differ between draws
 
 
 @dataclass(frozen=True)
@@ -91,7 +85,7 @@ class AdditiveLaw:
         return Cells(weights, origin + unit * atoms[:, ::stride], unit * noise)
 
     def predictive(self, coefficients: Array, levels: Levels, given: Array) -> Cells:
-        chosen = evenly(len(levels))
+        chosen = evenly(len(levels), _AVERAGED)
         return self.cells(coefficients[chosen], levels[chosen], given).pooled()
 
 
@@ -126,7 +120,7 @@ class ConditionalLaw:
         return Cells(weights, atoms, scales * self.sds[levels], int(self.extra), link=link)
 
     def predictive(self, coefficients: Array, levels: Levels, given: Array) -> Cells:
-        chosen = evenly(len(levels))
+        chosen = evenly(len(levels), _AVERAGED)
         return self.cells(coefficients[chosen], levels[chosen], given).pooled()
 
 

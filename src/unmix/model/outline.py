@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.base.sketch import Stratum
 from unmix.model.kernels.interface import Link
 

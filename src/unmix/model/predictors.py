@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from unmix.model.processes import Array, PriorBuilder, sines
+from unmix.base.arrays import Array
+from unmix.model.processes import PriorBuilder, sines
 
 _PAIRED = 4  # up to this many predictors, each pair has a process of its own; past it, a product
 # Sines vanish near the ends of their range, which bends slow curves; so the data take only this share of it.

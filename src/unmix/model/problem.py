@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unmix.base.observations import Array, Observations
+from unmix.base.arrays import Array
+from unmix.base.observations import Observations
 from unmix.base.sketch import Sketch, Stratum
 from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.outline import Outline, outline_of
-from unmix.model.working import to_working, working_location, working_rows
+from unmix.model.working import to_working, working_location
+from unmix.model.working_rows import working_rows
 
 _MOST_UNIT = 1e140  # variances in the user's units must fit in a float
 _FURTHEST = 1e50  # in units of the bulk; squares of more would overflow in the sampler

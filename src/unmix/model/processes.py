@@ -7,12 +7,11 @@ scale change the prior and leave the basis alone.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from unmix.base.arrays import Array
 
 LOG_VARIANCE_FLOOR = -30.0  # the spectrum falls so fast that precisions would otherwise overflow
 _MARGIN = 0.2
@@ -20,7 +19,7 @@ _SPAN = 1 + 2 * _MARGIN
 
 
 def frequencies(terms: int) -> Array:
-    return np.arange(1, terms + 1) * (math.pi / _SPAN)
+    return np.arange(1, terms + 1, dtype=np.float64) * (math.pi / _SPAN)
 
 
 def sines(index: Array, terms: int) -> Array:

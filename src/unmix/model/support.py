@@ -1,6 +1,8 @@
 """Which rows a kernel can have produced."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -53,9 +55,19 @@ def zero_limit(rows: Observations, rounded: float | None) -> float:
     return limit
 
 
-def without_zeros(rows: Observations, limit: float) -> Observations:
+def as_recorded(rows: Observations, settings: Mapping[str, Any]) -> Observations:
+    """Lifetimes as a fit with these settings reads them, which leaves none at exactly 0.
+
+    A value that was `rounded_down` moves to the middle of its step. Otherwise 0 lies below `zero_limit`.
+    """
+    if step := settings.get("rounded_down"):
+        shift = step / 2 * (rows.lower == rows.upper)
+        lower = rows.lower + shift
+        return replace(rows, lower=lower, upper=lower if rows.all_exact else rows.upper + shift)
     is_zero = rows.upper == 0
-    return replace(rows, upper=np.where(is_zero, limit, rows.upper)) if is_zero.any() else rows
+    if "zero_limit" in settings and is_zero.any():
+        return replace(rows, upper=np.where(is_zero, settings["zero_limit"], rows.upper))
+    return rows
 
 
 def _counts(rows: Observations, kernel: Kernel) -> Observations:

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.columns import as_columns
 from unmix.base.errors import RowError
 from unmix.model.multinormal import MISSING
 from unmix.model.table_ties import Blur, column_blur, repeat_blur
-
-Floats = NDArray[np.float64]
 
 MAX_COLUMNS = 100
 MAX_CELLS = 200_000_000
@@ -32,13 +31,13 @@ class Table:
     to every fitted variance, as does true rounding (Sheppard); `excess` is the two together.
     """
 
-    values: Floats
-    noise: Floats | None
-    centre: Floats
-    scale: Floats
-    spread: Floats
-    rounding: Floats
-    excess: Floats
+    values: Array
+    noise: Array | None
+    centre: Array
+    scale: Array
+    spread: Array
+    rounding: Array
+    excess: Array
     notes: tuple[str, ...]
 
 
@@ -55,7 +54,7 @@ def check_size(rows: float, columns: int) -> None:
         )
 
 
-def error_table(errors: Any, values: Floats, names: Sequence[str]) -> Floats:
+def error_table(errors: Any, values: Array, names: Sequence[str]) -> Array:
     """Standard errors for every value, from a table, or one for each row, for each column or for all."""
     n, d = values.shape
     table, labels = as_columns([errors] if np.isscalar(errors) else errors, "errors")
@@ -81,8 +80,8 @@ def error_table(errors: Any, values: Floats, names: Sequence[str]) -> Floats:
 
 
 def standardise(
-    values: Floats, errors: Floats | None, centre: Floats, scale: Floats
-) -> tuple[Floats, Floats | None]:
+    values: Array, errors: Array | None, centre: Array, scale: Array
+) -> tuple[Array, Array | None]:
     """Standardised values with 0 in the gaps, and their error variances unless all are exact."""
     standard = np.subtract(values, centre, order="C")
     standard /= scale
@@ -97,7 +96,7 @@ def standardise(
 
 
 def make_table(
-    values: Floats, errors: Floats | None, names: Sequence[str], source_rows: NDArray[np.intp]
+    values: Array, errors: Array | None, names: Sequence[str], source_rows: NDArray[np.intp]
 ) -> Table:
     """Prepare the rows `source_rows` of `values`, in that order. Each has at least one value."""
     d = values.shape[1]
@@ -147,7 +146,7 @@ def make_table(
     return Table(standard, noise, centre, scale, _spread(standard, usable), rounding, excess, notes)
 
 
-def _locate(ordered: Floats) -> tuple[float, float, tuple[float, float]]:
+def _locate(ordered: Array) -> tuple[float, float, tuple[float, float]]:
     """The mean and sd of a sorted column's values within its fences, and the fences."""
     tail = min(-(-len(ordered) // 10), (len(ordered) - 2) // 3)
     low, high = ordered[tail], ordered[-1 - tail]
@@ -158,7 +157,7 @@ def _locate(ordered: Floats) -> tuple[float, float, tuple[float, float]]:
     return low + (high - low) * inside.mean(), (high - low) * inside.std(), fences
 
 
-def _refuse_collinear(standard: Floats, usable: NDArray[np.bool_], names: Sequence[str]) -> None:
+def _refuse_collinear(standard: Array, usable: NDArray[np.bool_], names: Sequence[str]) -> None:
     complete = usable.all(axis=1)
     if len(np.unique(standard[complete][: 50 * len(names)], axis=0)) > len(names) + 2:
         sets = [(np.arange(len(names)), complete)]
@@ -181,7 +180,7 @@ def _refuse_collinear(standard: Floats, usable: NDArray[np.bool_], names: Sequen
             )
 
 
-def _spread(standard: Floats, usable: NDArray[np.bool_]) -> Floats:
+def _spread(standard: Array, usable: NDArray[np.bool_]) -> Array:
     """Correlations from the usable values, shrunk towards none when rows are few for the columns."""
     n, d = standard.shape
     kept = np.where(usable, standard, 0.0)

@@ -4,11 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.rounding import rounding_cells, spread_floor
-
-Floats = NDArray[np.float64]
 
 _LARGEST_HEAP = 0.3
 _OFTEN_REPEATED = 1.2  # rows for each distinct row
@@ -22,7 +20,7 @@ class Blur(NamedTuple):
     note: str | None = None
 
 
-def column_blur(ordered: Floats, name: str, scale: float) -> Blur:
+def column_blur(ordered: Array, name: str, scale: float) -> Blur:
     """The blur of a sorted column, whose sd is `scale`."""
     distinct, ties = np.unique(ordered, return_counts=True)
     counts, top = ties.astype(float), ties.argmax()
@@ -49,7 +47,7 @@ def column_blur(ordered: Floats, name: str, scale: float) -> Blur:
     )
 
 
-def repeat_blur(standard: Floats, widths: Floats) -> Blur:
+def repeat_blur(standard: Array, widths: Array) -> Blur:
     """The blur of every column, if whole rows repeat more than the columns' own `widths` explain.
 
     A distinct row then stands for as much room as there is between it and its neighbours.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unmix.model.processes import Array
+from unmix.base.arrays import Array
 
 Focus = tuple[float, float]
 """A place, and the width around it within which the ruler is even."""

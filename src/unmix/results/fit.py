@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unmix.base.arrays import Array
 from unmix.inference.diagnostics import Diagnostics
 from unmix.model.k_priors import KPrior, PriorOnK
 from unmix.results.result import Draws, Result
@@ -36,6 +37,11 @@ def shares(values: NDArray[Any]) -> dict[int, float]:
     return {int(value): float(count / values.size) for value, count in zip(distinct, counts, strict=True)}
 
 
+def mode_of(probabilities: dict[Any, float]) -> Any:
+    """The key with the highest probability."""
+    return max(probabilities, key=probabilities.__getitem__)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Result):
     """A posterior over mixtures.
@@ -61,13 +67,15 @@ class Fit(Result):
     @property
     def k(self) -> int:
         """The most probable number of components."""
-        return max(self.p_k, key=self.p_k.__getitem__)
+        return mode_of(self.p_k)
 
     @cached_property
     def prior_p_k(self) -> dict[int, float]:
-        """{k: prior probability}, for every k that the prior or the posterior makes plausible."""
-        prior = np.exp(self.prior_k.log_pmf(self.n))
-        return {k: float(p) for k, p in enumerate(prior) if p >= 1e-4 or k in self.p_k}
+        """{k: prior probability}, for each plausible k. There are never fewer than are known."""
+        least = len(self.settings.get("known", ()))
+        log_p = self.prior_k.log_pmf(self.n)[least:]
+        prior = enumerate(np.exp(log_p - np.logaddexp.reduce(log_p)), least)
+        return {k: float(p) for k, p in prior if p >= 1e-4 or k in self.p_k}
 
     @cached_property
     def p_occupied(self) -> dict[int, float]:
@@ -89,19 +97,19 @@ class Fit(Result):
         """The components given `k`, in order of location, with central intervals at `level`."""
 
     @abstractmethod
-    def logpdf(self, x: ArrayLike) -> NDArray[np.float64]:
+    def logpdf(self, x: ArrayLike) -> Array:
         """The log of the posterior predictive density, averaged over k."""
 
-    def pdf(self, x: ArrayLike) -> NDArray[np.float64]:
+    def pdf(self, x: ArrayLike) -> Array:
         """The posterior predictive density, averaged over k."""
         return np.exp(self.logpdf(x))
 
     @abstractmethod
-    def membership(self, x: ArrayLike, k: int | None = None) -> NDArray[np.float64]:
+    def membership(self, x: ArrayLike, k: int | None = None) -> Array:
         """Rows x components: the probability that each row came from each component, given k."""
 
     @abstractmethod
-    def sample(self, size: int, seed: int | None = None) -> NDArray[np.float64]:
+    def sample(self, size: int, seed: int | None = None) -> Array:
         """New rows from the posterior predictive distribution, in random order."""
 
     def sensitivity(self, *priors: PriorOnK) -> "Sensitivity":
@@ -170,7 +178,8 @@ def text_keys(probabilities: dict[int, float]) -> dict[str, float]:
     return {str(count): p for count, p in probabilities.items()}
 
 
-def membership_columns(membership: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-    """Each row's most probable component, counted from 1, and its probability of each."""
+def membership_columns(membership: Array, has_value: Any = True) -> dict[str, Array]:
+    """Each row's most probable component, counted from 1, and its probability of each; or NaN."""
     shares = {f"p_{j}": column for j, column in enumerate(membership.T, 1)}
-    return {"component": membership.argmax(axis=1) + 1.0, **shares}
+    columns = {"component": membership.argmax(axis=1) + 1.0, **shares}
+    return {name: np.where(has_value, column, np.nan) for name, column in columns.items()}

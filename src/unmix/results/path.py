@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.results.fit import Fit, text_keys
 from unmix.results.result import Parts, Result
 from unmix.results.text import counted, most_probable, paragraphs, probability_table
@@ -19,7 +20,7 @@ class PowerPath(Result):
     fits: tuple[Fit, ...]
 
     @property
-    def powers(self) -> NDArray[np.float64]:
+    def powers(self) -> Array:
         return np.array([fit.settings["alpha"] for fit in self.fits])
 
     @property
@@ -28,7 +29,7 @@ class PowerPath(Result):
         return np.arange(1, 1 + max(max(fit.p_k) for fit in self.fits))
 
     @property
-    def p_k(self) -> NDArray[np.float64]:
+    def p_k(self) -> Array:
         """`powers` x `ks`."""
         ks = self.ks.tolist()
         return np.array([[fit.p_k.get(k, 0.0) for k in ks] for fit in self.fits])

@@ -3,9 +3,11 @@
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from numpy.typing import NDArray
+
+from unmix.base.arrays import Array
 
 if TYPE_CHECKING:
     import xarray
@@ -25,6 +27,13 @@ class Parts:
     posterior: dict[str, NDArray[Any]] = field(default_factory=dict)
     data: dict[str, NDArray[Any]] = field(default_factory=dict)
     members: tuple["Parts", ...] = ()
+
+
+class Band(NamedTuple):
+    """The ends of pointwise central credible intervals."""
+
+    lower: Array
+    upper: Array
 
 
 class Draws:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.inference.diagnostics import Diagnostics, effective_draws
 from unmix.model.k_priors import KPrior, PriorOnK, parse_k_prior
-from unmix.results.fit import Fit, text_keys
+from unmix.results.fit import Fit, mode_of, text_keys
 from unmix.results.text import paragraphs, probability_table
 
 LEAST_DRAWS = 100
@@ -35,7 +35,7 @@ class Reweighted:
 
     @property
     def k(self) -> int | None:
-        return None if self.p_k is None else max(self.p_k, key=self.p_k.__getitem__)
+        return None if self.p_k is None else mode_of(self.p_k)
 
     def to_dict(self) -> dict[str, Any]:
         p_k = self.p_k and text_keys(self.p_k)
@@ -131,7 +131,7 @@ def _reweight(fit: Fit, name: str, prior: KPrior, ess: float) -> Reweighted:
     return Reweighted(name, prior, {int(k): float(q) for k, q in zip(seen, p, strict=True) if q > 0}, left)
 
 
-def _most_log_evidence(fit: Fit, log_prior: NDArray[np.float64], ess: float) -> NDArray[np.float64]:
+def _most_log_evidence(fit: Fit, log_prior: Array, ess: float) -> Array:
     """A ceiling on log(posterior / prior) at each k.
 
     How seldom a k was drawn gives one ceiling. Past the draws that soon says nothing, so the log evidence

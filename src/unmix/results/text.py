@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unmix.results.fit import Component, Fit
+from unmix.base.arrays import Array
+from unmix.results.fit import Component, Fit, mode_of
 
 WIDTH = 100
 PLOT_WIDTH = 64
@@ -51,17 +51,26 @@ def with_interval(value: float, interval: Sequence[float]) -> str:
     return f"{value:{form}} " + ("(fixed)" if high == low else f"[{low:{form}}, {high:{form}}]")
 
 
+def with_spread(value: float, spread: float, digits: int) -> tuple[str, str]:
+    """A value and its sd or error, both to the place of that many digits of the latter."""
+    place = math.floor(math.log10(spread)) + 1 - digits
+    if -9 < place < 5:
+        return f"{value:.{max(0, -place)}f}", f"{spread:.{max(0, -place)}f}"
+    size = math.floor(math.log10(max(abs(value), spread)))
+    return f"{value:.{min(size - place, 15)}e}", f"{spread:.{digits - 1}e}"
+
+
 def probability(p: float) -> str:
     """No finite run shows that something is certain."""
     return ">0.99" if p > 0.995 else "<0.01" if p < 0.005 else f"{p:.2f}"
 
 
 def most_probable(probabilities: dict[int, float], noun: str, label: str = "") -> str:
-    count = max(probabilities, key=probabilities.__getitem__)
+    count = mode_of(probabilities)
     return f"{counted(count, noun)} ({label}{probability(probabilities[count])})"
 
 
-def curve(heights: NDArray[np.float64], low: float, high: float, remark: str = "") -> list[str]:
+def curve(heights: Array, low: float, high: float, remark: str = "") -> list[str]:
     """A density from `low` to `high` with a column for each height, in characters that any terminal has."""
     if not 0 < heights.max() < math.inf:
         return []
@@ -92,7 +101,7 @@ def headline(fit: Fit, kernel_name: str) -> str:
 def closing(fit: Fit, components: Sequence[Component]) -> list[str]:
     """Cautions on reading the components, the notes, and how the run went."""
     notes = list(fit.notes)
-    groups = max(fit.p_groups, key=fit.p_groups.__getitem__)
+    groups = mode_of(fit.p_groups)
     hills = len({component.group for component in components})
     if fit.k > hills:
         notes.insert(

@@ -7,7 +7,7 @@ import typer
 
 import unmix
 from unmix.front.commands.groups import option
-from unmix.front.commands.shared import Column
+from unmix.front.commands.shared import Column, Counts, Exposure, Lower, Trials, Upper
 
 if TYPE_CHECKING:
     from unmix.front.tables import Table
@@ -40,11 +40,11 @@ class DataOptions:
     error_percent: Annotated[
         bool, typer.Option("--error-percent", help="Errors are in percent of the value.")
     ] = False
-    counts: Annotated[str | None, option("--counts", "COL", "How often each row occurs.")] = None
-    trials: Annotated[str | None, option("--trials", "COL", "Each row's binomial size.")] = None
-    exposure: Annotated[str | None, option("--exposure", "COL", "Each row's Poisson exposure.")] = None
-    lower: Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")] = None
-    upper: Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")] = None
+    counts: Counts = None
+    trials: Trials = None
+    exposure: Exposure = None
+    lower: Lower = None
+    upper: Upper = None
     failed: Annotated[
         str | None, option("--failed", "COL", "1 where the value was reached, 0 where it is right-censored.")
     ] = None

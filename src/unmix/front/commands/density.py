@@ -8,7 +8,7 @@ import typer
 import unmix
 from unmix.front.commands.groups import option, with_groups
 from unmix.front.commands.output import OutputOptions
-from unmix.front.commands.shared import Column, FileOptions, RunOptions
+from unmix.front.commands.shared import Column, Counts, FileOptions, RunOptions
 from unmix.front.commands.spreading import Files, SpreadOptions
 
 
@@ -45,9 +45,7 @@ def density(
         str | None,
         typer.Option("--errors", metavar="COL", help="Each row's standard error, to be taken out."),
     ] = None,
-    counts: Annotated[
-        str | None, typer.Option("--counts", metavar="COL", help="How often each row occurs.")
-    ] = None,
+    counts: Counts = None,
     model: Annotated[
         str, typer.Option("--model", metavar="NAME", help="adaptive, or paper for the model as published.")
     ] = "adaptive",

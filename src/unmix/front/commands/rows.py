@@ -47,22 +47,13 @@ class RowOptions:
         if self.rows is None:
             return
         from unmix.front.export import write_table
-        from unmix.results.fit import membership_columns
+        from unmix.front.predictions import with_whole_numbers
 
-        if hasattr(result, "per_row"):
-            given = {name: arguments.get(name) for name in ("errors", "exposure", "trials", "counts")}
-            answers = result.per_row(arguments["x"], **{n: v for n, v in given.items() if v is not None})
-        else:
-            answers = membership_columns(result.membership(arguments["x"], errors=arguments.get("errors")))
-        answers["component"] = _whole(answers["component"])
+        names = ("errors",) if len(result.columns) > 1 else ("errors", "exposure", "trials", "counts")
+        given = {name: arguments[name] for name in names if name in arguments}
+        answers = with_whole_numbers(result.per_row(arguments["x"], **given))
         write_table(self.rows, copied | {_unused(name, copied): column for name, column in answers.items()})
 
 
 def _unused(name: str, taken: dict[str, Any]) -> str:
     return _unused(f"{name}_", taken) if name in taken else name
-
-
-def _whole(values: Any) -> Any:
-    import polars as pl
-
-    return pl.Series(values).fill_nan(None).cast(pl.Int64)

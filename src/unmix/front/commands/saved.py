@@ -8,7 +8,7 @@ import typer
 import unmix
 from unmix.front.commands.groups import option, with_groups
 from unmix.front.commands.output import OutputOptions, check_outputs
-from unmix.front.commands.shared import File, FileOptions
+from unmix.front.commands.shared import Exposure, File, FileOptions, Lower, Trials, Upper
 
 if TYPE_CHECKING:
     from unmix.front.tables import Table
@@ -37,10 +37,10 @@ class NewRows:
     errors: Annotated[
         list[str] | None, option("--errors", "COL", "Each row's standard error, quoted as in the fit.")
     ] = None
-    trials: Annotated[str | None, option("--trials", "COL", "Each row's binomial size.")] = None
-    exposure: Annotated[str | None, option("--exposure", "COL", "Each row's Poisson exposure.")] = None
-    lower: Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")] = None
-    upper: Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")] = None
+    trials: Trials = None
+    exposure: Exposure = None
+    lower: Lower = None
+    upper: Upper = None
     ids: Annotated[
         list[str] | None,
         option("--id", "COL", "A column to copy to the output. Repeatable."),

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from unmix.base.arrays import Array
 from unmix.base.chunks import Chunked, Job, Merge, Piece, check_gathered, joined, piece_of
-from unmix.base.observations import Array
 from unmix.front.parallel.workers import Workers, cluster, in_order
 from unmix.front.tables import Table, read_table
 from unmix.front.tables.reading import is_parquet

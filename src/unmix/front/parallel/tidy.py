@@ -12,6 +12,7 @@ import polars as pl
 
 from unmix.front.atomic import PathLike, check_writable, write_atomically
 from unmix.front.export import as_csv
+from unmix.results.fit import mode_of
 from unmix.results.text import counted, printable
 
 Row = dict[str, Any]
@@ -150,7 +151,7 @@ def _law(law: Row) -> Row:
     row |= _figure("mean", law["mean"], law["mean_interval"])
     for quantile in law["quantiles"]:
         row |= _figure(f"q{100 * quantile['p']:02.0f}", quantile["value"], quantile["interval"])
-    modes = max(law["p_modes"], key=law["p_modes"].get)
+    modes = mode_of(law["p_modes"])
     return row | {"modes": int(modes), "p_modes": law["p_modes"][modes]}
 
 

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from unmix.base.arguments import interval_ends
-from unmix.base.observations import Array, Observations
+from unmix.base.arrays import Array
+from unmix.base.observations import Observations
 from unmix.front.plots.histogram import Scale, bulk, draw_histogram
 from unmix.front.plots.style import band_label, colour, curve_with_band, ink, legend_above, plain
 from unmix.model.kernels.interface import Link

@@ -10,9 +10,10 @@ from matplotlib.gridspec import GridSpec
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.front.plots.histogram import Scale
 from unmix.front.plots.style import new_axes, plain
+from unmix.results.asked import places_of
 
 USUAL_COLUMNS = 5
 _MOST_COLUMNS = 12
@@ -23,12 +24,7 @@ def positions(names: Sequence[str], columns: Any, least: int, most: int = _MOST_
     """Where `columns`, given by name or by position from 0, are among `names`. None means the first few."""
     if columns is None:
         return list(range(min(len(names), most, USUAL_COLUMNS)))
-    known: dict[Any, int] = {key: place for place, name in enumerate(names) for key in (place, name)}
-    chosen = [columns] if np.ndim(columns) == 0 else list(columns)
-    for column in chosen:
-        if column not in known:
-            raise ValueError(f"There is no column {column!r}. There are: {', '.join(names)}.")
-    places = list(dict.fromkeys(known[column] for column in chosen))
+    places = list(dict.fromkeys(places_of(columns, names)))
     if not least <= len(places) <= most:
         wanted = least if least == most else f"{least} to {most}"
         raise ValueError(f"This figure takes {wanted} different columns, not {len(places)}.")

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.front.plots.corner import positions, some_rows
 from unmix.front.plots.counts import draw_counts
 from unmix.front.plots.histogram import Scale, draw_histogram, exact_rows, padded
@@ -24,7 +24,8 @@ from unmix.front.plots.style import (
     side_by_side,
 )
 from unmix.front.plots.traces import TRACES
-from unmix.results.density import Density, read_given
+from unmix.results.latent.density import Density
+from unmix.results.latent.pairing import read_given
 
 _SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _STEPS = 60  # along a predictor

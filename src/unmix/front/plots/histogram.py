@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from unmix.base.observations import Array, Observations
+from unmix.base.arrays import Array, evenly
+from unmix.base.observations import Observations
 from unmix.base.rounding import lattice_step
 from unmix.front.plots.style import footnote, ink
 from unmix.results.text import counted
@@ -16,6 +17,7 @@ from unmix.results.text import counted
 _MOST_BINS = 100
 _MOST_TICKS = 600
 _MOST_INTERVALS = 20_000
+_MOST_SEARCHED = 20_000  # rows, for a rounding step
 _ROUNDS = 200
 
 Limits = tuple[float, float]
@@ -166,9 +168,10 @@ def _chosen_edges(bins: Any, scale: Scale) -> Array:
 def _even_edges(values: Array, counts: Array, n: float, view: Array, whole: bool) -> Array:
     """Bins that each hold the same number of the values that rounding allows, which avoids a false comb."""
     count = int(np.clip(5 * n ** (1 / 3), 8, _MOST_BINS))
-    is_finite = np.isfinite(values)
-    distinct, which = np.unique(values[is_finite], return_inverse=True)
-    ties = np.bincount(which, counts[is_finite]).astype(float)
+    chosen = evenly(len(values), _MOST_SEARCHED)
+    chosen = chosen[np.isfinite(values[chosen])]
+    distinct, which = np.unique(values[chosen], return_inverse=True)
+    ties = np.bincount(which, counts[chosen]).astype(float)
     step = 1.0 if whole else None
     if not whole and 2 < len(distinct) < ties.sum():
         step = lattice_step(distinct, ties)

@@ -13,7 +13,7 @@ from unmix.front.plots.picture import Picture
 from unmix.front.plots.style import colour, dots, ink, legend_above, plain
 
 if TYPE_CHECKING:
-    from unmix.results.joint_density import JointDensity
+    from unmix.results.latent.joint import JointDensity
 
 _SHARES = (0.95, 0.8, 0.5)
 _SIMULATED = 1000

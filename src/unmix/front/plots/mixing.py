@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from unmix.base.arguments import interval_ends
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.front.plots.column import Column
 from unmix.front.plots.histogram import Scale, exact_rows
 from unmix.front.plots.style import band_label, colour, curve_with_band, dots, ink, legend_above, plain

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unmix.base.arguments import interval_ends
-from unmix.base.observations import Array
+from unmix.base.arrays import Array, evenly
 from unmix.front.plots.column import component_label
 from unmix.front.plots.corner import USUAL_COLUMNS, draw_corner, positions, some_rows
 from unmix.front.plots.counts import K, draw_k
@@ -178,8 +178,8 @@ def _conditional(fit: "MultivariateFit", ax: Axes, *, columns: Any = None, at: A
 
 def _mixing(fit: "MultivariateFit", ax: Axes, *, columns: Any = None) -> None:
     a, b = positions(fit.columns, columns, 2, 2)
-    step = -(-fit.draws.k.size // _CLOUD)
-    weight, mean = fit.draws.flat("weight")[::step], fit.draws.flat("mean")[::step]
+    chosen = evenly(fit.draws.k.size, _CLOUD)
+    weight, mean = fit.draws.flat("weight")[chosen], fit.draws.flat("mean")[chosen]
     is_held = weight > 0
     dots(ax, mean[is_held, a], mean[is_held, b], "0.45", s=1.5 + 16 * weight[is_held], alpha=0.25)
     for j, component in enumerate(fit.components):

@@ -7,7 +7,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.front.plots.column import Column
 from unmix.front.plots.histogram import bulk, padded
 from unmix.front.plots.style import colour, dots, footnote, ink, plain

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from unmix.base.arrays import evenly
 from unmix.front.plots.picture import Picture
 from unmix.front.plots.style import colour, ink, new_axes, plain
 
@@ -23,7 +24,7 @@ def draw_traces(result: Any, figure: Figure, *, names: list[str] | None = None) 
         ax = new_axes(figure, len(names), 1, row + 1, sharex=axes[0] if axes else None)
         axes.append(ax)
         chains = scalars[name]
-        shown = np.arange(chains.shape[1])[:: -(-chains.shape[1] // _MOST_POINTS)]
+        shown = evenly(chains.shape[1], _MOST_POINTS)
         is_count = chains.dtype.kind == "i"
         for index, chain in enumerate(chains):
             apart = is_count * 0.07 * (index - (len(chains) - 1) / 2)  # or equal counts would hide each other

@@ -42,7 +42,7 @@ def pictures(fit: "UnivariateFit") -> dict[str, Picture]:
 def _column(fit: "UnivariateFit", k: int | None) -> Column:
     lined_up = fit.relabelled(fit.k if k is None else k).mixtures
     name = fit.columns[0] if fit.columns else "value"
-    return Column(name, fit.data, fit.predictor, fit.mixtures, fit._predictive, lined_up)
+    return Column(name, fit.data, fit.predictor, fit.mixtures, fit.predictive, lined_up)
 
 
 def _overview(

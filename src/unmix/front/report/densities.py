@@ -14,8 +14,10 @@ from unmix.front.report.account import (
     unconverged,
 )
 from unmix.front.report.markup import table
-from unmix.results.density import Density
-from unmix.results.joint_density import JointDensity
+from unmix.results.fit import mode_of
+from unmix.results.latent.density import Density
+from unmix.results.latent.figures import as_dict
+from unmix.results.latent.joint import JointDensity
 from unmix.results.text import counted, probability, with_interval
 
 _TRANSFER = (
@@ -33,7 +35,7 @@ def _subject(names: Any, given: tuple[str, ...]) -> str:
 
 
 def _single(density: Density) -> Account:
-    figures, subject = density.to_dict(), _subject([density.column], density.given_columns)
+    figures, subject = as_dict(density, with_curve=False), _subject([density.column], density.given_columns)
     if density.given_columns:
         name = density.given_columns[0]
         medians = {each["given"][name]: _quantile(each, 0.5) for each in figures["conditional"][2::-1]}
@@ -82,7 +84,7 @@ def _joint(joint: JointDensity) -> Account:
     sections: dict[str, Blocks] = {}
     checks: Blocks = []
     for name, factor in zip(names, joint.factors, strict=True):
-        figures = factor.to_dict()
+        figures = as_dict(factor, with_curve=False)
         sections[f"Density of {name}"] = [Shown(factor), _table(figures), _departure(figures), *factor.notes]
         checks.append(f"{name}. {factor.diagnostics}")
     worst = next(factor for factor in joint.factors if factor.diagnostics is joint.diagnostics)
@@ -131,7 +133,7 @@ def _quantile(description: dict[str, Any], p: float) -> str:
 def _table(figures: dict[str, Any]) -> Any:
     rows = []
     for each in figures.get("conditional") or [figures]:
-        modes = max(each["p_modes"], key=each["p_modes"].get)
+        modes = mode_of(each["p_modes"])
         where = [f"{value:.6g}" for value in each["given"].values()] if figures["given"] else []
         mean = with_interval(each["mean"], each["mean_interval"])
         quantiles = [_quantile(each, p) for p in (0.05, 0.5, 0.95)]

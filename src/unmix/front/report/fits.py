@@ -19,7 +19,7 @@ from unmix.front.report.account import (
 from unmix.front.report.markup import table
 from unmix.front.report.observations import kernel_phrase, observation_sentences
 from unmix.model.k_priors import KPrior
-from unmix.results.fit import Fit
+from unmix.results.fit import Fit, mode_of
 from unmix.results.text import counted, plausible_ks, probability, with_interval
 from unmix.results.univariate.summary import reading
 
@@ -79,7 +79,7 @@ def _headline(fit: Fit) -> str:
     sentences.append(f"The data form {likeliest(fit.p_groups, 'well-separated group')}.")
     if not _has_several(fit):
         sentences[-1] = f"{sentences[-1][:-1]}, and the density has {likeliest(fit.p_modes, 'mode')}."  # type: ignore[attr-defined]
-    if fit.k > max(fit.p_groups, key=fit.p_groups.__getitem__):
+    if fit.k > mode_of(fit.p_groups):
         sentences.append(
             "Components within a group overlap: they may be populations, or only the shape of one."
         )
@@ -104,7 +104,7 @@ def _components(fit: Fit) -> Blocks:
     text = f"Given {counted(fit.k, _noun(fit))}, these are the estimates, with 90% credible intervals."
     if any(component.ambiguous for component in components):
         text += " A star marks one that is often empty or hard to tell from another, so read it loosely."
-    if len(set(cells["group"])) > max(fit.p_groups, key=fit.p_groups.__getitem__):
+    if len(set(cells["group"])) > mode_of(fit.p_groups):
         text += " The count of groups above is over all draws, and leaves out any of only a few rows."
     return [text, figures]
 

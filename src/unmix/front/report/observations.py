@@ -31,7 +31,8 @@ def observation_sentences(result: Any) -> list[str]:
     if not rows.all_exact:
         sentences.append("Binned or censored rows entered as the probability of their interval.")
     if step := settings.get("rounded"):
-        sentences.append(f"Values were treated as rounded to the nearest {step:.6g}.")
+        way = "down to a multiple of" if "rounded_down" in settings else "to the nearest"
+        sentences.append(f"Values were treated as rounded {way} {step:.6g}.")
     if result.predictor.truncated:
         low, high = result.predictor.truncated
         sentences.append(

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 import unmix
-from unmix.base.measures import Floats, Mixture
+from unmix.base.arrays import Array
+from unmix.base.measures import Mixture
 from unmix.results.text import aligned
 from unmix.results.univariate.fit import UnivariateFit
 
@@ -22,14 +23,14 @@ def equally(atoms: Any) -> Mixture:
     return Mixture(np.full(len(atoms), 1 / len(atoms)), atoms)
 
 
-def simulate(truth: Mixture, n: int, *key: int) -> tuple[Floats, int]:
+def simulate(truth: Mixture, n: int, *key: int) -> tuple[Array, int]:
     """Rows, and a seed for fitting them. Both depend only on n and the key, not on what else is run."""
     rng = np.random.default_rng([*key, n])
     x = np.repeat(truth.atoms, rng.multinomial(n, truth.weights)) + rng.standard_normal(n)
     return x, int(rng.integers(2**31))
 
 
-def posterior(x: Floats, prior_k: str | None, seed: int, **options: Any) -> UnivariateFit:
+def posterior(x: Array, prior_k: str | None, seed: int, **options: Any) -> UnivariateFit:
     return unmix.fit(x, **MODEL, prior_k=prior_k, seed=seed, progress=False, **options)
 
 

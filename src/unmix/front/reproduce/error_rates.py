@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from unmix.base.measures import Floats, Mixture
+from unmix.base.arrays import Array
+from unmix.base.measures import Mixture
 from unmix.base.rates import higher_order_rate, minimax_rate
 from unmix.base.transport import wasserstein
 from unmix.front.export import write_table
@@ -24,7 +25,7 @@ _UNIFORM = equally(np.linspace(-3, 3, 4001))
 
 class Setting(NamedTuple):
     truth: Callable[[int], Mixture]
-    rate: Callable[[Any], Floats]
+    rate: Callable[[Any], Array]
     prior_k: str | None = None
     sizes: tuple[int, ...] = SIZES
 

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from unmix.api.density import density
+from unmix.base.arrays import Array
+from unmix.front.export import write_table
 from unmix.front.reproduce.design import print_table
-from unmix.model.processes import Array
 
 
 class Case(NamedTuple):
@@ -80,10 +81,8 @@ def hellinger(case: Case, size: int, generator: np.random.Generator) -> float:
     return math.sqrt((inside + fit.cdf(case.mesh[0]) + fit.exceedance(case.mesh[-1])) / 2)
 
 
-def run(folder: Path | str, quick: bool = False, seed: int = 0) -> None:
+def run(folder: Path, quick: bool, seed: int) -> None:
     """Write `latent_rates.csv` (every fit), `latent_slopes.csv` and `latent_rates.png` into `folder`."""
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
     sizes, samples = (
         ((300, 3000, 30_000), 2) if quick else ((300, 1000, 3000, 10_000, 30_000, 100_000, 300_000), 8)
     )
@@ -103,7 +102,7 @@ def run(folder: Path | str, quick: bool = False, seed: int = 0) -> None:
         axes.plot(n, errors, ".", color=drawn.get_color(), alpha=0.4)
     axes.set(xlabel="rows", ylabel="Hellinger distance from the truth", title="Latent model: error against n")
     axes.legend(title="Fitted slope", fontsize="small", loc="lower left")
-    pl.concat(tables).write_csv(folder / "latent_rates.csv")
-    pl.DataFrame(slopes).write_csv(folder / "latent_slopes.csv")
+    write_table(folder / "latent_rates.csv", pl.concat(tables))
+    write_table(folder / "latent_slopes.csv", pl.DataFrame(slopes))
     print_table("Latent model: the slope of log Hellinger error on log n", pl.DataFrame(slopes))
     figure.savefig(folder / "latent_rates.png", dpi=150)

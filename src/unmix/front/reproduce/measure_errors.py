@@ -8,7 +8,8 @@ import polars as pl
 from matplotlib.figure import Figure
 
 import unmix
-from unmix.base.measures import Floats, Mixture
+from unmix.base.arrays import Array
+from unmix.base.measures import Mixture
 from unmix.front.export import write_table
 from unmix.front.reproduce.design import (
     FINITE_PRIORS,
@@ -30,7 +31,7 @@ SIZES = (250, 500, 1000, 1500, 2000)
 REPEATS = 20
 
 
-def estimates(x: Floats, k: int, seed: int) -> Iterator[tuple[str, Mixture, bool | None]]:
+def estimates(x: Array, k: int, seed: int) -> Iterator[tuple[str, Mixture, bool | None]]:
     """The paper's five estimators, then ours, each with whether its posterior converged."""
     fits = {name: posterior(x, prior_k, seed) for name, prior_k in FINITE_PRIORS.items()}
     for name, fit in fits.items():

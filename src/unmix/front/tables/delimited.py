@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.front.tables.cells import is_number
 from unmix.front.tables.grid import Grid, is_blank, is_summary, make_grid, plain_grid
 from unmix.front.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, has_decimal_commas, is_comment
@@ -19,11 +19,10 @@ _MOST_COLUMNS = 20_000
 
 
 def read_delimited(text: str, source: str, decimal: str | None, wanted: Sequence[str]) -> Table:
-    if "\r" in text[:_SAMPLE_CHARACTERS].replace("\r\n", "").rstrip("\r"):
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     sample = _sample(text)
     try:
-        separator = find_separator([line.rstrip("\r\n") for line in sample], decimal)
+        separator = find_separator([line.rstrip("\n") for line in sample], decimal)
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{source}: {error}") from None
     tidied = [line.replace("\t", " ").strip() + "\n" for line in sample] if separator == SPACES else sample
@@ -128,7 +127,7 @@ def _squeeze(body: bytes) -> bytes:
     return b"".join(pieces)
 
 
-def _if_clean(body: bytes, separator: str, width: int, column: int) -> NDArray[np.float64] | None:
+def _if_clean(body: bytes, separator: str, width: int, column: int) -> Array | None:
     """A column's numbers, if every row is plainly data. That spares a search for the rows that are not."""
     last = body[body.rfind(b"\n", 0, -1) + 1 :].decode()
     if any(mark in body for mark in (b'"', b"#", b"`")) or any(map(is_summary, last.split(separator))):

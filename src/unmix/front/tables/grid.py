@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.front.tables.layout import COMMENT, Layout, Row, has_decimal_commas, is_comment
 
 _SUMMARY = r"(?i)^\s*((grand )?totals?|sum|mean|average|median|min|max|count|std|st\.? ?dev)[\s.:]*$"
@@ -30,7 +31,7 @@ class Grid(NamedTuple):
     is_text: bool = False
     commas_nearby: bool = False
     notes: tuple[str, ...] = ()
-    parsed: tuple[int, NDArray[np.float64]] | None = None
+    parsed: tuple[int, Array] | None = None
 
 
 def is_blank(column: int) -> pl.Expr:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.errors import RowError
 from unmix.front.tables.cells import to_numbers
 from unmix.front.tables.grid import Grid
@@ -47,13 +48,13 @@ class Table:
     def __len__(self) -> int:
         return self._rows
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
+    def numbers(self, name: str) -> Array:
         """One column as floats: NaN where a value is missing, and infinite where the file says so."""
         return self._numbers(self._find(name))
 
     def columns(
         self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
-    ) -> dict[str, NDArray[np.float64]]:
+    ) -> dict[str, Array]:
         """Numeric columns under the file's names, as `as_columns` takes them.
 
         Without `names`, the only numeric column, apart from those that serve other ends (`besides`).
@@ -109,7 +110,7 @@ class Table:
         keep = self._grid.keep
         return int(self._collect(pl.len()).item() if keep is None else np.count_nonzero(keep))
 
-    def _numbers(self, column: int) -> NDArray[np.float64]:
+    def _numbers(self, column: int) -> Array:
         exact, grid = f"{column} exact", self._grid
         if grid.parsed is not None and grid.parsed[0] == column:
             return grid.parsed[1]

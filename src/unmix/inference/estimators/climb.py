@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.inference.estimators.cut import Components, Cut
 from unmix.inference.estimators.penalty import Penalty
 from unmix.inference.estimators.space import FIXED, Coordinates, Space

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled
 from unmix.base.memory import WORD, address_of, floats, integers, record_at
-from unmix.base.observations import Array
 from unmix.base.panels import ARENA, OutOfRoom
 from unmix.base.vectormath import vexp
 from unmix.inference.scoring.accuracy import error_bound, refine

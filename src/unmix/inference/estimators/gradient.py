@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.inference.estimators.cut import Components, Cut
 from unmix.inference.estimators.space import Space
 from unmix.model.kernels.interface import Link

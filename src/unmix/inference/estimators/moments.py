@@ -16,9 +16,10 @@ from numpy.polynomial import hermite_e
 from numpy.typing import ArrayLike, NDArray
 
 from unmix.base.arguments import limits, number, whole_number
+from unmix.base.arrays import Array
 from unmix.base.columns import as_vector, per_row
 from unmix.base.errors import RowError
-from unmix.base.measures import Floats, Mixture
+from unmix.base.measures import Mixture
 from unmix.base.polynomials import Polynomials, gauss_rule
 
 MAX_K = 15
@@ -29,7 +30,7 @@ _GRID = 257
 _MOST_ZOOMS = 40
 
 # For each atom (columns), its moments minus the estimates (rows), each suitably weighted.
-Misfit = Callable[[Floats], Floats]
+Misfit = Callable[[Array], Array]
 
 
 class MomentEstimate(Mixture):
@@ -90,7 +91,7 @@ def denoised_moments(
     return MomentEstimate(shares, atoms if bounds is None else atoms.clip(*bounds), sd or unit * noise)
 
 
-def hermite_moments(values: Floats, weights: Floats, order: int, sd: float) -> Floats:
+def hermite_moments(values: Array, weights: Array, order: int, sd: float) -> Array:
     """Unbiased estimates of the mixing measure's moments 1 to `order`: the means of sd^h He_h(x / sd)."""
     means = weights @ hermite_e.hermevander(values / sd, order)[:, 1:] / weights.sum()
     return means * sd ** np.arange(1, order + 1)
@@ -113,7 +114,7 @@ def _check_options(
         raise ValueError("The median of batches needs a known sd, and takes no extra_moments.")
 
 
-def _rows(values: ArrayLike, counts: ArrayLike | None) -> tuple[Floats, Floats]:
+def _rows(values: ArrayLike, counts: ArrayLike | None) -> tuple[Array, Array]:
     points = as_vector(values)
     masses = per_row(1 if counts is None else counts, len(points), "counts")
     observed = ~np.isnan(points)
@@ -125,12 +126,12 @@ def _rows(values: ArrayLike, counts: ArrayLike | None) -> tuple[Floats, Floats]:
     return (points, masses) if used.all() else (points[used], masses[used])
 
 
-def _normal_rule(count: int) -> tuple[Floats, Floats]:
+def _normal_rule(count: int) -> tuple[Array, Array]:
     nodes, weights = hermite_e.hermegauss(count)
     return nodes, weights / weights.sum()
 
 
-def _lindsay_sd(nodes: Floats, weights: Floats, k: int) -> float:
+def _lindsay_sd(nodes: Array, weights: Array, k: int) -> float:
     """The largest sd that can be taken out of the data and leave valid moments up to order 2k."""
     basis = Polynomials.of(nodes, weights, k + 1)
     if len(basis.diagonal) <= k:
@@ -146,7 +147,7 @@ def _lindsay_sd(nodes: Floats, weights: Floats, k: int) -> float:
     return high
 
 
-def _weighted_misfit(nodes: Floats, weights: Floats, order: int, sd: float) -> Misfit:
+def _weighted_misfit(nodes: Array, weights: Array, order: int, sd: float) -> Misfit:
     """The Hermite moments' misfit, weighted by their inverse covariance.
 
     Those moments are a linear map of the means of any polynomials up to that order. The means of
@@ -161,8 +162,8 @@ def _weighted_misfit(nodes: Floats, weights: Floats, order: int, sd: float) -> M
 
 
 def _median_moments(
-    points: Floats, counts: Floats, order: int, sd: float, batches: int, rng: np.random.Generator
-) -> Floats:
+    points: Array, counts: Array, order: int, sd: float, batches: int, rng: np.random.Generator
+) -> Array:
     if not (batches <= counts.sum() <= MAX_BATCHED_ROWS and (counts % 1 == 0).all()):
         raise ValueError(f"{batches} batches need whole counts, and {batches} to {MAX_BATCHED_ROWS:,} rows.")
     rows = np.repeat(points, counts.astype(np.int64))
@@ -173,13 +174,13 @@ def _median_moments(
     return np.median([hermite_moments(*rule, order, sd) for rule in rules], axis=0)
 
 
-def _plain_misfit(moments: Floats, reach: float) -> Misfit:
+def _plain_misfit(moments: Array, reach: float) -> Misfit:
     """Each moment's misfit by itself, for medians, which do not share the covariance of the means."""
     powers = np.arange(1, len(moments) + 1)[:, None]
     return lambda atoms: (atoms**powers - moments[:, None]) / reach**powers
 
 
-def _project(misfit: Misfit, candidates: Floats, sd: float) -> tuple[Floats, Floats]:
+def _project(misfit: Misfit, candidates: Array, sd: float) -> tuple[Array, Array]:
     """A measure within the candidates' range whose mean misfit is least, on a grid that zooms in on it.
 
     The valid moments are the convex hull of single atoms' moments, so this is non-negative least
@@ -202,7 +203,7 @@ def _project(misfit: Misfit, candidates: Floats, sd: float) -> tuple[Floats, Flo
     return atoms, weights / weights.sum()
 
 
-def _merge_neighbours(atoms: Floats, weights: Floats, k: int) -> tuple[Floats, Floats]:
+def _merge_neighbours(atoms: Array, weights: Array, k: int) -> tuple[Array, Array]:
     """Merge the pair of sorted atoms that loses the least variance, until at most k are left."""
     while len(atoms) > k:
         lost = np.diff(atoms) ** 2 / (1 / weights[:-1] + 1 / weights[1:])
@@ -210,12 +211,12 @@ def _merge_neighbours(atoms: Floats, weights: Floats, k: int) -> tuple[Floats, F
     return atoms, weights
 
 
-def _pool(atoms: Floats, weights: Floats, starts: NDArray[np.intp]) -> tuple[Floats, Floats]:
+def _pool(atoms: Array, weights: Array, starts: NDArray[np.intp]) -> tuple[Array, Array]:
     totals = np.add.reduceat(weights, starts)
     return np.add.reduceat(weights * atoms, starts) / totals, totals
 
 
-def _fewest_atoms(atoms: Floats, weights: Floats, k: int, sd: float) -> tuple[Floats, Floats]:
+def _fewest_atoms(atoms: Array, weights: Array, k: int, sd: float) -> tuple[Array, Array]:
     """The Gauss rule, without the twins that a grid puts on either side of an atom."""
     atoms, weights = gauss_rule(atoms, weights, k)
     atoms, weights = atoms[weights > 1e-15], weights[weights > 1e-15]

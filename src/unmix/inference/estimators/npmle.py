@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.inference.estimators.climb import climb
 from unmix.inference.estimators.cut import MOST_LOG_RATIO, Components, Cut
 from unmix.inference.estimators.gradient import Line, gradient_function, peaks

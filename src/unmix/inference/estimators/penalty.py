@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled
 from unmix.base.memory import address_of, record_at
-from unmix.base.observations import Array
 from unmix.inference.estimators.space import Coordinates, Space
 from unmix.model.k_priors import KPrior
 from unmix.model.prior import PRIOR, UniformMeans, log_prior

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.inference.estimators.cut import Components
 from unmix.model.kernels.interface import Link
 from unmix.model.prior import Prior
 from unmix.model.problem import Problem
 
 FIXED = -1
+_LEAST_SPREAD = 1e-4  # of a typical cluster's
 _REACH = 25.0  # in widths; a component this far past the rows is as good as infinitely far
 
 
@@ -37,6 +38,22 @@ class Space:
     most_spread: float
     weight_concentration: float = 1.0
     prior: Prior | None = None
+
+    @classmethod
+    def around(
+        cls,
+        problem: Problem,
+        spread: float | None,
+        shared_spread: bool = False,
+        known: tuple[tuple[float | None, float | None], ...] = (),
+        location: float | None = None,
+    ) -> "Space":
+        """With limits so far past the rows that they matter only to a component that runs away."""
+        outline, (low, high) = problem.outline, location_limits(problem, spread)
+        first, last = location_limits(problem, None, 1.0)
+        least = max(problem.floor, _LEAST_SPREAD * (outline.grain or outline.side or 1.0))
+        most = 10 * max(last - first, 0.0 if location is None else abs(location - first), least)
+        return cls(problem, spread, shared_spread, known, location, low, high, 0.0, least, most)
 
     def widths(self, location: Array, spread: Array | float, side: Array | float | None = None) -> Array:
         """How closely one row, by default a typical one, fixes the location of its component."""

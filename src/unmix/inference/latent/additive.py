@@ -9,13 +9,14 @@ import math
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from unmix.base.arrays import Array
 from unmix.inference.latent.chain import Posterior
 from unmix.inference.latent.likelihoods import WIDE, Additive, log_likelihoods
 from unmix.inference.latent.rows import Rows, inside_sample, without_errors
 from unmix.inference.latent.sampling import Model
 from unmix.model.centers import Center
 from unmix.model.latent_laws import AdditiveLaw
-from unmix.model.processes import Array, Prior, PriorBuilder, sines
+from unmix.model.processes import Prior, PriorBuilder, sines
 
 TERMS = 24
 NOISE_PRIOR = np.array([1.0, 0.03, 0.04])

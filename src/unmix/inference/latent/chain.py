@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.inference.driver import Block
 from unmix.inference.latent import moves
 from unmix.inference.latent.laplace import Peak, find_peak
 from unmix.inference.latent.likelihoods import Data, Tilted, log_likelihoods, nominal_seconds
-from unmix.model.processes import Array, Prior
+from unmix.model.processes import Prior
 
 _WINDOWS = (30, 60, 120)  # sweeps between one approximation and the next
 _BATCH = 5  # sweeps between changes of the step
@@ -86,7 +87,7 @@ class LatentChain:
         self.states = np.zeros((2, moves.VECTORS, size))
         self.states[0, moves.COEFFICIENTS] = peak.coefficients
         self.states[0, moves.HYPER, :hypers] = peak.hyper + (-1) ** index * 0.2 * posterior.prior.sd
-        self._uppers = np.zeros((2, size, size))
+        self._lowers = np.zeros((2, size, size))
         self._call_seconds = nominal_seconds(posterior.data) + 6e-10 * size**2
         self._factor_seconds = 2e-11 * size**3 + 2e-9 * size**2
         self._hyper_moves = max(hypers, 4)
@@ -132,7 +133,7 @@ class LatentChain:
         kept, tally = np.empty((draws, moves.VECTORS, size)), np.zeros(2)
         data, prior, level_prior = self.posterior.data, self.posterior.prior, self.posterior.level_prior
         moves.sweep(
-            data, prior, level_prior, self.tuning, self.states, self._uppers, normals, uniforms, kept, tally
+            data, prior, level_prior, self.tuning, self.states, self._lowers, normals, uniforms, kept, tally
         )
         self.work += (tally[1] + sweeps * (1 + self._hyper_moves)) * self._call_seconds
         self.work += sweeps * self._hyper_moves * self._factor_seconds
@@ -171,11 +172,11 @@ class LatentChain:
 
     def _aim(self, hypers: Array) -> None:
         """Point the hyperparameters' steps along their spread, shrunk towards the last guess."""
-        last = self.tuning.directions.T @ self.tuning.directions
+        last = self.tuning.directions @ self.tuning.directions.T
         trust = len(hypers) / (len(hypers) + 12 * len(last))
         covariance = trust * np.cov(hypers.T) + (1 - trust) * last
         self.tuning = self.tuning._replace(
-            directions=np.linalg.cholesky(covariance).T.copy(),
+            directions=np.linalg.cholesky(covariance).astype(np.float64),
             anchor=hypers.mean(axis=0),
             redraw=min(trust, 0.8),
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from unmix.base.arrays import Array
 from unmix.inference.latent.chain import Posterior
 from unmix.inference.latent.laplace import Peak, find_peak
 from unmix.inference.latent.likelihoods import CHUNK, Conditional
@@ -20,7 +21,7 @@ from unmix.model.cells import Link
 from unmix.model.centers import UNBOUNDED, Center
 from unmix.model.latent_laws import NOISE_LADDER, NOISE_PRIOR, ConditionalLaw
 from unmix.model.predictors import Predictors
-from unmix.model.processes import Array, Prior, PriorBuilder, sines
+from unmix.model.processes import Prior, PriorBuilder, sines
 from unmix.model.warps import Warp
 
 _CELLS = 44

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.model.processes import LOG_VARIANCE_FLOOR, Array, Prior
+from unmix.base.arrays import Array
+from unmix.model.processes import LOG_VARIANCE_FLOOR, Prior
 
 _HYPER_STEP = 0.7  # at most, in units of each hyperparameter's prior standard deviation
 

@@ -11,10 +11,10 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled, inner
 from unmix.base.vectormath import vexp, vlog
 from unmix.inference.latent.algebra import add_multiple, combine, dot, fill, project
-from unmix.model.processes import Array
 
 CHUNK = 128  # rows that the regression scores at once, so that its tables stay in the fastest caches
 _TINY = 1e-280

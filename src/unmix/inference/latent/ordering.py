@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.inference.latent import conditional
 from unmix.inference.latent.rows import Rows
 from unmix.inference.latent.stretches import fit_stretch
 from unmix.model.cells import Link
 from unmix.model.centers import UNBOUNDED, as_center
-from unmix.model.processes import Array
 
 _ROWS = 1000
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.inference.latent.rows import Rows
-from unmix.model.processes import Array
 
 _GAP = 0.8  # an empty gap is wide if it is this many times the longest stretch of data
 _CHANCE = 1e-4  # and if evenly scattered rows would so seldom leave it

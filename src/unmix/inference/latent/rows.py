@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.base.arrays import Array, evenly
 from unmix.base.rounding import rounding_cells
 from unmix.base.sketch import Sketch, Stratum
 from unmix.model.centers import Bounds
-from unmix.model.processes import Array
 
 _EXACT_ROWS = 300  # fewer than this are no dearer than their sketch
 _ANCHOR_ROWS = 12
@@ -110,7 +110,7 @@ class Rows(NamedTuple):
         return Rows.joined(parts)
 
 
-def _error_levels(errors: Array, wanted: Array, least: float) -> Iterator[tuple[float, Array, Array]]:
+def _error_levels(errors: Array, wanted: Any, least: float) -> Iterator[tuple[float, Any, Array]]:
     """A few errors that stand for all: each with the rows that it serves, and its share of each row.
 
     A row is divided among the three nearest levels by quadratic interpolation in the log of its error.
@@ -147,7 +147,7 @@ def without_errors(rows: Rows) -> tuple[Rows, Array]:
     """Rows shrunk to the spread that a normal population would have, and values that the truth reaches."""
     if not rows.errors.any():
         return rows, rows.values[[0, -1]]
-    few = rows.take(np.unique(np.linspace(0, len(rows.values) - 1, 2000).astype(int)))
+    few = rows.take(evenly(len(rows.values), 2000))
     least = np.median(few.errors) * (2 / rows.weights.sum()) ** 0.25  # no smaller spread could be seen
     widest = np.ptp(few.values) + few.errors.max()
     spreads = np.geomspace(max(least, 1e-9 * widest), widest, 200)[:, np.newaxis]

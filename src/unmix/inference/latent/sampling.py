@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.inference.diagnostics import Diagnostics
 from unmix.inference.driver import Block, Run, run_chains
 from unmix.inference.latent.chain import LatentChain, Posterior
@@ -11,7 +12,6 @@ from unmix.inference.latent.laplace import Peak
 from unmix.inference.latent.likelihoods import nominal_seconds
 from unmix.model.centers import Center
 from unmix.model.latent_laws import Law, TiltedLaw
-from unmix.model.processes import Array
 
 _WORK_CAP = 10.0  # nominal seconds for each chain, and on top of them the time of
 _CALL_CAP = 40_000  # this many likelihoods

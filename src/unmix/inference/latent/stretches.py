@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.inference.latent.laplace import Peak
 from unmix.inference.latent.rows import Rows, inside_sample, without_errors
 from unmix.inference.latent.tables import quick_fit
 from unmix.model.centers import Bounds, Center
 from unmix.model.latent_laws import TiltedLaw
-from unmix.model.processes import Array, Prior, PriorBuilder, sines
+from unmix.model.processes import Prior, PriorBuilder, sines
 from unmix.model.warps import Focus, Warp
 
 _PILOT_ROWS = 300

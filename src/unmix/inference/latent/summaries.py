@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.inference.driver import Block
 from unmix.inference.latent.conditional import typical_values
 from unmix.inference.latent.sampling import Model
 from unmix.model.latent_laws import ConditionalLaw
-from unmix.model.processes import Array
 
 _LATENT = (np.arange(50) + 0.5) / 50
 _BATCH = 2000

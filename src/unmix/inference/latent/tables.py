@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.inference.latent.laplace import Peak, find_peak
 from unmix.inference.latent.rows import Rows
 from unmix.model.cells import images, mass_within, normal_mass
 from unmix.model.latent_laws import NOISE_LADDER, TiltedLaw
-from unmix.model.processes import Array, Prior
+from unmix.model.processes import Prior
 
 
 def kernel_table(rows: Rows, law: TiltedLaw, width: float) -> Array:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, expit
 
+from unmix.base.arrays import Array
 from unmix.base.tails import beta_log_odds, log_beta
 from unmix.base.vectormath import vexp, vlog
-from unmix.model.kernels.interface import Array, Kernel, Link
+from unmix.model.kernels.interface import Kernel, Link
 
 
 class Binomial(Kernel):

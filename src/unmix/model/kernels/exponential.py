@@ -1,6 +1,7 @@
 """The exponential kernel: Weibull's with a shape of 1."""
 
-from unmix.model.kernels.interface import Array, finite_exp
+from unmix.base.arrays import Array
+from unmix.model.kernels.interface import finite_exp
 from unmix.model.kernels.weibull import GUMBEL_SD, Weibull
 
 

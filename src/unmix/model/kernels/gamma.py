@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import exact
 from unmix.base.tails import exp_remainder, gamma_log_height, gamma_log_odds
-from unmix.model.kernels.interface import Array, Kernel, finite_exp
+from unmix.model.kernels.interface import Kernel, finite_exp
 
 
 def _shape_at(spread: Any) -> Any:

@@ -9,12 +9,10 @@ from typing import Any, ClassVar
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import callback, exact
 from unmix.base.memory import floats
-
-Array = NDArray[np.float64]
 
 KERNELS: dict[str, type["Kernel"]] = {}
 """Every kernel class that has been defined, by name."""

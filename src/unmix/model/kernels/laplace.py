@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.vectormath import vexp, vlog
-from unmix.model.kernels.interface import Array, Kernel
+from unmix.model.kernels.interface import Kernel
 
 
 class Laplace(Kernel):

@@ -1,6 +1,7 @@
 """The lognormal kernel: normal on the log scale, where a row's error becomes error / value."""
 
-from unmix.model.kernels.interface import Array, Kernel, finite_exp
+from unmix.base.arrays import Array
+from unmix.model.kernels.interface import Kernel, finite_exp
 from unmix.model.kernels.normal import Normal, NormalWithErrors
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.tails import normal_log_odds
 from unmix.base.vectormath import vlog
-from unmix.model.kernels.interface import Array, Kernel
+from unmix.model.kernels.interface import Kernel
 
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from unmix.base.arrays import Array
 from unmix.base.tails import gamma_log_height, gamma_log_odds
 from unmix.base.vectormath import vexp, vlog
-from unmix.model.kernels.interface import Array, Kernel, Link, finite_exp
+from unmix.model.kernels.interface import Kernel, Link, finite_exp
 
 
 class Poisson(Kernel):

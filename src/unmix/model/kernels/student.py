@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.tails import beta_log_odds, log_beta
 from unmix.base.vectormath import vexp, vlog
-from unmix.model.kernels.interface import Array, Kernel
+from unmix.model.kernels.interface import Kernel
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from unmix.base.arrays import Array
 from unmix.base.tails import tame_exp
 from unmix.base.vectormath import vexp, vlog
-from unmix.model.kernels.interface import Array, Kernel, finite_exp
+from unmix.model.kernels.interface import Kernel, finite_exp
 
 GUMBEL_SD = math.pi / math.sqrt(6)
 

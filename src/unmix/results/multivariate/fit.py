@@ -9,11 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unmix.base.arguments import interval_ends, whole_number
-from unmix.base.columns import as_columns, per_row
-from unmix.model.table import error_table, standardise
-from unmix.results.fit import LEAST_GROUP, Component, Fit, shares
+from unmix.base.arrays import Array, evenly
+from unmix.base.columns import per_row
+from unmix.model.multinormal_prior import component_prior
+from unmix.model.table import error_table, make_table, standardise
+from unmix.results.asked import as_rows, places_of
+from unmix.results.fit import LEAST_GROUP, Component, Fit, membership_columns, shares
 from unmix.results.multivariate.groups import group_labels
-from unmix.results.multivariate.mixtures import Floats, Mixtures, read_rows
+from unmix.results.multivariate.mixtures import Mixtures, read_rows
+from unmix.results.multivariate.newcomers import with_newcomers
 from unmix.results.multivariate.relabel import Relabelled, relabel
 from unmix.results.multivariate.summary import summarise
 from unmix.results.result import Parts
@@ -22,13 +26,14 @@ Column = str | int
 
 _GROUP_DRAWS = 100
 _AMBIGUOUS = 0.1
+_DATA = ("values", "errors", "counts", "centre", "scale")
 
 
 class Partition(NamedTuple):
     """Each row's component, as an index into `components`, and the probability that it is the wrong one."""
 
     labels: NDArray[np.intp]
-    uncertainty: Floats
+    uncertainty: Array
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,15 +45,15 @@ class MultivariateFit(Fit):
     accept NaN for a missing value, and match the columns of a table by name.
     """
 
-    values: Floats
-    errors: Floats | None
-    counts: Floats | None
-    centre: Floats
-    scale: Floats
+    values: Array
+    errors: Array | None
+    counts: Array | None
+    centre: Array
+    scale: Array
 
     @cached_property
     def p_groups(self) -> dict[int, float]:
-        chosen = _spaced(np.arange(self.draws.k.size), _GROUP_DRAWS)
+        chosen = evenly(self.draws.k.size, _GROUP_DRAWS)
         found = []
         for size, *mixture in zip(self.draws.flat("size")[chosen], *self._mixtures(chosen), strict=True):
             groups = group_labels(*(array[size > 0] for array in mixture))
@@ -64,7 +69,7 @@ class MultivariateFit(Fit):
         ends = interval_ends(level)
         (weights, means, covariances), occupied, doubt = self._relabelled(k)
 
-        def interval(draws: Floats) -> Any:
+        def interval(draws: Array) -> Any:
             return np.moveaxis(np.quantile(draws, ends, axis=0), 0, -1).tolist()
 
         components, typical = [], []
@@ -100,7 +105,7 @@ class MultivariateFit(Fit):
         x: ArrayLike,
         columns: Column | Sequence[Column] | None = None,
         given: Mapping[Column, Any] | None = None,
-    ) -> Floats:
+    ) -> Array:
         """The log of the posterior predictive density, averaged over k, for each row of `x`.
 
         With `columns` (names or positions), `x` holds only those, and the density is their marginal. With
@@ -109,10 +114,10 @@ class MultivariateFit(Fit):
         if not isinstance(given, Mapping | None):
             raise ValueError(f"given must map columns to their values, as in {{'{self.columns[0]}': 1.5}}.")
         given = given or {}
-        fixed = self._positions(list(given))
+        fixed = places_of(given, self.columns)
         free = [a for a in range(len(self.columns)) if a not in fixed]
         if columns is not None:
-            free = self._positions([columns] if isinstance(columns, str | int | np.integer) else columns)
+            free = places_of(columns, self.columns)
         if not free or len({*free, *fixed}) < len(free) + len(fixed):
             raise ValueError("Name each column once, in columns or in given, and leave at least one for x.")
         values = self._rows(x, free)
@@ -128,17 +133,17 @@ class MultivariateFit(Fit):
         x: ArrayLike,
         columns: Column | Sequence[Column] | None = None,
         given: Mapping[Column, Any] | None = None,
-    ) -> Floats:
+    ) -> Array:
         """The posterior predictive density, averaged over k. The options are those of `logpdf`."""
         return np.exp(self.logpdf(x, columns, given))
 
-    def membership(self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None) -> Floats:
+    def membership(self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None) -> Array:
         """Rows x components: the probability that each row came from each component, given k.
 
         Without `x`, the rows are the fitted ones.
         """
         mixtures = self._relabelled(self.k if k is None else k).mixtures
-        mixtures = mixtures.take(_spaced(np.arange(len(mixtures.weight)), self._scoring_draws))
+        mixtures = mixtures.take(evenly(len(mixtures.weight), self._scoring_draws))
         standard = standardise(*self._data(x, errors), self.centre, self.scale)
         return read_rows(mixtures, *standard, membership=True).membership
 
@@ -147,7 +152,14 @@ class MultivariateFit(Fit):
         membership = self.membership(x, k, errors=errors)
         return Partition(membership.argmax(axis=1), np.maximum(1 - membership.max(axis=1), 0))
 
-    def impute(self, x: ArrayLike | None = None, *, errors: Any = None) -> Floats:
+    def per_row(
+        self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None
+    ) -> dict[str, Array]:
+        """`membership` as the columns `component` and `p_1`, `p_2`, .... A row with no value has NaN."""
+        has_value = ~np.isnan(self._data(x, errors)[0]).all(axis=1)
+        return membership_columns(self.membership(x, k, errors=errors), has_value)
+
+    def impute(self, x: ArrayLike | None = None, *, errors: Any = None) -> Array:
         """The rows, with each missing value replaced by its expectation given the rest of its row."""
         values, errors = self._data(x, errors)
         filled, partial = values.copy(), np.isnan(values).any(axis=1)
@@ -155,7 +167,7 @@ class MultivariateFit(Fit):
             values[partial], None if errors is None else errors[partial], self.centre, self.scale
         )
         # An empty component's mean is a draw from a prior that has no expectation.
-        weight, mean, covariance = self._predictive
+        weight, mean, covariance = self._mixtures(self._scored)
         weight = np.where(self.draws.flat("size")[self._scored] == 0, np.nan, weight)
         expected = read_rows(Mixtures(weight, mean, covariance), *standard, impute=True).true_values
         filled[partial] = np.where(
@@ -163,7 +175,7 @@ class MultivariateFit(Fit):
         )
         return filled
 
-    def sample(self, size: int, seed: int | None = None) -> Floats:
+    def sample(self, size: int, seed: int | None = None) -> Array:
         size = whole_number("size", size, 0)
         rng = np.random.default_rng(seed)
         weight, mean, covariance = (array[~np.isnan(self._predictive.weight)] for array in self._predictive)
@@ -197,11 +209,22 @@ class MultivariateFit(Fit):
 
     @property
     def _scored(self) -> NDArray[np.intp]:
-        return _spaced(np.arange(self.draws.k.size), self._scoring_draws)
+        return evenly(self.draws.k.size, self._scoring_draws)
 
     @cached_property
     def _predictive(self) -> Mixtures:
-        return self._mixtures(self._scored)
+        """The draws as a new row meets them: under a Dirichlet process it may open a cluster."""
+        mixtures = self._mixtures(self._scored)
+        if not self.prior_k.is_dirichlet_process:
+            return mixtures
+        rng, [concentration] = np.random.default_rng(self.settings["seed"]), self.prior_k.parameters
+        has_value = ~np.isnan(self.values).all(axis=1)
+        repeats = has_value if self.counts is None else self.counts
+        rows = rng.permutation(np.repeat(np.arange(len(self.values)), repeats.astype(np.intp)))
+        table = make_table(self.values, self.errors, self.columns, rows)
+        prior = component_prior(table.spread, table.rounding, self.n, self.settings["covariance"])
+        pooling = self.draws.flat("pooling")[self._scored]
+        return with_newcomers(mixtures, pooling, prior, concentration / (concentration + self.n), rng)
 
     @cached_property
     def _relabellings(self) -> dict[int, Relabelled]:
@@ -221,42 +244,16 @@ class MultivariateFit(Fit):
             weight, (mean - self.centre) / self.scale, covariance / np.outer(self.scale, self.scale)
         )
 
-    def _log_marginal(self, values: Floats, columns: list[int]) -> Floats:
+    def _log_marginal(self, values: Array, columns: list[int]) -> Array:
         standard = standardise(values, None, self.centre[columns], self.scale[columns])
         log_density = read_rows(self._predictive.marginal(columns), *standard).log_density
         return log_density - ~np.isnan(values) @ np.log(self.scale[columns])
 
-    def _data(self, x: ArrayLike | None, errors: Any) -> tuple[Floats, Floats | None]:
+    def _data(self, x: ArrayLike | None, errors: Any) -> tuple[Array, Array | None]:
         values = self.values if x is None else self._rows(x, range(len(self.columns)))
         if errors is None:
             return values, self.errors if x is None else None
         return values, error_table(errors, values, self.columns)
 
-    def _positions(self, columns: Sequence[Column]) -> list[int]:
-        known: dict[Column, int] = {key: a for a, name in enumerate(self.columns) for key in (a, name)}
-        for column in columns:
-            if column not in known:
-                raise ValueError(f"There is no column {column!r}. There are: {', '.join(self.columns)}.")
-        return [known[column] for column in columns]
-
-    def _rows(self, x: ArrayLike, columns: Sequence[int]) -> Floats:
-        """`x` as rows x `columns`. A flat list is one row, unless there is just one column."""
-        values, names = as_columns([x] if np.isscalar(x) else x)
-        wanted = [self.columns[a] for a in columns]
-        if names and set(wanted) <= set(names):
-            return values[:, [names.index(name) for name in wanted]]
-        if values.shape == (len(wanted), 1) and not (names and len(wanted) > 1 and names[0] in self.columns):
-            values, names = values.T, None
-        misnamed = bool(names and set(names) & set(self.columns))
-        if misnamed or values.shape[1] != len(wanted):
-            found = f"the columns {', '.join(names or ())}" if misnamed else f"{values.shape[1]} columns"
-            raise ValueError(f"x has {found}, but needs these {len(wanted)}: {', '.join(wanted)}.")
-        return values
-
-
-_DATA = ("values", "errors", "counts", "centre", "scale")
-
-
-def _spaced(indices: NDArray[np.intp], most: int) -> NDArray[np.intp]:
-    count = min(most, len(indices))
-    return indices[np.arange(count) * len(indices) // count]
+    def _rows(self, x: ArrayLike, columns: Sequence[int]) -> Array:
+        return as_rows(x, [self.columns[a] for a in columns], "x", self.columns)

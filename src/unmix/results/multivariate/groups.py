@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.model.multinormal_prior import whiteners
 from unmix.results.fit import VALLEY
-from unmix.results.multivariate.mixtures import Floats
 
 _NEIGHBOURS = 5
 _STEPS = np.concatenate([[0.0], 1 / (1 + np.exp(-np.sinh(np.linspace(-3, 3, 25)))), [1.0]])
 
 
-def group_labels(weight: Floats, mean: Floats, covariance: Floats) -> NDArray[np.intp]:
+def group_labels(weight: Array, mean: Array, covariance: Array) -> NDArray[np.intp]:
     """Each component's group, numbered from 0 in order of first appearance.
 
     Passes are sought on the ridgeline of each pair of neighbours (Ray & Lindsay 2005), and hills are joined
@@ -22,7 +22,7 @@ def group_labels(weight: Floats, mean: Floats, covariance: Floats) -> NDArray[np
     precision = whitener.transpose(0, 2, 1) @ whitener
     level = np.log(weight + 1e-300) + np.log(np.diagonal(whitener, axis1=1, axis2=2)).sum(axis=1)
 
-    def scores(points: Floats) -> Floats:
+    def scores(points: Array) -> Array:
         whitened = (points - mean[:, np.newaxis]) @ whitener.transpose(0, 2, 1)
         return level[:, np.newaxis] - np.einsum("jia,jia->ji", whitened, whitened) / 2
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled
 from unmix.base.triangular import as_index
 from unmix.base.vectormath import vexp, vlog
@@ -21,8 +22,6 @@ from unmix.model.multinormal import (
 )
 from unmix.model.multinormal_prior import whiteners
 
-Floats = NDArray[np.float64]
-
 _FARTHEST = 1e100  # its square still fits in a float
 _ROWS_AT_ONCE = 64 * TILE  # between looks for Ctrl-C
 
@@ -30,9 +29,9 @@ _ROWS_AT_ONCE = 64 * TILE  # between looks for Ctrl-C
 class Mixtures(NamedTuple):
     """Arrays of draws x components x ..., in standardised units. NaN pads them past a draw's k."""
 
-    weight: Floats
-    mean: Floats
-    covariance: Floats
+    weight: Array
+    mean: Array
+    covariance: Array
 
     def take(self, draws: NDArray[np.intp]) -> "Mixtures":
         return Mixtures(*(array[draws] for array in self))
@@ -44,15 +43,15 @@ class Mixtures(NamedTuple):
 class Reading(NamedTuple):
     """Averages over the mixtures, for each row. Those that were not asked for have no columns."""
 
-    log_density: Floats
-    membership: Floats
-    true_values: Floats
+    log_density: Array
+    membership: Array
+    true_values: Array
 
 
 def read_rows(
     mixtures: Mixtures,
-    values: Floats,
-    noise: Floats | None,
+    values: Array,
+    noise: Array | None,
     *,
     membership: bool = False,
     impute: bool = False,
@@ -85,17 +84,17 @@ def read_rows(
 @compiled
 def _read(
     starts: NDArray[np.int64],
-    level: Floats,
-    mean: Floats,
-    whitener: Floats,
-    covariance: Floats,
-    values: Floats,
-    noise: Floats,
+    level: Array,
+    mean: Array,
+    whitener: Array,
+    covariance: Array,
+    values: Array,
+    noise: Array,
     rows: NDArray[np.int32],
-    tiles: Floats,
-    lanes: Floats,
-    scores: Floats,
-    system: Floats,
+    tiles: Array,
+    lanes: Array,
+    scores: Array,
+    system: Array,
     reading: Reading,
 ) -> None:
     draws, d = len(starts) - 1, values.shape[1]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.model.multinormal_prior import whiteners
-from unmix.results.multivariate.mixtures import Floats, Mixtures
+from unmix.results.multivariate.mixtures import Mixtures
 
 _ROUNDS = 4
 
@@ -16,7 +17,7 @@ class Relabelled(NamedTuple):
 
     mixtures: Mixtures
     occupied: NDArray[np.bool_]
-    doubt: Floats
+    doubt: Array
 
 
 def relabel(mixtures: Mixtures, occupied: NDArray[np.bool_], pivot: int) -> Relabelled:
@@ -42,7 +43,7 @@ def relabel(mixtures: Mixtures, occupied: NDArray[np.bool_], pivot: int) -> Rela
     return Relabelled(Mixtures(*(array[:, rank] for array in matched)), occupied[:, rank], doubt[rank])
 
 
-def _costs(mixtures: Mixtures, reference: Mixtures) -> Floats:
+def _costs(mixtures: Mixtures, reference: Mixtures) -> Array:
     """Draws x components x reference components: the expected loss of the one's rows under the other."""
     costs = []
     for weight, mean, whitener in zip(
@@ -54,7 +55,7 @@ def _costs(mixtures: Mixtures, reference: Mixtures) -> Floats:
     return np.stack(costs, axis=2) * mixtures.weight[..., np.newaxis]
 
 
-def _match(costs: Floats) -> NDArray[np.intp]:
+def _match(costs: Array) -> NDArray[np.intp]:
     """For each draw, the component that takes each place."""
     wanted = costs.argmin(axis=2)
     order = wanted.argsort(axis=1)

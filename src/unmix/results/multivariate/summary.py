@@ -1,7 +1,5 @@
 """The printed account of a fit to several columns."""
 
-import math
-
 from unmix.results.fit import Component, Fit
 from unmix.results.text import (
     WIDTH,
@@ -13,6 +11,7 @@ from unmix.results.text import (
     left_out,
     printable,
     with_interval,
+    with_spread,
 )
 
 _MOST_COLUMNS = 12
@@ -62,9 +61,4 @@ def _component_lines(columns: tuple[str, ...], components: list[Component]) -> l
 
 
 def _mean_and_sd(mean: float, sd: float) -> str:
-    """Both to the sd's third digit."""
-    place = math.floor(math.log10(sd)) - 2
-    if -7 < place < 5:
-        return f"{mean:.{max(0, -place)}f} ({sd:.{max(0, -place)}f})"
-    digits = max(1, math.floor(math.log10(max(abs(mean), sd))) - place)
-    return f"{mean:.{min(digits, 15)}e} ({sd:.2e})"
+    return "{} ({})".format(*with_spread(mean, sd, 3))

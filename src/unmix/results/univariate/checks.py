@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax, xlogy
 
-from unmix.base.observations import Array, Observations
+from unmix.base.arrays import Array
+from unmix.base.observations import Observations
 from unmix.base.rounding import rounding_cells, tally
 from unmix.model.kernels.interface import Link
 from unmix.model.working import to_working, working_ends, working_side
@@ -149,7 +150,7 @@ def _cells(rows: Observations, counts: Array, step: float | None) -> tuple[Array
     is_exact = rows.lower == rows.upper
     half = is_exact * (step or 0.0) / 2
     lower, upper = rows.lower - half, rows.upper + half
-    if step is None:
+    if step is None and is_exact.any():
         order = np.argsort(rows.lower[is_exact])
         values, totals = tally(rows.lower[is_exact][order], counts[is_exact][order])
         if (cells := rounding_cells(values, totals)) is not None:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmix.base.observations import Array, Observations
+from unmix.base.arrays import Array
+from unmix.base.observations import Observations
 from unmix.model.kernels import kernel_named
 from unmix.model.kernels.interface import Link
+from unmix.results.asked import as_points
 from unmix.results.result import Parts
 from unmix.results.univariate.mixtures import Mixtures
-from unmix.results.univariate.predictive import Predictor, as_points
+from unmix.results.univariate.predictive import Predictor
 
 _PREDICTIVE_DRAWS = 2000
 
@@ -24,7 +26,7 @@ class ColumnResult(ABC):
 
     @property
     @abstractmethod
-    def _predictive(self) -> Mixtures:
+    def predictive(self) -> Mixtures:
         """The mixtures whose average a new row comes from."""
 
     def logpdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
@@ -47,10 +49,10 @@ class ColumnResult(ABC):
         return predictor.cdf(self._seen(predictor).pooled(), points.reshape(-1)).reshape(points.shape)[()]
 
     def sample(self, size: int, seed: int | None = None, *, population: bool = False, **side: float) -> Array:
-        return self._predictor_for(population, side).sample(self._predictive, size, seed)
+        return self._predictor_for(population, side).sample(self.predictive, size, seed)
 
     def _seen(self, predictor: Predictor) -> Mixtures:
-        return predictor.seen(self._predictive.spaced(_PREDICTIVE_DRAWS))
+        return predictor.seen(self.predictive.spaced(_PREDICTIVE_DRAWS))
 
     def _side_given(self, side: dict[str, Any]) -> Any:
         name = self.predictor.kernel.link.side_name
@@ -63,7 +65,7 @@ class ColumnResult(ABC):
         if given is not None:
             if not (np.ndim(given) == 0 and 0 <= given < np.inf):
                 raise ValueError(f"{next(iter(side))} must be one number, 0 or more, not {given!r}.")
-            if given == 0 and predictor.kernel.link == Link.SHIFT and (self._predictive.spread == 0).any():
+            if given == 0 and predictor.kernel.link == Link.SHIFT and (self.predictive.spread == 0).any():
                 raise ValueError(
                     "With an sd of 0 and no error, values have no density. Give a positive error."
                 )

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.base.arrays import Array
 from unmix.base.measures import Mixture
-from unmix.base.observations import Array, Intervals, Observations
+from unmix.base.observations import Intervals, Observations
 from unmix.model.fixed import Fixed
 from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
@@ -57,6 +58,10 @@ class Estimate(ColumnResult, Result, Mixture):
     @property
     def mixtures(self) -> Mixtures:
         return Mixtures(*(array[np.newaxis] for array in (self.weights, self.locations, self.spreads)))
+
+    @property
+    def predictive(self) -> Mixtures:
+        return self.mixtures
 
     @property
     def components(self) -> list[Component]:
@@ -130,10 +135,6 @@ class Estimate(ColumnResult, Result, Mixture):
             notes=tuple(settings["notes"]),
             bic_by_k={int(k): bic for k, bic in settings["bic_by_k"].items()},
         )
-
-    @property
-    def _predictive(self) -> Mixtures:
-        return self.mixtures
 
     def _described(self) -> dict[str, Array]:
         return Fixed.of(self.predictor.kernel, self.settings).describe(self.locations, self.spreads)

@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.base.arguments import interval_ends, whole_number
-from unmix.base.observations import Array, Intervals, Observations, observe, standard_errors
+from unmix.base.arrays import Array, evenly
+from unmix.base.observations import Intervals, Observations, observe, standard_errors
+from unmix.model.cell_edges import at_cell_edges
 from unmix.model.fixed import Fixed
 from unmix.model.kernels.interface import Link
-from unmix.model.support import supported, without_zeros, zero_limit
-from unmix.model.working import at_cell_edges, working_ends, working_side
+from unmix.model.support import as_recorded, supported, zero_limit
+from unmix.model.working import working_ends, working_side
+from unmix.results.asked import as_points
 from unmix.results.fit import Component, Fit, membership_columns, shares, text_keys
-from unmix.results.result import Parts
+from unmix.results.result import Band, Parts
 from unmix.results.univariate.checks import (
     LeaveOneOut,
     PredictiveCheck,
@@ -27,18 +30,13 @@ from unmix.results.univariate.hills import Hills, hills_of
 from unmix.results.univariate.lowest import lowest_occupied
 from unmix.results.univariate.measure import MeasurePosterior
 from unmix.results.univariate.mixtures import Mixtures, distinct_rows
-from unmix.results.univariate.predictive import Predictor, as_points, asked_rows
+from unmix.results.univariate.predictive import Predictor, asked_rows
 from unmix.results.univariate.relabel import Relabelled, relabel
 from unmix.results.univariate.summary import summarise
 from unmix.results.univariate.true_values import true_values
 
 _HILL_DRAWS = 200
 _AMBIGUOUS = 0.2
-
-
-class Band(NamedTuple):
-    lower: Array
-    upper: Array
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,17 +56,20 @@ class UnivariateFit(ColumnResult, Fit):
     checks: dict[str, Any] | None = None
 
     @cached_property
-    def prior_p_k(self) -> dict[int, float]:
-        """{k: prior probability}. There are never fewer components than are known."""
-        least = len(self._fixed.known)
-        log_p = self.prior_k.log_pmf(self.n)[least:]
-        prior = enumerate(np.exp(log_p - np.logaddexp.reduce(log_p)), least)
-        return {k: float(p) for k, p in prior if p >= 1e-4 or k in self.p_k}
-
-    @cached_property
     def mixtures(self) -> Mixtures:
         """Every draw, with the chains end to end."""
         return Mixtures(*map(self.draws.flat, Mixtures._fields))
+
+    @cached_property
+    def predictive(self) -> Mixtures:
+        """The draws as a new row meets them: under a Dirichlet process it may open a cluster."""
+        if not self.prior_k.is_dirichlet_process:
+            return self.mixtures
+        new = Mixtures(*(self.draws.flat(f"new_{name}") for name in Mixtures._fields))
+        old = self.mixtures._replace(
+            weight=self.mixtures.weight * (1 - new.weight.sum(axis=1, keepdims=True))
+        )
+        return Mixtures(*map(np.hstack, zip(old, new, strict=True)))
 
     @cached_property
     def measure(self) -> MeasurePosterior:
@@ -150,7 +151,7 @@ class UnivariateFit(ColumnResult, Fit):
         them the rows in `data` have their own, and any others a typical row's.
         """
         rows = asked_rows(x, self._side_given(side), self.data, self.settings)
-        return self.predictor.membership(self.relabelled(self.k if k is None else k).mixtures, rows)
+        return self._membership(rows, k)
 
     def per_row(
         self, x: Any = None, k: int | None = None, *, level: float = 0.9, counts: Any = None, **side: Any
@@ -162,15 +163,14 @@ class UnivariateFit(ColumnResult, Fit):
         true value, as `true_mean`, `true_lower` and `true_upper`. A row that was left out has NaN.
         """
         kernel, rows = self.predictor.kernel, self._rows_for(x, counts, side)
-        mixtures = self.relabelled(self.k if k is None else k).mixtures
-        answers = membership_columns(self.predictor.membership(mixtures, rows))
+        answers = membership_columns(self._membership(rows, k))
         is_noisy = kernel.link != Link.SHIFT or rows.side is not None
         if is_noisy or self._fixed.known:
             start, width = working_ends(kernel, rows.lower, rows.upper)
             columns, place = distinct_rows(
                 np.nan_to_num(start, neginf=-700), width, working_side(kernel, rows)
             )
-            draws = self._predictive.for_rows(len(columns[0]), 20, 2000)
+            draws = self.predictive.for_rows(len(columns[0]), 20, 2000)
             *figures, known = true_values(self._fixed, draws, interval_ends(level), *columns)
             answers |= {f"p_known_{j}": column[place] for j, column in enumerate(known.T, 1)}
             if is_noisy:
@@ -192,14 +192,16 @@ class UnivariateFit(ColumnResult, Fit):
         """A posterior predictive check. A small `p_value` means that the model cannot explain the rows."""
         step, predictor = self.settings.get("rounded"), self.predictor
         rows, truncated = at_cell_edges(self.data, predictor.kernel, predictor.truncated, step or 0.0)
+        if not step and predictor.kernel.link == Link.SHIFT:
+            step = None  # ties too fine to matter to the fit would still fill some bins and miss others
         scored = ScoredRows(replace(predictor, truncated=truncated), rows, step)
-        mixtures = self._predictive.for_rows(5 * len(scored.totals), 20, 300)
+        mixtures = self.predictive.for_rows(5 * len(scored.totals), 20, 300)
         return predictive_check(scored, mixtures, np.random.default_rng(seed))
 
     def loo(self) -> LeaveOneOut:
         """The leave-one-out log score. Subtract that of another fit to the same rows to compare kernels."""
         scored = ScoredRows(self.predictor, self.data, self.settings.get("rounded"))
-        mixtures = self._predictive.for_rows(len(scored.totals), 100, 4000)
+        mixtures = self.predictive.for_rows(len(scored.totals), 100, 4000)
         return leave_one_out(scored, mixtures, self.n, self.settings.get("alpha", 1.0))
 
     def with_checks(self) -> Self:
@@ -235,6 +237,11 @@ class UnivariateFit(ColumnResult, Fit):
     def _fixed(self) -> Fixed:
         return Fixed.of(self.predictor.kernel, self.settings)
 
+    def _membership(self, rows: Observations, k: int | None) -> Array:
+        mixtures = self.relabelled(self.k if k is None else k).mixtures
+        weighed = round(self.n * self.settings.get("alpha", 1.0))  # the more, the more alike the draws are
+        return self.predictor.membership(mixtures.for_rows(5 * weighed, 50, 500), rows)
+
     def _rows_for(self, x: Any, counts: Any, side: dict[str, Any]) -> Observations:
         kernel, given = self.predictor.kernel, self._side_given(side)
         name = kernel.link.side_name
@@ -250,7 +257,7 @@ class UnivariateFit(ColumnResult, Fit):
             raise ValueError("The fitted rows had no errors, so these cannot be told from the spread. Refit.")
         rows = supported(observe(x, counts=counts, side=given, side_name=name), kernel)
         if kernel.allows_zero:
-            return without_zeros(rows, self.settings.get("zero_limit") or zero_limit(self.data, None))
+            return as_recorded(rows, {"zero_limit": zero_limit(self.data, None)} | self.settings)
         if "error_sigma" not in self.settings:
             return rows
         errors = standard_errors(rows, self.settings["error_sigma"], self.settings["error_percent"])
@@ -265,18 +272,7 @@ class UnivariateFit(ColumnResult, Fit):
         return {}
 
     @cached_property
-    def _predictive(self) -> Mixtures:
-        """The draws as a new row meets them: under a Dirichlet process it may open a cluster."""
-        if not self.prior_k.is_dirichlet_process:
-            return self.mixtures
-        new = Mixtures(*(self.draws.flat(f"new_{name}") for name in Mixtures._fields))
-        old = self.mixtures._replace(
-            weight=self.mixtures.weight * (1 - new.weight.sum(axis=1, keepdims=True))
-        )
-        return Mixtures(*map(np.hstack, zip(old, new, strict=True)))
-
-    @cached_property
     def _hills(self) -> list[Hills]:
-        step = -(-self.draws.k.size // _HILL_DRAWS)
-        draws = zip(*(array[::step] for array in (*self.mixtures, self.draws.flat("size"))), strict=True)
+        chosen = evenly(self.draws.k.size, _HILL_DRAWS)
+        draws = zip(*(array[chosen] for array in (*self.mixtures, self.draws.flat("size"))), strict=True)
         return [hills_of(self.predictor, *(array[draw[0] > 0] for array in draw)) for draw in draws]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.model.kernels.interface import Link
 from unmix.results.fit import LEAST_GROUP, VALLEY
 from unmix.results.univariate.mixtures import Mixtures, log_mixtures

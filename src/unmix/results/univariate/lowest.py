@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.model.fixed import Fixed
 from unmix.results.fit import Component
 from unmix.results.univariate.mixtures import Mixtures

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from unmix.base.arguments import interval_ends, whole_number
+from unmix.base.arrays import Array, evenly
 from unmix.base.measures import Mixture, as_mixture
 from unmix.base.merging import Merged, merge_truncate_merge
-from unmix.base.observations import Array
 from unmix.base.transport import wasserstein, wasserstein_to
 from unmix.model.kernels.interface import Link
 from unmix.results.fit import Component, shares, text_keys
@@ -145,10 +145,10 @@ class MeasurePosterior:
 
     @cached_property
     def _median(self) -> Mixture:
-        step = -(-len(self.weights) // _MEDIAN_DRAWS)
-        order = np.argsort(self.atoms[::step], axis=1)
+        chosen = evenly(len(self.weights), _MEDIAN_DRAWS)
+        order = np.argsort(self.atoms[chosen], axis=1)
         atoms, weights = (
-            np.take_along_axis(array[::step], order, axis=1) for array in (self.atoms, self.weights)
+            np.take_along_axis(array[chosen], order, axis=1) for array in (self.atoms, self.weights)
         )
         below = weights.cumsum(axis=1)  # the padding is last, and compares as False
         steps = below[:, :-1][~np.isnan(below[:, 1:])]

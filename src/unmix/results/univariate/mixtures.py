@@ -1,24 +1,22 @@
 """Many mixtures at once, and their densities and distribution functions on the working scale."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array, evenly
 from unmix.base.compiling import compiled
 from unmix.base.memory import WORD, address_of, call, floats, integers
-from unmix.base.observations import Array
 from unmix.base.vectormath import vexp, vlog
 from unmix.inference.scoring.sheet import log_between
 from unmix.model.kernels.interface import Kernel
 
 CELLS = 1 << 21  # values held at once
 _BLOCK = 256
-_KNOTS = 4096
 _ROW_DRAWS = 5e6
-_BEND = 1e-4  # where a function bends less than this between knots, a parabola errs by about 1e-7
 
 
 class Mixtures(NamedTuple):
@@ -33,7 +31,7 @@ class Mixtures(NamedTuple):
 
     def spaced(self, most: int) -> "Mixtures":
         """At most this many of the mixtures, evenly spaced."""
-        return self.take(slice(None, None, -(-len(self.weight) // most)))
+        return self.take(evenly(len(self.weight), most))
 
     def for_rows(self, rows: int, least: int, most: int) -> "Mixtures":
         """Fewer of the mixtures as the rows to score grow many, which is when draws differ least."""
@@ -149,26 +147,3 @@ def distinct_rows(*columns: Array) -> tuple[list[Array], NDArray[np.intp]]:
     place = np.empty_like(order)
     place[order] = np.cumsum(is_new) - 1
     return [column[order[is_new]] for column in table], place
-
-
-def interpolated(function: Callable[[Array], Array], x: Array) -> Array:
-    """`function(x)`, whose first axis follows x, without calling it on every one of very many points.
-
-    Parabolas stand in for it between knots where it is nearly straight, and nowhere else.
-    """
-    if len(x) <= 4 * _KNOTS:
-        return function(x)
-    knots = np.unique(np.append(x[:: len(x) // _KNOTS], [x.min(), x.max()]))
-    if len(knots) == 1:
-        return function(knots)[np.zeros(len(x), int)]
-    at_knots = function(knots)
-    rise = np.diff(at_knots, axis=0)
-    bend = function((knots[:-1] + knots[1:]) / 2) - at_knots[:-1] - rise / 2
-    place = np.minimum(np.searchsorted(knots, x, "right") - 1, len(rise) - 1)
-    share = ((x - knots[place]) / np.diff(knots)[place]).reshape(-1, *[1] * (rise.ndim - 1))
-    values = at_knots[place] + share * (rise[place] + 4 * (1 - share) * bend[place])
-    is_bent = ~(np.abs(bend).reshape(len(bend), -1).max(axis=1) < _BEND)
-    if len(direct := np.flatnonzero(is_bent[place])):
-        distinct, which = np.unique(x[direct], return_inverse=True)
-        values[direct] = function(distinct)[which]
-    return values

@@ -8,27 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.base.arguments import whole_number
-from unmix.base.columns import as_vector, per_row
-from unmix.base.observations import Array, Intervals, Observations, standard_errors
+from unmix.base.arrays import Array
+from unmix.base.columns import per_row
+from unmix.base.interpolation import interpolated
+from unmix.base.observations import Intervals, Observations, standard_errors
 from unmix.model.kernels.interface import Kernel, Link
+from unmix.model.support import as_recorded
 from unmix.model.working import to_working, working_ends, working_side
+from unmix.results.asked import as_points
 from unmix.results.univariate.mixtures import (
     CELLS,
     Mixtures,
     distinct_rows,
-    interpolated,
     log_mixtures,
     responsibilities,
 )
-
-
-def as_points(x: ArrayLike) -> Array:
-    """Points at which to evaluate a function, in their own shape. A table's one column is flattened."""
-    if isinstance(x, int | float | np.number) or (isinstance(x, np.ndarray) and x.ndim == 0):
-        return np.array(x, float)
-    if np.size(x) == 0:
-        return np.empty(0)
-    return as_vector(x, allow_infinite=True)
 
 
 def asked_rows(
@@ -47,7 +41,7 @@ def asked_rows(
         return replace(rows, side=standard_errors(rows, sigma, percent))
     present = np.ones(len(data.lower), bool) if data.present is None else data.present
     if data.side is None or len(present) != len(lower) or not np.array_equal(lower[present], data.lower):
-        return Observations(lower, upper)
+        return as_recorded(Observations(lower, upper), settings)
     own = np.full(len(lower), np.median(data.side))
     own[present] = data.side
     return Observations(lower, upper, own)
@@ -134,16 +128,18 @@ class Predictor:
             )
         usable, k = np.isfinite(start) & ~np.isnan(width) & np.isfinite(side), mixtures.weight.shape[1]
 
-        def shares(x: Array, width: Array | float, side: Array | float) -> Array:
-            blocks = responsibilities(kernel, mixtures.for_rows(len(x), 20, 500), x, width, side)
+        def shares(draws: Mixtures, x: Array, width: Array | float, side: Array | float) -> Array:
+            blocks = responsibilities(kernel, draws, x, width, side)
             return np.concatenate([np.empty((0, k)), *(block.mean(axis=0).T for _, block in blocks)])
 
         out = np.tile(mixtures.weight.mean(axis=0), (len(start), 1))
         if rows.side is None and rows.all_exact:
-            out[usable] = np.clip(interpolated(lambda at: shares(at, 0.0, self.side), start[usable]), 0, 1)
+            out[usable] = np.clip(
+                interpolated(lambda at: shares(mixtures, at, 0.0, self.side), start[usable]), 0, 1
+            )
         elif usable.any():
             columns, place = distinct_rows(start[usable], width[usable], side[usable])
-            out[usable] = shares(*columns)[place]
+            out[usable] = shares(mixtures.for_rows(len(columns[0]), 20, 500), *columns)[place]
         return out
 
     def sample(self, mixtures: Mixtures, size: int, seed: int | None) -> Array:

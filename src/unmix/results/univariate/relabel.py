@@ -4,9 +4,8 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unmix.base.observations import Array
+from unmix.base.arrays import Array
 from unmix.results.univariate.mixtures import Mixtures
 
 _ROUNDS = 6
@@ -51,7 +50,7 @@ def relabel(mixtures: Mixtures, size: Array, known: int) -> Relabelled:
     return Relabelled(Mixtures(*(array[draws, order] for array in mixtures)), size, doubt)
 
 
-def _costs(features: Array) -> NDArray[np.float64]:
+def _costs(features: Array) -> Array:
     """Draws x components x labels: minus the log density under a Student law fitted to each label."""
     low, centre, high = np.quantile(features[:, :: 1 + features.shape[1] // 1000], [0.16, 0.5, 0.84], axis=1)
     scale = np.maximum((high - low) / 2, 1e-13 * np.abs(centre) + 1e-150)

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled
-from unmix.base.observations import Array, Observations
+from unmix.base.observations import Observations
 from unmix.model.kernels.interface import Kernel, Link
 from unmix.model.working import to_working, working_side
 

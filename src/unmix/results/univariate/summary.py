@@ -1,6 +1,5 @@
 """The printed account of a fit to one column."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +20,7 @@ from unmix.results.text import (
     printable,
     probability,
     with_interval,
+    with_spread,
 )
 
 if TYPE_CHECKING:
@@ -87,11 +87,7 @@ def reading(fit: "UnivariateFit") -> list[str]:
 
 
 def _with_error(figures: dict[str, float], name: str) -> str:
-    value, error = figures[name], figures[f"{name}_error"]
-    place = math.floor(math.log10(error)) - 1
-    if -9 < place < 5:
-        return f"{value:.{max(0, -place)}f} +- {error:.{max(0, -place)}f}"
-    return f"{value:.{min(max(1, math.floor(math.log10(abs(value) or error)) - place), 15)}e} +- {error:.1e}"
+    return " +- ".join(with_spread(figures[name], figures[f"{name}_error"], 2))
 
 
 def component_table(components: list[Component]) -> list[str]:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled, inner
-from unmix.base.observations import Array
 from unmix.base.tails import normal_log_odds
 from unmix.base.vectormath import vexp
 from unmix.model.fixed import Fixed

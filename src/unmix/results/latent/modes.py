@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array, evenly
 from unmix.model.cells import Cells
-from unmix.model.processes import Array
 
 LEAST_MASS = 0.01  # between the dips on either side
 LEAST_RISE = 1.02  # of the peak over the higher dip
@@ -40,7 +40,7 @@ def _mesh(cells: Cells) -> Array:
     held = weights > 1e-3 / weights.shape[1]
     sides = np.concatenate([(atoms + side * sds)[held] for side in (-1.0, -0.3, 0.3, 1.0)])
     places = np.unique(sides)
-    places = places[np.linspace(0, len(places) - 1, min(len(places), _POINTS)).astype(int)]
+    places = places[evenly(len(places), _POINTS)]
     return cells.link.back(np.unique(np.clip(places, *cells.walls)))
 
 

@@ -3,28 +3,28 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.base.arguments import interval_ends, whole_number
+from unmix.base.arrays import Array, evenly
+from unmix.base.interpolation import interpolated
 from unmix.base.measures import Mixture
 from unmix.inference.diagnostics import Diagnostics
 from unmix.model.cells import Cells
-from unmix.model.latent_laws import AdditiveLaw, ConditionalLaw, Law, TiltedLaw, evenly
+from unmix.model.latent_laws import AdditiveLaw, ConditionalLaw, Law, TiltedLaw
 from unmix.model.predictors import Predictors
-from unmix.model.processes import Array
-from unmix.results.density_inputs import paired, read_given
-from unmix.results.density_modes import count_modes, modes_of
-from unmix.results.density_text import describe
-from unmix.results.fit import shares, text_keys
-from unmix.results.result import Draws, Parts, Result
-from unmix.results.text import PLOT_WIDTH, curve
+from unmix.results.fit import shares
+from unmix.results.latent.figures import as_dict, medians, over_draws
+from unmix.results.latent.modes import count_modes, modes_of
+from unmix.results.latent.pairing import paired, read_given
+from unmix.results.latent.summary import summarise
+from unmix.results.result import Band, Draws, Parts, Result
 
 _LAWS = {law.__name__: law for law in (TiltedLaw, AdditiveLaw, ConditionalLaw)}
-_SUMMARY_SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-_MANY_POINTS = 4000  # past this, latent positions are interpolated
+_MODE_DRAWS = 400
 
 _QUANTITIES: dict[str, Callable[[Cells, Array], Array]] = {
     "pdf": lambda cells, at: np.exp(cells.logpdf(at)),
@@ -35,13 +35,6 @@ _QUANTITIES: dict[str, Callable[[Cells, Array], Array]] = {
     "mean": lambda cells, at: np.repeat(cells.mean()[:, np.newaxis], len(at), axis=1),
     "transfer": Cells.transfer,
 }
-
-
-class Band(NamedTuple):
-    """The ends of pointwise central credible intervals."""
-
-    lower: Array
-    upper: Array
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -113,7 +106,7 @@ class Density(Result):
             )
         ends = interval_ends(level)
         return Band(
-            *self._each(of, 0.0 if at is None else at, given, lambda values: _quantiles(values, ends))
+            *self._each(of, 0.0 if at is None else at, given, lambda values: over_draws(values, ends))
         )
 
     def sample(self, size: int | None = None, seed: int | None = None, given: Any = None) -> Array:
@@ -133,7 +126,7 @@ class Density(Result):
 
     def mixing_measure(self, given: Any = None) -> Mixture:
         """The posterior mean of the law of transfer(latent), which the noise blurs into the density."""
-        cells = self._drawn(self._one_row(given))
+        cells = self.cells(given)
         weights, atoms, _ = cells.mixing()
         distinct, which = np.unique(cells.link.back(atoms), return_inverse=True)
         return Mixture(np.bincount(which.ravel(), weights.ravel()) / len(weights), distinct)
@@ -150,10 +143,7 @@ class Density(Result):
             cells = self._drawn(row, 40)
             if own_errors:
                 return cells.latent_position(at, self.errors)[np.newaxis]
-            if len(at) <= _MANY_POINTS:
-                return cells.latent_position(at, np.zeros(len(at)))[np.newaxis]
-            mesh = np.nanquantile(at, np.sin(np.linspace(0, np.pi / 2, _MANY_POINTS)) ** 2, method="nearest")
-            return np.interp(at, mesh, cells.latent_position(mesh, np.zeros(len(mesh))))[np.newaxis]
+            return interpolated(lambda some: cells.latent_position(some, np.zeros(len(some))), at)[np.newaxis]
 
         return self._paired(y, given, position)[0]
 
@@ -164,11 +154,15 @@ class Density(Result):
 
     def p_modes_for(self, given: Any) -> dict[int, float]:
         """`p_modes` at one row of predictors."""
-        return shares(count_modes(self._drawn(self._one_row(given))))
+        return shares(count_modes(self.cells(given, _MODE_DRAWS)))
 
     def modes(self, given: Any = None) -> Array:
         """Where the predictive density peaks."""
-        return modes_of(self._drawn(self._one_row(given)))
+        return modes_of(self.cells(given, _MODE_DRAWS))
+
+    def cells(self, given: Any = None, most: int | None = None) -> Cells:
+        """At one row of predictors, a mixture of narrow cells for each of at most `most` draws."""
+        return self._drawn(self._one_row(given), most)
 
     @property
     def departure(self) -> float:
@@ -179,47 +173,13 @@ class Density(Result):
     @property
     def center_parameters(self) -> dict[str, float]:
         """Posterior medians for that nearest member, under SciPy's names."""
-        return {name: figures["median"] for name, figures in self._figures("center_").items()}
+        return {name: figures["median"] for name, figures in medians(self.draws, "center_").items()}
 
     def summary(self) -> str:
-        plot = []
-        if not self.given_columns:
-            low, high = self.quantile([0.002, 0.998])
-            plot = curve(np.diff(self.cdf(np.linspace(low, high, PLOT_WIDTH + 1))), low, high)
-        return describe(self.to_dict(), self.diagnostics, plot)
+        return summarise(self)
 
     def to_dict(self) -> dict[str, Any]:
-        figures = self._figures("")
-        result: dict[str, Any] = {
-            "n": self.n,
-            "rows_skipped": self.rows_skipped,
-            "column": self.column,
-            "given": list(self.given_columns),
-            "center": {"family": self.settings["center"], "parameters": self._figures("center_")},
-            **{name: figures[name] for name in ("departure", "noise", "length_scale")},
-        }
-        if self.given_columns:
-            result["conditional"] = [
-                {"given": dict(zip(self.given_columns, row.tolist(), strict=True))} | self._description(row)
-                for row in self.typical_rows()
-            ]
-        else:
-            result |= self._description(None) | {"curve": self._curve()}
-        return result | {
-            "diagnostics": self.diagnostics.to_dict(),
-            "settings": self.settings,
-            "notes": list(self.notes),
-        }
-
-    def typical_rows(self) -> Array:
-        """Each predictor at its 10%, 50% and 90% points in turn, with the others at their medians."""
-        points = np.nanquantile(self.given, [0.1, 0.5, 0.9], axis=0, method="nearest")
-        rows = [
-            np.where(moved, point, points[1])
-            for moved in np.eye(points.shape[1], dtype=bool)
-            for point in points
-        ]
-        return np.array(list(dict.fromkeys(map(tuple, rows))))
+        return as_dict(self)
 
     def to_parts(self) -> Parts:
         plain = ("n", "rows_skipped", "column", "given_columns", "settings", "notes")
@@ -259,44 +219,11 @@ class Density(Result):
             tuple(settings["notes"]),
         )
 
-    def _figures(self, prefix: str) -> dict[str, dict[str, Any]]:
-        """The median and 90% interval of each scalar draw whose name has the prefix."""
-        found = {}
-        for name, values in vars(self.draws).items():
-            if name.startswith(prefix) and values.ndim == 2:
-                lower, median, upper = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
-                found[name.removeprefix(prefix)] = {"median": median, "interval": [lower, upper]}
-        return found
-
-    def _description(self, given: Array | None) -> dict[str, Any]:
-        row = self._one_row(given)
-        cells, predictive = self._drawn(row, 240 if self.given_columns else 400), self._predictive(row)
-        ends = interval_ends(0.9)
-        intervals = _quantiles(cells.quantile(_SUMMARY_SHARES), ends).T.tolist()
-        quantiles = zip(
-            _SUMMARY_SHARES.tolist(), predictive.quantile(_SUMMARY_SHARES)[0].tolist(), intervals, strict=True
-        )
-        return {
-            "mean": float(predictive.mean()[0]),
-            "mean_interval": _quantiles(cells.mean(), ends).tolist(),
-            "quantiles": [{"p": p, "value": value, "interval": interval} for p, value, interval in quantiles],
-            "p_modes": text_keys(self.p_modes_for(given)),
-            "modes": modes_of(cells).tolist(),
-        }
-
-    def _curve(self) -> dict[str, list[float]]:
-        """The density and its 90% band, at evenly spaced values and at evenly spaced quantiles."""
-        quantiles = self.quantile(np.linspace(0.001, 0.999, 100))
-        y = np.unique([*quantiles, *np.linspace(quantiles[0], quantiles[-1], 100)])
-        columns = {"y": y, "pdf": self.pdf(y)} | self.band(y)._asdict()
-        return {name: values.tolist() for name, values in columns.items()}
-
     @property
     def _state(self) -> tuple[Array, Array]:
         return self.draws.flat("coefficients"), self.draws.flat("level")
 
     def _drawn(self, row: Array, most: int | None = None) -> Cells:
-        """A mixture for each of some evenly spaced draws."""
         coefficients, levels = self._state
         chosen = evenly(len(levels), most or (400 if self.given_columns else 1000))
         return self.law.cells(coefficients[chosen], levels[chosen], row)
@@ -309,7 +236,7 @@ class Density(Result):
         return self.law.predictive(*self._state, row) if self.given_columns else self._marginal
 
     def _predict(self, quantity: str, at: ArrayLike, given: Any) -> Array:
-        return self._paired(at, given, lambda row, at: _evaluate(quantity, self._predictive(row), at))[0]
+        return self._paired(at, given, lambda row, at: _on_many(quantity, self._predictive(row), at))[0]
 
     def _each(self, quantity: str, at: ArrayLike, given: Any, reduce: Callable[[Array], Array]) -> Array:
         """A quantity in every draw, reduced over the draws a few points at a time."""
@@ -337,5 +264,16 @@ def _evaluate(quantity: str, cells: Cells, at: Array) -> Array:
     return _QUANTITIES[quantity](cells, at)
 
 
-def _quantiles(values: Array, ends: list[float]) -> Array:
-    return np.quantile(values, ends, axis=0, method="nearest")  # no interpolation, so infinities pass
+def _on_many(quantity: str, pooled: Cells, at: Array) -> Array:
+    """`_evaluate` for one mixture. Probabilities are interpolated as logs, so tails keep their digits."""
+
+    def function(points: Array) -> Array:
+        return _evaluate(quantity, pooled, points)[0]
+
+    if quantity in ("quantile", "mean"):
+        return function(at)[np.newaxis]
+    if quantity == "logpdf":
+        return interpolated(function, at)[np.newaxis]
+    with np.errstate(divide="ignore"):
+        values = np.exp(interpolated(lambda points: np.log(function(points)), at))[np.newaxis]
+    return values if quantity == "pdf" else np.minimum(values, 1)

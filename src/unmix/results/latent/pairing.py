@@ -1,12 +1,12 @@
-"""Reads the points and predictors at which a latent density is asked for, and pairs their rows."""
+"""Pairs the points at which a latent density is asked for with their rows of predictors."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from unmix.base.columns import as_columns, as_vector
-from unmix.model.processes import Array
+from unmix.base.arrays import Array
+from unmix.results.asked import as_points, as_rows
 
 
 def paired(at: Any, given: Any, columns: tuple[str, ...], answer: Callable[[Array, Array], Array]) -> Array:
@@ -50,23 +50,11 @@ def read_given(given: Any, columns: tuple[str, ...], name: str = "given") -> Arr
         return np.empty((1, 0))
     if given is None:
         raise ValueError(f"This density depends on {', '.join(columns)}. Pass their values as {name}.")
-    if isinstance(given, dict):
-        given = {label: np.atleast_1d(values) for label, values in given.items()}
-    values, names = as_columns(np.atleast_1d(given) if np.isscalar(given) else given, name)
-    if names and set(columns) <= set(names):
-        return values[:, [names.index(column) for column in columns]]
-    if values.shape == (len(columns), 1):
-        values = values.T
-    if values.shape[1] != len(columns) or (names and set(names) & set(columns)):
-        raise ValueError(
-            f"{name} needs {len(columns)} columns ({', '.join(columns)}), in that order or by name."
-        )
-    return values
+    return as_rows(given, columns, name)
 
 
 def _points(at: Any) -> Array:
     """Numbers in their own shape, except that a single column counts as 1-D."""
-    if (isinstance(at, np.ndarray) or np.isscalar(at)) and not (np.ndim(at) == 2 and np.shape(at)[1] == 1):
-        flat = as_vector(np.ravel(at), "the points", allow_infinite=True) if np.size(at) else np.empty(0)
-        return flat.reshape(np.shape(at))
-    return as_vector(at, "the points", allow_infinite=True)
+    if isinstance(at, np.ndarray) and at.ndim > 1 and at.shape[1:] != (1,):
+        return as_points(at.ravel(), "the points").reshape(at.shape)
+    return as_points(at, "the points")

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.inference.diagnostics import Diagnostics
-from unmix.model.processes import Array
-from unmix.results.density import Density
-from unmix.results.density_inputs import read_given
+from unmix.results.latent.density import Density
+from unmix.results.latent.pairing import read_given
 from unmix.results.result import Parts, Result
 
 

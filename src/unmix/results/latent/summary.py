@@ -1,13 +1,21 @@
 """The printed summary of a latent density."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from unmix.inference.diagnostics import Diagnostics
-from unmix.results.text import aligned, digits_for, printable, with_interval
+import numpy as np
+
+from unmix.results.latent.figures import as_dict
+from unmix.results.text import PLOT_WIDTH, aligned, curve, digits_for, printable, with_interval
+
+if TYPE_CHECKING:
+    from unmix.results.latent.density import Density
 
 
-def describe(figures: dict[str, Any], diagnostics: Diagnostics, plot: list[str]) -> str:
-    """`figures` is the result's `to_dict()`."""
+def summarise(density: "Density") -> str:
+    figures, plot = as_dict(density, with_curve=False), []
+    if not density.given_columns:
+        low, high = density.quantile([0.002, 0.998])
+        plot = curve(np.diff(density.cdf(np.linspace(low, high, PLOT_WIDTH + 1))), low, high)
     given = f" given {', '.join(figures['given'])}" if figures["given"] else ""
     lines = [
         f"Density of {figures['column']}{given}, from {figures['n']:,} rows. Brackets hold 90% intervals.",
@@ -25,7 +33,7 @@ def describe(figures: dict[str, Any], diagnostics: Diagnostics, plot: list[str])
         f"Centre: {center['family']}" + (f", nearest at {members}." if members else "."),
         f"Departure from it: {with_interval(*figures['departure'].values())} sd.",
         *figures["notes"],
-        str(diagnostics),
+        str(density.diagnostics),
     ]
     return "\n".join(map(printable, lines))
 
