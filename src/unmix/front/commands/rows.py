@@ -1,5 +1,6 @@
 """The options that ask a fit about its own rows."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,10 +38,12 @@ class RowOptions:
         if self.ids:
             values = list(x) if isinstance(x, dict) and len(x) == 1 else []
             names = [*self.ids, *(name for name in values if name in table.names), *filter(None, used)]
-            return {column.name: column for column in map(table.text, names)}
+            return {column.name: column for column in table.texts(names)}
+        uses = Counter(table.names)
+        keys = [name if uses[name] == 1 else str(place) for place, name in enumerate(table.names, 1)]
         columns: dict[str, Any] = {}
-        for place, name in enumerate(table.names, 1):
-            columns[_unused(name, columns)] = table.text(name if table.names.count(name) == 1 else str(place))
+        for name, column in zip(table.names, table.texts(keys), strict=True):
+            columns[_unused(name, columns)] = column
         return columns
 
     def write(self, result: Any, arguments: dict[str, Any], copied: dict[str, Any]) -> None:

@@ -94,7 +94,7 @@ def _in_order(table: "Table", names: list[str] | None, fitted: list[str], flag: 
     if len(names) != len(fitted):
         needed = f"{len(fitted)} of {flag}, for {', '.join(fitted)}" if fitted else f"no {flag}"
         raise ValueError(f"The saved result takes {needed}, and got {len(names)}.")
-    return np.column_stack([table.numbers(name) for name in (fitted if set(names) == set(fitted) else names)])
+    return np.column_stack(table.several(fitted if set(names) == set(fitted) else names))
 
 
 @with_groups

@@ -82,20 +82,27 @@ class FileSet:
     def columns(self, names: Sequence[str] | None = None, **choice: Any) -> dict[str, Any]:
         chosen = self._first.choose(names, **choice)
         if self._whole:
-            return {label: self.numbers(key) for label, key in chosen.items()}
+            return dict(zip(chosen, self.several(list(chosen.values())), strict=True))
         return {label: _FileColumn(label, key, self._chunks) for label, key in chosen.items()}
 
     def numbers(self, name: str) -> Array:
+        return self.several([name])[0]
+
+    def several(self, names: Sequence[str]) -> list[Array]:
         parts = []
         for start, table in self._tables():
             table.faults = None if self.faults is None else {}
-            parts.append(table.numbers(name))
+            parts.append(table.several(names))
             if self.faults is not None and table.faults:
                 self.faults |= {start + row: problem for row, problem in table.faults.items()}
-        return np.concatenate(parts)
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
     def text(self, name: str) -> pl.Series:
-        return pl.concat(table.text(name) for _, table in self._tables())
+        return self.texts([name])[0]
+
+    def texts(self, names: Sequence[str]) -> list[pl.Series]:
+        parts = [table.texts(names) for _, table in self._tables()]
+        return [pl.concat(column) for column in zip(*parts, strict=True)]
 
     def error_at(self, row: int, problem: str) -> ValueError:
         index = int(np.searchsorted(self._starts, row, "right")) - 1

@@ -13,6 +13,7 @@ import cloudpickle
 
 import unmix
 from unmix.api.chunked import PER_ROW, by_name
+from unmix.base.arrays import evenly
 from unmix.base.errors import RowError
 from unmix.front.atomic import PathLike
 from unmix.front.parallel.journal import Journal
@@ -26,6 +27,7 @@ Outcome = dict[str, Any] | BaseException
 
 _WORTH_PROCESSES = 3.0  # seconds of work left, against the time that processes take to start
 _REPORT_SECONDS = 10.0
+_MANY_GROUPS, _TRIED_FIRST = 1000, 200
 
 
 def by_group(
@@ -101,6 +103,9 @@ def fit_groups(
         return functools.partial(_attempt, function, shared | known)
 
     left = [group for group in range(len(split.rows)) if group not in outcomes]
+    if len(left) == len(split.rows) > _MANY_GROUPS:
+        largest = max(left, key=lambda group: len(split.rows[group]))
+        _refuse_if_all_alike(job_on(1), map(own, [*evenly(len(left), _TRIED_FIRST).tolist(), largest]))
     due = time.monotonic() + _REPORT_SECONDS
     for group, outcome in _spread(job_on, ((group, own(group)) for group in left), len(left), threads):
         outcomes[group] = outcome
@@ -126,6 +131,19 @@ def fit_groups(
         results.save(out)
     journal.remove()
     return results
+
+
+def _refuse_if_all_alike(job: Callable[[Arguments], Outcome], sample: Iterator[Arguments]) -> None:
+    """A bad option fails every group, mostly in the same words, and should not take a long run to show."""
+    causes = []
+    for outcome in map(job, sample):
+        if isinstance(outcome, dict | RowError):
+            return
+        causes.append(str(outcome))
+    if 2 * causes.count(causes[-1]) > len(causes):
+        raise ValueError(
+            f"No group could be fitted, of {_TRIED_FIRST} tried from first to last: {causes[-1]}"
+        )
 
 
 def _attempt(function: Callable[..., Any], shared: Arguments, own: Arguments) -> Outcome:

@@ -80,6 +80,13 @@ def _file_format(path: PathLike) -> str:
 
 
 def write_figure(figure: Figure, path: PathLike) -> None:
+    write_atomically(path, finished(figure, format=_file_format(path), dpi=_FILE_DPI))
+
+
+def finished(figure: Figure, **options: Any) -> bytes:
+    """What `savefig` would write for a figure of `plot` that will change no more."""
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    figure.set_layout_engine(None)  # or savefig would draw everything twice
     content = io.BytesIO()
-    figure.savefig(content, format=_file_format(path), dpi=_FILE_DPI)
-    write_atomically(path, content.getbuffer())
+    figure.savefig(content, **options)
+    return content.getvalue()

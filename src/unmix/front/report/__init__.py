@@ -2,7 +2,6 @@
 
 import base64
 import importlib
-import io
 import warnings
 from xml.etree.ElementTree import Element
 
@@ -11,7 +10,7 @@ import matplotlib
 import unmix
 from unmix.front.atomic import PathLike, write_atomically
 from unmix.front.kinds import kind_of
-from unmix.front.plots import pictures_of
+from unmix.front.plots import finished, pictures_of
 from unmix.front.report.account import Account, Shown
 from unmix.front.report.markup import STYLE, as_html, element, paragraph, table
 from unmix.front.report.references import cited_in
@@ -88,13 +87,12 @@ def _blocks(blocks: list[str | Element | Shown]) -> list[Element]:
 def _figure(shown: Shown) -> Element:
     pictures = pictures_of(shown.result)
     kind = shown.kind or next(iter(pictures))
-    content = io.BytesIO()
     # The browser sets the text, so it has letters that Matplotlib's font lacks. The salt makes ids repeat.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "unmix"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = shown.result.plot(kind, **shown.options or {})
-        figure.savefig(content, format="svg", dpi=160, metadata={"Date": None})
-    source = "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+        content = finished(figure, format="svg", dpi=160, metadata={"Date": None})
+    source = "data:image/svg+xml;base64," + base64.b64encode(content).decode()
     caption = shown.caption or pictures[kind].caption
     width = f"{figure.get_figwidth() * _PIXELS_PER_INCH:.0f}"
     image = element("img", src=source, alt=f"Figure: {kind}", width=width)

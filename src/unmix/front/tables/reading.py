@@ -53,7 +53,7 @@ def read_table(
 
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     del content
-    if "\0" in text[:1000]:
+    if len(re.findall("[\0-\x08]", text[:1000])) > 0.01 * len(text[:1000]) + 1:
         raise ValueError(f"{source} is not text, Excel or Parquet. Save it as one of these, such as CSV.")
     return read_delimited(text, source, _MARKS[decimal], names)
 

@@ -10,6 +10,7 @@ from unmix.front.tables.layout import Row, is_comment
 SPACES = " "
 NO_SEPARATOR = "\x1f"  # the file has one column
 _UNMISTAKABLE = "\t;|"
+_ENOUGH = 20_000  # characters of a line; `csv` refuses a much longer field
 
 
 def split(line: str, separator: str) -> Row:
@@ -23,7 +24,7 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     """The separator that parts numbers from their neighbours on most of these lines."""
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?[,;]*', lines[0])):  # Excel's convention
         return declared[1]
-    lines = [line for line in lines if line.strip() and not is_comment([line])]
+    lines = [line[:_ENOUGH] for line in lines if line.strip() and not is_comment([line])]
     scores = {separator: _score(lines, separator) for separator in [*_UNMISTAKABLE, ",", SPACES]}
     alone = sum(is_value(cell) for line in lines for cell in split(line, NO_SEPARATOR))
     best = max(alone, *scores.values())

@@ -50,7 +50,19 @@ class Table:
 
     def numbers(self, name: str) -> Array:
         """One column as floats: NaN where a value is missing, and infinite where the file says so."""
-        return self._numbers(self._find(name))
+        return self.several([name])[0]
+
+    def several(self, names: Sequence[str]) -> list[Array]:
+        """`numbers` for each name, in one pass over the file."""
+        grid, chosen = self._grid, [self._find(name) for name in names]
+        if grid.parsed is not None and chosen == [grid.parsed[0]]:
+            return [grid.parsed[1]]
+        if grid.is_text and self._decimal != "," and not grid.commas_nearby:
+            with contextlib.suppress(ValueError):  # clean columns are read without ever being held as text
+                frame = self._collect(pl.col(list(map(str, chosen))).cast(pl.Float64))
+                return [column.to_numpy() for column in frame.get_columns()]
+        frame = self._collect(pl.col(f"^({'|'.join(map(str, chosen))})( exact)?$"))
+        return [self._numbers(frame, column) for column in chosen]
 
     def columns(
         self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
@@ -59,7 +71,8 @@ class Table:
 
         Without `names`, the only numeric column, apart from those that serve other ends (`besides`).
         """
-        return {label: self.numbers(key) for label, key in self.choose(names, besides=besides).items()}
+        chosen = self.choose(names, besides=besides)
+        return dict(zip(chosen, self.several(list(chosen.values())), strict=True))
 
     def choose(
         self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
@@ -87,9 +100,14 @@ class Table:
 
     def text(self, name: str) -> pl.Series:
         """One column as it was written, for IDs and groups: 007 stays 007, and an empty cell is null."""
-        column = self._find(name)
-        text = pl.col(str(column)).cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
-        return self._collect(text).to_series().alias(self.names[column])
+        return self.texts([name])[0]
+
+    def texts(self, names: Sequence[str]) -> list[pl.Series]:
+        """`text` for each name, in one pass over the file."""
+        chosen = [self._find(name) for name in names]
+        cells = pl.col(list(map(str, set(chosen)))).cast(pl.String)
+        frame = self._collect(cells.str.strip_chars().str.normalize("NFC").replace("", None))
+        return [frame[str(column)].alias(self.names[column]) for column in chosen]
 
     @functools.cached_property
     def lines(self) -> NDArray[np.int64]:
@@ -110,14 +128,8 @@ class Table:
         keep = self._grid.keep
         return int(self._collect(pl.len()).item() if keep is None else np.count_nonzero(keep))
 
-    def _numbers(self, column: int) -> Array:
+    def _numbers(self, frame: pl.DataFrame, column: int) -> Array:
         exact, grid = f"{column} exact", self._grid
-        if grid.parsed is not None and grid.parsed[0] == column:
-            return grid.parsed[1]
-        if grid.is_text and self._decimal != "," and not grid.commas_nearby:
-            with contextlib.suppress(ValueError):  # a clean column is read without ever being held as text
-                return self._collect(pl.col(str(column)).cast(pl.Float64)).to_series().to_numpy()
-        frame = self._collect(pl.col(f"^({column}|{exact})$"))
         cells, label = frame[str(column)], self.names[column]
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return cells.cast(pl.Float64).to_numpy()
