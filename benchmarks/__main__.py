@@ -16,6 +16,8 @@ PEERS_OF = {
     "density_regression": [],
     "density_speed": [],
     "outputs": [],
+    "interfaces": [],
+    "growth": [],
     "tables": [],
     "parallel": [],
 }

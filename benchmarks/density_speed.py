@@ -1,12 +1,12 @@
 """Speed of `unmix.density` beside NumPyro, and against n: `python -m benchmarks.density_speed`."""
 
 import importlib.util
-import time
 
 import numpy as np
 
 import unmix
 from benchmarks.density_responses import RESPONSES, simulate
+from benchmarks.timing import timed
 from unmix.inference.diagnostics import diagnose
 from unmix.inference.latent import tilted
 from unmix.inference.latent.rows import Rows
@@ -19,11 +19,6 @@ SAMPLES = {
     "bimodal": lambda generator, size: generator.normal(generator.choice([-1, 1], size), 2 / 3),
     "gamma": lambda generator, size: generator.gamma(3, size=size),
 }
-
-
-def timed(job, *arguments, **options):
-    started = time.process_time()
-    return job(*arguments, **options), time.process_time() - started
 
 
 def least_ess(law, y, coefficients, hyper, levels):

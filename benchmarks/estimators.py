@@ -9,13 +9,13 @@ import itertools
 import shutil
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import unmix
 from benchmarks.peers import NMIX_MOST_ROWS, run_nmix
+from benchmarks.timing import timed
 from unmix.front.reproduce import component_counts, measure_errors
 from unmix.front.reproduce.design import FINITE_PRIORS, equally, posterior, simulate
 
@@ -33,12 +33,6 @@ seconds <- system.time({
 })
 cat(sprintf("%.3f %.6f", sum(seconds[1:2]), sum(log(L %*% weights))))
 """
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    result = function(*arguments, **options)
-    return result, time.process_time() - start
 
 
 def estimated(x, *arguments, **options):

@@ -34,6 +34,7 @@ def quick(x, **options):
         ([0, 1, 2], {"kernel": "binomial", "trials": [3, 3, 3.5]}, "whole number"),
         ([1, 2, 3], {"errors": [1, 1, -1]}, "errors is -1"),
         ([1, 2, 3], {"errors": [1, 1, None]}, "errors is missing"),
+        ([1, 2, 3], {"errors": [1, 1, np.inf]}, "errors is infinite"),
         ([1, 2, 3], {"errors": [1, 1, 0], "sd": 0}, "error is 0"),
         ([1, 2, 3], {"errors": [1, 1, 0], "known": {"mean": 0, "sd": 0}}, "error is 0"),
         ([1, 2, 3], {"counts": [1, 0, -1]}, "count is -1"),
@@ -150,6 +151,17 @@ def test_default_priors_follow_the_units_and_densities_integrate(kernel):
     )
     grid = 1e9 * np.geomspace(0.01, 100, 1500)
     assert np.trapezoid(large.pdf(grid), grid) == pytest.approx(np.ptp(large.cdf(grid[[0, -1]])), abs=1e-3)
+
+
+def test_errors_bounds_and_limits_follow_the_units():
+    def fitted(scale, shift, seed):
+        bounds, truncated = scale * np.array([[-2, 12], [0, 11]]) + shift
+        options = {"errors": scale * X / 8, "bounds": bounds, "truncated": truncated}
+        fit = quick(scale * X + shift, **options, seed=seed, ess=500, effort=1)
+        return fit.draws.k, (np.nansum(fit.draws.weight * fit.draws.mean, axis=2) - shift) / scale
+
+    for small, large in zip(fitted(1e-9, 0, 1), fitted(1e9, 1e11, 2), strict=True):
+        assert abs(z_difference(small, large)) < Z_LIMIT
 
 
 def test_a_far_value_with_a_vast_error_says_nothing():
