@@ -54,7 +54,7 @@ def estimate(
     least_sd : the least spread that "em" may learn, on the scale of `sd`.
     prior : "default" or "richardson-green" makes "em" find the posterior mode under that prior of `fit`.
     weight_concentration : of a Dirichlet prior on the weights for "em"; at least 1.
-    extra_moments, batches : for "dmm"; see docs/moments.md.
+    extra_moments, batches : for "dmm"; see docs/estimate.md.
     seed : for random starts and batches. Without one, every call still gives the same result.
     **data : the data and kernel arguments of `fit`, such as `kernel`, `sd`, `errors` and `counts`.
     """
