@@ -10,10 +10,13 @@ _KNOTS = 4096
 _BEND = 1e-4  # where a function bends less than this between knots, a parabola errs by about 1e-7
 
 
-def interpolated(function: Callable[[Array], Array], x: Array) -> Array:
+def interpolated(
+    function: Callable[[Array], Array], x: Array, peaks: tuple[Array, Array] | None = None
+) -> Array:
     """`function(x)`, whose first axis follows x, without calling it on every one of very many points.
 
-    Parabolas stand in for it between knots where it is nearly straight, and nowhere else.
+    Parabolas stand in for it between knots where it is nearly straight, and nowhere else. `peaks`
+    are the centres and widths of its bumps, of which a narrow one could lie unseen between two knots.
     """
     if len(x) <= 4 * _KNOTS:
         return function(x)
@@ -29,6 +32,10 @@ def interpolated(function: Callable[[Array], Array], x: Array) -> Array:
         along = share.reshape(-1, *[1] * (rise.ndim - 1))
         values = at_knots[place] + along * (rise[place] + 4 * (1 - along) * bend[place])
     is_bent = ~(np.abs(bend).reshape(len(bend), -1).max(axis=1) < _BEND)
+    if peaks is not None:
+        centre, width = np.broadcast_arrays(*peaks)
+        beside = np.searchsorted(knots[1:-1], centre)
+        is_bent[beside[width < np.diff(knots)[beside]]] = True
     if len(direct := np.flatnonzero(is_bent[place] | ~np.isfinite(share))):
         distinct, which = np.unique(x[direct], return_inverse=True)
         values[direct] = function(distinct)[which]

@@ -272,8 +272,11 @@ def _on_many(quantity: str, pooled: Cells, at: Array) -> Array:
 
     if quantity in ("quantile", "mean"):
         return function(at)[np.newaxis]
+    centres = pooled.link.back(pooled.atoms)
+    with np.errstate(invalid="ignore"):  # a broad cell may pass the largest float
+        peaks = centres, pooled.link.back(pooled.atoms + pooled.sds) - centres
     if quantity == "logpdf":
-        return interpolated(function, at)[np.newaxis]
+        return interpolated(function, at, peaks)[np.newaxis]
     with np.errstate(divide="ignore"):
-        values = np.exp(interpolated(lambda points: np.log(function(points)), at))[np.newaxis]
+        values = np.exp(interpolated(lambda points: np.log(function(points)), at, peaks))[np.newaxis]
     return values if quantity == "pdf" else np.minimum(values, 1)

@@ -77,7 +77,8 @@ class Predictor:
 
         constant = kernel.log_constant(working, np.array(self.side)) - (working if kernel.on_log_scale else 0)
         out = np.where(np.isnan(x), np.nan, -np.inf)[:, np.newaxis].repeat(len(mixtures.weight), axis=1)
-        out[possible] = interpolated(on_working_scale, working) + np.reshape(constant, (-1, 1))
+        logs = interpolated(on_working_scale, working, self._peaks(mixtures))
+        out[possible] = logs + np.reshape(constant, (-1, 1))
         return out
 
     def cdf(self, mixtures: Mixtures, x: Array) -> Array:
@@ -105,6 +106,10 @@ class Predictor:
             return mixtures
         log_chance = self._log_chance_seen(mixtures)
         return mixtures._replace(weight=mixtures.weight * np.exp(np.minimum(-log_chance, 700)))
+
+    def _peaks(self, mixtures: Mixtures) -> tuple[Array, Array] | None:
+        is_shift = self.kernel.link == Link.SHIFT
+        return (mixtures.location, np.hypot(mixtures.spread, self.side)) if is_shift else None
 
     def _log_chance_seen(self, mixtures: Mixtures) -> Array:
         start, width = working_ends(self.kernel, *np.array(self.truncated, float)[:, np.newaxis])
@@ -134,9 +139,10 @@ class Predictor:
 
         out = np.tile(mixtures.weight.mean(axis=0), (len(start), 1))
         if rows.side is None and rows.all_exact:
-            out[usable] = np.clip(
-                interpolated(lambda at: shares(mixtures, at, 0.0, self.side), start[usable]), 0, 1
+            found = interpolated(
+                lambda at: shares(mixtures, at, 0.0, self.side), start[usable], self._peaks(mixtures)
             )
+            out[usable] = np.clip(found, 0, 1)
         elif usable.any():
             columns, place = distinct_rows(start[usable], width[usable], side[usable])
             out[usable] = shares(mixtures.for_rows(len(columns[0]), 20, 500), *columns)[place]
