@@ -8,6 +8,7 @@ from scipy.special import gammaln, logsumexp
 from unmix.base.sketch import Sketch, Stratum
 from unmix.inference.marginal.chain import MarginalChain
 from unmix.inference.marginal.modes import Summit
+from unmix.inference.marginal.patches.rivals import pack_rivals
 from unmix.inference.marginal.search import Mode
 from unmix.model.k_priors import KPrior
 from unmix.model.kernels.normal import Normal
@@ -25,6 +26,7 @@ PRIORS = {
     "shared": Prior(POISSON, NormalLocations(0.0, 1.0, 8.0), LOG_NORMAL, shared_spread=True),
     "known": Prior(POISSON, UniformMeans(-3.0, 3.0), 1.0, weight_concentration=0.6),
 }
+PATCH_MOVES = {"glide", "refit", "switch"}  # for components with spreads of their own
 
 
 def draw_mixture(prior, rng):
@@ -65,11 +67,18 @@ def fixed_problem(x, exact=False):
 
 def chain_of(x, prior, moves, rng, power=1.0):
     chain = MarginalChain(fixed_problem(x), prior, power, 0, rng)
+    if moves.keys() & PATCH_MOVES:
+        chain.rivals = pack_rivals([(draw_patch(prior, rng), draw_patch(prior, rng)) for _ in range(200)])
     chain.set_moves(moves)
     chain.record["split_share"] = 0.3
     if "leap" in moves:
         chart(chain, prior)
     return chain
+
+
+def draw_patch(prior, rng):
+    weights, locations, log_spreads = draw_mixture(prior, rng)
+    return np.column_stack([np.log(weights), locations, log_spreads])[: rng.integers(1, 4)]
 
 
 def chart(chain, prior):

@@ -9,7 +9,8 @@ from scipy.special import logsumexp
 
 import unmix
 from unmix.inference.driver import Run
-from unmix.inference.marginal.chain import MarginalChain, sample_marginal
+from unmix.inference.marginal.chain import WATCHED, MarginalChain, sample_marginal
+from unmix.inference.marginal.patches.rivals import find_rivals
 
 TEN = np.array([-2.61, -2.2, -1.74, -0.33, 0.08, 0.41, 0.97, 2.35, 2.8, 3.46])
 K_LAWS = {
@@ -74,11 +75,15 @@ def test_log_normal_spreads_match_enumeration():
             else hyper
         )
 
+    exact = exact_p_k(log_marginal, len(x), lambda k: stats.poisson.logpmf(k - 1, 2))
     draws, _ = sample_marginal(fixed_problem(x), prior, 1.0, Run(ess=20_000, seed=3))
-    assert (
-        z_of_shares(draws["k"], exact_p_k(log_marginal, len(x), lambda k: stats.poisson.logpmf(k - 1, 2)))
-        < Z_LIMIT
-    )
+    assert z_of_shares(draws["k"], exact) < Z_LIMIT
+
+    rng = np.random.default_rng(3)
+    chain = MarginalChain(fixed_problem(x), prior, 1.0, 0, rng)
+    chain.lay_table(find_rivals(draws, rng))
+    chain.set_moves({"glide": 2, "refit": 2, "switch": 4})
+    assert z_of_shares(chain.advance(40_000, 2)["k"][100:], exact) < Z_LIMIT
 
 
 def test_sketch_and_raw_rows_give_the_same_posterior():
@@ -92,7 +97,7 @@ def test_sketch_and_raw_rows_give_the_same_posterior():
         return chain.advance(count, 1)
 
     sketched, raw = draws(False, 30_000), draws(True, 3000)
-    for name in ("k", "log_likelihood", "balance", "mean_location", "mean_spread"):
+    for name in WATCHED:
         assert abs(z_difference(sketched[name], raw[name])) < Z_LIMIT, name
 
 
@@ -103,3 +108,31 @@ def test_galaxy_matches_the_published_table(data_dir):
     )
     assert fit.diagnostics.converged
     assert {k: fit.p_k[k] for k in published} == pytest.approx(published, abs=0.02)
+
+
+def test_patches_and_plain_moves_give_the_same_posterior():
+    """Skewed rows, on which k wavers and the moves of either kind mix."""
+    rng = np.random.default_rng(5)
+    x = rng.gamma(5, 0.4, 1200) - 2
+
+    def draws(moves, count):
+        chain = MarginalChain(fixed_problem(x), PRIORS["own"], 1.0, 0, rng)
+        chain.advance(1, 500)
+        earlier = {name: np.stack([values] * 2) for name, values in chain.advance(300, 10).items()}
+        chain.lay_table(find_rivals(earlier, rng))
+        chain.set_moves(moves)
+        return chain.advance(count, 4)
+
+    plain = draws({"birth": 2, "window": 3, "walk": 1, "langevin": 2}, 20_000)
+    patched = draws({"glide": 1, "refit": 1, "switch": 2}, 10_000)
+    assert len(np.unique(patched["k"])) > 2
+    for name in WATCHED:
+        assert abs(z_difference(plain[name], patched[name])) < Z_LIMIT, name
+
+
+def test_many_rows_of_the_wrong_shape_converge():
+    rng = np.random.default_rng(6)
+    x = rng.gamma(6, 1, 30_000) + 25 * rng.integers(4, size=30_000)
+    fit = unmix.fit(x, seed=0, ess=200, effort=0.15)
+    assert fit.diagnostics.converged
+    assert fit.k > 8

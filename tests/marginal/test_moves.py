@@ -4,14 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from marginal_models import PRIORS, chain_of, draw_mixture, draw_rows, put, state_of
+from marginal_models import PATCH_MOVES, PRIORS, chain_of, draw_mixture, draw_rows, put, state_of
 from montecarlo import Z_LIMIT, z_of_shares
 from scipy.special import gammaln
 from scipy.stats import poisson
 
 from unmix import KPrior
+from unmix.inference.marginal import moves
 
-MOVES = ("birth", "relocate", "window", "walk", "gibbs", "leap", "langevin")
+MOVES = [move.name for move in moves.MOVES]
+CASES = [
+    (prior, move)
+    for prior in PRIORS
+    for move in MOVES
+    if move not in PATCH_MOVES or prior in ("own", "gamma")
+]
 ROWS = 6
 TRIALS = 1500
 STEPS = 25
@@ -26,7 +33,7 @@ def features(mixture, x):
             (location**2).mean(), spread, spread**2, log_spreads.std(), fit]  # fmt: skip
 
 
-def drift(prior, move, power=1.0, sabotage=None):
+def drift(prior, move, power=1.0, sabotage=None, n=ROWS):
     """The largest |z| of any feature's mean change, and the share of trials that moved.
 
     Each trial starts from an exact draw of the parameters and rows, so the trials are independent.
@@ -34,16 +41,20 @@ def drift(prior, move, power=1.0, sabotage=None):
     rng = np.random.default_rng(1)
     if move == "leap":  # it needs a mode for each k
         prior = replace(prior, k=KPrior("poisson", (0.7,)))
-    chain = chain_of(np.linspace(-2, 2, ROWS), prior, {move: 1}, rng, power)
+    chain = chain_of(np.linspace(-2, 2, n), prior, {move: 1}, rng, power)
     rows = chain.sketch.strata[0].x
     if sabotage:
         sabotage(chain.record)
     changes = []
     for _ in range(TRIALS):
         before = draw_mixture(prior, rng)
-        rows[:] = draw_rows(before, ROWS, rng)
+        rows[:] = np.sort(draw_rows(before, n, rng))
+        if move in PATCH_MOVES:  # the table may depend on the rows, but not on the state
+            put(chain, (np.ones(1), np.zeros(1), np.full(1, -1.0)))
+            chain.lay_table(chain.rivals)
+            chain.set_moves({move: 4 if move == "switch" else 1})
         put(chain, before)
-        chain.record["is_shrinking"] = rng.integers(2)
+        chain.moves["is_shrinking"] = rng.integers(2)
         chain.advance(1, STEPS * (2 if move == "leap" else 1))
         changes.append(np.subtract(features(state_of(chain), rows), features(before, rows)))
     changes = np.array(changes)[:, : None if power else -1]  # without a likelihood, the rows are forgotten
@@ -52,16 +63,21 @@ def drift(prior, move, power=1.0, sabotage=None):
     return np.abs(z).max(), (np.abs(changes) > 1e-9).any(axis=1).mean()
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize(("prior", "move"), CASES)
 def test_joint_distribution_is_kept(prior, move):
     z, moved = drift(PRIORS[prior], move)
     assert z < Z_LIMIT
     assert moved > 0.4
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-@pytest.mark.parametrize("move", [move for move in MOVES if move != "gibbs"])
+@pytest.mark.parametrize("move", sorted(PATCH_MOVES))
+def test_patches_keep_the_joint_distribution_where_rows_make_ridges(move):
+    z, moved = drift(PRIORS["own"], move, n=200)
+    assert z < Z_LIMIT
+    assert moved > 0.4
+
+
+@pytest.mark.parametrize(("prior", "move"), [case for case in CASES if "gibbs" not in case])
 def test_prior_is_recovered(prior, move):
     z, moved = drift(PRIORS[prior], move, power=0.0)
     assert z < Z_LIMIT
@@ -97,7 +113,11 @@ def forget_the_weights_jacobian(chain):
     ("move", "power"), [(move, power) for move in MOVES for power in (0, 1) if power or move != "gibbs"]
 )
 def test_a_wrong_ratio_is_caught(move, power):
-    sabotage = forget_the_labellings if move in ("birth", "window", "leap") else forget_the_weights_jacobian
+    sabotage = (
+        forget_the_labellings
+        if move in ("birth", "window", "leap", "refit", "switch")
+        else forget_the_weights_jacobian
+    )
     assert drift(PRIORS["own"], move, power, sabotage)[0] > Z_LIMIT
 
 

@@ -118,6 +118,7 @@ def exact(function: Function) -> Function:
 def callback(function: Function, signature: Any) -> Any:
     """Compile a function to be called through its `address`, which spares its callers a recompile."""
     options = {name: _OPTIONS[name] for name in ("error_model", "fastmath")}
+    options["pipeline_class"] = _pipeline(_PrivateCallees)
     return _cached(function, functools.partial(numba.cfunc, signature, _nrt=False, **options))
 
 

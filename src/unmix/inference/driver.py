@@ -67,12 +67,18 @@ class Run:
 
 
 def run_chains(
-    start: Callable[[int, np.random.Generator], Chain], watch: Sequence[str], run: Run, work_cap: float
+    start: Callable[[int, np.random.Generator], Chain],
+    watch: Sequence[str],
+    run: Run,
+    work_cap: float,
+    confer: Callable[[Callable[[], Block], Diagnostics], None] | None = None,
 ) -> tuple[Block, Diagnostics]:
     """Sample until every quantity in `watch` has `run.ess` effective draws and a small R-hat.
 
     `start(index, generator)` makes a chain; even and odd indices should start far apart. A chain stops
     near `work_cap` nominal seconds, which is scaled up by `run.effort` and by an `ess` above 1,000.
+    Between rounds, while all chains rest, `confer` may tune their moves. It gets a function that gives
+    the draws so far, and their diagnostics. Rounds lengthen geometrically, so tuning dies away.
     Returns arrays of chains x draws x ..., and their diagnostics.
     """
     streams = np.random.default_rng(run.seed).spawn(CHAINS)
@@ -101,9 +107,11 @@ def run_chains(
                 progress.latest = diagnostics
                 room = min(worker.room(work_cap) for worker in workers)
                 if diagnostics.converged or room < 1.1:
-                    kept = [worker.joined() for worker in workers]
-                    stacked = {name: _pad([block[name] for block in kept], np.stack) for name in kept[0]}
-                    return {name: values[:, discard:] for name, values in stacked.items()}, diagnostics
+                    return {
+                        name: values[:, discard:] for name, values in _stack(workers).items()
+                    }, diagnostics
+                if confer:
+                    confer(lambda: _stack(workers), diagnostics)
                 wanted = math.ceil(wanted * min(_growth(diagnostics), room))
                 while wanted > 4 * first:
                     wanted, thin = math.ceil(wanted / 2), thin * 2
@@ -114,6 +122,11 @@ def run_chains(
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _stack(workers: Sequence["_Worker"]) -> Block:
+    kept = [worker.joined() for worker in workers]
+    return {name: _pad([block[name] for block in kept], np.stack) for name in kept[0]}
 
 
 def _judge(workers: Sequence["_Worker"], watch: Sequence[str], ess: float) -> tuple[int, Diagnostics]:

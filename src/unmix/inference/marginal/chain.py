@@ -14,11 +14,15 @@ from unmix.inference.diagnostics import Diagnostics
 from unmix.inference.driver import Block, Run, run_chains
 from unmix.inference.marginal.climb import jump_and_climb
 from unmix.inference.marginal.modes import Atlas, Summit
-from unmix.inference.marginal.records import CHAIN, LANGEVIN, MOVES, WORK_FLOATS
+from unmix.inference.marginal.moves import MOVES
+from unmix.inference.marginal.patches.records import Patchwork
+from unmix.inference.marginal.patches.rivals import NO_RIVALS, find_rivals
+from unmix.inference.marginal.patches.table import make_table
+from unmix.inference.marginal.records import CHAIN, MOVE, WORK_FLOATS
 from unmix.inference.marginal.search import Board, Mode, is_same, search
 from unmix.inference.marginal.starts import first_state, landmarks, usual_log_spread
 from unmix.inference.marginal.sweep import OUTPUTS, PER_COMPONENT, PER_DRAW, run_sweeps
-from unmix.inference.marginal.tuning import birth_weight_law, move_repeats, split_share
+from unmix.inference.marginal.tuning import allows_patches, birth_weight_law, setting_of, split_share
 from unmix.inference.scoring.geometry import GEOMETRY, TRIANGLE_FLOATS
 from unmix.inference.scoring.likelihood import TOLERANCE, Workspace
 from unmix.model.k_priors import MAX_COMPONENTS
@@ -30,6 +34,8 @@ _SEARCH_WORK = 4.0
 _SEARCH_TOLERANCE = 2.0  # a bound; errors are far smaller, and no state of the search is kept as a draw
 _PILOT_FROM = 200_000
 WORK_CAP = 12.0
+_PATIENCE = 0.15  # work, after which patches may take over
+_DEAR_DRAW = 1e-3  # work for each effective draw, above which they do
 _ACCEPTANCE = 0.58
 
 
@@ -68,11 +74,32 @@ class MarginalChain:
         chain["birth_log_odds"], chain["birth_odds_scale"] = birth_weight_law(
             rows, prior.weight_concentration
         )
-        self.set_moves(move_repeats(problem, prior, power))
+        self.moves = np.zeros(len(MOVES), MOVE)
+        chain["address"], chain["moves"], chain["move_count"] = (
+            address_of(chain),
+            address_of(self.moves),
+            len(MOVES),
+        )
+        chain["kicks"] = [address_of(self.move(name)) for name in ("window", "birth", "relocate")]
+        self._setting = setting_of(problem, prior, power)
+        self._suit()
+        self.allows_patches = allows_patches(problem, prior, power)
+        self._patience = _PATIENCE if self.allows_patches else _SEARCH_WORK
         self.set_state(*first_state(prior, problem.outline, problem.n, index % 2 == 1, rng))
 
+    def move(self, name: str) -> Any:
+        """The MOVE record of this name."""
+        return self.moves[[move.name for move in MOVES].index(name), ...]
+
     def set_moves(self, repeats: dict[str, float]) -> None:
-        self.record["repeats"] = [repeats.get(move, 0) for move in MOVES]
+        for record, move in zip(self.moves, MOVES, strict=True):
+            record["work"], record["is_always_kept"] = move.work, move.is_always_kept
+            record["repeats"] = repeats.get(move.name, 0)
+            record["address"] = move.address if record["repeats"] else 0
+
+    def _suit(self, **changes: Any) -> None:
+        self._setting = replace(self._setting, **changes)
+        self.set_moves({move.name: move.repeats(self._setting) for move in MOVES})
 
     def set_state(self, weights: Array, locations: Array, log_spreads: Array) -> None:
         state, k = self.record["now"], len(weights)
@@ -95,19 +122,43 @@ class MarginalChain:
             summits = [self.summit(mode) for mode in modes] if is_stray or len(modes) > 1 else []
             self.set_atlas([*summits, self.summit(own)] if is_stray else summits)
             chain["now"], chain["cut_size"] = own.state, 0
-            self.set_moves(
-                move_repeats(self._problem, self._prior, self._power, own.state["k"], bool(summits))
-            )
+            self._suit(k=int(own.state["k"]), has_atlas=bool(summits))
+        if self.allows_patches and self.work >= self._patience:
+            yield from self._search_by_patches()
+        langevin = self.move("langevin")
         for rounds in range(8):
-            chain["tried"] = chain["accepted"] = 0
+            langevin["tried"] = langevin["accepted"] = 0
             self.advance(1, 20)
-            excess = chain["accepted"][LANGEVIN] - _ACCEPTANCE * chain["tried"][LANGEVIN]
-            chain["usual_damping"] *= math.exp(
-                -6 * excess / (10 + chain["tried"][LANGEVIN]) / math.sqrt(1 + rounds)
-            )
+            excess = langevin["accepted"] - _ACCEPTANCE * langevin["tried"]
+            chain["usual_damping"] *= math.exp(-6 * excess / (10 + langevin["tried"]) / math.sqrt(1 + rounds))
             yield None
         if summits and is_stray and not is_same(own.state, chain["now"]):
             self.set_atlas(summits)
+
+    def _search_by_patches(self) -> Iterator[None]:
+        """Search on by refits, until the posterior stops rising."""
+        best, stale = -math.inf, 0
+        while stale < 4 and self.work < _SEARCH_WORK:
+            self.lay_table()
+            self._patchwork.record["is_searching"] = True
+            block = self.advance(20, 5)
+            height = float(np.mean(self._power * block["log_likelihood"] + block["log_prior"]))
+            best, stale = (height, 0) if height > best + 2 else (best, stale + 1)
+            yield
+        self.lay_table()
+        self.advance(1, 100)
+
+    def lay_table(self, rivals: Any = NO_RIVALS) -> None:
+        """Take up the moves of patches, on a table that suits the current state."""
+        strata, state = self.sketch.strata, self.record["now"]
+        k = int(state["k"])
+        nodes, weights = make_table(strata, state["location"][:k], np.exp(state["log_spread"][:k]))
+        self._patchwork = Patchwork(
+            nodes, self._power * weights, strata[0].side[0], strata[0].width[0], rivals
+        )
+        self.record["patchwork"] = address_of(self._patchwork.record)
+        self.record["scorer"]["work"] += 4 * self.sketch.rows
+        self._suit(k=k, has_table=True, has_rivals=len(rivals) > 0)
 
     def _needs_search(self) -> bool:
         """Sampling finds its own way with few rows, and with a few thousand if components are few."""
@@ -120,7 +171,7 @@ class MarginalChain:
         return Mode(evidence if evidence > -math.inf else -1e300, self.record["now"].copy())
 
     def _climb_within_cap(self, state: Any, needed: float) -> Mode | None:
-        return self._climb(state, needed, jump=True) if self.work < _SEARCH_WORK else None
+        return self._climb(state, needed, jump=True) if self.work < self._patience else None
 
     def summit(self, mode: Mode) -> Summit:
         state, known = mode.state.copy(), len(self._prior.known)
@@ -160,13 +211,27 @@ class MarginalChain:
                 self.record["cut_size"] = 0
 
 
-def sample_marginal(problem: Problem, prior: Prior, power: float, run: Run) -> tuple[Block, Diagnostics]:
+def sample_marginal(
+    problem: Problem, prior: Prior, power: float, run: Run, kind: type[MarginalChain] = MarginalChain
+) -> tuple[Block, Diagnostics]:
     """Draws on the standard scale, from chains that start by turns with few components and with many."""
     if problem.sketch.rows > _PILOT_FROM:  # the large panels are made once, not by every chain
-        pilot = MarginalChain(problem, prior, power, 1, np.random.default_rng(0))
+        pilot = kind(problem, prior, power, 1, np.random.default_rng(0))
         pilot.summit(Mode(0.0, pilot.record["now"].copy()))
         problem = replace(problem, sketch=pilot.sketch)
     board: Board = {}
-    return run_chains(
-        lambda index, rng: MarginalChain(problem, prior, power, index, rng, board), WATCHED, run, WORK_CAP
-    )
+    chains: list[MarginalChain] = []
+
+    def start(index: int, rng: np.random.Generator) -> MarginalChain:
+        chains.append(kind(problem, prior, power, index, rng, board))
+        return chains[-1]
+
+    def confer(draws: Callable[[], Block], diagnostics: Diagnostics) -> None:
+        """Patches are dear to compile and to try, so they wait until the other moves have proved slow."""
+        work = sum(chain.work for chain in chains)
+        if chains[0].allows_patches and work > max(_PATIENCE, _DEAR_DRAW * diagnostics.ess):
+            rivals = find_rivals(draws(), np.random.default_rng(diagnostics.draws))
+            for chain in chains:
+                chain.lay_table(rivals)
+
+    return run_chains(start, WATCHED, run, WORK_CAP, confer)

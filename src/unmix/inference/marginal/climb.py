@@ -7,7 +7,7 @@ import numpy as np
 
 from unmix.base.compiling import compiled, inner
 from unmix.inference.marginal.moves.langevin import survey
-from unmix.inference.marginal.records import BIRTH, RELOCATE, WINDOW, chain_at, geometry_at
+from unmix.inference.marginal.records import chain_at, geometry_at, move_at
 from unmix.inference.marginal.step import adopt, propose
 from unmix.inference.scoring.geometry import displace, factorise, log_weight_jacobian, unwhiten
 from unmix.inference.scoring.likelihood import recut, score_trial
@@ -30,9 +30,10 @@ def jump_and_climb(address: int, rng: np.random.Generator, jump: bool, needed: f
     now.log_prior = log_prior(chain.prior, now)
     for _ in range(20 * jump):
         choice = rng.random()
-        chain.is_shrinking[BIRTH] = chain.is_shrinking[WINDOW] = rng.random() < 0.4
-        move = WINDOW if choice < 0.65 and chain.repeats[WINDOW] else BIRTH if choice < 0.85 else RELOCATE
-        if propose(chain, move, rng) + trial.log_prior > -math.inf:
+        kick = 0 if choice < 0.65 and move_at(chain.kicks[0]).repeats else 1 if choice < 0.85 else 2
+        move = move_at(chain.kicks[kick])
+        move.is_shrinking = rng.random() < 0.4
+        if move.repeats and propose(chain, move, rng) + trial.log_prior > -math.inf:
             trial.log_likelihood = score_trial(scorer, now, trial, -math.inf)
             if trial.log_likelihood > -math.inf:
                 adopt(chain)

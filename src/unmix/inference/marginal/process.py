@@ -15,9 +15,8 @@ from dataclasses import replace
 import numpy as np
 
 from unmix.inference.diagnostics import Diagnostics
-from unmix.inference.driver import Block, Run, run_chains
-from unmix.inference.marginal.chain import WATCHED, WORK_CAP, MarginalChain
-from unmix.inference.marginal.records import GIBBS
+from unmix.inference.driver import Block, Run
+from unmix.inference.marginal.chain import MarginalChain, sample_marginal
 from unmix.inference.marginal.search import Board
 from unmix.model.k_priors import KPrior
 from unmix.model.partitions import pack_process
@@ -29,11 +28,17 @@ class ProcessChain(MarginalChain):
     """It finds its start as a finite mixture, since a search would favour clusters that hold no row."""
 
     def __init__(
-        self, problem: Problem, prior: Prior, index: int, rng: np.random.Generator, board: Board | None = None
+        self,
+        problem: Problem,
+        prior: Prior,
+        power: float,
+        index: int,
+        rng: np.random.Generator,
+        board: Board | None = None,
     ) -> None:
         self._process, self._n = prior.k, problem.n
         finite = KPrior("poisson", prior.k.parameters)
-        super().__init__(problem, replace(prior, k=finite), 1.0, index, rng, board)
+        super().__init__(problem, replace(prior, k=finite), power, index, rng, board)
 
     def warm_up(self) -> Iterator[object]:
         yield from super().warm_up()
@@ -42,7 +47,7 @@ class ProcessChain(MarginalChain):
         weights = state["weight"][held]
         self.set_state(weights / weights.sum(), state["location"][held], state["log_spread"][held])
         pack_process(chain["prior"], self._process, self._n)
-        chain["repeats"][GIBBS] = 0
+        self._suit(allows_gibbs=False)
         for _ in range(10):
             self.advance(1, 20)
             yield None
@@ -53,7 +58,4 @@ class ProcessChain(MarginalChain):
 
 
 def sample_process(problem: Problem, prior: Prior, run: Run) -> tuple[Block, Diagnostics]:
-    board: Board = {}
-    return run_chains(
-        lambda index, rng: ProcessChain(problem, prior, index, rng, board), WATCHED, run, WORK_CAP
-    )
+    return sample_marginal(problem, prior, 1.0, run, ProcessChain)

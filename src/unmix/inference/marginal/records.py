@@ -11,8 +11,6 @@ from unmix.model.k_priors import MAX_COMPONENTS
 from unmix.model.prior import PRIOR
 from unmix.model.state import STATE
 
-MOVES = ("birth", "relocate", "window", "walk", "gibbs", "leap", "langevin")
-BIRTH, RELOCATE, WINDOW, WALK, GIBBS, LEAP, LANGEVIN = range(len(MOVES))
 LANDMARKS = 64
 WORK_FLOATS = 512
 
@@ -25,7 +23,18 @@ MODE = record(
     directions=int,  # and of the step in all coordinates for each whitened one
     log_height=float,  # of the chance and the whitener's determinant
 )
+MOVE = record(
+    address=int,  # 0 until the move is needed
+    work=float,
+    is_always_kept=int,
+    repeats=float,  # in a sweep, on average
+    due=float,
+    tried=int,
+    accepted=int,
+    is_shrinking=int,  # a jump keeps its direction until it is refused
+)
 CHAIN = record(
+    address=int,  # its own
     prior=PRIOR,
     scales=SCALES,
     scorer=SCORER,
@@ -46,11 +55,14 @@ CHAIN = record(
     birth_log_odds=(float, MAX_COMPONENTS + 1),  # the centre of a newborn's weight, by the number of others
     birth_odds_scale=float,
     split_share=float,  # of window jumps that take one component, whatever the rest draw
-    repeats=(float, len(MOVES)),  # of each move in a sweep, on average
-    due=(float, len(MOVES)),
-    tried=(int, len(MOVES)),
-    accepted=(int, len(MOVES)),
-    is_shrinking=(int, len(MOVES)),  # a jump keeps its direction until it is refused
+    moves=int,  # the address of MOVE records
+    move_count=int,
+    kicks=(int, 3),  # addresses of the window, birth and relocation among them, for the search
+    is_shrinking=int,  # these four belong to the move being tried; see `move`
+    log_ratio=float,
+    hope=float,
+    is_out_of_room=int,
+    patchwork=int,  # the address of a PATCHWORK record
     size=(float, MAX_COMPONENTS),  # of the last allocation
     sum=(float, MAX_COMPONENTS),
     squares=(float, MAX_COMPONENTS),
@@ -61,6 +73,7 @@ CHAIN = record(
 )
 
 chain_at = record_at(CHAIN)
+move_at = record_at(MOVE)
 mode_at = record_at(MODE)
 geometry_at = record_at(GEOMETRY)
 

@@ -7,7 +7,7 @@ import numpy as np
 from unmix.base.compiling import compiled
 from unmix.base.memory import floats
 from unmix.inference.marginal.occupancy import draw_sizes
-from unmix.inference.marginal.records import MOVES, chain_at
+from unmix.inference.marginal.records import MOVE, chain_at, move_at
 from unmix.inference.marginal.step import step
 from unmix.inference.scoring.likelihood import recut, sheet_at
 from unmix.inference.scoring.sheet import spread_of
@@ -16,7 +16,7 @@ from unmix.model.prior import log_prior
 
 PER_DRAW = ("k", "occupied", "log_likelihood", "log_prior", "balance", "mean_location", "mean_spread")
 PER_COMPONENT = ("weight", "location", "spread", "size")
-_MOVE_COUNT, _PER_DRAW, _PER_COMPONENT = len(MOVES), len(PER_DRAW), len(PER_COMPONENT)
+_MOVE_BYTES, _PER_DRAW, _PER_COMPONENT = MOVE.itemsize, len(PER_DRAW), len(PER_COMPONENT)
 OUTPUTS = _PER_DRAW + _PER_COMPONENT * MAX_COMPONENTS
 
 
@@ -31,14 +31,15 @@ def run_sweeps(address: int, rng: np.random.Generator, draws: int, thin: int, ou
             if chain.cut_size == 0 or sheet_at(scorer.sheet).size > 1.25 * chain.cut_size:
                 recut(scorer, state)
                 chain.cut_size, chain.here_is_current = sheet_at(scorer.sheet).size, False
-            for move in range(_MOVE_COUNT):
-                chain.due[move] += chain.repeats[move]
-                while chain.due[move] >= 1:
+            for index in range(chain.move_count):
+                move = move_at(chain.moves + index * _MOVE_BYTES)
+                move.due += move.repeats
+                while move.due >= 1:
                     moved = step(chain, move, rng)
-                    chain.due[move] -= 1
-                    chain.tried[move] += 1
-                    chain.accepted[move] += moved
-                    chain.is_shrinking[move] ^= not moved
+                    move.due -= 1
+                    move.tried += 1
+                    move.accepted += moved
+                    move.is_shrinking ^= not moved
         draw_sizes(chain, rng)
         sizes = chain.size
         occupied, balance, mean_location, mean_spread = 0.0, 0.0, 0.0, 0.0

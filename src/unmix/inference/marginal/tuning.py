@@ -1,14 +1,15 @@
-"""How often each move is tried, and the laws that births draw from. None of this changes the target."""
+"""Which moves suit a problem, and the laws that births draw from. None of this changes the target."""
 
 import math
 
 import numpy as np
 
 from unmix.base.observations import Array
+from unmix.inference.marginal.move import Setting
 from unmix.inference.marginal.occupancy import MOST_ALLOCATED
 from unmix.model.k_priors import MAX_COMPONENTS
 from unmix.model.kernels.normal import Normal
-from unmix.model.prior import Prior
+from unmix.model.prior import GammaPrecisions, LogNormalSpreads, Prior
 from unmix.model.problem import Problem
 
 
@@ -24,33 +25,34 @@ def allows_gibbs(problem: Problem, prior: Prior, power: float) -> bool:
     )
 
 
-def move_repeats(
-    problem: Problem, prior: Prior, power: float, k: int = 4, leaps: bool = False
-) -> dict[str, float]:
-    """With few rows cheap moves mix best. With many, only those that respect the posterior's ridges do."""
-    rows = power * problem.n
-    if allows_gibbs(problem, prior, power):
-        walk = 0.1 + 2 * (len(problem.outline.wild) > 0)
-        repeats = {
-            "birth": 3,
-            "relocate": 0.1,
-            "window": 1.3,
-            "walk": walk,
-            "gibbs": 1,
-            "langevin": min(rows / 4000, 2),
-        }
-    elif rows < 400:
-        repeats = {"birth": 4, "relocate": 0.3, "window": 2, "walk": 5, "langevin": 0.5 + rows / 400}
-    else:
-        repeats = {"birth": 2, "relocate": 0.3, "window": 2.5, "walk": 1.5, "langevin": 2.5}
-    if rows >= 400:  # a Langevin step costs more the more components there are, and each needs its own jumps
-        repeats |= {move: repeats[move] * max(1, k / 3) for move in ("birth", "window", "walk")}
-        repeats["leap"] = 0.3 * leaps
-    if prior.location is not None:  # components differ in spread alone
-        repeats |= {"birth": repeats["birth"] + 2, "window": 0}
-    if np.isfinite(prior.k.log_pmf(problem.n)).sum() == 1:
-        repeats |= {"birth": 0, "window": 0, "relocate": 1.5}
-    return repeats
+def allows_patches(problem: Problem, prior: Prior, power: float) -> bool:
+    """They take normal components that are all free, and rows that share one error and one rounding."""
+    strata = problem.sketch.strata
+    return (
+        power * problem.n >= 400
+        and isinstance(problem.kernel, Normal)
+        and isinstance(prior.spreads, LogNormalSpreads | GammaPrecisions)
+        and not (prior.shared_spread or prior.known or prior.location is not None)
+        and all(
+            stratum.count[0] > 0
+            and np.isfinite(stratum.width[0])
+            and all(
+                np.allclose([column.min(), column.max()], first[0], rtol=0.01, atol=0)
+                for column, first in ((stratum.side, strata[0].side), (stratum.width, strata[0].width))
+            )
+            for stratum in strata
+        )
+    )
+
+
+def setting_of(problem: Problem, prior: Prior, power: float) -> Setting:
+    return Setting(
+        rows=power * problem.n,
+        allows_gibbs=allows_gibbs(problem, prior, power),
+        has_wild=len(problem.outline.wild) > 0,
+        has_one_location=prior.location is not None,
+        has_one_k=np.isfinite(prior.k.log_pmf(problem.n)).sum() == 1,
+    )
 
 
 def split_share(rows: float) -> float:

@@ -1,6 +1,16 @@
-"""Moves, one file each.
+"""Moves, one file each, in the order of a sweep. `move.py` says what a move supplies."""
 
-A move is a function `(chain, rng) -> float`. It edits `chain.trial`, which arrives as a copy of
-`chain.now`, and returns the log of (reverse proposal density / forward density x Jacobian), or -inf to
-withdraw. `sweep` adds the prior and the likelihood, and decides.
-"""
+from unmix.inference.marginal.moves import birth, gibbs, glide, langevin, leap, refit, switch, walk, window
+
+MOVES = (
+    birth.BIRTH,
+    birth.RELOCATE,
+    window.WINDOW,
+    walk.WALK,
+    gibbs.GIBBS,
+    leap.LEAP,
+    langevin.LANGEVIN,
+    glide.GLIDE,
+    refit.REFIT,
+    switch.SWITCH,
+)

@@ -4,14 +4,15 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
-from unmix.inference.marginal.records import BIRTH, LANDMARKS, draw_logistic, logistic_density
+from unmix.inference.marginal.move import Move, Setting
+from unmix.inference.marginal.records import LANDMARKS, draw_logistic, logistic_density
 from unmix.model.prior import OWN_SPREADS
 from unmix.model.state import place, remove
 
 
 @inner
 def birth_or_death(chain: Any, rng: Any) -> float:
-    return _death(chain, rng) if chain.is_shrinking[BIRTH] else _birth(chain, rng)
+    return _death(chain, rng) if chain.is_shrinking else _birth(chain, rng)
 
 
 @inner
@@ -114,3 +115,16 @@ def _birth_density(chain: Any, weight: float, location: float, log_spread: float
         centre, scale = _spread_law(chain)
         density *= logistic_density(log_spread - centre, scale)
     return density
+
+
+def _births(setting: Setting) -> float:
+    usual = 3 if setting.allows_gibbs else 4 if setting.has_few_rows else 2
+    return 0 if setting.has_one_k else usual * setting.crowd + 2 * setting.has_one_location
+
+
+def _relocations(setting: Setting) -> float:
+    return 1.5 if setting.has_one_k else 0.1 if setting.allows_gibbs else 0.3
+
+
+BIRTH = Move("birth", birth_or_death, 80, _births)
+RELOCATE = Move("relocate", relocate, 160, _relocations)

@@ -9,6 +9,7 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
+from unmix.inference.marginal.move import Move
 from unmix.inference.marginal.occupancy import allocate
 from unmix.inference.scoring.sheet import spread_of
 from unmix.model.prior import (
@@ -102,3 +103,6 @@ def _log_misfit(
     if precision * floor * floor > 1:
         total += size * (log_spread - math.log(floor)) + squares * (precision - 1 / floor**2) / 2
     return total
+
+
+GIBBS = Move("gibbs", gibbs, 600, lambda setting: setting.allows_gibbs, is_always_kept=True)

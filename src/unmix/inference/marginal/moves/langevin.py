@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
+from unmix.inference.marginal.move import Move, Setting
 from unmix.inference.marginal.records import geometry_at
 from unmix.inference.scoring.geometry import (
     displace,
@@ -28,7 +29,7 @@ def survey(chain: Any, address: int, sheet: int, state: Any) -> None:
 
 
 @inner
-def prepare_langevin(chain: Any, rng: Any) -> None:
+def _prepare(chain: Any, rng: Any) -> None:
     """Draw a damping, since no one value suits every k and every part of a ridge, and survey `now`."""
     chain.damping = chain.usual_damping * math.exp(1.2 * rng.standard_normal())
     if chain.here_is_current:
@@ -40,10 +41,10 @@ def prepare_langevin(chain: Any, rng: Any) -> None:
 
 @inner
 def langevin(chain: Any, rng: Any) -> float:
-    """Returns all of the log ratio but the reverse density, which `langevin_return` gives once scored.
-
-    `prepare_langevin` comes first.
-    """
+    if chain.hope > -math.inf:
+        survey(chain, chain.there, chain.scorer.trial_sheet, chain.trial)
+        return _log_return(chain)
+    _prepare(chain, rng)
     here = geometry_at(chain.here)
     share = chain.step_share = 1 - 0.8 * rng.random()
     drift, noise, squares = _drift(here, share), math.sqrt(share * (2 - share)), 0.0
@@ -54,18 +55,13 @@ def langevin(chain: Any, rng: Any) -> float:
     unwhiten(here, chain.step)
     displace(here, chain.prior, chain.trial, chain.step)
     log_forward = here.log_determinant - squares / 2
+    # No direction's information grows by a factor of 100 n.
+    chain.hope = here.log_determinant + here.size * math.log(100 * (1 + chain.scales.rows)) / 2
     return log_weight_jacobian(chain.trial) - log_weight_jacobian(chain.now) - log_forward
 
 
 @inner
-def best_return(chain: Any) -> float:
-    """More than `langevin_return` can be: no direction's information grows by a factor of 100 n."""
-    here = geometry_at(chain.here)
-    return here.log_determinant + here.size * math.log(100 * (1 + chain.scales.rows)) / 2
-
-
-@inner
-def langevin_return(chain: Any) -> float:
+def _log_return(chain: Any) -> float:
     """The log density of the step back. `chain.there` must have been surveyed."""
     there = geometry_at(chain.there)
     share = chain.step_share
@@ -83,3 +79,12 @@ def _drift(geometry: Any, share: float) -> float:
     for p in range(geometry.size):
         squares += geometry.whitened[p] ** 2
     return share * min(1.0, math.sqrt((12 + 3 * geometry.size) / squares))
+
+
+def _repeats(setting: Setting) -> float:
+    if setting.allows_gibbs:
+        return min(setting.rows / 4000, 2)
+    return 0.5 + setting.rows / 400 if setting.has_few_rows else 0.1 if setting.has_table else 2.5
+
+
+LANGEVIN = Move("langevin", langevin, 200, _repeats)

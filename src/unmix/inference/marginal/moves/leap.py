@@ -11,6 +11,7 @@ from typing import Any
 
 from unmix.base.compiling import inner
 from unmix.base.memory import floats, integers
+from unmix.inference.marginal.move import Move
 from unmix.inference.marginal.records import MODE, draw_logistic, geometry_at, logistic_density, mode_at
 from unmix.inference.scoring.geometry import (
     difference,
@@ -165,3 +166,6 @@ def _match(chain: Any, mode: Any, state: Any) -> float:
         taken[chain.order[j]] = True
         total += least
     return total
+
+
+LEAP = Move("leap", leap, 500, lambda setting: 0.3 * (setting.has_atlas and not setting.has_table))

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from unmix.base.compiling import inner
+from unmix.inference.marginal.move import Move, Setting
 from unmix.inference.scoring.geometry import row_width
 from unmix.model.prior import OWN_SPREADS, SHARED_SPREAD, share_spread
 from unmix.model.state import place
@@ -58,3 +59,11 @@ def _scales(chain: Any, j: int, size: float) -> tuple[float, float, float]:
 def _log_return(z: float, scale_ratio: float) -> float:
     """The log ratio of the reverse normal density to the forward one, for a step that was taken."""
     return math.log(scale_ratio) + z * z * (1 - scale_ratio**2) / 2 if z else 0.0
+
+
+def _repeats(setting: Setting) -> float:
+    usual = 0.1 + 2 * setting.has_wild if setting.allows_gibbs else 5 if setting.has_few_rows else 1.5
+    return usual * setting.crowd
+
+
+WALK = Move("walk", walk, 100, _repeats)

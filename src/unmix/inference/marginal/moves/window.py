@@ -17,7 +17,8 @@ from typing import Any
 from unmix.base.compiling import inner
 from unmix.base.jacobi import blur_moments, eigenvalues, polynomials, power_moments, recurrence
 from unmix.base.memory import record, record_at
-from unmix.inference.marginal.records import WINDOW, draw_logistic, logistic_density
+from unmix.inference.marginal.move import Move, Setting
+from unmix.inference.marginal.records import draw_logistic, logistic_density
 from unmix.inference.scoring.geometry import row_width
 from unmix.model.prior import OWN_SPREADS, SHARED_SPREAD, share_spread
 from unmix.model.state import place, remove
@@ -47,7 +48,7 @@ _SIDE_BYTES = _SIDE.itemsize
 @inner
 def window_jump(chain: Any, rng: Any) -> float:
     prior, state = chain.prior, chain.trial
-    grow = not chain.is_shrinking[WINDOW]
+    grow = not chain.is_shrinking
     free = state.k - prior.known - (not grow)  # exchangeable components on the smaller side
     if free < 1 or prior.log_size[state.k + (1 if grow else -1)] == -math.inf:
         return -math.inf
@@ -272,3 +273,12 @@ def _trade_jacobian(small: Any, large: Any, traded: float) -> float:
             term *= (small.atom[i] - small.atom[other]) ** 2 / unit if other != i else 1.0
         growth += term
     return hankel**2 * growth * (traded / unit) / large_norm
+
+
+def _repeats(setting: Setting) -> float:
+    if setting.has_one_k or setting.has_one_location:
+        return 0
+    return (1.3 if setting.allows_gibbs else 2 if setting.has_few_rows else 2.5) * setting.crowd
+
+
+WINDOW = Move("window", window_jump, 600, _repeats)
