@@ -114,7 +114,8 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", choices=("nmix", "large", "command"))
     options = parser.parse_args()
-    unmix.fit(four_normals(500, 0), ess=10, progress=False)  # compiling is timed apart
+    for n in (100, 5000):  # compiling is timed apart
+        unmix.fit(four_normals(n, 0), ess=10, progress=False)
     print("| Work | unmix | Beside | Ratio | Target |\n|---|---|---|---|---|")
     if options.nmix and options.only in (None, "nmix"):
         beside_nmix(options.nmix, options.repeats)

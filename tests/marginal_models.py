@@ -70,7 +70,7 @@ def chain_of(x, prior, moves, rng, power=1.0):
     if moves.keys() & PATCH_MOVES:
         chain.rivals = pack_rivals([(draw_patch(prior, rng), draw_patch(prior, rng)) for _ in range(200)])
     chain.set_moves(moves)
-    chain.record["split_share"] = 0.3
+    chain.record["split_share"], chain.record["bulk"] = 0.3, (-0.5, 0.5)
     if "leap" in moves:
         chart(chain, prior)
     return chain

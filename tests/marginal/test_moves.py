@@ -10,7 +10,13 @@ from scipy.special import gammaln
 from scipy.stats import poisson
 
 from unmix import KPrior
+from unmix.base.observations import observe
 from unmix.inference.marginal import moves
+from unmix.inference.marginal.chain import MarginalChain
+from unmix.model.defaults import default_locations, default_spreads
+from unmix.model.kernels.normal import Normal
+from unmix.model.prior import Prior
+from unmix.model.problem import pose
 
 MOVES = [move.name for move in moves.MOVES]
 CASES = [
@@ -128,3 +134,17 @@ def test_window_jumps_alone_reach_the_whole_prior_on_k(prior):
     )
     k = chain.advance(20_000, 4)["k"]
     assert z_of_shares(k, {size: poisson.pmf(size - 1, 2) for size in range(1, 9)}) < Z_LIMIT
+
+
+@pytest.mark.parametrize("step", [0.1, 1.0, 2.5])
+def test_glides_are_accepted_on_rounded_rows(step):
+    """They are only if the table's rounding agrees with the likelihood's, be it fine or coarse."""
+    rng = np.random.default_rng(4)
+    x = np.round(rng.normal(12 * rng.integers(3, size=50_000) + 0.3) / step) * step
+    problem = pose(observe(x), Normal())
+    prior = Prior(KPrior("fixed", (3,)), default_locations(problem, None), default_spreads(problem))
+    chain = MarginalChain(problem, prior, 1.0, 0, rng)
+    list(chain.warm_up())
+    chain.lay_table()
+    chain.advance(1, 300)
+    assert chain.move("glide")["accepted"] > 0.6 * chain.move("glide")["tried"]

@@ -13,7 +13,7 @@ from unmix.base.compiling import compiled
 from unmix.base.memory import WORD, address_of, record_at
 from unmix.base.panels import ARENA, PANEL, STRATUM, WORK_FLOATS, OutOfRoom, half_of, make_panel, write_rows
 
-_FEW_ROWS = 256  # so few are scored sooner as they are than through rules that need checking
+_FEW_ROWS = 400  # so few are scored sooner as they are than through rules that need checking
 _FIRST_ROOM = 1 << 19  # bytes
 
 arena_at = record_at(ARENA)

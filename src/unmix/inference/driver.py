@@ -25,7 +25,6 @@ CHAINS = 4
 MAX_ESS = 1_000_000
 _LEAST_DRAWS = 100  # in each chain, before its diagnostics mean anything
 _SLICE_SECONDS = 0.1  # how long a chain runs before it looks for Ctrl-C
-_DISCARDS = (0.1, 0.5)  # leading shares of the run to try leaving out
 
 
 class Chain(Protocol):
@@ -134,7 +133,8 @@ def _judge(workers: Sequence["_Worker"], watch: Sequence[str], ess: float) -> tu
     traces = {name: np.stack([worker.trace(name) for worker in workers]) for name in watch}
     arrival = max(map(_arrival, traces.values()))
     tried = []
-    for share in _DISCARDS:
+    # The leading shares to try leaving out. A start fades no slower because more draws are wanted.
+    for share in (0.1 * min(1.0, 1000 / ess), 0.5):
         discard = max(int(share * workers[0].held), arrival)
         diagnostics = diagnose({name: trace[:, discard:] for name, trace in traces.items()}, ess)
         tried.append((discard, diagnostics))

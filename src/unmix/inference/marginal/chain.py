@@ -66,6 +66,7 @@ class MarginalChain:
         power = max(power, 1e-300)
         rows = power * problem.n
         chain["scales"] = (power, rows, problem.outline.side)
+        chain["bulk"] = problem.outline.low, problem.outline.high
         chain["landmarks"] = landmarks(prior, problem.outline)
         chain["birth_log_spread"] = chain["now"]["shared_log_spread"] = usual_log_spread(
             prior, problem.outline

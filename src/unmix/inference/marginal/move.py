@@ -31,7 +31,7 @@ class Setting:
 
     rows: float  # their number, times the power
     allows_gibbs: bool
-    has_wild: bool
+    wild: int  # values far from the bulk
     has_one_location: bool  # components differ in spread alone
     has_one_k: bool
     k: int = 4  # at the mode that the warm-up reached

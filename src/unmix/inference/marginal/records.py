@@ -51,6 +51,7 @@ CHAIN = record(
     damping=float,  # rows' worth of information added to the metric, which shortens steps along curved ridges
     usual_damping=float,  # the tuned centre of its law
     landmarks=(float, LANDMARKS + 1),  # births are equally likely between each pair
+    bulk=(float, 2),  # the range of the rows that are not wild
     birth_log_spread=float,
     birth_log_odds=(float, MAX_COMPONENTS + 1),  # the centre of a newborn's weight, by the number of others
     birth_odds_scale=float,

@@ -49,7 +49,7 @@ def setting_of(problem: Problem, prior: Prior, power: float) -> Setting:
     return Setting(
         rows=power * problem.n,
         allows_gibbs=allows_gibbs(problem, prior, power),
-        has_wild=len(problem.outline.wild) > 0,
+        wild=len(problem.outline.wild),
         has_one_location=prior.location is not None,
         has_one_k=np.isfinite(prior.k.log_pmf(problem.n)).sum() == 1,
     )

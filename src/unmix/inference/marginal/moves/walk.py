@@ -62,7 +62,7 @@ def _log_return(z: float, scale_ratio: float) -> float:
 
 
 def _repeats(setting: Setting) -> float:
-    usual = 0.1 + 2 * setting.has_wild if setting.allows_gibbs else 5 if setting.has_few_rows else 1.5
+    usual = 0.1 + 2 * (setting.wild > 0) if setting.allows_gibbs else 5 if setting.has_few_rows else 1.5
     return usual * setting.crowd
 
 

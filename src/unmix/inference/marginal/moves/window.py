@@ -278,7 +278,7 @@ def _trade_jacobian(small: Any, large: Any, traded: float) -> float:
 def _repeats(setting: Setting) -> float:
     if setting.has_one_k or setting.has_one_location:
         return 0
-    return (1.3 if setting.allows_gibbs else 2 if setting.has_few_rows else 2.5) * setting.crowd
+    return (1 if setting.allows_gibbs else 2 if setting.has_few_rows else 2.5) * setting.crowd
 
 
 WINDOW = Move("window", window_jump, 600, _repeats)

@@ -50,7 +50,7 @@ def factorise(chain: Any, work: Any, size: int, damping: float, sort: bool) -> t
             other[t] = value = value * inverse
             pivot[q] -= value * value
             rest[q] -= value * whitened
-    chain.scorer.work += size * (20 + size * (1.5 + 0.05 * size))
+    chain.scorer.work += size * (12 + size * (1.2 + 0.05 * size))
     return log_determinant, squares
 
 

@@ -17,13 +17,14 @@ PATCH = record(count=int, at=(float, SIZE))
 
 PATCHWORK = record(
     rows=int,
+    counted=float,  # their total weight
     x=int,  # addresses of the table's columns
     root=int,  # of each node's weight
     background=int,  # the density of the components outside the patch
     mix=int,
     scores=int,  # SIZE columns
     blur=float,  # the variance that errors and rounding add
-    flatness=float,  # minus the fourth cumulant of rounding, over 24
+    width=float,  # of the rounding
     rivals=int,  # the address of pairs of PATCH records
     rival_count=int,
     is_searching=int,  # in the warm-up, where jumps need not be reversible
@@ -70,7 +71,8 @@ class Patchwork:
         table[0] += width / 2
         for at, name in enumerate(("x", "root", "background", "mix", "scores")):
             work[name] = address_of(table[at])
-        work["blur"], work["flatness"] = side**2 + width**2 / 12, width**4 / 2880
+        work["counted"] = weights.sum()
+        work["blur"], work["width"] = side**2 + width**2 / 12, width
         self._factor, self._rivals = np.zeros(SIZE * SIZE), rivals
         work["factor"], work["rivals"] = address_of(self._factor), address_of(rivals)
         work["rival_count"] = len(rivals)

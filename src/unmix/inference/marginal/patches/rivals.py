@@ -53,7 +53,7 @@ def _differences(first: Array, second: Array, rng: np.random.Generator) -> list[
     partner = np.where(nearest[nearest] == everyone, nearest, everyone)
     gap = gaps[everyone, partner]
     # No one set of thresholds suits every posterior, so each pair of draws has its own.
-    is_changed, distance = gap > rng.uniform(0.5, 1.5), location + log_spread / 2
+    is_changed, distance = gap > rng.uniform(0.5, 1.5), location + rng.uniform(0, 0.8) * log_spread
     linked, around = distance < 1.5 * np.exp(rng.exponential(0.5)), distance < rng.uniform(1.5, 3)
     linked[everyone, partner] = True
     found, left = [], is_changed.copy()

@@ -1,7 +1,8 @@
 """The log posterior of a patch on the table, with its gradient and Fisher metric.
 
 With the weights' total as a gamma variable, the likelihood is that of a Poisson process. So a patch involves
-only the rows that it reaches. Rounding enters through its second and fourth cumulants.
+only the rows that it reaches. Rounding enters through its second and fourth cumulants, unless it is
+coarser than the component.
 """
 
 import math
@@ -13,7 +14,8 @@ from unmix.base.vectormath import vexp, vlog
 from unmix.inference.marginal.patches.records import LANES, SIZE
 from unmix.model.prior import location_prior
 
-_REACH = 5.5  # spreads, past which a component's density is taken as 0
+_COARSE = 2.5  # a squared width of rounding, in variances, past which its cumulants will not do
+_WALL, _STIFFNESS = 0.05, 1000.0  # a spring stands in for the prior's limit on log spreads
 _ROOT_2PI = math.sqrt(2 * math.pi)
 
 
@@ -29,15 +31,34 @@ def _blocks_below(work: Any, value: float) -> int:
 
 
 @inner
+def _flatness(work: Any, precision: float) -> float:
+    """Minus the standardised fourth cumulant of rounding, over 24."""
+    return (work.width**2 * precision) ** 2 / 2880
+
+
+@inner
+def _unrounded(work: Any, variance: float) -> float:
+    return math.sqrt(max(variance - work.width**2 / 12, 1e-12 * variance))
+
+
+@inner
 def add_density(
     work: Any, weight: float, location: float, variance: float, total: int, out: int
 ) -> tuple[int, int]:
     """Write a weighted density to one column and add it to another. Returns the rows that it reaches."""
     spread = math.sqrt(variance)
-    first = max(_blocks_below(work, location - _REACH * spread) - 1, 0) * LANES
-    last = max(_blocks_below(work, location + _REACH * spread) * LANES, first)
+    reach = spread * (5.5 if weight * work.counted > 100 else 9.0)  # a light one may exist for one far row
+    first = max(_blocks_below(work, location - reach) - 1, 0) * LANES
+    last = max(_blocks_below(work, location + reach) * LANES, first)
     x, sums, own = floats(work.x + WORD * first), floats(total + WORD * first), floats(out + WORD * first)
-    height, scale, flatness = weight / (spread * _ROOT_2PI), 1 / variance, work.flatness / variance**2
+    if work.width**2 > _COARSE * variance:
+        inverse = math.sqrt(0.5) / _unrounded(work, variance)
+        for i in range(last - first):
+            near = (abs(x[i] - location) - work.width / 2) * inverse
+            own[i] = weight * (math.erfc(near) - math.erfc(near + work.width * inverse)) / (2 * work.width)
+            sums[i] += own[i]
+        return first, last
+    height, scale, flatness = weight / (spread * _ROOT_2PI), 1 / variance, _flatness(work, 1 / variance)
     for i in range(last - first):
         square = (x[i] - location) ** 2 * scale
         density = height * vexp(-square / 2 - flatness * (square * (square - 6) + 3))
@@ -70,10 +91,12 @@ def survey(chain: Any, work: Any, patch: Any) -> None:
     work.height, products = height, 0
     for j in range(count):
         _score(work, j, patch.at[3 * j + 1])
+        if work.width**2 * work.unit[3 * j + 1] > _COARSE:
+            chain.scorer.work += 30 * (work.last[j] - work.first[j])
         for other in range(j + 1):
             products += _multiply(work, j, other)
         _add_prior(chain, work, patch, j)
-    chain.scorer.work += 60 + 120 * count + 12 * count * count + 1.2 * (last - first) + 0.7 * products
+    chain.scorer.work += 40 + 80 * count + 8 * count * count + 0.8 * (last - first) + 0.45 * products
 
 
 @inner
@@ -84,9 +107,18 @@ def _score(work: Any, j: int, location: float) -> None:
     column = work.scores + 3 * j * stride + skip
     by_weight, by_location, by_spread = floats(column), floats(column + stride), floats(column + 2 * stride)
     scale = work.unit[3 * j + 1]
-    flatness, own = 4 * work.flatness * scale * scale, 1 - work.blur * scale
+    flatness, own = 4 * _flatness(work, scale), 1 - work.blur * scale
     a, b, c, d, e = 0.0, 0.0, 0.0, 0.0, 0.0
-    for i in range(work.last[j] - work.first[j]):
+    rows, is_coarse = work.last[j] - work.first[j], work.width**2 * scale > _COARSE
+    for i in range(rows if is_coarse else 0):
+        spread = _unrounded(work, 1 / scale)
+        low, high = (x[i] - location - work.width / 2) / spread, (x[i] - location + work.width / 2) / spread
+        gain = mix[i] * work.held[j] / (work.width * _ROOT_2PI)
+        at_low, at_high = gain * math.exp(-low * low / 2), gain * math.exp(-high * high / 2)
+        by_weight[i], by_location[i] = by_weight[i] * mix[i], (at_low - at_high) / spread
+        by_spread[i] = (low * at_low - high * at_high) * own / (scale * spread * spread)
+        a, b, c = a + root[i] * by_weight[i], b + root[i] * by_location[i], c + root[i] * by_spread[i]
+    for i in range(0 if is_coarse else rows):
         distance, share = x[i] - location, by_weight[i] * mix[i]
         square = distance * distance * scale
         along = share * distance * scale * (1 + flatness * (square - 3))
@@ -132,4 +164,9 @@ def _add_prior(chain: Any, work: Any, patch: Any, j: int) -> None:
     work.metric[p * (SIZE + 1)] += concentration
     work.metric[(p + 1) * (SIZE + 1)] += location_precision
     work.metric[(p + 2) * (SIZE + 1)] += precision
+    excess = patch.at[p + 2] + _WALL - chain.prior.most_log_spread
+    if excess > 0:
+        work.height -= _STIFFNESS * excess * excess / 2
+        work.gradient[p + 2] -= _STIFFNESS * excess
+        work.metric[(p + 2) * (SIZE + 1)] += _STIFFNESS
     work.unit[p], work.unit[p + 2], work.held[j] = 1.0, 2.0, rows
