@@ -169,7 +169,7 @@ def test_covariance_structures(covariance):
     assert (first[0, 1] == 0) == (covariance == "diagonal")
 
 
-@pytest.mark.parametrize(("n", "d", "gap"), [(200, 15, 6.0), (24, 30, 14.0)])
+@pytest.mark.parametrize(("n", "d", "gap"), [(200, 15, 5.0), (24, 30, 14.0)])
 def test_few_rows_in_many_columns(n, d, gap):
     rng = np.random.default_rng(3)
     label = np.arange(n) % 2
@@ -191,6 +191,28 @@ def test_many_rows_with_a_rare_cluster_and_a_wild_value():
     parts = [multivariate_normal.logpdf(x, m, c) for m, c in zip(mean[:5], covariance[:5], strict=True)]
     exact = logsumexp(parts, axis=0, b=weight[:5, np.newaxis]).sum()
     assert found.draws.log_likelihood[0, -1] == pytest.approx(exact, abs=3)
+
+
+def test_a_wild_row_that_the_warm_up_meets_late_gets_its_own_mean():
+    x = clusters(4000)[0]
+    for row in range(3):
+        wild = x.copy()
+        wild[row] = 1e9
+        found = quick(wild, ess=20)
+        assert found.components[-1].mean == pytest.approx([1e9] * 3, rel=1e-6)
+        assert np.ptp(np.nanmax(found.draws.mean[..., 0], axis=2)) < 1e6
+
+
+def test_a_limit_on_k_that_few_rows_seldom_reach_leaves_no_cluster_empty():
+    x = np.random.default_rng(0).normal(size=(10, 2))
+    for seed in range(12):
+        draws = unmix.fit(x, prior_k="uniform:3", seed=seed, ess=10, progress=False).draws
+        np.testing.assert_array_equal((draws.size > 0).sum(axis=2), draws.occupied)
+
+
+def test_a_process_that_expects_too_many_clusters_is_refused():
+    with pytest.raises(ValueError, match="Give a smaller concentration"):
+        quick(clusters(300)[0], prior_k="dp:1000")
 
 
 def test_rounded_values_make_no_spikes():

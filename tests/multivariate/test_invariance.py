@@ -5,6 +5,9 @@ import pytest
 from montecarlo import Z_LIMIT, z_difference
 from scipy.stats import wishart
 
+from unmix.inference.multivariate.bridge.builder import BridgeBuilder
+from unmix.inference.multivariate.bridge.path import Path
+from unmix.inference.multivariate.bridge.survey import listed, site_like
 from unmix.inference.multivariate.chain import ColumnsChain
 from unmix.inference.multivariate.guides import review
 from unmix.inference.multivariate.kernel import RECOUNT_IN
@@ -13,18 +16,18 @@ from unmix.model.multinormal import MISSING
 from unmix.model.multinormal_prior import component_prior, mean_prior
 from unmix.model.table import Table
 
-N, D = 6, 3
+D = 3
 SPREAD = np.array([[1.0, 0.4, 0.0], [0.4, 1.0, -0.3], [0.0, -0.3, 1.0]])
 EVERY_MOVE = {"passes": 3, "transfers": 3.0, "births": 2.0, "splits": 2.0, "guided": 1.0, "poolings": 1.0}
 
 
-def make_chain(covariance, prior_k, noise, moves):
-    table = Table(np.zeros((N, D)), noise, np.zeros(D), np.ones(D), SPREAD, np.zeros(D), np.zeros(D), ())
-    prior = component_prior(SPREAD, table.rounding, N, covariance)
+def make_chain(covariance, prior_k, noise, moves, n):
+    table = Table(np.zeros((n, D)), noise, np.zeros(D), np.ones(D), SPREAD, np.zeros(D), np.zeros(D), ())
+    prior = component_prior(SPREAD, table.rounding, n, covariance)
     # Means close together keep the labels uncertain, and make the prior on them matter.
     prior = prior._replace(mean=mean_prior(SPREAD, 1e-300, 1e-300, 1.0))
-    chain = ColumnsChain(table, prior, parse_k_prior(prior_k, N), 1.0, True, np.random.default_rng(1))
-    chain.plan = chain.plan._replace(picking=np.linspace(0, 1, N + 1) ** 1.5, **moves)
+    chain = ColumnsChain(table, prior, parse_k_prior(prior_k, n), 1.0, True, np.random.default_rng(1))
+    chain.plan = chain.plan._replace(picking=np.linspace(0, 1, n + 1) ** 1.5, **moves)
     if "guided" in moves:  # ordinary splits supply the guides
         chain.plan = chain.plan._replace(splits=2.0, guided=0.0)
     return chain
@@ -36,16 +39,16 @@ def draw_wishart(rng, df, scale, block):
     return wishart.rvs(df, scale, random_state=rng)
 
 
-def draw_prior(rng, prior, prior_k):
+def draw_prior(rng, prior, prior_k, n):
     """Labels, means, precisions, shape and pooling, straight from the model's definition."""
     if prior_k.is_dirichlet_process:
         label = [0]
-        for i in range(1, N):
+        for i in range(1, n):
             opens = rng.random() * (i + prior_k.parameters[0]) > i
             label.append(max(label) + 1 if opens else label[rng.integers(i)])
     else:
         k = 1 + rng.poisson(prior_k.parameters[0])
-        label = rng.choice(k, N, p=rng.dirichlet(np.ones(k)))
+        label = rng.choice(k, n, p=rng.dirichlet(np.ones(k)))
     label = np.unique(label, return_inverse=True)[1]
     t, base = label.max() + 1, prior.block - 1
     pooling = base + np.exp(
@@ -62,7 +65,7 @@ def draw_prior(rng, prior, prior_k):
 
 
 def draw_values(rng, label, means, whiteners):
-    return means[label] + np.linalg.solve(whiteners[label], rng.normal(size=(N, D, 1)))[..., 0]
+    return means[label] + np.linalg.solve(whiteners[label], rng.normal(size=(len(label), D, 1)))[..., 0]
 
 
 def figures(label, means, whiteners, shape, pooling, values):
@@ -86,32 +89,60 @@ def figures(label, means, whiteners, shape, pooling, values):
     ]
 
 
-def worst_z(covariance, prior_k, noise=None, moves=EVERY_MOVE, rounds=4000, log_error=0.0):
+def bridges(chain, rates):
+    """A function that tries bridges at two sites, and returns how many were accepted.
+
+    The sites follow the shape alone, which a bridge leaves as it is.
+    """
+    clusters, rows, cumulative = chain.clusters, chain.rows, np.append(0.0, np.cumsum(rates))
+    rows.log_density[:] = np.linspace(-5, -1, len(rows.label))  # some rows of resting clusters are left out
+    builder = BridgeBuilder(chain._rng, chain.prior, chain.partition, clusters, rows, chain._space)
+    path = Path(length=3.0, step=0.5, reach=100.0, heat=0.3)
+
+    def cross():
+        shape = np.tril(clusters.shape) + np.tril(clusters.shape, -1).T
+        sites = listed(
+            [
+                site_like(5, np.array([1.0, 0, -0.8]), shape),
+                site_like(3, np.array([-1.0, -1.0, 0.5]), 0.9 * shape),
+            ]
+        )
+        sites.worth[:] = 5.0, 4.0
+        return sum(builder.attempt(sites, cumulative, 1, path).moved for _ in range(24))
+
+    return cross
+
+
+def worst_z(covariance, prior_k, noise=None, moves=EVERY_MOVE, rounds=4000, log_error=0.0, bridge_rates=None):
     """Alternate sweeps with fresh data, and compare with independent draws from the prior."""
     rng = np.random.default_rng(0)
-    chain = make_chain(covariance, prior_k, noise, moves)
-    prior, prior_k, clusters, rows = chain.prior, parse_k_prior(prior_k, N), chain.clusters, chain.rows
+    n = 16 if bridge_rates else 6  # clusters of a row or two take no part in a bridge
+    chain = make_chain(covariance, prior_k, noise, moves, n)
+    prior, prior_k, clusters, rows = chain.prior, parse_k_prior(prior_k, n), chain.clusters, chain.rows
     direct = []
     for _ in range(rounds // 3):
-        state = draw_prior(rng, prior, prior_k)
+        state = draw_prior(rng, prior, prior_k, n)
         direct.append(figures(*state, draw_values(rng, *state[:3])))
     t = clusters.occupied[0] = len(state[1])
     rows.label[:], clusters.mean[:t], clusters.whitener[:t], clusters.shape[:], clusters.pooling[0] = state
     chain.partition.log_v[:] += log_error * np.arange(len(chain.partition.log_v))
-    chained = []
+    clusters.size[:t] = np.bincount(rows.label)
+    chained, crossed, cross = [], 0, bridges(chain, bridge_rates) if bridge_rates else lambda: 0
     for done in range(rounds):
         if done == 200 and "guided" in moves:
             assert review(chain.guides) > 0
             chain.plan = chain.plan._replace(**moves)
         rows.values[:] = draw_values(rng, rows.label, clusters.mean, clusters.whitener)
         if noise is not None:
-            errors = np.sqrt(noise) * rng.normal(size=(N, D))
+            errors = np.sqrt(noise) * rng.normal(size=(n, D))
             rows.observed[:] = np.where(noise < MISSING, rows.values + errors, 0)
         chain.tally[RECOUNT_IN] = 0
         chain.advance(1, 2)
+        crossed += cross()
         state = rows.label, clusters.mean, clusters.whitener, clusters.shape, clusters.pooling[0]
         chained.append(figures(*state, rows.values))
     pairs = zip(np.transpose(chained), np.transpose(direct), strict=True)
+    assert not bridge_rates or crossed > rounds / 10
     assert np.ptp(np.array(chained)[:, 0]) >= 3
     return max(abs(z_difference(ours, theirs)) for ours, theirs in pairs if np.std(theirs) > 1e-9)
 
@@ -137,9 +168,25 @@ def test_each_move_under_a_dirichlet_process(moves):
     assert worst_z("adaptive", "dp:1.5", moves={"poolings": 1.0} | moves) < Z_LIMIT
 
 
+@pytest.mark.parametrize(
+    ("covariance", "prior_k"),
+    [("adaptive", "poisson:2"), ("adaptive", "dp:0.7"), ("shared", "poisson:2"), ("diagonal", "poisson:2")],
+)
+def test_births_and_deaths_by_bridges_alone(covariance, prior_k):
+    rates = [2, 1, 0, 1, 3, 0]
+    assert worst_z(covariance, prior_k, moves={"poolings": 1.0}, bridge_rates=rates) < Z_LIMIT
+
+
+def test_bridges_that_stay():
+    rates = [0, 0, 1, 0, 0, 1]
+    assert (
+        worst_z("adaptive", "poisson:2", moves={"births": 2.0, "poolings": 1.0}, bridge_rates=rates) < Z_LIMIT
+    )
+
+
 @pytest.mark.parametrize("kind", ["missing", "errors"])
 def test_with_missing_values_and_with_errors(kind):
-    noise = np.zeros((N, D))
+    noise = np.zeros((6, D))
     if kind == "errors":
         noise[:5] = np.random.default_rng(2).uniform(0.05, 1.5, (5, D))
         noise[0, 2] = 0

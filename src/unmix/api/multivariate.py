@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.api.samplers import check_concentration
 from unmix.base.columns import per_row
 from unmix.base.observations import check_counts
 from unmix.inference.driver import Run, run_chains
@@ -18,6 +19,7 @@ from unmix.results.result import Draws
 
 _WORK_CAP = 30.0  # nominal seconds for each chain
 _WORK_CAP_PER_VALUE = 1e-5
+_PATIENCE = 12.0
 
 
 def fit_columns(
@@ -54,6 +56,8 @@ def fit_columns(
     n = len(source_rows)
     table = make_table(values, errors, names, np.random.default_rng(run.seed).permutation(source_rows))
     prior_k = choose_k_prior(prior_k, k, n)
+    if prior_k.is_dirichlet_process:
+        check_concentration(prior_k, n)
     prior = component_prior(table.spread, table.rounding, n, covariance)
 
     draws, diagnostics = run_chains(
@@ -61,6 +65,7 @@ def fit_columns(
         ("k", "occupied", "log_likelihood"),
         run,
         _WORK_CAP + _WORK_CAP_PER_VALUE * n * d,
+        patience=_PATIENCE,
     )
     remove_excess(draws["covariance"], table.excess)
     draws["covariance"] *= np.outer(table.scale, table.scale)

@@ -3,7 +3,7 @@
 import math
 
 from unmix.api.column import Column
-from unmix.model.k_priors import MAX_COMPONENTS
+from unmix.model.k_priors import MAX_COMPONENTS, KPrior
 from unmix.model.prior import Prior
 
 SAMPLERS = ("marginal", "allocation")
@@ -32,7 +32,7 @@ def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: flo
             if clash:
                 raise ValueError(f"{name} cannot be combined with {what}. Leave it out, or {way_out}.")
     if is_process:
-        _check_concentration(prior.k.parameters[0], n)
+        check_concentration(prior.k, n)
     if sampler == "allocation" and n > MOST_ALLOCATED_ROWS:
         raise ValueError(
             f"sampler='allocation' visits every row, and takes at most {MOST_ALLOCATED_ROWS:,}, not {n:,}. "
@@ -50,7 +50,8 @@ def _suits_allocation(prior: Prior, n: int) -> bool:
     return n <= _FEW_ROWS * max(1, concentration) and not (prior.shared_spread and concentration < 1)
 
 
-def _check_concentration(concentration: float, n: int) -> None:
+def check_concentration(process: KPrior, n: int) -> None:
+    [concentration] = process.parameters
     if (expected := concentration * math.log1p(n / concentration)) > MAX_COMPONENTS:
         raise ValueError(
             f"prior_k='dp:{concentration:g}' expects about {expected:,.0f} clusters among {n:,} rows, and "

@@ -4,11 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
-
-Floats = NDArray[np.float64]
 
 as_index: Any = np.int64
 """Numba compiles a callee again for each literal or narrower integer that it is given. This prevents that."""
@@ -17,7 +15,7 @@ _LEAST_PIVOT = 1e-14  # as a share of its diagonal entry; anything smaller is ro
 
 
 @inner
-def cholesky(matrix: Floats) -> bool:
+def cholesky(matrix: Array) -> bool:
     """Replace `matrix` by L, where L L' = matrix, and say whether it was positive definite.
 
     If it was not, L is still finite and belongs to a nearby matrix.
@@ -38,7 +36,7 @@ def cholesky(matrix: Floats) -> bool:
 
 
 @inner
-def divide(matrix: Floats, factor: Floats) -> None:
+def divide(matrix: Array, factor: Array) -> None:
     """Multiply `matrix` on the right by the inverse of `factor`."""
     for b in range(len(matrix) - 1, -1, -1):
         inverse = 1 / factor[b, b]
@@ -50,7 +48,7 @@ def divide(matrix: Floats, factor: Floats) -> None:
 
 
 @inner
-def multiply(matrix: Floats, factor: Floats) -> None:
+def multiply(matrix: Array, factor: Array) -> None:
     """Multiply `matrix` on the right by `factor`."""
     for b in range(len(matrix)):
         for a in range(b, len(matrix)):
@@ -61,7 +59,7 @@ def multiply(matrix: Floats, factor: Floats) -> None:
 
 
 @inner
-def invert(factor: Floats, out: Floats) -> None:
+def invert(factor: Array, out: Array) -> None:
     for a in range(len(out)):
         for b in range(a):
             out[a, b] = 0.0
@@ -70,7 +68,7 @@ def invert(factor: Floats, out: Floats) -> None:
 
 
 @inner
-def solve(factor: Floats, vector: Floats) -> None:
+def solve(factor: Array, vector: Array) -> None:
     """Multiply `vector` on the left by the inverse of `factor`."""
     for a in range(len(factor)):
         total = vector[a]
@@ -80,7 +78,7 @@ def solve(factor: Floats, vector: Floats) -> None:
 
 
 @inner
-def add_gram(factor: Floats, times: float, out: Floats) -> None:
+def add_gram(factor: Array, times: float, out: Array) -> None:
     """Add `times` * factor' factor to `out`."""
     for c in range(len(factor)):
         for a in range(c + 1):
@@ -90,7 +88,7 @@ def add_gram(factor: Floats, times: float, out: Floats) -> None:
 
 
 @inner
-def add_square(factor: Floats, times: float, out: Floats) -> None:
+def add_square(factor: Array, times: float, out: Array) -> None:
     """Add `times` * factor factor' to `out`."""
     for a in range(len(factor)):
         for b in range(a + 1):
@@ -101,21 +99,21 @@ def add_square(factor: Floats, times: float, out: Floats) -> None:
 
 
 @inner
-def assign(out: Floats, times: float, matrix: Floats) -> None:
+def assign(out: Array, times: float, matrix: Array) -> None:
     for a in range(len(out)):
         for b in range(a + 1):
             out[a, b] = times * matrix[a, b]
 
 
 @inner
-def add(out: Floats, times: float, matrix: Floats) -> None:
+def add(out: Array, times: float, matrix: Array) -> None:
     for a in range(len(out)):
         for b in range(a + 1):
             out[a, b] += times * matrix[a, b]
 
 
 @inner
-def add_outer(out: Floats, times: float, vector: Floats) -> None:
+def add_outer(out: Array, times: float, vector: Array) -> None:
     for a in range(len(out)):
         entry = times * vector[a]
         for b in range(a + 1):
@@ -123,7 +121,7 @@ def add_outer(out: Floats, times: float, vector: Floats) -> None:
 
 
 @inner
-def trace_of_product(first: Floats, second: Floats) -> float:
+def trace_of_product(first: Array, second: Array) -> float:
     """For two symmetric matrices."""
     total = 0.0
     for a in range(len(first)):
@@ -134,7 +132,7 @@ def trace_of_product(first: Floats, second: Floats) -> float:
 
 
 @inner
-def log_determinant(factor: Floats) -> float:
+def log_determinant(factor: Array) -> float:
     total, product = 0.0, 1.0
     for a in range(len(factor)):
         product *= factor[a, a]
@@ -144,7 +142,7 @@ def log_determinant(factor: Floats) -> float:
 
 
 @inner
-def squared_distance(whitener: Floats, point: Floats, centre: Floats) -> float:
+def squared_distance(whitener: Array, point: Array, centre: Array) -> float:
     """|whitener (point - centre)|^2."""
     total = 0.0
     for a in range(len(whitener)):

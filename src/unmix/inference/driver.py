@@ -25,6 +25,7 @@ CHAINS = 4
 MAX_ESS = 1_000_000
 _LEAST_DRAWS = 100  # in each chain, before its diagnostics mean anything
 _SLICE_SECONDS = 0.1  # how long a chain runs before it looks for Ctrl-C
+_PATIENT_GROWTH = 1.3  # of a round past the cap, so that little is run beyond the need
 
 
 class Chain(Protocol):
@@ -71,11 +72,13 @@ def run_chains(
     run: Run,
     work_cap: float,
     confer: Callable[[Callable[[], Block], Diagnostics], None] | None = None,
+    patience: float = 1.0,
 ) -> tuple[Block, Diagnostics]:
     """Sample until every quantity in `watch` has `run.ess` effective draws and a small R-hat.
 
     `start(index, generator)` makes a chain; even and odd indices should start far apart. A chain stops
     near `work_cap` nominal seconds, which is scaled up by `run.effort` and by an `ess` above 1,000.
+    It may take `patience` times that for as long as this looks likely to be enough.
     Between rounds, while all chains rest, `confer` may tune their moves. It gets a function that gives
     the draws so far, and their diagnostics. Rounds lengthen geometrically, so tuning dies away.
     Returns arrays of chains x draws x ..., and their diagnostics.
@@ -105,6 +108,9 @@ def run_chains(
                 discard, diagnostics = _judge(workers, watch, run.ess)
                 progress.latest = diagnostics
                 room = min(worker.room(work_cap) for worker in workers)
+                furthest = min(worker.room(patience * work_cap) for worker in workers)
+                if _is_within_reach(diagnostics, furthest):
+                    room = max(room, min(furthest, _PATIENT_GROWTH))
                 if diagnostics.converged or room < 1.1:
                     return {
                         name: values[:, discard:] for name, values in _stack(workers).items()
@@ -150,6 +156,11 @@ def _arrival(trace: NDArray[Any]) -> int:
     """
     later = trace[:, trace.shape[1] // 2 :]
     return int(((trace >= later.min()) & (trace <= later.max())).argmax(axis=1).max())
+
+
+def _is_within_reach(diagnostics: Diagnostics, room: float) -> bool:
+    """A slow run's effective draws are poorly known, so the more room is left, the more it is forgiven."""
+    return diagnostics.target_ess / diagnostics.ess < 1.5 * max(room, 0.0) ** 1.3
 
 
 def _growth(diagnostics: Diagnostics) -> float:

@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import exact, inner
 from unmix.base.vectormath import vexp, vlog
 
-Floats = NDArray[np.float64]
 Four = tuple[float, float, float, float]
 
 TILE = 256
@@ -23,7 +23,7 @@ MISSING = 1e60
 """A missing value is read as one whose error has this variance, which no standardised spread comes near."""
 
 
-def aligned_zeros(*shape: int) -> Floats:
+def aligned_zeros(*shape: int) -> Array:
     """Zeros that start on a cache line, where vector loads are a third quicker."""
     spare = np.zeros(math.prod(shape) + 8)
     skip = -spare.ctypes.data % 64 // 8
@@ -31,7 +31,7 @@ def aligned_zeros(*shape: int) -> Floats:
 
 
 @inner
-def gather(table: Floats, rows: NDArray[np.int32], tile: Floats) -> None:
+def gather(table: Array, rows: NDArray[np.int32], tile: Array) -> None:
     """Copy `rows` of a rows x columns `table` to the front of `tile`."""
     for a in range(table.shape[1]):
         for i in range(len(rows)):
@@ -39,7 +39,7 @@ def gather(table: Floats, rows: NDArray[np.int32], tile: Floats) -> None:
 
 
 @exact
-def _four_weights(whitener: Floats, a: int, b: int) -> Four:
+def _four_weights(whitener: Array, a: int, b: int) -> Four:
     """Entries b..b + 3 of row a, with zeros outside the triangle."""
     last = a if a < len(whitener) else -1
     return (
@@ -57,7 +57,7 @@ def _dot(start: float, w: Four, x: Four) -> float:
 
 @inner
 def score_exact(
-    tile: Floats, start: int, mean: Floats, whitener: Floats, level: float, out: Floats, partial: Floats
+    tile: Array, start: int, mean: Array, whitener: Array, level: float, out: Array, partial: Array
 ) -> None:
     """out = level - |whitener (row - mean)|^2 / 2, for at most TILE rows of `tile` from `start`.
 
@@ -107,7 +107,7 @@ def score_exact(
 
 
 @inner
-def eliminate(system: Floats, noise: Floats, count: int) -> None:
+def eliminate(system: Array, noise: Array, count: int) -> None:
     """Gaussian elimination of one system for each of `count` rows.
 
     On entry `system[a, b, i]` is row i's covariance, before its error variances `noise[a, i]` are added,
@@ -130,7 +130,7 @@ def eliminate(system: Floats, noise: Floats, count: int) -> None:
 
 
 @inner
-def substitute(system: Floats, count: int) -> None:
+def substitute(system: Array, count: int) -> None:
     """After `eliminate`, leave (covariance + noise)^-1 residual in `system[d]`."""
     d = len(system) - 1
     for a in range(d - 1, -1, -1):
@@ -146,7 +146,7 @@ def substitute(system: Floats, count: int) -> None:
 
 @inner
 def score_noisy(
-    tile: Floats, noise: Floats, mean: Floats, covariance: Floats, level: float, out: Floats, system: Floats
+    tile: Array, noise: Array, mean: Array, covariance: Array, level: float, out: Array, system: Array
 ) -> None:
     """out = level + the log density of what was observed, for rows whose errors have variances `noise`."""
     d, count = len(mean), len(out)
@@ -169,7 +169,7 @@ def score_noisy(
 
 
 @inner
-def exponentiate(scores: Floats, k: int, count: int, peak: Floats, total: Floats) -> None:
+def exponentiate(scores: Array, k: int, count: int, peak: Array, total: Array) -> None:
     """Replace `scores[:k, :count]` by exp(score - peak), where `peak` is each row's greatest, and add up."""
     for i in range(count):
         peak[i] = scores[0, i]

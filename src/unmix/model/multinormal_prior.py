@@ -15,12 +15,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
 from unmix.base.vectormath import vexp
-
-Floats = NDArray[np.float64]
 
 COVARIANCES = ("adaptive", "full", "shared", "diagonal")
 _WILD_SHARE, _NARROW_SHARE, _NARROW_VARIANCE = 0.01, 1e-5, 0.6
@@ -36,7 +34,7 @@ class MeanPrior(NamedTuple):
     columns, and its share is too small to matter in few.
     """
 
-    whitener: Floats
+    whitener: Array
     wild_share: float
     narrow_share: float
     narrowing: float
@@ -53,8 +51,8 @@ class ComponentPrior(NamedTuple):
     """
 
     mean: MeanPrior
-    shape_rate: Floats
-    rounding: Floats
+    shape_rate: Array
+    rounding: Array
     shape_df: float
     least_pooling: float
     most_pooling: float
@@ -62,7 +60,7 @@ class ComponentPrior(NamedTuple):
     shared: bool
 
 
-def mean_prior(covariance: Floats, wild_share: float, narrow_share: float, narrowing: float) -> MeanPrior:
+def mean_prior(covariance: Array, wild_share: float, narrow_share: float, narrowing: float) -> MeanPrior:
     whitener, d = whiteners(covariance), len(covariance)
     determinant = float(np.log(np.diag(whitener)).sum())
     normal = determinant - d / 2 * math.log(2 * math.pi)
@@ -79,7 +77,7 @@ def mean_prior(covariance: Floats, wild_share: float, narrow_share: float, narro
     )
 
 
-def component_prior(spread: Floats, rounding: Floats, n: int, covariance: str) -> ComponentPrior:
+def component_prior(spread: Array, rounding: Array, n: int, covariance: str) -> ComponentPrior:
     """The default prior for `n` rows whose overall covariance is `spread`."""
     d = len(spread)
     block = 1 if covariance == "diagonal" else d
@@ -105,13 +103,13 @@ def component_prior(spread: Floats, rounding: Floats, n: int, covariance: str) -
     )
 
 
-def whiteners(covariances: Floats) -> Floats:
+def whiteners(covariances: Array) -> Array:
     """The lower triangles W with W'W = covariance^-1, for any stack of covariances."""
     steadied = covariances * (1 + 1e-13 * np.eye(covariances.shape[-1]))
     return np.tril(np.linalg.inv(np.linalg.cholesky(steadied)))
 
 
-def remove_excess(covariances: Floats, excess: Floats) -> None:
+def remove_excess(covariances: Array, excess: Array) -> None:
     """Take each column's `excess` variance out of covariances, which may be padded with NaN.
 
     No direction loses more than half its variance.
@@ -125,7 +123,7 @@ def remove_excess(covariances: Floats, excess: Floats) -> None:
 
 
 @inner
-def log_mean_prior(prior: MeanPrior, mean: Floats) -> float:
+def log_mean_prior(prior: MeanPrior, mean: Array) -> float:
     distance = 0.0
     for a in range(len(mean)):
         entry = 0.0

@@ -1,5 +1,6 @@
 """One chain of the allocation sampler: its start, its warm-up and its draws."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from unmix.inference.driver import Block
 from unmix.inference.multivariate import kernel, tuning
+from unmix.inference.multivariate.bridge.builder import BridgeBuilder
 from unmix.inference.multivariate.guides import new_guides, review
 from unmix.inference.multivariate.kernel import Plan, Record, run_sweeps
 from unmix.inference.multivariate.ledger import new_ledger
@@ -27,6 +29,8 @@ _WILD = 50.0
 _FIRST_REVIEW = 500
 _SEARCH_ROWS = 25_000
 _LENIENCY = 10.0
+_SLOW = 0.5  # nominal seconds of sampling
+_BRIDGE_SPELL = 0.004
 
 
 class ColumnsChain:
@@ -54,7 +58,9 @@ class ColumnsChain:
         self._all_rows = new_rows(table.values, table.noise)
         self._trial, self._pair, self._space = new_clusters(d), new_pair(n, d), new_space(d)
         self._ledger = new_ledger(d)
-        self._next_review = np.inf
+        self._next_review, self._warm_work, self._warm_sweeps = np.inf, 0.0, 0.0
+        self.builder: BridgeBuilder | None = None
+        self.bridge_seconds = 0.0  # for each sweep
         self.take_rows(min(n, max(_FIRST_ROWS, 40 * d)))
 
     def take_rows(self, count: int) -> None:
@@ -90,7 +96,13 @@ class ColumnsChain:
         clusters.pooling[0] = min(self.prior.most_pooling, self.prior.least_pooling + self.prior.block)
         clusters.shape[:] = np.linalg.inv(self.prior.shape_rate) * self.prior.shape_df / 2
         clusters.whitener[: len(used)] = np.eye(d)
-        clusters.mean[: len(used)] = 1e150  # so improbable that the first draw replaces it
+
+    def _forget_parameters(self) -> None:
+        """Make them so improbable that the next draw replaces them.
+
+        A draw is otherwise refused while a mean lags behind a wild row, where the prior is far higher.
+        """
+        self.clusters.mean[:] = 1e150
 
     def warm_up(self) -> Iterator[None]:
         """Find the clusters in a few rows, then take in more rows by stages."""
@@ -113,8 +125,9 @@ class ColumnsChain:
             rounds = 4
         if n <= _SEARCH_ROWS and self.plan.passes > 1:
             yield from self._anneal()
-        self._next_review = self.tally[kernel.SWEEPS] + _FIRST_REVIEW
-        self.tally[kernel.RECOUNT_IN] = 0
+        self._warm_work, self._warm_sweeps = self.work, self.tally[kernel.SWEEPS]
+        self._next_review = self._warm_sweeps + _FIRST_REVIEW
+        self.tally[[kernel.JUMPS, kernel.RECOUNT_IN]] = 0
 
     def _break_open(self) -> Iterator[None]:
         """The first splits of one cluster are the hardest. Let them through, and let them settle."""
@@ -170,7 +183,7 @@ class ColumnsChain:
             *clusters,
         ]
         best, failures = self._run(6, 1).log_likelihood.mean(), 0
-        while failures < (30 if len(label) <= 2 * _FIRST_ROWS else 6):
+        while clusters.occupied[0] == t and failures < (30 if len(label) <= 2 * _FIRST_ROWS else 6):
             before = [array.copy() for array in held]
             gone = self._rng.integers(t)
             distance = np.square(
@@ -197,10 +210,11 @@ class ColumnsChain:
         return int(np.sum(self.clusters.size[: self.clusters.occupied[0]] > len(self.rows.label) / 200))
 
     def _sweep(self, sweeps: int) -> Iterator[None]:
-        """Run without keeping draws, in calls that lengthen until they take a while."""
+        """Warm up without keeping draws, in calls that lengthen until they take a while."""
         step = 1
         while sweeps > 0:
             before = self.work
+            self._forget_parameters()
             self._run(1, min(step, sweeps))
             sweeps -= step
             step *= 4 if self.work - before < 0.02 else 1
@@ -222,7 +236,8 @@ class ColumnsChain:
             self._next_review = 2 * self.tally[kernel.SWEEPS]
             self.plan = tuning.with_quiet_rows(self.plan, np.maximum(self._doubt, self.rows.doubt))
             self._revise(1 / 4)
-        record = self._run(draws, thin)
+            self._plan_bridges()
+        record = self._run_with_bridges(self.builder, draws, thin) if self.builder else self._run(draws, thin)
         block = record._asdict()
         present = np.arange(record.k.max()) < record.k[:, np.newaxis]
         for name in ("size", "weight", "mean", "covariance"):
@@ -230,6 +245,32 @@ class ColumnsChain:
             padded[present] = block[name][: present.sum()]
             block[name] = padded
         return block
+
+    def _plan_bridges(self) -> None:
+        """Bridges take long to compile, so they start only once a run has shown itself to be slow."""
+        sampled, builder = self.work - self._warm_work, self.builder
+        if builder is None:
+            if sampled < _SLOW or not tuning.suits_bridges(self.plan, self.prior):
+                return
+            builder = BridgeBuilder(
+                self._rng, self.prior, self.partition, self.clusters, self.rows, self._space
+            )
+        sweeps, sweeping = self.tally[kernel.SWEEPS] - self._warm_sweeps, sampled - builder.work
+        share = tuning.bridge_share(
+            self.plan, builder.jumps, builder.work, self.tally[kernel.JUMPS], sweeping
+        )
+        self.builder, self.bridge_seconds = builder, sweeping / sweeps * share / (1 - share)
+
+    def _run_with_bridges(self, builder: BridgeBuilder, draws: int, thin: int) -> Record:
+        records, most = [], math.ceil(_BRIDGE_SPELL / self.bridge_seconds)
+        for _ in range(draws):
+            for done in range(0, thin, most):
+                sweeps, before = min(most, thin - done), builder.work
+                builder.run(sweeps * self.bridge_seconds)
+                self.work, self.tally[kernel.RECOUNT_IN] = self.work + builder.work - before, 0
+                record = self._run(1, sweeps)
+            records.append([values[: record.k[0]].copy() for values in record])
+        return Record._make(map(np.concatenate, zip(*records, strict=True)))
 
     def _run(self, draws: int, thin: int) -> Record:
         (n, d), before = self.rows.values.shape, self.tally.copy()

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
 from unmix.base.triangular import (
     add,
@@ -23,13 +24,13 @@ from unmix.base.triangular import (
     solve,
     trace_of_product,
 )
-from unmix.inference.multivariate.state import Clusters, Floats, copy_cluster, copy_clusters
+from unmix.inference.multivariate.state import Clusters, copy_cluster, copy_clusters
 from unmix.inference.multivariate.variates import accepts, draw_normal, next_gamma, next_normal
 from unmix.model.multinormal_prior import ComponentPrior, log_mean_prior
 
 
 @inner
-def factorise(matrix: Floats, block: int) -> bool:
+def factorise(matrix: Array, block: int) -> bool:
     """`cholesky`, after dropping the entries that a diagonal model does not have."""
     if block > 1:
         return cholesky(matrix)
@@ -43,9 +44,7 @@ def factorise(matrix: Floats, block: int) -> bool:
 
 
 @inner
-def draw_wishart(
-    rng: Generator, df: float, rate_factor: Floats, block: int, root: Floats, echo: float
-) -> None:
+def draw_wishart(rng: Generator, df: float, rate_factor: Array, block: int, root: Array, echo: float) -> None:
     """Redraw the W with W'W ~ Wishart(df, rate^-1), by Bartlett's decomposition run from the last column."""
     d = len(root)
     if echo != 0:
@@ -59,7 +58,7 @@ def draw_wishart(
 
 
 @inner
-def log_wishart_integral(df: float, rate_factor: Floats, block: int) -> float:
+def log_wishart_integral(df: float, rate_factor: Array, block: int) -> float:
     """The log of a Wishart's normalising integral, less powers of 2 and pi that `evidence` restores."""
     total = -df * log_determinant(rate_factor)
     for a in range(len(rate_factor)):
@@ -68,7 +67,7 @@ def log_wishart_integral(df: float, rate_factor: Floats, block: int) -> float:
 
 
 @inner
-def posterior_rate(prior: ComponentPrior, clusters: Clusters, first: int, stop: int, out: Floats) -> float:
+def posterior_rate(prior: ComponentPrior, clusters: Clusters, first: int, stop: int, out: Array) -> float:
     """Factorise the rate of the precision that clusters first..stop - 1 share. Returns its df."""
     df = clusters.pooling[0]
     assign(out, df, clusters.shape)
@@ -82,7 +81,7 @@ def posterior_rate(prior: ComponentPrior, clusters: Clusters, first: int, stop: 
 
 
 @inner
-def evidence(prior: ComponentPrior, clusters: Clusters, matrix: Floats) -> float:
+def evidence(prior: ComponentPrior, clusters: Clusters, matrix: Array) -> float:
     """log p(rows, shape | partition, pooling) up to a constant, with each mean's prior read at its centre."""
     t, d = clusters.occupied[0], len(matrix)
     assign(matrix, clusters.pooling[0], clusters.shape)
@@ -120,7 +119,7 @@ def draw_flat(
     clusters: Clusters,
     first: int,
     stop: int,
-    matrix: Floats,
+    matrix: Array,
     echo: float,
 ) -> None:
     """Redraw the parameters of clusters first..stop - 1, reversibly under their flat posterior."""
@@ -140,7 +139,7 @@ def draw_flat(
 
 
 @inner
-def _log_priors(prior: ComponentPrior, means: Floats) -> float:
+def _log_priors(prior: ComponentPrior, means: Array) -> float:
     total = 0.0
     for j in range(len(means)):
         total += log_mean_prior(prior.mean, means[j])
@@ -148,9 +147,7 @@ def _log_priors(prior: ComponentPrior, means: Floats) -> float:
 
 
 @inner
-def settle(
-    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Floats
-) -> bool:
+def settle(rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Array) -> bool:
     """Finish a move to `trial` that `evidence` has accepted, by drawing parameters for it.
 
     This is the second stage of delayed acceptance (Christen & Fox 2005). It overwrites `clusters` on success.
@@ -167,7 +164,7 @@ def settle(
 
 @inner
 def update_parameters(
-    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Floats, echo: float
+    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Array, echo: float
 ) -> None:
     """Redraw each cluster's mean and covariance."""
     copy_clusters(clusters, trial)
@@ -183,7 +180,7 @@ def update_parameters(
 
 
 @inner
-def update_shape(rng: Generator, prior: ComponentPrior, clusters: Clusters, matrices: Floats) -> None:
+def update_shape(rng: Generator, prior: ComponentPrior, clusters: Clusters, matrices: Array) -> None:
     """A Gibbs step for the shape that the covariances gather round."""
     rate, root = matrices[0], matrices[1]
     distinct = 1 if prior.shared else clusters.occupied[0]
@@ -197,7 +194,7 @@ def update_shape(rng: Generator, prior: ComponentPrior, clusters: Clusters, matr
 
 
 @inner
-def _pool(prior: ComponentPrior, clusters: Clusters, out: Floats) -> float:
+def _pool(prior: ComponentPrior, clusters: Clusters, out: Array) -> float:
     """Factorise roughly where the rows put the shape if pooling is strong. Returns the df behind that."""
     pooling, df, d = clusters.pooling[0], 1e-3, len(out)
     assign(out, 0.0, clusters.shape)
@@ -216,7 +213,7 @@ def _pool(prior: ComponentPrior, clusters: Clusters, out: Floats) -> float:
 
 
 @inner
-def carry_shape(prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Floats) -> float:
+def carry_shape(prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Array) -> float:
     """Give `trial` a shape that stands to its rows as the current one does. Returns the log Jacobian.
 
     Under strong pooling the shape is pinned to the rows, so no move that left it behind would be accepted.
@@ -238,7 +235,7 @@ def carry_shape(prior: ComponentPrior, clusters: Clusters, trial: Clusters, matr
 
 @inner
 def update_pooling(
-    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Floats
+    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Array
 ) -> bool:
     """A random walk on the log of the pooling, with the covariances summed out."""
     base = prior.block - 1

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
 from unmix.base.triangular import squared_distance
-from unmix.inference.multivariate.state import Clusters, Floats, Indices, copy_cluster, new_clusters
+from unmix.inference.multivariate.state import Clusters, Indices, copy_cluster, new_clusters
 
 ANCHORS = 4
 _KEPT, _ROOM = 32, 64
@@ -28,9 +29,9 @@ class Guides(NamedTuple):
 
     sides: Clusters
     anchors: NDArray[np.int32]
-    picking: Floats
-    tries: Floats
-    gain: Floats
+    picking: Array
+    tries: Array
+    gain: Array
 
 
 def new_guides(d: int) -> Guides:
@@ -57,7 +58,7 @@ def review(guides: Guides) -> float:
 
 
 @inner
-def note(guides: Guides, sides: Clusters, members: Indices, second: Floats, chance: float) -> None:
+def note(guides: Guides, sides: Clusters, members: Indices, second: Array, chance: float) -> None:
     """Add a split unless one like it is known. `second` is 1 for the `members` on its second side."""
     known, count = guides.sides, guides.sides.occupied[0]
     if count == len(guides.tries) or min(sides.size[0], sides.size[1]) < 2:

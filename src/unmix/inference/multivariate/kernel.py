@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import compiled, inner
 from unmix.base.triangular import as_index, solve
 from unmix.inference.multivariate.conjugate import (
@@ -20,7 +21,7 @@ from unmix.inference.multivariate.guides import Guides
 from unmix.inference.multivariate.ledger import Ledger, post, recount
 from unmix.inference.multivariate.singletons import birth_or_death
 from unmix.inference.multivariate.splits import Pair, split_or_merge
-from unmix.inference.multivariate.state import Clusters, Floats, Indices, Rows, Space
+from unmix.inference.multivariate.state import Clusters, Indices, Rows, Space
 from unmix.inference.multivariate.sweep import (
     draw_weights,
     fill_covariance,
@@ -44,10 +45,14 @@ SWEEPS, GAPS, JUMPS, CLUSTER_SWEEPS, TRIES, ALLOCATIONS, ROWS, RECOUNT_IN, TALLI
     10,
     11,
 )
-"""Places in a chain's running `tally`. Those about splits have a second place, for guided ones."""
+"""Places in a chain's running `tally`. Those about splits have a second place, for guided ones.
+
+JUMPS counts the splits and merges that were accepted, less those of a sliver.
+"""
 
 _RECOUNT_EVERY = 512
 _ECHO = -0.95
+_SLIVER = 0.15  # of the mean size
 
 
 class Plan(NamedTuple):
@@ -60,7 +65,7 @@ class Plan(NamedTuple):
     noisy: Indices
     busy: Indices
     quiet: Indices
-    picking: Floats
+    picking: Array
     turns: int = 1
     passes: int = 1
     transfers: float = 0.0
@@ -77,12 +82,12 @@ class Record(NamedTuple):
 
     k: NDArray[np.int64]
     occupied: NDArray[np.int64]
-    log_likelihood: Floats
-    pooling: Floats
-    size: Floats
-    weight: Floats
-    mean: Floats
-    covariance: Floats
+    log_likelihood: Array
+    pooling: Array
+    size: Array
+    weight: Array
+    mean: Array
+    covariance: Array
 
 
 @inner
@@ -141,7 +146,7 @@ def run_sweeps(
     guides: Guides,
     ledger: Ledger,
     space: Space,
-    tally: Floats,
+    tally: Array,
     record: Record,
     thin: int,
 ) -> None:
@@ -211,7 +216,9 @@ def run_sweeps(
                 plan.eager,
                 space,
             )
-            tally[JUMPS] += jumped
+            tally[JUMPS] += jumped and min(pair.sides.size[0], pair.sides.size[1]) * t > _SLIVER * len(
+                rows.label
+            )
             tally[TRIES + guided] += 1
             tally[ALLOCATIONS + guided] += handled > 0
             tally[ROWS + guided] += handled

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import exact, inner
 from unmix.base.triangular import add_outer, as_index
-from unmix.inference.multivariate.state import SLOTS, Clusters, Floats, Indices, clear
+from unmix.inference.multivariate.state import SLOTS, Clusters, Indices, clear
 from unmix.model.multinormal import aligned_zeros
 
 _PAGE = 128
@@ -16,9 +17,9 @@ _PAGE = 128
 class Ledger(NamedTuple):
     """Cluster j has `filled[j]` entries waiting: columns of `entries[j]`, with +1 or -1 in the last place."""
 
-    entries: Floats
+    entries: Array
     filled: NDArray[np.uint64]
-    sums: Floats
+    sums: Array
 
 
 def new_ledger(d: int) -> Ledger:
@@ -55,7 +56,7 @@ def post(ledger: Ledger, clusters: Clusters, j: int) -> None:
 
 
 @exact
-def enter(ledger: Ledger, j: int, point: Floats, sign: float) -> bool:
+def enter(ledger: Ledger, j: int, point: Array, sign: float) -> bool:
     """Note that `point` joins cluster j, or leaves it. Returns whether the cluster must now be posted."""
     place = ledger.filled[j]
     for a in range(len(point)):
@@ -66,7 +67,7 @@ def enter(ledger: Ledger, j: int, point: Floats, sign: float) -> bool:
 
 
 @inner
-def recount(ledger: Ledger, clusters: Clusters, values: Floats, label: Indices) -> None:
+def recount(ledger: Ledger, clusters: Clusters, values: Array, label: Indices) -> None:
     """Work out the moments afresh, which clears the rounding error of many updates."""
     for j in range(clusters.occupied[0]):
         clear(clusters, j)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
 from unmix.base.triangular import log_determinant, squared_distance
 from unmix.inference.multivariate.conjugate import draw_flat, posterior_rate
@@ -12,7 +13,6 @@ from unmix.inference.multivariate.ledger import Ledger, recount
 from unmix.inference.multivariate.state import (
     FAR,
     Clusters,
-    Floats,
     Rows,
     Space,
     absorb,
@@ -73,7 +73,7 @@ def birth_or_death(
     partition: PartitionPrior,
     clusters: Clusters,
     rows: Rows,
-    picking: Floats,
+    picking: Array,
     ledger: Ledger,
     space: Space,
 ) -> bool:

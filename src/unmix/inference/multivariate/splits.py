@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
 from unmix.base.triangular import add, as_index, assign, invert, log_determinant
 from unmix.base.vectormath import vexp, vlog
@@ -19,7 +20,6 @@ from unmix.inference.multivariate.conjugate import carry_shape, evidence, factor
 from unmix.inference.multivariate.guides import ANCHORS, Guides, note
 from unmix.inference.multivariate.state import (
     Clusters,
-    Floats,
     Indices,
     Rows,
     Space,
@@ -47,8 +47,8 @@ class Pair(NamedTuple):
     """The rows in play: their `members`, `columns`, and each row's `shares` in the two `sides`."""
 
     members: Indices
-    columns: Floats
-    shares: Floats
+    columns: Array
+    shares: Array
     sides: Clusters
 
 
@@ -101,20 +101,22 @@ def _log_level(df: float, size: float, block: int) -> float:
 
 
 @inner
-def _share_out(prior: ComponentPrior, pair: Pair, first: int, stop: int, rough: bool, space: Space) -> None:
+def _share_out(
+    prior: ComponentPrior, pair: Pair, first: int, stop: int, tied: bool, rough: bool, space: Space
+) -> None:
     """Set the shares of rows first..stop - 1 by each side's Student density, fitted without that row.
 
-    If `rough`, the sides share one diagonal covariance, much as in k-means. Diagonal covariances get one
-    Student for all the columns.
+    If `tied`, the sides share one covariance. If `rough`, a diagonal one, much as in k-means. Diagonal
+    covariances get one Student for all the columns.
     """
     sides, matrix, d = pair.sides, space.matrices[0], len(pair.columns)
-    block, tied = 1 if rough else prior.block, rough or prior.shared
+    block = 1 if rough else prior.block
     dfs, levels, slopes, blocks = space.numbers[0], space.numbers[1], space.numbers[2], d / block
     for side in range(2):
         df, size = sides.pooling[0] - block + 1, sides.size[side]
         assign(matrix, 1.0, sides.shape)
         for counted in range(2):
-            if counted == side or tied:
+            if counted == side or tied or rough:
                 df += sides.size[counted] - 1
                 add(matrix, 1.0, sides.scatter[counted])
                 for a in range(d):
@@ -171,6 +173,7 @@ def _allocate(
     label: Indices,
     forced: int,
     guided: bool,
+    tied: bool,
     space: Space,
 ) -> float:
     """Divide the `m` rows between the sides, and measure them. Returns the log probability of the division.
@@ -186,19 +189,19 @@ def _allocate(
     # In many columns a full covariance soaks up any gap between clusters, so half the fits start without.
     rough = fitted and not guided and rng.random() < 0.5
     if guided:
-        _share_out(prior, pair, anchors, most, rough, space)
+        _share_out(prior, pair, anchors, most, tied, rough, space)
         used, steps = most, int(rng.random() * _GUIDED_STEPS)
     while steps > 0:
         _measure(pair, used, as_index(1) if rough else prior.block)
         steps -= used == most
         used = min(3 * used, most)
-        _share_out(prior, pair, anchors, used, rough, space)
+        _share_out(prior, pair, anchors, used, tied, rough, space)
         rough &= steps > _EM_STEPS // 2
     _measure(pair, used, prior.block)
     while placed < m:
         stop = min(placed + (m // _FITTED_BATCHES + 1 if fitted else placed // 3 + 1), m)
         used = m if fitted else stop
-        _share_out(prior, pair, placed, used, rough, space)
+        _share_out(prior, pair, placed, used, tied, rough, space)
         log_q += _place(rng, pair, label, forced, placed, stop)
         _measure(pair, used, prior.block)
         placed = stop
@@ -232,21 +235,23 @@ def _line_up(
 
 
 @inner
-def _set_background(prior: ComponentPrior, merged: Clusters, j: int, carry: bool, sides: Clusters) -> None:
+def _set_background(
+    prior: ComponentPrior, merged: Clusters, j: int, carry: bool, tied: bool, sides: Clusters
+) -> None:
     """Give the sides what is known of their covariance without cluster j's rows, as a rate and its df.
 
     A shape that the move will `carry` along counts for little, since it still spans the gap between them.
     """
-    sides.pooling[0] = 3.0 * prior.block if carry else merged.pooling[0]
+    sides.pooling[0] = (1.0 if tied else 3.0) * prior.block if carry else merged.pooling[0]
     assign(sides.shape, sides.pooling[0], merged.shape)
     for other in range(merged.occupied[0]):
-        if prior.shared and other != j:
+        if tied and other != j:
             sides.pooling[0] += merged.size[other] - 1
             add(sides.shape, 1.0, merged.scatter[other])
 
 
 @inner
-def merge_moments(clusters: Clusters, kept: int, gone: int, step: Floats) -> None:
+def merge_moments(clusters: Clusters, kept: int, gone: int, step: Array) -> None:
     """Pool two clusters in slot `kept`, which is the lower, and move the last cluster to slot `gone`."""
     absorb(clusters, kept, clusters.centre[gone], clusters.size[gone], step)
     add(clusters.scatter[kept], 1.0, clusters.scatter[gone])
@@ -328,14 +333,18 @@ def split_or_merge(
             return False, 0
 
     m = _line_up(rng, pair, rows, first, second, anchors)
-    _set_background(prior, clusters if splitting else trial, kept, carry, pair.sides)
+    # Under strong pooling the sides' covariances are all but one, and fitting two would misplace rows.
+    tied = prior.shared or (carry and rng.random() * (m / 2 + clusters.pooling[0]) > m / 2)
+    _set_background(prior, clusters if splitting else trial, kept, carry, tied, pair.sides)
     eager &= not splitting
     for side in range(2):
         if eager:
             copy_cluster(clusters, second if side else first, pair.sides, side)
         elif guided:
             copy_cluster(guides.sides, 2 * guide + side, pair.sides, side)
-    log_q = _allocate(rng, prior, pair, m, rows.label, -1 if splitting else first, guided or eager, space)
+    log_q = _allocate(
+        rng, prior, pair, m, rows.label, -1 if splitting else first, guided or eager, tied, space
+    )
     if splitting:
         for side in range(2):
             copy_cluster(pair.sides, side, trial, t if side else kept)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
 from unmix.base.triangular import add_outer, assign
 from unmix.model.k_priors import MAX_COMPONENTS
 from unmix.model.multinormal import TILE, aligned_zeros
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 
 SLOTS = MAX_COMPONENTS + 1
@@ -27,13 +27,13 @@ class Clusters(NamedTuple):
     """
 
     occupied: NDArray[np.int64]
-    size: Floats
-    centre: Floats
-    scatter: Floats
-    mean: Floats
-    whitener: Floats
-    shape: Floats
-    pooling: Floats
+    size: Array
+    centre: Array
+    scatter: Array
+    mean: Array
+    whitener: Array
+    shape: Array
+    pooling: Array
 
 
 class Rows(NamedTuple):
@@ -44,28 +44,28 @@ class Rows(NamedTuple):
     that it is in its likeliest cluster, and the `gap` between that density and its own cluster's part.
     """
 
-    values: Floats
-    observed: Floats
-    noise: Floats
+    values: Array
+    observed: Array
+    noise: Array
     label: Indices
-    log_density: Floats
-    doubt: Floats
-    gap: Floats
+    log_density: Array
+    doubt: Array
+    gap: Array
 
 
 class Space(NamedTuple):
     """Working arrays, so that compiled code allocates nothing."""
 
-    matrices: Floats
-    vectors: Floats
-    numbers: Floats
-    tiles: Floats
-    lanes: Floats
-    partial: Floats
+    matrices: Array
+    vectors: Array
+    numbers: Array
+    tiles: Array
+    lanes: Array
+    partial: Array
     movers: NDArray[np.uint32]
-    scores: Floats
-    system: Floats
-    covariance: Floats
+    scores: Array
+    system: Array
+    covariance: Array
 
 
 def new_clusters(d: int, slots: int = SLOTS) -> Clusters:
@@ -81,7 +81,7 @@ def new_clusters(d: int, slots: int = SLOTS) -> Clusters:
     )
 
 
-def new_rows(values: Floats, noise: Floats | None) -> Rows:
+def new_rows(values: Array, noise: Array | None) -> Rows:
     """`values` has no NaN. Without `noise` it is shared between chains, and never written to."""
     n = len(values)
     true, noise = (values, values[:0]) if noise is None else (values.copy(), noise)
@@ -133,7 +133,7 @@ def clear(clusters: Clusters, j: int) -> None:
 
 
 @inner
-def absorb(clusters: Clusters, j: int, point: Floats, copies: float, step: Floats) -> None:
+def absorb(clusters: Clusters, j: int, point: Array, copies: float, step: Array) -> None:
     """Add `copies` of `point` to cluster j's moments (Welford's update); -1 takes it out again."""
     before = clusters.size[j]
     share = copies / (before + copies)
@@ -151,7 +151,7 @@ def relabel(label: Indices, old: int, new: int) -> None:
 
 
 @inner
-def pick(cumulative: Floats, target: float) -> int:
+def pick(cumulative: Array, target: float) -> int:
     """The index i with cumulative[i] <= target < cumulative[i + 1]."""
     low, high = 0, len(cumulative) - 1
     while high - low > 1:

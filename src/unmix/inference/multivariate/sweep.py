@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
 from unmix.base.triangular import (
     add_gram,
@@ -23,7 +24,7 @@ from unmix.base.triangular import (
 )
 from unmix.base.vectormath import vlog
 from unmix.inference.multivariate.ledger import Ledger, enter, post
-from unmix.inference.multivariate.state import Clusters, Floats, Indices, Rows, Space
+from unmix.inference.multivariate.state import Clusters, Indices, Rows, Space
 from unmix.inference.multivariate.variates import draw_gamma, draw_normal, fill_uniform, next_gamma
 from unmix.model.multinormal import (
     LOG_ROOT_2PI,
@@ -41,7 +42,7 @@ _WIDEST_GAP = 1e6  # a wild row in the wrong cluster must not wipe out the digit
 
 
 @inner
-def log_height(whitener: Floats, rounding: Floats) -> float:
+def log_height(whitener: Array, rounding: Array) -> float:
     """A component's log density at its mean, averaged over the rounding."""
     total = log_determinant(whitener) - len(whitener) * LOG_ROOT_2PI
     for a in range(len(whitener)):
@@ -51,7 +52,7 @@ def log_height(whitener: Floats, rounding: Floats) -> float:
 
 
 @inner
-def fill_covariance(whitener: Floats, root: Floats, out: Floats) -> None:
+def fill_covariance(whitener: Array, root: Array, out: Array) -> None:
     invert(whitener, root)
     for a in range(len(out)):
         for b in range(a + 1):
@@ -66,10 +67,10 @@ def fill_covariance(whitener: Floats, root: Floats, out: Floats) -> None:
 def draw_weights(
     rng: Generator,
     offset: float,
-    rounding: Floats,
+    rounding: Array,
     clusters: Clusters,
-    weight: Floats,
-    level: Floats,
+    weight: Array,
+    level: Array,
     echo: float,
 ) -> float:
     """Redraw the weights, with each cluster's weighted log height. Returns their sum before scaling."""
@@ -87,7 +88,7 @@ def draw_weights(
 
 
 @inner
-def _choose(rng: Generator, t: int, count: int, scores: Floats, lanes: Floats) -> None:
+def _choose(rng: Generator, t: int, count: int, scores: Array, lanes: Array) -> None:
     """Draw each row's next cluster from its scores and its label, into `lanes`.
 
     The clusters share a circle by their probabilities. A row takes a random point of its own cluster's arc
@@ -113,7 +114,7 @@ def _choose(rng: Generator, t: int, count: int, scores: Floats, lanes: Floats) -
 
 
 @inner
-def _take_notes(rows: Rows, chosen: Indices, lanes: Floats) -> float:
+def _take_notes(rows: Rows, chosen: Indices, lanes: Array) -> float:
     """Fill in what `Rows` records of a visit. Returns the change in the rows' gaps."""
     peak, total, change = lanes[_PEAK], lanes[_TOTAL], 0.0
     for i in range(len(chosen)):
@@ -246,7 +247,7 @@ def sweep_noisy(
 
 
 @inner
-def labelled_log_likelihood(clusters: Clusters, level: Floats, matrix: Floats) -> float:
+def labelled_log_likelihood(clusters: Clusters, level: Array, matrix: Array) -> float:
     """The log-likelihood of the true values with their labels. Adding the rows' gaps sums the labels out."""
     total = 0.0
     for j in range(clusters.occupied[0]):

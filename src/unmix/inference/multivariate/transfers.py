@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from unmix.base.arrays import Array
 from unmix.base.compiling import inner
 from unmix.base.triangular import add, as_index, assign, invert, log_determinant, squared_distance
 from unmix.base.vectormath import vexp
@@ -23,7 +24,6 @@ from unmix.inference.multivariate.ledger import Ledger, recount
 from unmix.inference.multivariate.state import (
     FAR,
     Clusters,
-    Floats,
     Rows,
     Space,
     absorb,
@@ -68,7 +68,7 @@ def _prepare(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, s
 
 @inner
 def _log_predictive(
-    prior: ComponentPrior, clusters: Clusters, j: int, inside: int, point: Floats, space: Space
+    prior: ComponentPrior, clusters: Clusters, j: int, inside: int, point: Array, space: Space
 ) -> float:
     """The log odds that `point` joins cluster j's other rows. `inside` is 1 if it is now among them."""
     size, whitener = clusters.size[j], space.covariance[j]
@@ -87,7 +87,7 @@ def _log_predictive(
 
 
 @inner
-def _log_evidence(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, matrix: Floats) -> float:
+def _log_evidence(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, matrix: Array) -> float:
     """The terms of the flat posterior that change with cluster j's rows."""
     total = math.lgamma(clusters.size[j] + offset) - 0.5 * len(matrix) * math.log(clusters.size[j])
     df = posterior_rate(prior, clusters, j, j + 1, matrix)
@@ -102,7 +102,7 @@ def transfer_rows(
     clusters: Clusters,
     trial: Clusters,
     rows: Rows,
-    picking: Floats,
+    picking: Array,
     visits: int,
     ledger: Ledger,
     space: Space,

@@ -7,9 +7,10 @@ import math
 
 import numpy as np
 
+from unmix.base.arrays import Array
 from unmix.inference.multivariate import kernel
 from unmix.inference.multivariate.kernel import Plan
-from unmix.inference.multivariate.state import Clusters, Floats, Rows
+from unmix.inference.multivariate.state import Clusters, Rows
 from unmix.model.multinormal_prior import ComponentPrior
 from unmix.model.partitions import PartitionPrior
 
@@ -20,6 +21,7 @@ _MOST_PASSES = 8
 _MANY_ROWS = 20_000
 _QUIET_DOUBT, _QUIET_DOUBT_IF_MANY = 1e-3, 4e-3
 _QUIET_SLICE = 1000
+_MOST_BRIDGED_COLUMNS = 20
 
 
 def _cluster_cost(d: int) -> float:
@@ -47,7 +49,7 @@ def sweep_cost(plan: Plan, prior: ComponentPrior, t: float) -> float:
     )
 
 
-def split_cost(tally: Floats, guided: bool, prior: ComponentPrior, n: int, t: float) -> float:
+def split_cost(tally: Array, guided: bool, prior: ComponentPrior, n: int, t: float) -> float:
     """Of the splits and merges of one kind that `tally` counts."""
     d, passes = len(prior.rounding), 6 if guided else 14
     tries, allocations, rows = (
@@ -59,7 +61,7 @@ def split_cost(tally: Floats, guided: bool, prior: ComponentPrior, n: int, t: fl
     )
 
 
-def loneliness(prior: ComponentPrior, partition: PartitionPrior, clusters: Clusters, rows: Rows) -> Floats:
+def loneliness(prior: ComponentPrior, partition: PartitionPrior, clusters: Clusters, rows: Rows) -> Array:
     """Roughly the chance that each row would take a cluster of its own, and 1 if its cluster is small."""
     (n, d), t = rows.values.shape, clusters.occupied[0]
     opening = partition.log_v[t + 1] - partition.log_v[t] if np.isfinite(partition.log_v[t + 1]) else 0.0
@@ -68,14 +70,14 @@ def loneliness(prior: ComponentPrior, partition: PartitionPrior, clusters: Clust
     return np.where(clusters.size[rows.label] <= d, 1.0, odds)
 
 
-def picking(loneliness: Floats, doubt: Floats) -> Floats:
+def picking(loneliness: Array, doubt: Array) -> Array:
     """A distribution function over rows that favours the lonely and the doubtful, and neglects none."""
     weights = loneliness / (loneliness.sum() + 0.1) + doubt / (doubt.sum() + 1) + 1 / len(doubt)
     cumulative = np.cumsum(np.append(0.0, weights))
     return cumulative / cumulative[-1]
 
 
-def with_quiet_rows(plan: Plan, doubt: Floats) -> Plan:
+def with_quiet_rows(plan: Plan, doubt: Array) -> Plan:
     """Visit rows whose cluster is all but certain only now and then. The posterior stays the same."""
     exact = np.sort(np.concatenate([plan.busy, plan.quiet]))
     quiet = doubt[exact] < (_QUIET_DOUBT if len(doubt) < _MANY_ROWS else _QUIET_DOUBT_IF_MANY)
@@ -84,7 +86,7 @@ def with_quiet_rows(plan: Plan, doubt: Floats) -> Plan:
 
 
 def with_shares(
-    plan: Plan, prior: ComponentPrior, clusters: Clusters, doubt: Floats, tally: Floats, promise: float
+    plan: Plan, prior: ComponentPrior, clusters: Clusters, doubt: Array, tally: Array, promise: float
 ) -> Plan:
     """Set how often each move is tried. `promise` is the total weight of the guides."""
     n, d, t = len(doubt), len(prior.rounding), int(clusters.occupied[0])
@@ -112,3 +114,14 @@ def with_shares(
         splits=float(min(_SPLIT_SHARE * base / per_try(False), t * (t + 1) / 2)),
         guided=float(min(_GUIDED_SHARE * base / per_try(True), 5 * promise)),
     )
+
+
+def suits_bridges(plan: Plan, prior: ComponentPrior) -> bool:
+    """They help where clusters overlap, which is where a sweep has several passes."""
+    return plan.passes > 1 and len(prior.rounding) <= _MOST_BRIDGED_COLUMNS
+
+
+def bridge_share(plan: Plan, bridged: float, bridging: float, split: float, sweeping: float) -> float:
+    """The share of time for bridges, from how often they and the splits have changed k in how much work."""
+    advantage = ((bridged + 1) / (bridging + 0.2) / ((split + 1) / sweeping)) ** 0.75
+    return float(np.clip(advantage / (1 + advantage), 0.5 * plan.passes / _MOST_PASSES, 0.93))

@@ -1,0 +1,51 @@
+"""The slopes that steer a bridge. Errors in them cost speed, which tests of invariance cannot see."""
+
+import numpy as np
+import pytest
+
+from unmix.base.compiling import compiled
+from unmix.inference.multivariate.bridge.builder import BridgeBuilder, only
+from unmix.inference.multivariate.bridge.path import STAY, Path
+from unmix.inference.multivariate.bridge.soft import LOG2_E, new_pages, soft_moments, write_pages
+from unmix.inference.multivariate.bridge.survey import listed, site_like
+from unmix.inference.multivariate.chain import ColumnsChain
+from unmix.model.k_priors import parse_k_prior
+from unmix.model.multinormal_prior import component_prior
+from unmix.model.table import make_table
+
+
+@compiled
+def moments(pages, values, members, backdrop, count, presence):
+    write_pages(pages, values, members, np.zeros(values.shape[1]), backdrop, 0.0)
+    soft_moments(pages, len(members), count, presence)
+
+
+@pytest.mark.parametrize(("n", "d", "count"), [(5, 2, 1), (512, 3, 4), (1300, 6, 3)])
+def test_soft_moments_match_full_precision(n, d, count):
+    rng = np.random.default_rng(n)
+    values, backdrop, pages = rng.normal(size=(n, d)), rng.normal(size=n), new_pages(n, d)
+    rows, (a, b) = np.column_stack([np.ones(n), values]), np.tril_indices(d + 1)
+    features, slopes = rows[:, a] * rows[:, b], rng.normal(0, 0.3, (count, len(a)))
+    pages.coefficients[:count, : len(a)] = LOG2_E * slopes
+    moments(pages, values, np.arange(n, dtype=np.int32), backdrop, count, 0.3)
+
+    density = np.exp(slopes @ features.T)
+    without = np.exp(backdrop) + density[:-1].sum(axis=0)
+    shares = 0.3 * density / (without + density[-1])
+    shares[:-1] += 0.7 * density[:-1] / without
+    assert np.all(np.abs(pages.sums[:count, : len(a)] - shares @ features) < 3e-4 * shares @ np.abs(features))
+
+
+@pytest.mark.parametrize("covariance", ["adaptive", "shared", "diagonal"])
+def test_short_steps_conserve_energy(covariance):
+    rng = np.random.default_rng(0)
+    x = np.round(rng.normal(size=(900, 3)) + rng.choice([-2, 0, 2], (900, 1)))
+    table = make_table(x, None, ("a", "b", "c"), np.arange(900))
+    prior = component_prior(table.spread, table.rounding, 900, covariance)
+    chain = ColumnsChain(table, prior, parse_k_prior("uniform:3", 900), 1.0, True, rng)
+    list(chain.warm_up())
+    builder = BridgeBuilder(rng, prior, chain.partition, chain.clusters, chain.rows, chain._space)
+    everywhere = listed([site_like(300, np.zeros(3), np.eye(3))])
+    outcomes = [builder.attempt(everywhere, only(STAY), 1, Path(60.0, 0.1, 1e9, 0.0)) for _ in range(20)]
+    assert min(outcome.clusters for outcome in outcomes) > 1
+    assert max(abs(outcome.log_ratio) for outcome in outcomes) < 0.15
