@@ -47,7 +47,7 @@ class Setting:
     @property
     def crowd(self) -> float:
         """A factor on moves of one component, which keeps them abreast of the dearer Langevin steps."""
-        return 1 if self.has_few_rows else max(1, self.k / (20 if self.has_table else 3))
+        return 1 if self.has_few_rows or self.has_table else max(1, self.k / 3)
 
 
 @dataclass(frozen=True)

@@ -28,4 +28,4 @@ def glide(chain: Any, rng: Any) -> float:
     return log_ratio + log_density_near(chain, work, work.new, work.old, share, False, rng)
 
 
-GLIDE = Move("glide", glide, 400, lambda setting: setting.has_table * setting.k / 4)
+GLIDE = Move("glide", glide, 400, lambda setting: 0.3 * setting.has_table * setting.k)

@@ -84,7 +84,7 @@ def _drift(geometry: Any, share: float) -> float:
 def _repeats(setting: Setting) -> float:
     if setting.allows_gibbs:
         return 0 if setting.has_few_rows else min(setting.rows / 4000, 2)
-    return 0.5 + setting.rows / 400 if setting.has_few_rows else 0.1 if setting.has_table else 2.5
+    return 0.5 + setting.rows / 400 if setting.has_few_rows else 0.05 if setting.has_table else 2.5
 
 
 LANGEVIN = Move("langevin", langevin, 200, _repeats)

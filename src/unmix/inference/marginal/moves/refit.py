@@ -96,5 +96,5 @@ def _merge(work: Any, patch: Any, gone: int, rng: Any) -> None:
 
 
 REFIT = Move(
-    "refit", refit, 400, lambda setting: setting.has_table * setting.k / (4 if setting.has_rivals else 2)
+    "refit", refit, 400, lambda setting: setting.has_table * setting.k / (5 if setting.has_rivals else 2)
 )

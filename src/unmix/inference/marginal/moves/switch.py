@@ -64,4 +64,4 @@ def _find(chain: Any, patch: Any, state: Any, limit: float, found: Any) -> bool:
     return True
 
 
-SWITCH = Move("switch", switch, 50, lambda setting: 0.7 * setting.has_rivals * setting.k)
+SWITCH = Move("switch", switch, 50, lambda setting: 0.45 * setting.has_rivals * setting.k)
