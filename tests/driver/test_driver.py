@@ -45,6 +45,19 @@ def test_a_k_that_never_moves_is_trusted_only_if_the_chains_agree():
     assert "Raise effort" in str(diagnostics)
 
 
+@pytest.mark.parametrize(("memory", "converges"), [(0.99, True), (0.99999, False)])
+def test_patience_is_spent_only_on_a_run_that_can_use_it(memory, converges):
+    chains = []
+
+    def start(_, rng):
+        chains.append(Autoregression(rng, memory))
+        return chains[-1]
+
+    _, diagnostics = run_chains(start, ("x",), Run(seed=1), 0.2, patience=10)
+    assert diagnostics.converged == converges
+    assert (chains[0].work > 0.25) == converges
+
+
 def test_a_slow_start_is_left_out():
     class Late(Autoregression):
         def advance(self, draws, thin):

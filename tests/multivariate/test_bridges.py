@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import unmix
 from unmix.base.compiling import compiled
-from unmix.inference.multivariate.bridge.builder import BridgeBuilder, only
+from unmix.inference.multivariate.bridge.builder import only
 from unmix.inference.multivariate.bridge.path import STAY, Path
 from unmix.inference.multivariate.bridge.soft import LOG2_E, new_pages, soft_moments, write_pages
 from unmix.inference.multivariate.bridge.survey import listed, site_like
@@ -44,8 +45,22 @@ def test_short_steps_conserve_energy(covariance):
     prior = component_prior(table.spread, table.rounding, 900, covariance)
     chain = ColumnsChain(table, prior, parse_k_prior("uniform:3", 900), 1.0, True, rng)
     list(chain.warm_up())
-    builder = BridgeBuilder(rng, prior, chain.partition, chain.clusters, chain.rows, chain._space)
+    builder = chain.start_bridges()
     everywhere = listed([site_like(300, np.zeros(3), np.eye(3))])
     outcomes = [builder.attempt(everywhere, only(STAY), 1, Path(60.0, 0.1, 1e9, 0.0)) for _ in range(20)]
     assert min(outcome.clusters for outcome in outcomes) > 1
     assert max(abs(outcome.log_ratio) for outcome in outcomes) < 0.15
+
+
+def test_a_slow_run_turns_to_bridges_and_is_the_same_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr("unmix.inference.multivariate.sampling._SLOW", 0)
+    builders, start = [], ColumnsChain.start_bridges
+    monkeypatch.setattr(
+        ColumnsChain, "start_bridges", lambda chain: builders.append(start(chain)) or builders[-1]
+    )
+    x = np.random.default_rng(1).gamma(2, size=(1000, 2)) @ [[1, 0.5], [0, 1]]
+    x[0], x[1:40, 1] = 1e9, np.nan
+    first, second = (unmix.fit(x, seed=0, ess=40, effort=0.01, threads=threads) for threads in (1, 2))
+    assert len(builders) == 8
+    assert sum(builder.jumps for builder in builders) > 0
+    np.testing.assert_array_equal(first.draws.log_likelihood, second.draws.log_likelihood)

@@ -9,7 +9,6 @@ from scipy.special import gammaln, multigammaln
 from scipy.stats import multivariate_normal, multivariate_t
 
 from unmix.inference.driver import Run, run_chains
-from unmix.inference.multivariate.bridge.builder import BridgeBuilder
 from unmix.inference.multivariate.chain import ColumnsChain
 from unmix.model.k_priors import parse_k_prior
 from unmix.model.multinormal_prior import component_prior, mean_prior
@@ -64,9 +63,7 @@ class BridgedChain(ColumnsChain):
     def warm_up(self):
         yield from super().warm_up()
         self.plan = self.plan._replace(births=0.0, splits=0.0, guided=0.0)
-        self.builder = BridgeBuilder(
-            self._rng, self.prior, self.partition, self.clusters, self.rows, self._space
-        )
+        self.start_bridges()
         self.bridge_seconds, self._next_review = 6e-4, np.inf
 
 

@@ -5,7 +5,6 @@ import pytest
 from montecarlo import Z_LIMIT, z_difference
 from scipy.stats import wishart
 
-from unmix.inference.multivariate.bridge.builder import BridgeBuilder
 from unmix.inference.multivariate.bridge.path import Path
 from unmix.inference.multivariate.bridge.survey import listed, site_like
 from unmix.inference.multivariate.chain import ColumnsChain
@@ -96,7 +95,7 @@ def bridges(chain, rates):
     """
     clusters, rows, cumulative = chain.clusters, chain.rows, np.append(0.0, np.cumsum(rates))
     rows.log_density[:] = np.linspace(-5, -1, len(rows.label))  # some rows of resting clusters are left out
-    builder = BridgeBuilder(chain._rng, chain.prior, chain.partition, clusters, rows, chain._space)
+    builder = chain.start_bridges()
     path = Path(length=3.0, step=0.5, reach=100.0, heat=0.3)
 
     def cross():

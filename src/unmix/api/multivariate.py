@@ -9,17 +9,13 @@ from numpy.typing import NDArray
 from unmix.api.samplers import check_concentration
 from unmix.base.columns import per_row
 from unmix.base.observations import check_counts
-from unmix.inference.driver import Run, run_chains
-from unmix.inference.multivariate.chain import ColumnsChain
+from unmix.inference.driver import Run
+from unmix.inference.multivariate.sampling import sample_columns
 from unmix.model.k_priors import MAX_COMPONENTS, PriorOnK, choose_k_prior
 from unmix.model.multinormal_prior import COVARIANCES, component_prior, remove_excess
 from unmix.model.table import check_size, error_table, make_table
 from unmix.results.multivariate.fit import MultivariateFit
 from unmix.results.result import Draws
-
-_WORK_CAP = 30.0  # nominal seconds for each chain
-_WORK_CAP_PER_VALUE = 1e-5
-_PATIENCE = 12.0
 
 
 def fit_columns(
@@ -60,13 +56,7 @@ def fit_columns(
         check_concentration(prior_k, n)
     prior = component_prior(table.spread, table.rounding, n, covariance)
 
-    draws, diagnostics = run_chains(
-        lambda index, rng: ColumnsChain(table, prior, prior_k, weight_concentration, index % 2 == 1, rng),
-        ("k", "occupied", "log_likelihood"),
-        run,
-        _WORK_CAP + _WORK_CAP_PER_VALUE * n * d,
-        patience=_PATIENCE,
-    )
+    draws, diagnostics = sample_columns(table, prior, prior_k, weight_concentration, run)
     remove_excess(draws["covariance"], table.excess)
     draws["covariance"] *= np.outer(table.scale, table.scale)
     draws["mean"] = table.centre + table.scale * draws["mean"]

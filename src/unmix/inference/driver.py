@@ -140,7 +140,7 @@ def _judge(workers: Sequence["_Worker"], watch: Sequence[str], ess: float) -> tu
     arrival = max(map(_arrival, traces.values()))
     tried = []
     # The leading shares to try leaving out. A start fades no slower because more draws are wanted.
-    for share in (0.1 * min(1.0, 1000 / ess), 0.5):
+    for share in (0.1 * min(1.0, 1000 / ess), 0.25, 0.5):
         discard = max(int(share * workers[0].held), arrival)
         diagnostics = diagnose({name: trace[:, discard:] for name, trace in traces.items()}, ess)
         tried.append((discard, diagnostics))

@@ -29,8 +29,7 @@ _WILD = 50.0
 _FIRST_REVIEW = 500
 _SEARCH_ROWS = 25_000
 _LENIENCY = 10.0
-_SLOW = 0.5  # nominal seconds of sampling
-_BRIDGE_SPELL = 0.004
+_BRIDGE_SPELL = 0.004  # nominal seconds; shorter spells would spend their time in Python
 
 
 class ColumnsChain:
@@ -58,9 +57,9 @@ class ColumnsChain:
         self._all_rows = new_rows(table.values, table.noise)
         self._trial, self._pair, self._space = new_clusters(d), new_pair(n, d), new_space(d)
         self._ledger = new_ledger(d)
-        self._next_review, self._warm_work, self._warm_sweeps = np.inf, 0.0, 0.0
+        self._next_review, self.warm_work = np.inf, 0.0
         self.builder: BridgeBuilder | None = None
-        self.bridge_seconds = 0.0  # for each sweep
+        self.bridge_seconds = 0.0
         self.take_rows(min(n, max(_FIRST_ROWS, 40 * d)))
 
     def take_rows(self, count: int) -> None:
@@ -125,9 +124,8 @@ class ColumnsChain:
             rounds = 4
         if n <= _SEARCH_ROWS and self.plan.passes > 1:
             yield from self._anneal()
-        self._warm_work, self._warm_sweeps = self.work, self.tally[kernel.SWEEPS]
-        self._next_review = self._warm_sweeps + _FIRST_REVIEW
-        self.tally[[kernel.JUMPS, kernel.RECOUNT_IN]] = 0
+        self.warm_work, self._next_review = self.work, _FIRST_REVIEW
+        self.tally[[kernel.SWEEPS, kernel.JUMPS, kernel.RECOUNT_IN]] = 0
 
     def _break_open(self) -> Iterator[None]:
         """The first splits of one cluster are the hardest. Let them through, and let them settle."""
@@ -236,7 +234,6 @@ class ColumnsChain:
             self._next_review = 2 * self.tally[kernel.SWEEPS]
             self.plan = tuning.with_quiet_rows(self.plan, np.maximum(self._doubt, self.rows.doubt))
             self._revise(1 / 4)
-            self._plan_bridges()
         record = self._run_with_bridges(self.builder, draws, thin) if self.builder else self._run(draws, thin)
         block = record._asdict()
         present = np.arange(record.k.max()) < record.k[:, np.newaxis]
@@ -246,20 +243,12 @@ class ColumnsChain:
             block[name] = padded
         return block
 
-    def _plan_bridges(self) -> None:
-        """Bridges take long to compile, so they start only once a run has shown itself to be slow."""
-        sampled, builder = self.work - self._warm_work, self.builder
-        if builder is None:
-            if sampled < _SLOW or not tuning.suits_bridges(self.plan, self.prior):
-                return
-            builder = BridgeBuilder(
-                self._rng, self.prior, self.partition, self.clusters, self.rows, self._space
-            )
-        sweeps, sweeping = self.tally[kernel.SWEEPS] - self._warm_sweeps, sampled - builder.work
-        share = tuning.bridge_share(
-            self.plan, builder.jumps, builder.work, self.tally[kernel.JUMPS], sweeping
+    def start_bridges(self) -> BridgeBuilder:
+        """From now on each sweep comes with `bridge_seconds` of them."""
+        self.builder = BridgeBuilder(
+            self._rng, self.prior, self.partition, self.clusters, self.rows, self._space
         )
-        self.builder, self.bridge_seconds = builder, sweeping / sweeps * share / (1 - share)
+        return self.builder
 
     def _run_with_bridges(self, builder: BridgeBuilder, draws: int, thin: int) -> Record:
         records, most = [], math.ceil(_BRIDGE_SPELL / self.bridge_seconds)

@@ -1,5 +1,6 @@
 """Shares a chain's time between looking for sites, births and deaths at them, and stays."""
 
+import copy
 import math
 
 import numpy as np
@@ -11,7 +12,7 @@ from unmix.inference.multivariate.bridge.patch import new_patch
 from unmix.inference.multivariate.bridge.path import BIRTH, DEATH, STAY, Path, new_movers
 from unmix.inference.multivariate.bridge.site import Site
 from unmix.inference.multivariate.bridge.soft import feature_count
-from unmix.inference.multivariate.bridge.survey import Survey, covariance_of, listed, site_like
+from unmix.inference.multivariate.bridge.survey import Entry, Survey, covariance_of, listed, site_like
 from unmix.inference.multivariate.state import Clusters, Rows, Space, new_clusters
 from unmix.model.multinormal_prior import ComponentPrior
 from unmix.model.partitions import PartitionPrior
@@ -88,6 +89,15 @@ class BridgeBuilder:
                 survey.note_cluster(self._seen, outcome.log_ratio)
                 self.jumps += outcome.moved
             ticks = outcome.ticks
+
+    def findings(self) -> list[Entry]:
+        self._review()
+        return self._survey.entries
+
+    def adopt(self, findings: list[Entry]) -> None:
+        """Replace this chain's findings by those of all the chains."""
+        self._survey.entries = copy.deepcopy(findings)
+        self._review()
 
     def attempt(self, sites: Site, rates: Array, ticks: int, path: Path) -> Outcome:
         outcome = try_bridge(

@@ -34,7 +34,7 @@ class Path(NamedTuple):
 
     `step` is in posterior sds given the labels. The greater the `reach`, the more clusters move. Momenta are
     scaled up through the first half, which carries them over ridges, and back down through the second. The
-    temperature at the middle is about exp(`heat` / 2) (Neal 2011, section 5.7).
+    temperature at the middle is about exp(`heat` / 2) (Neal 2011).
     """
 
     length: float

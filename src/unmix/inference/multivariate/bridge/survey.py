@@ -35,7 +35,7 @@ def listed(sites: Sequence[Site]) -> Site:
 
 
 @dataclass
-class _Entry:
+class Entry:
     """`sums` of 1 and the size, mean and covariance of the clusters seen at a site, weighted by promise.
 
     `ticks`, `tries` and their total `promise` are kept for births and for deaths.
@@ -60,13 +60,13 @@ class Survey:
     def __init__(self, prior: ComponentPrior) -> None:
         d = len(prior.rounding)
         self._prior, self._matrix, self._one = prior, np.zeros((d, d)), new_clusters(d, 1)
-        self._entries: list[_Entry] = []
+        self.entries: list[Entry] = []
         self._nowhere = Site._make(values[:0] for values in listed([site_like(1, np.zeros(d), np.eye(d))]))
         self.sites = self._known = self._nowhere
         self.rates = np.zeros((0, 3))
 
     def note_try(self, outcome: Outcome, cost: float) -> None:
-        entry = self._entries[outcome.site]
+        entry = self.entries[outcome.site]
         entry.tries[outcome.kind] += 1
         entry.cost += cost
         if outcome.log_ratio > -math.inf:
@@ -79,31 +79,31 @@ class Survey:
         figures = [np.ones(()), seen.size[0], seen.mean[0], covariance_of(seen, 0)]
         at, distance = nearest_site(self._prior, self._known, seen, 0, self._matrix)
         if distance > AT_SITE:
-            at = len(self._entries)
-            self._entries.append(
-                _Entry(site_like(seen.size[0], *figures[2:]), [0 * value for value in figures])
+            at = len(self.entries)
+            self.entries.append(
+                Entry(site_like(seen.size[0], *figures[2:]), [0 * value for value in figures])
             )
-            self._known = listed([entry.site for entry in self._entries])
-        entry, weight = self._entries[at], math.exp(min(log_ratio, 0) / 3)
+            self._known = listed([entry.site for entry in self.entries])
+        entry, weight = self.entries[at], math.exp(min(log_ratio, 0) / 3)
         entry.sums = [total + weight * value for total, value in zip(entry.sums, figures, strict=True)]
 
     def review(self, seconds: float) -> None:
         """Move the sites to what was seen, and keep the best. The old rates served for `seconds`."""
-        for entry, rates in zip(self._entries, self.rates, strict=False):
+        for entry, rates in zip(self.entries, self.rates, strict=False):
             entry.ticks += seconds * rates[:2]
-        distinct: list[_Entry] = []
-        for entry in sorted(self._entries, key=lambda entry: -entry.sums[0]):
+        distinct: list[Entry] = []
+        for entry in sorted(self.entries, key=lambda entry: -entry.sums[0]):
             size, mean, covariance = (total / entry.sums[0] for total in entry.sums[1:])
             entry.site = site_like(float(size), mean, covariance)
             self._one.size[0], self._one.mean[0], self._one.whitener[0] = size, mean, entry.site.whitener
             if nearest_site(self._prior, self._list(distinct), self._one, 0, self._matrix)[1] > _ALIKE:
                 distinct.append(entry)
-        self._entries = sorted(distinct, key=lambda entry: -entry.ease)[:_MOST_SITES]
-        self.sites = self._known = self._list(self._entries)
-        if self._entries:
+        self.entries = sorted(distinct, key=lambda entry: -entry.ease)[:_MOST_SITES]
+        self.sites = self._known = self._list(self.entries)
+        if self.entries:
             self.rates = self._share_out()
 
-    def _list(self, entries: Sequence[_Entry]) -> Site:
+    def _list(self, entries: Sequence[Entry]) -> Site:
         return listed([entry.site for entry in entries]) if entries else self._nowhere
 
     def _share_out(self) -> Array:
@@ -111,9 +111,9 @@ class Survey:
 
         Births and deaths get equal time, so a site that is seldom filled is soon emptied again.
         """
-        cost = np.array([(entry.cost + 1e-3) / (entry.tries.sum() + 1) for entry in self._entries])
-        called_for = np.clip([(entry.tries + 1) / (entry.ticks + 2) for entry in self._entries], _RAREST, 1)
-        flow = np.array([entry.ease for entry in self._entries]) * np.sqrt(called_for.prod(axis=1))
+        cost = np.array([(entry.cost + 1e-3) / (entry.tries.sum() + 1) for entry in self.entries])
+        called_for = np.clip([(entry.tries + 1) / (entry.ticks + 2) for entry in self.entries], _RAREST, 1)
+        flow = np.array([entry.ease for entry in self.entries]) * np.sqrt(called_for.prod(axis=1))
         tries = np.sqrt(flow / cost)
         tries /= 2 * tries @ cost
         return np.column_stack([tries[:, np.newaxis] / called_for, np.zeros(len(tries))])

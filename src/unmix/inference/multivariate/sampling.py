@@ -1,0 +1,60 @@
+"""Runs the chains for several columns, and plans their bridges together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from unmix.inference.diagnostics import Diagnostics
+from unmix.inference.driver import Block, Run, run_chains
+from unmix.inference.multivariate import kernel, tuning
+from unmix.inference.multivariate.chain import ColumnsChain
+from unmix.model.k_priors import KPrior
+from unmix.model.multinormal_prior import ComponentPrior
+from unmix.model.table import Table
+
+_WORK_CAP = 30.0  # nominal seconds for each chain
+_WORK_CAP_PER_VALUE = 1e-5
+_PATIENCE = 12.0
+_SLOW = 2.0  # nominal seconds that each chain looks set to need
+
+
+def sample_columns(
+    table: Table, prior: ComponentPrior, prior_k: KPrior, concentration: float, run: Run
+) -> tuple[Block, Diagnostics]:
+    """Draws on the standard scale, from chains that start by turns with one cluster and with many."""
+    chains: list[ColumnsChain] = []
+
+    def start(index: int, rng: np.random.Generator) -> ColumnsChain:
+        chains.append(ColumnsChain(table, prior, prior_k, concentration, index % 2 == 1, rng))
+        return chains[-1]
+
+    return run_chains(
+        start,
+        ("k", "occupied", "log_likelihood"),
+        run,
+        _WORK_CAP + _WORK_CAP_PER_VALUE * table.values.size,
+        confer=lambda _, diagnostics: _plan_bridges(chains, diagnostics),
+        patience=_PATIENCE,
+    )
+
+
+def _plan_bridges(chains: Sequence[ColumnsChain], diagnostics: Diagnostics) -> None:
+    """Give every chain the same time for bridges, and the sites that any has found.
+
+    Bridges take long to compile, so they start only once a run has shown itself to be slow.
+    """
+    sampled = sum(chain.work - chain.warm_work for chain in chains)
+    plan = max((chain.plan for chain in chains), key=lambda plan: plan.passes)
+    if chains[0].builder is None:
+        needed = sampled / len(chains) * diagnostics.target_ess / diagnostics.ess
+        if sampled < _SLOW / 2 or needed < _SLOW or not tuning.suits_bridges(plan, chains[0].prior):
+            return
+    builders = [chain.builder or chain.start_bridges() for chain in chains]
+    entries = [entry for builder in builders for entry in builder.findings()]
+    bridging = sum(builder.work for builder in builders)
+    bridged = sum(builder.jumps for builder in builders)
+    split, sweeps = np.sum([chain.tally for chain in chains], axis=0)[[kernel.JUMPS, kernel.SWEEPS]]
+    share = tuning.bridge_share(plan, bridged, bridging, split, sampled - bridging)
+    for chain, builder in zip(chains, builders, strict=True):
+        builder.adopt(entries)
+        chain.bridge_seconds = (sampled - bridging) / sweeps * share / (1 - share)
