@@ -34,7 +34,8 @@ _SEARCH_WORK = 4.0
 _SEARCH_TOLERANCE = 2.0  # a bound; errors are far smaller, and no state of the search is kept as a draw
 _PILOT_FROM = 200_000
 WORK_CAP = 12.0
-_PATIENCE = 0.15  # work, after which patches may take over
+_PATIENCE = 3.0
+_SLOW = 0.15  # work, after which patches may take over
 _DEAR_DRAW = 1e-3  # work for each effective draw, above which they do
 _ACCEPTANCE = 0.58
 
@@ -85,7 +86,7 @@ class MarginalChain:
         self._setting = setting_of(problem, prior, power)
         self._suit()
         self.allows_patches = allows_patches(problem, prior, power)
-        self._patience = _PATIENCE if self.allows_patches else _SEARCH_WORK
+        self._search_work = _SLOW if self.allows_patches else _SEARCH_WORK
         self.set_state(*first_state(prior, problem.outline, problem.n, index % 2 == 1, rng))
 
     def move(self, name: str) -> Any:
@@ -124,7 +125,7 @@ class MarginalChain:
             self.set_atlas([*summits, self.summit(own)] if is_stray else summits)
             chain["now"], chain["cut_size"] = own.state, 0
             self._suit(k=int(own.state["k"]), has_atlas=bool(summits))
-        if self.allows_patches and self.work >= self._patience:
+        if self.allows_patches and self.work >= self._search_work:
             yield from self._search_by_patches()
         langevin = self.move("langevin")
         for rounds in range(8):
@@ -172,7 +173,7 @@ class MarginalChain:
         return Mode(evidence if evidence > -math.inf else -1e300, self.record["now"].copy())
 
     def _climb_within_cap(self, state: Any, needed: float) -> Mode | None:
-        return self._climb(state, needed, jump=True) if self.work < self._patience else None
+        return self._climb(state, needed, jump=True) if self.work < self._search_work else None
 
     def summit(self, mode: Mode) -> Summit:
         state, known = mode.state.copy(), len(self._prior.known)
@@ -230,9 +231,9 @@ def sample_marginal(
     def confer(draws: Callable[[], Block], diagnostics: Diagnostics) -> None:
         """Patches are dear to compile and to try, so they wait until the other moves have proved slow."""
         work = sum(chain.work for chain in chains)
-        if chains[0].allows_patches and work > max(_PATIENCE, _DEAR_DRAW * diagnostics.ess):
+        if chains[0].allows_patches and work > max(_SLOW, _DEAR_DRAW * diagnostics.ess):
             rivals = find_rivals(draws(), np.random.default_rng(diagnostics.draws))
             for chain in chains:
                 chain.lay_table(rivals)
 
-    return run_chains(start, WATCHED, run, WORK_CAP, confer)
+    return run_chains(start, WATCHED, run, WORK_CAP, confer, _PATIENCE)
