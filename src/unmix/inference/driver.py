@@ -112,9 +112,7 @@ def run_chains(
                 if _is_within_reach(diagnostics, furthest):
                     room = max(room, min(furthest, _PATIENT_GROWTH))
                 if diagnostics.converged or room < 1.1:
-                    return {
-                        name: values[:, discard:] for name, values in _stack(workers).items()
-                    }, diagnostics
+                    return _stack(workers, slice(discard, None)), diagnostics
                 if confer:
                     confer(lambda: _stack(workers), diagnostics)
                 wanted = math.ceil(wanted * min(_growth(diagnostics), room))
@@ -129,9 +127,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _stack(workers: Sequence["_Worker"]) -> Block:
-    kept = [worker.joined() for worker in workers]
-    return {name: _pad([block[name] for block in kept], np.stack) for name in kept[0]}
+def _stack(workers: Sequence["_Worker"], kept: slice = slice(None)) -> Block:
+    """Chains x draws x ... for each name."""
+    joined = _join([block for worker in workers for block in worker.blocks])
+    return {
+        name: values.reshape(len(workers), -1, *values.shape[1:])[:, kept] for name, values in joined.items()
+    }
 
 
 def _judge(workers: Sequence["_Worker"], watch: Sequence[str], ess: float) -> tuple[int, Diagnostics]:
@@ -169,16 +170,20 @@ def _growth(diagnostics: Diagnostics) -> float:
     return min(max(1.15 * need, 1.25), 4.0)
 
 
-def _pad(arrays: Sequence[NDArray[Any]], join: Callable[..., NDArray[Any]]) -> NDArray[Any]:
-    widest = np.max([array.shape for array in arrays], axis=0)[1:]
-    padded = []
-    for array in arrays:
-        if tuple(widest) != array.shape[1:]:
-            wide = np.full((len(array), *widest), np.nan)
-            wide[tuple(map(slice, array.shape))] = array
-            array = wide
-        padded.append(array)
-    return join(padded)
+def _join(blocks: Sequence[Block], chosen: slice = slice(None)) -> Block:
+    """The `chosen` draws of the blocks laid end to end, each copied once."""
+    ends = np.cumsum([0, *(len(next(iter(block.values()))) for block in blocks)])
+    draws, joined = np.arange(ends[-1])[chosen], {}
+    places = np.searchsorted(draws, ends)
+    for name, first in blocks[0].items():
+        widths = {block[name].shape[1:] for block in blocks}
+        shape = (len(draws), *map(max, zip(*widths, strict=True)))
+        joined[name] = np.empty(shape, first.dtype) if len(widths) == 1 else np.full(shape, np.nan)
+        for block, start, low, high in zip(blocks, ends, places, places[1:], strict=False):
+            if low < high:
+                part = block[name][draws[low] - start :: chosen.step]
+                joined[name][(slice(low, high), *map(slice, part.shape[1:]))] = part
+    return joined
 
 
 class _Worker:
@@ -191,7 +196,7 @@ class _Worker:
         self._chain = chain
         self._warming = chain.warm_up()
         self._halt = halt
-        self._blocks: list[Block] = []
+        self.blocks: list[Block] = []
         self._warm_work = 0.0
         self._sweeps = 0
 
@@ -206,12 +211,12 @@ class _Worker:
         if thin > self.thin:
             step = thin // self.thin
             chosen = slice((self.held - 1) % step, None, step)
-            self._blocks = [{name: values[chosen].copy() for name, values in self.joined().items()}]
+            self.blocks = [_join(self.blocks, chosen)]
             self.held, self.thin = math.ceil(self.held / step), thin
         while self.held < wanted and not self._halt.is_set():
             sweep_work = (self._chain.work - self._warm_work) / self._sweeps if self._sweeps else math.inf
             draws = int(min(wanted - self.held, max(1, _SLICE_SECONDS / max(sweep_work * thin, 1e-9))))
-            self._blocks.append(self._chain.advance(draws, thin))
+            self.blocks.append(self._chain.advance(draws, thin))
             self.held += draws
             self._sweeps += draws * thin
 
@@ -220,9 +225,4 @@ class _Worker:
         return (work_cap - self._warm_work) / max(self._chain.work - self._warm_work, 1e-9)
 
     def trace(self, name: str) -> NDArray[Any]:
-        return np.concatenate([block[name] for block in self._blocks])
-
-    def joined(self) -> Block:
-        return {
-            name: _pad([block[name] for block in self._blocks], np.concatenate) for name in self._blocks[0]
-        }
+        return np.concatenate([block[name] for block in self.blocks])
