@@ -1,12 +1,15 @@
-"""Runs every timing benchmark in turn. A peer that is not given has its rows left out."""
+"""Runs every timing benchmark in turn. A peer that is not given has its rows left out.
+
+`--figure` says where to draw time against n.
+"""
 
 import argparse
 import subprocess
 import sys
 
-PEERS_OF = {
+PATHS_OF = {
     "speed": ["nmix"],
-    "scaling": ["rscript"],
+    "scaling": ["rscript", "figure"],
     "hardware": [],
     "kernels": ["rscript"],
     "estimators": ["rscript", "nmix"],
@@ -23,10 +26,10 @@ PEERS_OF = {
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-for peer in sorted({peer for peers in PEERS_OF.values() for peer in peers}):
+for peer in sorted({peer for peers in PATHS_OF.values() for peer in peers}):
     parser.add_argument(f"--{peer}", dest=peer, metavar="PATH")
 paths = vars(parser.parse_args())
-for name, peers in PEERS_OF.items():
+for name, peers in PATHS_OF.items():
     print(f"\n## {name}\n", flush=True)
     options = [f"--{peer}={paths[peer]}" for peer in peers if paths[peer]]
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=True)
