@@ -58,6 +58,23 @@ def test_patience_is_spent_only_on_a_run_that_can_use_it(memory, converges):
     assert (chains[0].work > 0.25) == converges
 
 
+def test_a_small_target_earns_stuck_chains_no_patience():
+    chains = []
+
+    def start(index, rng):
+        chains.append(Autoregression(rng, 0, 2 + index % 2))
+        return chains[-1]
+
+    run_chains(start, ("k",), Run(seed=1, ess=5), 0.02, patience=10)
+    assert chains[0].work < 0.025
+
+
+def test_any_effort_is_allowed():
+    assert run_chains(lambda _, rng: Autoregression(rng, 0), ("x",), Run(seed=1, effort=1e300), 1)[
+        1
+    ].converged
+
+
 def test_a_slow_start_is_left_out():
     class Late(Autoregression):
         def advance(self, draws, thin):

@@ -25,6 +25,7 @@ CHAINS = 4
 MAX_ESS = 1_000_000
 _LEAST_DRAWS = 100  # in each chain, before its diagnostics mean anything
 _SLICE_SECONDS = 0.1  # how long a chain runs before it looks for Ctrl-C
+_AGREEING_DRAWS = 400  # about as many effective draws as a small R-hat takes
 _PATIENT_GROWTH = 1.3  # of a round past the cap, so that little is run beyond the need
 
 
@@ -161,7 +162,8 @@ def _arrival(trace: NDArray[Any]) -> int:
 
 def _is_within_reach(diagnostics: Diagnostics, room: float) -> bool:
     """A slow run's effective draws are poorly known, so the more room is left, the more it is forgiven."""
-    return diagnostics.target_ess / diagnostics.ess < 1.5 * max(room, 0.0) ** 1.3
+    need = max(diagnostics.target_ess, _AGREEING_DRAWS) / diagnostics.ess
+    return (need / 1.5) ** (1 / 1.3) < room
 
 
 def _growth(diagnostics: Diagnostics) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from unmix.inference.diagnostics import Diagnostics
 from unmix.inference.driver import Block, Run, run_chains
 from unmix.inference.multivariate import kernel, tuning
+from unmix.inference.multivariate.bridge.builder import can_bridge
 from unmix.inference.multivariate.chain import ColumnsChain
 from unmix.model.k_priors import KPrior
 from unmix.model.multinormal_prior import ComponentPrior
@@ -47,7 +48,8 @@ def _plan_bridges(chains: Sequence[ColumnsChain], diagnostics: Diagnostics) -> N
     plan = max((chain.plan for chain in chains), key=lambda plan: plan.passes)
     if chains[0].builder is None:
         needed = sampled / len(chains) * diagnostics.target_ess / diagnostics.ess
-        if sampled < _SLOW / 2 or needed < _SLOW or not tuning.suits_bridges(plan, chains[0].prior):
+        overlapping = plan.passes > 1
+        if not (sampled > _SLOW / 2 and needed > _SLOW and overlapping and can_bridge(chains[0].clusters)):
             return
     builders = [chain.builder or chain.start_bridges() for chain in chains]
     entries = [entry for builder in builders for entry in builder.findings()]

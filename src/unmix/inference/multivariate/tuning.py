@@ -21,7 +21,6 @@ _MOST_PASSES = 8
 _MANY_ROWS = 20_000
 _QUIET_DOUBT, _QUIET_DOUBT_IF_MANY = 1e-3, 4e-3
 _QUIET_SLICE = 1000
-_MOST_BRIDGED_COLUMNS = 20
 
 
 def _cluster_cost(d: int) -> float:
@@ -114,11 +113,6 @@ def with_shares(
         splits=float(min(_SPLIT_SHARE * base / per_try(False), t * (t + 1) / 2)),
         guided=float(min(_GUIDED_SHARE * base / per_try(True), 5 * promise)),
     )
-
-
-def suits_bridges(plan: Plan, prior: ComponentPrior) -> bool:
-    """They help where clusters overlap, which is where a sweep has several passes."""
-    return plan.passes > 1 and len(prior.rounding) <= _MOST_BRIDGED_COLUMNS
 
 
 def bridge_share(plan: Plan, bridged: float, bridging: float, split: float, sweeping: float) -> float:

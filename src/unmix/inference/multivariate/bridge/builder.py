@@ -21,6 +21,17 @@ _MOST_FEATURES = 8_000_000  # of the rows that one bridge works on
 _STAY_SHARE = 0.5
 _MOST_HEAT = 2.6
 _PROBE_BONUS = 3.0  # a probe's site is only a guess, which lowers its log ratio
+_MOST_COLUMNS = 20
+
+
+def _most_members(d: int) -> int:
+    return _MOST_FEATURES // feature_count(d)
+
+
+def can_bridge(clusters: Clusters) -> bool:
+    """Whether a bridge has room for the two smallest clusters, slivers apart."""
+    size, d = np.sort(clusters.size[: clusters.occupied[0]]), len(clusters.shape)
+    return d <= _MOST_COLUMNS and size[size >= size.mean() / 10][:2].sum() < _most_members(d)
 
 
 def only(kind: int) -> Array:
@@ -62,7 +73,7 @@ class BridgeBuilder:
         self._rng, self._prior, self._partition = rng, prior, partition
         self._clusters, self._rows, self._space = clusters, rows, space
         self._trial, self._seen, self._survey = new_clusters(d), new_clusters(d, 1), Survey(prior)
-        most = min(n, _MOST_FEATURES // feature_count(d))
+        most = min(n, _most_members(d))
         self._patch, self._movers = new_patch(rows.log_density.copy(), most), new_movers(most, d)
         self._spent = np.full((3, 2), [2e-4 + 2e-7 * n, 1])  # seconds and tries of each kind, from a guess
         self._given = self._reviewed = 0.0

@@ -30,7 +30,7 @@ _MOST_STEPS = 300
 
 
 class Path(NamedTuple):
-    """A birth or death takes `length` steps for each square root of the site's size. A stay, `length`.
+    """A stay takes `length` steps, and a birth or death that times the root of the site's size, up to a cap.
 
     `step` is in posterior sds given the labels. The greater the `reach`, the more clusters move. Momenta are
     scaled up through the first half, which carries them over ridges, and back down through the second. The
