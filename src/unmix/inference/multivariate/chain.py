@@ -234,7 +234,8 @@ class ColumnsChain:
             self._next_review = 2 * self.tally[kernel.SWEEPS]
             self.plan = tuning.with_quiet_rows(self.plan, np.maximum(self._doubt, self.rows.doubt))
             self._revise(1 / 4)
-        record = self._run_with_bridges(self.builder, draws, thin) if self.builder else self._run(draws, thin)
+        builder = self.builder if self.bridge_seconds else None
+        record = self._run_with_bridges(builder, draws, thin) if builder else self._run(draws, thin)
         block = record._asdict()
         present = np.arange(record.k.max()) < record.k[:, np.newaxis]
         for name in ("size", "weight", "mean", "covariance"):
