@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from unmix.api.chunked import takes_chunks
 from unmix.api.responses import Response, read_responses
@@ -64,9 +65,10 @@ def density(
     """
     run = Run(1000 if ess is None else ess, seed, effort, threads, progress)
     responses = read_responses(y, given, center, bounds, errors, counts, model)
-    if len(responses) == 1:
-        return _fit(responses[0], model, run, ess)
-    return _fit_jointly(responses, run, ess)
+    with threadpool_limits(1, "blas"):  # its idle threads spin, and take the cores from the chains
+        if len(responses) == 1:
+            return _fit(responses[0], model, run, ess)
+        return _fit_jointly(responses, run, ess)
 
 
 def _fit(response: Response, model: str, run: Run, ess: float | None) -> Density:

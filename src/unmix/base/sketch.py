@@ -14,6 +14,7 @@ from unmix.base.memory import WORD, address_of, record_at
 from unmix.base.panels import ARENA, PANEL, STRATUM, WORK_FLOATS, OutOfRoom, half_of, make_panel, write_rows
 
 _FEW_ROWS = 400  # so few are scored sooner as they are than through rules that need checking
+_FEW_INTERVALS = 256  # each costs ten times as much
 _FIRST_ROOM = 1 << 19  # bytes
 
 arena_at = record_at(ARENA)
@@ -53,7 +54,7 @@ class Sketch:
         self.strata = sorted(strata, key=lambda stratum: (not stratum.is_exact, stratum.count[0] < 0))
         self.rows = sum(len(stratum.x) for stratum in strata)
         self.blurs = np.empty((0, 2))
-        self.keeps_rows = exact or self.rows <= _FEW_ROWS
+        self.keeps_rows = exact or self.rows <= (_FEW_ROWS if self.strata[-1].is_exact else _FEW_INTERVALS)
         self._records = np.array([_describe(stratum, self.keeps_rows) for stratum in self.strata], STRATUM)
         self.arena = np.zeros((), ARENA)
         self.arena["used"] = WORD  # offset 0 means "no panel"
