@@ -161,9 +161,12 @@ def _arrival(trace: NDArray[Any]) -> int:
 
 
 def _is_within_reach(diagnostics: Diagnostics, room: float) -> bool:
-    """A slow run's effective draws are poorly known, so the more room is left, the more it is forgiven."""
+    """A slow run's effective draws are poorly known, so the more room is left, the more it is forgiven.
+
+    One long excursion can hide most of them, so early on it is enough that the chains overlap.
+    """
     need = max(diagnostics.target_ess, _AGREEING_DRAWS) / diagnostics.ess
-    return (need / 1.5) ** (1 / 1.3) < room
+    return (need / 1.5) ** (1 / 1.3) < room or (room > 3 and diagnostics.rhat < 1.3)
 
 
 def _growth(diagnostics: Diagnostics) -> float:
