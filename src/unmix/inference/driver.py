@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,9 @@ class Chain(Protocol):
         """Run `draws * thin` sweeps without holding the GIL, and return every `thin`-th state."""
 
 
+AnyChain = TypeVar("AnyChain", bound=Chain)
+
+
 @dataclass(frozen=True)
 class Run:
     """The options that every sampler shares. Without a seed one is drawn, so that it can be reported."""
@@ -68,11 +71,11 @@ class Run:
 
 
 def run_chains(
-    start: Callable[[int, np.random.Generator], Chain],
+    start: Callable[[int, np.random.Generator], AnyChain],
     watch: Sequence[str],
     run: Run,
     work_cap: float,
-    confer: Callable[[Callable[[], Block], Diagnostics], None] | None = None,
+    confer: Callable[[Sequence[AnyChain], Callable[[], Block], Diagnostics], None] | None = None,
     patience: float = 1.0,
 ) -> tuple[Block, Diagnostics]:
     """Sample until every quantity in `watch` has `run.ess` effective draws and a small R-hat.
@@ -80,13 +83,14 @@ def run_chains(
     `start(index, generator)` makes a chain; even and odd indices should start far apart. A chain stops
     near `work_cap` nominal seconds, which is scaled up by `run.effort` and by an `ess` above 1,000.
     It may take `patience` times that for as long as this looks likely to be enough.
-    Between rounds, while all chains rest, `confer` may tune their moves. It gets a function that gives
-    the draws so far, and their diagnostics. Rounds lengthen geometrically, so tuning dies away.
+    Between rounds, while all chains rest, `confer` may tune their moves. It gets them, a function that
+    gives the draws so far, and their diagnostics. Rounds lengthen geometrically, so tuning dies away.
     Returns arrays of chains x draws x ..., and their diagnostics.
     """
     streams = np.random.default_rng(run.seed).spawn(CHAINS)
     halt = threading.Event()
-    workers = [_Worker(start(index, stream), halt) for index, stream in enumerate(streams)]
+    chains = [start(index, stream) for index, stream in enumerate(streams)]
+    workers = [_Worker(chain, halt) for chain in chains]
     work_cap *= run.effort * max(1.0, run.ess / 1000)
     first = max(_LEAST_DRAWS, math.ceil(1.5 * run.ess / CHAINS))
     progress = Progress(run.progress)
@@ -115,7 +119,7 @@ def run_chains(
                 if diagnostics.converged or room < 1.1:
                     return _stack(workers, slice(discard, None)), diagnostics
                 if confer:
-                    confer(lambda: _stack(workers), diagnostics)
+                    confer(chains, lambda: _stack(workers), diagnostics)
                 wanted = math.ceil(wanted * min(_growth(diagnostics), room))
                 while wanted > 4 * first:
                     wanted, thin = math.ceil(wanted / 2), thin * 2

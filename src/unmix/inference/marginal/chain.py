@@ -1,7 +1,7 @@
 """One chain of the marginal sampler, as the driver sees it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -222,18 +222,22 @@ def sample_marginal(
         pilot.summit(Mode(0.0, pilot.record["now"].copy()))
         problem = replace(problem, sketch=pilot.sketch)
     board: Board = {}
-    chains: list[MarginalChain] = []
+    return run_chains(
+        lambda index, rng: kind(problem, prior, power, index, rng, board),
+        WATCHED,
+        run,
+        WORK_CAP,
+        _plan_patches,
+        _PATIENCE,
+    )
 
-    def start(index: int, rng: np.random.Generator) -> MarginalChain:
-        chains.append(kind(problem, prior, power, index, rng, board))
-        return chains[-1]
 
-    def confer(draws: Callable[[], Block], diagnostics: Diagnostics) -> None:
-        """Patches are dear to compile and to try, so they wait until the other moves have proved slow."""
-        work = sum(chain.work for chain in chains)
-        if chains[0].allows_patches and work > max(_SLOW, _DEAR_DRAW * diagnostics.ess):
-            rivals = find_rivals(draws(), np.random.default_rng(diagnostics.draws))
-            for chain in chains:
-                chain.lay_table(rivals)
-
-    return run_chains(start, WATCHED, run, WORK_CAP, confer, _PATIENCE)
+def _plan_patches(
+    chains: Sequence[MarginalChain], draws: Callable[[], Block], diagnostics: Diagnostics
+) -> None:
+    """Patches are dear to compile and to try, so they wait until the other moves have proved slow."""
+    work = sum(chain.work for chain in chains)
+    if chains[0].allows_patches and work > max(_SLOW, _DEAR_DRAW * diagnostics.ess):
+        rivals = find_rivals(draws(), np.random.default_rng(diagnostics.draws))
+        for chain in chains:
+            chain.lay_table(rivals)

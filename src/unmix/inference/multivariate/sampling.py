@@ -23,18 +23,12 @@ def sample_columns(
     table: Table, prior: ComponentPrior, prior_k: KPrior, concentration: float, run: Run
 ) -> tuple[Block, Diagnostics]:
     """Draws on the standard scale, from chains that start by turns with one cluster and with many."""
-    chains: list[ColumnsChain] = []
-
-    def start(index: int, rng: np.random.Generator) -> ColumnsChain:
-        chains.append(ColumnsChain(table, prior, prior_k, concentration, index % 2 == 1, rng))
-        return chains[-1]
-
     return run_chains(
-        start,
+        lambda index, rng: ColumnsChain(table, prior, prior_k, concentration, index % 2 == 1, rng),
         ("k", "occupied", "log_likelihood"),
         run,
         _WORK_CAP + _WORK_CAP_PER_VALUE * table.values.size,
-        confer=lambda _, diagnostics: _plan_bridges(chains, diagnostics),
+        confer=lambda chains, _, diagnostics: _plan_bridges(chains, diagnostics),
         patience=_PATIENCE,
     )
 
