@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from unmix.inference.driver import Run
-from unmix.inference.marginal.chain import sample_marginal
+from unmix.samplers.driver import Run
+from unmix.samplers.marginal.chain import sample_marginal
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from marginal_models import PRIORS, draw_mixture, draw_rows, fixed_problem

@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 import unmix
 from benchmarks.columns_peers import run_bayesian_mixtures, run_mclust
 from benchmarks.peers import sklearn_bic_search
-from unmix.inference.diagnostics import effective_draws
+from unmix.samplers.diagnostics import effective_draws
 
 
 def clusters(n, d, k, gap, seed=0):

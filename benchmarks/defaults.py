@@ -8,7 +8,7 @@ import numpy as np
 from unmix.api.column import read_column
 from unmix.api.priors import choose_prior
 from unmix.api.univariate import fit_column
-from unmix.inference.driver import Run
+from unmix.samplers.driver import Run
 
 SIZES = (50, 300, 2000, 20_000, 100_000)
 

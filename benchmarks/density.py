@@ -12,13 +12,13 @@ from scipy.stats import gmean
 
 import unmix
 from benchmarks import density_shapes as peers
-from unmix.inference.driver import Run
-from unmix.inference.latent import tilted
-from unmix.inference.latent.rows import Rows
-from unmix.inference.latent.sampling import sample
-from unmix.inference.latent.tables import quick_fit
-from unmix.model.centers import UNBOUNDED, as_center
-from unmix.model.latent_laws import NOISE_PRIOR
+from unmix.latent import tilted
+from unmix.latent.centers import UNBOUNDED, as_center
+from unmix.latent.laws import NOISE_PRIOR
+from unmix.latent.rows import Rows
+from unmix.latent.sampling import sample
+from unmix.latent.tables import quick_fit
+from unmix.samplers.driver import Run
 
 SIZES = (200, 1000, 10_000)
 KERNELS = {"Scott": peers.scott, "ISJ (KDEpy)": peers.isj, "ISJ (direct)": peers.isj_direct}

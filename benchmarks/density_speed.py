@@ -7,11 +7,11 @@ import numpy as np
 import unmix
 from benchmarks.density_responses import RESPONSES, simulate
 from benchmarks.timing import timed
-from unmix.inference.diagnostics import diagnose
-from unmix.inference.latent import tilted
-from unmix.inference.latent.rows import Rows
-from unmix.model.centers import UNBOUNDED, as_center
-from unmix.model.processes import LOG_VARIANCE_FLOOR
+from unmix.latent import tilted
+from unmix.latent.centers import UNBOUNDED, as_center
+from unmix.latent.processes import LOG_VARIANCE_FLOOR
+from unmix.latent.rows import Rows
+from unmix.samplers.diagnostics import diagnose
 
 QUIET = {"seed": 1, "threads": 1, "progress": False}
 SAMPLES = {

@@ -16,11 +16,11 @@ import numpy as np
 
 import unmix
 from unmix.api.column import read_column
-from unmix.inference.allocation.chain import sample_allocations
-from unmix.inference.diagnostics import effective_draws
-from unmix.inference.driver import Run
-from unmix.inference.marginal.process import sample_process
-from unmix.model.prior import GammaPrecisions, NormalLocations, Prior
+from unmix.priors.one_column import GammaPrecisions, NormalLocations, Prior
+from unmix.samplers.allocation.chain import sample_allocations
+from unmix.samplers.diagnostics import effective_draws
+from unmix.samplers.driver import Run
+from unmix.samplers.marginal.process import sample_process
 
 MEAN_SD, SHAPE, RATE = 3.0, 2.0, 2.0  # means are N(0, MEAN_SD^2), and the precision Gamma(SHAPE, RATE)
 SAMPLERS = {"allocation": sample_allocations, "marginal": sample_process}

@@ -16,8 +16,8 @@ import numpy as np
 import unmix
 from benchmarks.peers import NMIX_MOST_ROWS, run_nmix
 from benchmarks.timing import timed
-from unmix.front.reproduce import component_counts, measure_errors
-from unmix.front.reproduce.design import FINITE_PRIORS, equally, posterior, simulate
+from unmix.reproduce import component_counts, measure_errors
+from unmix.reproduce.design import FINITE_PRIORS, equally, posterior, simulate
 
 ROWS = 100_000
 OVERLAPPING, APART = equally([-3, -1, 1, 3]), equally([-9, -3, 3, 9])

@@ -20,7 +20,7 @@ from benchmarks.timing import timed
 RUN = {"seed": 1, "threads": 1, "progress": False}
 READ = """
 import sys, time
-from unmix.front.tables import read_table
+from unmix.files.tables import read_table
 def kilobytes(name):
     return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(name))
 read_table(sys.argv[1]).numbers("x0")

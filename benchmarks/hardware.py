@@ -3,11 +3,11 @@
 import numpy as np
 
 from benchmarks.speed import timed
-from unmix.base.compiling import compiled
-from unmix.base.memory import address_of, call, floats
-from unmix.base.sketch import Sketch, Stratum
-from unmix.base.vectormath import vexp
-from unmix.model.kernels.normal import Normal
+from unmix.data.sketch import Sketch, Stratum
+from unmix.families.normal import Normal
+from unmix.numerics.compiling import compiled
+from unmix.numerics.memory import address_of, call, floats
+from unmix.numerics.vectormath import vexp
 
 ROWS, REPEATS = 256, 200_000
 OPERATIONS = 27  # vector instructions for one row under one normal component: 4 for its log, 23 for exp

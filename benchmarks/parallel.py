@@ -23,7 +23,7 @@ peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 print(time.perf_counter() - wall, time.process_time() - cpu, peak, file=sys.stderr)
 """
 POLARS = "import polars; polars.read_parquet(sys.argv[1], columns=['x'])"
-UNMIX = "from unmix.front.cli import app; app(sys.argv[1:], standalone_mode=False)"
+UNMIX = "from unmix.command.cli import app; app(sys.argv[1:], standalone_mode=False)"
 
 
 def two_normals(rng, rows):

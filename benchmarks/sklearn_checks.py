@@ -11,8 +11,8 @@ from collections import Counter
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
-from unmix.inference import driver
-from unmix.inference.latent import chain
+from unmix.latent import chain
+from unmix.samplers import driver
 from unmix.sklearn import DensityEstimator, DensityRegressor, MixtureEstimator
 
 

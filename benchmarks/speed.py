@@ -13,7 +13,7 @@ import numpy as np
 
 import unmix
 from benchmarks.peers import run_nmix, sklearn_bic_search
-from unmix.inference.diagnostics import ess_and_rhat
+from unmix.samplers.diagnostics import ess_and_rhat
 
 SCRIPT = """
 import sys, numpy as np

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import unmix
-from unmix.inference.diagnostics import effective_draws
+from unmix.samplers.diagnostics import effective_draws
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),

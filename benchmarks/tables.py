@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from unmix.front.tables import read_table
+from unmix.files.tables import read_table
 
 
 def seconds(job):

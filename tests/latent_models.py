@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import softmax
 
-from unmix.inference.latent import additive, conditional, tilted
-from unmix.inference.latent.likelihoods import log_likelihoods
-from unmix.inference.latent.rows import Rows
-from unmix.model.cells import Link
-from unmix.model.centers import UNBOUNDED, as_center
-from unmix.model.latent_laws import NOISE_PRIOR, AdditiveLaw, TiltedLaw
-from unmix.model.processes import PriorBuilder, sines
+from unmix.latent import additive, conditional, tilted
+from unmix.latent.cells import Link
+from unmix.latent.centers import UNBOUNDED, as_center
+from unmix.latent.laws import NOISE_PRIOR, AdditiveLaw, TiltedLaw
+from unmix.latent.likelihoods import log_likelihoods
+from unmix.latent.processes import PriorBuilder, sines
+from unmix.latent.rows import Rows
 
 NOTHING = np.empty(0)
 

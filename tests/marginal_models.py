@@ -5,16 +5,16 @@ import itertools
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
-from unmix.base.sketch import Sketch, Stratum
-from unmix.inference.marginal.chain import MarginalChain
-from unmix.inference.marginal.modes import Summit
-from unmix.inference.marginal.patches.rivals import pack_rivals
-from unmix.inference.marginal.search import Mode
-from unmix.model.k_priors import KPrior
-from unmix.model.kernels.normal import Normal
-from unmix.model.outline import Outline
-from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
-from unmix.model.problem import Problem
+from unmix.data.outline import Outline
+from unmix.data.problem import Problem
+from unmix.data.sketch import Sketch, Stratum
+from unmix.families.normal import Normal
+from unmix.priors.on_k import KPrior
+from unmix.priors.one_column import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
+from unmix.samplers.marginal.chain import MarginalChain
+from unmix.samplers.marginal.modes import Summit
+from unmix.samplers.marginal.patches.rivals import pack_rivals
+from unmix.samplers.marginal.search import Mode
 
 POISSON = KPrior("poisson", (2,))
 LOG_NORMAL = LogNormalSpreads(-0.3, 0.4, (0.1, 0.2, 0.3, 0.4, 0.5, 0.8), (0.3, 0.1, 0.2, 0.1, 0.1, 0.2))

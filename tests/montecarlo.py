@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unmix.inference.diagnostics import effective_draws
+from unmix.samplers.diagnostics import effective_draws
 
 Z_LIMIT = 4.0
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from unmix.front import cli
-from unmix.inference.driver import Run
+from unmix.command import cli
+from unmix.samplers.driver import Run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

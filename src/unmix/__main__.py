@@ -1,4 +1,4 @@
-from unmix.front.cli import main
+from unmix.command.cli import main
 
 if __name__ == "__main__":
     main()

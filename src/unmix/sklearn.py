@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import unmix
-from unmix.base.arrays import Array
+from unmix.numerics.arrays import Array
 
 try:
     from sklearn.base import BaseEstimator, DensityMixin, RegressorMixin

@@ -9,10 +9,10 @@ from montecarlo import Z_LIMIT, z_of_shares, z_score
 from scipy import stats
 
 from unmix.api.column import read_column
-from unmix.inference.allocation.chain import AllocationChain
-from unmix.model.k_priors import parse_k_prior
-from unmix.model.kernels.interface import Kernel
-from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
+from unmix.families.interface import Kernel
+from unmix.priors.on_k import parse_k_prior
+from unmix.priors.one_column import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
+from unmix.samplers.allocation.chain import AllocationChain
 
 X = np.array([-0.9, -0.7, -0.2, 0.0, 0.1, 0.6, 1.0])
 PROCESS, FINITE = parse_k_prior("dp:1.3", 7), parse_k_prior("poisson:1.5", 7)

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from unmix.base.columns import as_columns, as_vector, per_row
-from unmix.base.errors import RowError
+from unmix.data.columns import as_columns, as_vector, per_row
+from unmix.numerics.errors import RowError
 
 NAN = np.nan
 

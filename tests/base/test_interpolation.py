@@ -3,7 +3,7 @@ import pytest
 from gallery import result
 
 import unmix
-from unmix.base.interpolation import interpolated
+from unmix.numerics.interpolation import interpolated
 
 
 def test_corners_jumps_and_points_that_are_not_finite_are_computed_directly():

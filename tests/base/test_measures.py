@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import unmix
 from unmix import Mixture, merge_truncate_merge, separated_groups, wasserstein, wasserstein_to
-from unmix.base.measures import moments
+from unmix.measures.mixture import moments
 
 seeds = st.integers(0, 2**32)
 

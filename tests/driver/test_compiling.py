@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import unmix
-from unmix.base.compiling import compiled
-from unmix.base.vectormath import vexp, vlog
+from unmix.numerics.compiling import compiled
+from unmix.numerics.vectormath import vexp, vlog
 
-CALLEE = "from unmix.base.compiling import inner\n@inner\ndef number():\n    return {}\n"
+CALLEE = "from unmix.numerics.compiling import inner\n@inner\ndef number():\n    return {}\n"
 CALLER = (
-    "from unmix.base.compiling import compiled\nfrom unmix.callee import number\n"
+    "from unmix.numerics.compiling import compiled\nfrom unmix.callee import number\n"
     "@compiled\ndef answer():\n    return number()\n"
 )
 
@@ -23,8 +23,8 @@ CALLER = (
 @pytest.fixture
 def package(tmp_path):
     copy = tmp_path / "unmix"
-    (copy / "base").mkdir(parents=True)
-    shutil.copy(Path(unmix.__file__).parent / "base" / "compiling.py", copy / "base")
+    (copy / "numerics").mkdir(parents=True)
+    shutil.copy(Path(unmix.__file__).parent / "numerics" / "compiling.py", copy / "numerics")
     for name, text in (("__init__", ""), ("callee", CALLEE.format(1)), ("caller", CALLER)):
         (copy / f"{name}.py").write_text(text)
     return copy

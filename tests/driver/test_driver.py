@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from unmix.inference import progress
-from unmix.inference.diagnostics import ess_and_rhat
-from unmix.inference.driver import MEET, Run, run_chains
+from unmix.samplers import progress
+from unmix.samplers.diagnostics import ess_and_rhat
+from unmix.samplers.driver import MEET, Run, run_chains
 
 
 class Autoregression:

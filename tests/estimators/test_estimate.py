@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 import unmix
-from unmix.front import cli
+from unmix.command import cli
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import unmix
-from unmix.front import cli
+from unmix.command import cli
 
 TRUTH = unmix.Mixture([0.3, 0.3, 0.4], [-4, 0, 4])
 

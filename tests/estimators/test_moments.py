@@ -6,8 +6,8 @@ from numpy.polynomial.hermite_e import hermegauss
 from numpy.testing import assert_allclose
 
 from unmix import Mixture, wasserstein
-from unmix.base.polynomials import gauss_rule
-from unmix.inference.estimators.moments import denoised_moments, hermite_moments
+from unmix.estimators.moments import denoised_moments, hermite_moments
+from unmix.numerics.polynomials import gauss_rule
 
 FOUR = Mixture([0.4, 0.1, 0.25, 0.25], [-3, -1, 1, 3])
 SEVEN = Mixture([1 / 7] * 7, range(-6, 7, 2))

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import unmix
-from unmix.front.tables import read_table
+from unmix.files.tables import read_table
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from unmix.front import cli
-from unmix.front.reproduce import component_counts, error_rates, measure_errors
+from unmix.command import cli
+from unmix.reproduce import component_counts, error_rates, measure_errors
 
 
 def reproduce(name, folder):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gallery import ERRORS, X, Y
 
-from unmix.front import cli
+from unmix.command import cli
 
 
 @pytest.fixture

@@ -7,10 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 import unmix
-from unmix.base.columns import as_vector
-from unmix.front import cli
-from unmix.front.commands import shared
-from unmix.front.commands.groups import with_groups
+from unmix.command import cli, shared
+from unmix.command.groups import with_groups
+from unmix.data.columns import as_vector
 
 
 @with_groups
@@ -81,6 +80,6 @@ def test_a_closed_pipe_is_quiet():
 
 def test_the_command_starts_without_the_slow_libraries():
     code = (
-        "import sys, unmix.front.cli; print(*{'numba', 'scipy', 'polars', 'matplotlib'} & set(sys.modules))"
+        "import sys, unmix.command.cli; print(*{'numba', 'scipy', 'polars', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""

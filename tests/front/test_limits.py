@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import unmix
-from unmix.front.tables import read_table
-from unmix.inference import driver
+from unmix.files.tables import read_table
+from unmix.samplers import driver
 from unmix.sklearn import DensityEstimator, DensityRegressor, MixtureEstimator
 
 WIDE = np.random.default_rng(0).normal(size=(30, 101))

@@ -13,8 +13,8 @@ import pytest
 from gallery import MAKERS, result
 
 import unmix
-from unmix.front.kinds import KINDS, kind_of
-from unmix.front.storage import FORMAT_VERSION
+from unmix.files.storage import FORMAT_VERSION
+from unmix.results.kinds import KINDS, kind_of
 
 SAVED = Path(__file__).with_name("saved")
 

@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 from scipy.stats import chi2
 
 import unmix
-from unmix.base.observations import Observations
-from unmix.front.plots import FIGURES, pictures_of
-from unmix.front.plots.histogram import Scale, draw_histogram, exact_rows
-from unmix.front.plots.style import plain
+from unmix.data.observations import Observations
+from unmix.plots import FIGURES, pictures_of
+from unmix.plots.histogram import Scale, draw_histogram, exact_rows
+from unmix.plots.style import plain
 
 
 def labelled(ax, label):
@@ -180,7 +180,7 @@ def test_a_name_is_written_out_as_it_is():
 def test_the_command_draws_without_pyplot(command):
     result("univariate_fit").save("a.nc")
     code = "import atexit, sys; atexit.register(lambda: print('matplotlib.pyplot' in sys.modules))\n"
-    code += "from unmix.front.cli import main; main('show a.nc --plot a.pdf --figure k'.split())"
+    code += "from unmix.command.cli import main; main('show a.nc --plot a.pdf --figure k'.split())"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert printed.stdout == f"{result('univariate_fit')}\nFalse\n"
     assert Path("a.pdf").read_bytes().startswith(b"%PDF")

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from unmix.front.tables import read_table
+from unmix.files.tables import read_table
 
 NAN = np.nan
 

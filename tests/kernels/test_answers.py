@@ -9,7 +9,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import unmix
-from unmix.front import cli
+from unmix.command import cli
 from unmix.results.univariate.checks import smoothed
 
 RNG = np.random.default_rng(3)

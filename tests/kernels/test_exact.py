@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import unmix
 from unmix.api.column import read_column
-from unmix.model.defaults import default_spreads
+from unmix.priors.defaults import default_spreads
 
 INF = np.inf
 REAL = np.array([-1.9, -1.2, -0.8, -0.5, 0.1, 0.4, 1.3, 2.1, 2.4, 3.0])

@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 
-from unmix.front.export import write_table
+from unmix.files.export import write_table
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from kernel_laws import LAWS, log_density
 from scipy import stats
 
-from unmix.model.kernels import kernel_named, kernel_names
-from unmix.model.kernels.interface import Link
-from unmix.model.working import to_working
+from unmix.data.working import to_working
+from unmix.families import kernel_named, kernel_names
+from unmix.families.interface import Link
 from unmix.results.univariate.mixtures import Mixtures, log_mixtures
 from unmix.results.univariate.predictive import Predictor
 

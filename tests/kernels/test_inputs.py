@@ -9,8 +9,8 @@ from scipy import stats
 
 import unmix
 from unmix.api.column import read_column
-from unmix.base.errors import RowError
-from unmix.base.observations import Intervals
+from unmix.data.observations import Intervals
+from unmix.numerics.errors import RowError
 
 X = np.array([1.2, 2.1, 2.9, 7.5, 8.1, 9.4])
 COUNTS = [0, 1, 2, 5]

@@ -5,7 +5,7 @@ import pytest
 from kernel_laws import LAWS, log_density
 
 import unmix
-from unmix.inference.scoring.likelihood import TOLERANCE
+from unmix.samplers.scoring.likelihood import TOLERANCE
 
 N = 60_000
 RNG = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from montecarlo import Z_LIMIT, z_difference
 from scipy import integrate, optimize, stats
 
 import unmix
-from unmix.front.cli import main
+from unmix.command.cli import main
 
 QUICK = {"ess": 200, "seed": 1}
 

@@ -3,13 +3,13 @@ import pytest
 from latent_models import PaperModel, RegressionModel, TiltedModel, plain_rows
 from scipy import integrate, stats
 
-from unmix.inference.latent import algebra, tilted
-from unmix.inference.latent.likelihoods import log_likelihoods
-from unmix.inference.latent.rows import Rows
-from unmix.inference.latent.tables import kernel_table
-from unmix.model.centers import UNBOUNDED, as_center
-from unmix.model.latent_laws import NOISE_LADDER
-from unmix.model.processes import PriorBuilder, sines
+from unmix.latent import algebra, tilted
+from unmix.latent.centers import UNBOUNDED, as_center
+from unmix.latent.laws import NOISE_LADDER
+from unmix.latent.likelihoods import log_likelihoods
+from unmix.latent.processes import PriorBuilder, sines
+from unmix.latent.rows import Rows
+from unmix.latent.tables import kernel_table
 
 
 @pytest.mark.parametrize("kind", [TiltedModel, PaperModel, RegressionModel])

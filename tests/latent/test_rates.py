@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy import integrate, stats
 
-from unmix.front.reproduce import latent_rates
+from unmix.reproduce import latent_rates
 
 
 @pytest.mark.parametrize("case", latent_rates.cases(), ids=lambda case: case.name)

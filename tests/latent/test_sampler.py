@@ -8,9 +8,9 @@ from latent_models import NOTHING, PaperModel, RegressionModel, TiltedModel
 from montecarlo import Z_LIMIT, standard_error, z_difference
 from scipy.special import softmax
 
-from unmix.inference.latent import moves
-from unmix.inference.latent.chain import LatentChain
-from unmix.inference.latent.laplace import Peak
+from unmix.latent import moves
+from unmix.latent.chain import LatentChain
+from unmix.latent.laplace import Peak
 
 
 def warm_chain(model, values, generator):

@@ -8,9 +8,9 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import unmix
-from unmix.inference.driver import Run
-from unmix.inference.marginal.chain import WATCHED, MarginalChain, sample_marginal
-from unmix.inference.marginal.patches.rivals import find_rivals
+from unmix.samplers.driver import Run
+from unmix.samplers.marginal.chain import WATCHED, MarginalChain, sample_marginal
+from unmix.samplers.marginal.patches.rivals import find_rivals
 
 TEN = np.array([-2.61, -2.2, -1.74, -0.33, 0.08, 0.41, 0.97, 2.35, 2.8, 3.46])
 K_LAWS = {

@@ -10,13 +10,13 @@ from scipy.special import gammaln
 from scipy.stats import poisson
 
 from unmix import KPrior
-from unmix.base.observations import observe
-from unmix.inference.marginal import moves
-from unmix.inference.marginal.chain import MarginalChain
-from unmix.model.defaults import default_locations, default_spreads
-from unmix.model.kernels.normal import Normal
-from unmix.model.prior import Prior
-from unmix.model.problem import pose
+from unmix.data.observations import observe
+from unmix.data.problem import pose
+from unmix.families.normal import Normal
+from unmix.priors.defaults import default_locations, default_spreads
+from unmix.priors.one_column import Prior
+from unmix.samplers.marginal import moves
+from unmix.samplers.marginal.chain import MarginalChain
 
 MOVES = [move.name for move in moves.MOVES]
 CASES = [

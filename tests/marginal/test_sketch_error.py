@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from marginal_models import PRIORS, chain_of, draw_rows, put
 
 import unmix
-from unmix.base.sketch import Sketch, Stratum
+from unmix.data.sketch import Sketch, Stratum
 
 
 def log_likelihood(x, weights, means, sds):

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 import unmix
-from unmix.base.compiling import compiled
-from unmix.inference.multivariate.bridge.builder import only
-from unmix.inference.multivariate.bridge.path import STAY, Path
-from unmix.inference.multivariate.bridge.soft import LOG2_E, new_pages, soft_moments, write_pages
-from unmix.inference.multivariate.bridge.survey import listed, site_like
-from unmix.inference.multivariate.chain import ColumnsChain
-from unmix.model.k_priors import parse_k_prior
-from unmix.model.multinormal_prior import component_prior
-from unmix.model.table import make_table
+from unmix.data.table import make_table
+from unmix.numerics.compiling import compiled
+from unmix.priors.multinormal import component_prior
+from unmix.priors.on_k import parse_k_prior
+from unmix.samplers.multivariate.bridge.builder import only
+from unmix.samplers.multivariate.bridge.path import STAY, Path
+from unmix.samplers.multivariate.bridge.soft import LOG2_E, new_pages, soft_moments, write_pages
+from unmix.samplers.multivariate.bridge.survey import listed, site_like
+from unmix.samplers.multivariate.chain import ColumnsChain
 
 
 @compiled
@@ -53,7 +53,7 @@ def test_short_steps_conserve_energy(covariance):
 
 
 def test_a_slow_run_turns_to_bridges_and_is_the_same_on_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr("unmix.inference.multivariate.sampling._SLOW", 0)
+    monkeypatch.setattr("unmix.samplers.multivariate.sampling._SLOW", 0)
     builders, start = [], ColumnsChain.start_bridges
     monkeypatch.setattr(
         ColumnsChain, "start_bridges", lambda chain: builders.append(start(chain)) or builders[-1]

@@ -8,12 +8,12 @@ from montecarlo import Z_LIMIT, partitions, z_of_shares
 from scipy.special import gammaln, multigammaln
 from scipy.stats import multivariate_normal, multivariate_t
 
-from unmix.inference.driver import Run, run_chains
-from unmix.inference.multivariate.chain import ColumnsChain
-from unmix.model.k_priors import parse_k_prior
-from unmix.model.multinormal_prior import component_prior, mean_prior
-from unmix.model.partitions import partition_prior
-from unmix.model.table import Table
+from unmix.data.table import Table
+from unmix.priors.multinormal import component_prior, mean_prior
+from unmix.priors.on_k import parse_k_prior
+from unmix.priors.partitions import partition_prior
+from unmix.samplers.driver import Run, run_chains
+from unmix.samplers.multivariate.chain import ColumnsChain
 
 ROWS = np.array(
     [[-1.2, -0.9], [-1.0, -1.1], [-0.8, -0.5], [-1.0, -1.1], [0.1, 0.2], [0.9, 0.4], [1.1, 1.0], [0.6, 0.9],

@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 from sklearn.metrics import adjusted_rand_score
 
 import unmix
-from unmix.base.errors import RowError
+from unmix.numerics.errors import RowError
 from unmix.results.multivariate.groups import group_labels
 from unmix.results.result import Draws
 

@@ -5,15 +5,15 @@ import pytest
 from montecarlo import Z_LIMIT, z_difference
 from scipy.stats import wishart
 
-from unmix.inference.multivariate.bridge.path import Path
-from unmix.inference.multivariate.bridge.survey import listed, site_like
-from unmix.inference.multivariate.chain import ColumnsChain
-from unmix.inference.multivariate.guides import review
-from unmix.inference.multivariate.kernel import RECOUNT_IN
-from unmix.model.k_priors import parse_k_prior
-from unmix.model.multinormal import MISSING
-from unmix.model.multinormal_prior import component_prior, mean_prior
-from unmix.model.table import Table
+from unmix.data.table import Table
+from unmix.numerics.multinormal import MISSING
+from unmix.priors.multinormal import component_prior, mean_prior
+from unmix.priors.on_k import parse_k_prior
+from unmix.samplers.multivariate.bridge.path import Path
+from unmix.samplers.multivariate.bridge.survey import listed, site_like
+from unmix.samplers.multivariate.chain import ColumnsChain
+from unmix.samplers.multivariate.guides import review
+from unmix.samplers.multivariate.kernel import RECOUNT_IN
 
 D = 3
 SPREAD = np.array([[1.0, 0.4, 0.0], [0.4, 1.0, -0.3], [0.0, -0.3, 1.0]])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from unmix.model.multinormal import MISSING
+from unmix.numerics.multinormal import MISSING
 from unmix.results.multivariate.mixtures import Mixtures, read_rows
 
 

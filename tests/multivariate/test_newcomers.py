@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import unmix
-from unmix.model.multinormal_prior import component_prior
+from unmix.priors.multinormal import component_prior
 from unmix.results.multivariate.mixtures import Mixtures, read_rows
 from unmix.results.multivariate.newcomers import with_newcomers
 

@@ -3,8 +3,8 @@ import pytest
 from montecarlo import partitions
 from scipy.special import gammaln
 
-from unmix.model.k_priors import KPrior, parse_k_prior
-from unmix.model.partitions import draw_k, partition_prior
+from unmix.priors.on_k import KPrior, parse_k_prior
+from unmix.priors.partitions import draw_k, partition_prior
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from unmix.api import chunked
-from unmix.front import cli
-from unmix.front.parallel import files
+from unmix.command import cli
+from unmix.parallel import files
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unmix
-from unmix.base import bins, chunks
-from unmix.base.bins import Bins, merged
-from unmix.base.errors import RowError
+from unmix.data import bins, chunks
+from unmix.data.bins import Bins, merged
+from unmix.numerics.errors import RowError
 
 RNG = np.random.default_rng(0)
 ROWS = 200_000

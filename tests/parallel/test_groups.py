@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import unmix
-from unmix.front.parallel import grouped, splitting
+from unmix.parallel import grouped, splitting
 
 QUICK = {"ess": 40, "k": 2, "seed": 3}
 

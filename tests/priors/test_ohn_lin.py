@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from unmix import OhnLinPrior
-from unmix.model.k_priors import parse_k_prior
+from unmix.priors.on_k import parse_k_prior
 
 K = np.arange(1, 7)
 FAMILIES = ["geometric", "poisson", "binomial", "spike-and-slab"]

@@ -7,7 +7,7 @@ from montecarlo import Z_LIMIT
 from scipy import stats
 
 import unmix
-from unmix.model.k_priors import parse_k_prior
+from unmix.priors.on_k import parse_k_prior
 
 X = np.array([-3.1, -2.6, -2.45, -0.4, 0.13, 0.5, 0.9, 2.7])
 MEANS, WEIGHTS = grid(-5, 5)

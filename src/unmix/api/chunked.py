@@ -11,13 +11,13 @@ import numpy as np
 from unmix.api.condensing import Condensed
 from unmix.api.dask_input import computed, dask_column
 from unmix.api.resolution import TOLERANCE, judge
-from unmix.base.arrays import Array
-from unmix.base.chunks import Chunked
-from unmix.base.errors import RowError
-from unmix.base.observations import Observations
-from unmix.model.kernels import kernel_named
-from unmix.model.kernels.interface import Link
-from unmix.model.support import as_recorded
+from unmix.data.chunks import Chunked
+from unmix.data.observations import Observations
+from unmix.data.support import as_recorded
+from unmix.families import kernel_named
+from unmix.families.interface import Link
+from unmix.numerics.arrays import Array
+from unmix.numerics.errors import RowError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

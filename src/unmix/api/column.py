@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from unmix.api.known import fixed_settings
-from unmix.base.arguments import limits, number
-from unmix.base.arrays import Array
-from unmix.base.observations import Observations, observe, standard_errors
-from unmix.model.fixed import Fixed
-from unmix.model.kernels import kernel_named
-from unmix.model.kernels.interface import Kernel, Link
-from unmix.model.problem import Problem, pose
-from unmix.model.support import as_recorded, supported, within, zero_limit
+from unmix.data.observations import Observations, observe, standard_errors
+from unmix.data.problem import Problem, pose
+from unmix.data.support import as_recorded, supported, within, zero_limit
+from unmix.families import kernel_named
+from unmix.families.interface import Kernel, Link
+from unmix.numerics.arguments import limits, number
+from unmix.numerics.arrays import Array
+from unmix.priors.fixed import Fixed
 from unmix.results.univariate.predictive import Predictor
 
 _FEW_TRIALS = 20
@@ -155,7 +155,7 @@ def _zero_settings(
 ) -> dict[str, float]:
     """How lifetimes with zeros among them are read. `is_whole` says that none were truncated."""
     if rounded is None and is_whole and rows.condensed is None:
-        from unmix.inference.estimators.flooring import step_rounded_down
+        from unmix.estimators.flooring import step_rounded_down
 
         if step := step_rounded_down(rows, kernel, spread):
             return {"rounded_down": step}

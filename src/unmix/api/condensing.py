@@ -5,12 +5,12 @@ import operator
 
 import numpy as np
 
-from unmix.base.arrays import Array, evenly
-from unmix.base.bins import MOST_BINS, Bins, merged
-from unmix.base.chunks import Chunked
-from unmix.base.errors import RowError
-from unmix.base.observations import CondensedCounts
-from unmix.base.rounding import MOST_CELLS
+from unmix.data.bins import MOST_BINS, Bins, merged
+from unmix.data.chunks import Chunked
+from unmix.data.observations import CondensedCounts
+from unmix.data.rounding import MOST_CELLS
+from unmix.numerics.arrays import Array, evenly
+from unmix.numerics.errors import RowError
 
 _PILOT_CHUNKS, _PILOT_ROWS = 3, 30_000
 _CROWDED = 1e-3  # the share of the rows past which a bin may hide a tie or a narrow component

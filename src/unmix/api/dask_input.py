@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from unmix.base.chunks import Chunked, Job, Merge, Piece, check_gathered, joined, piece_of
-from unmix.base.observations import Intervals
+from unmix.data.chunks import Chunked, Job, Merge, Piece, check_gathered, joined, piece_of
+from unmix.data.observations import Intervals
 
 _FAN_IN = 4
 

@@ -9,18 +9,18 @@ from threadpoolctl import threadpool_limits
 
 from unmix.api.chunked import takes_chunks
 from unmix.api.responses import Response, read_responses
-from unmix.base.arrays import Array, evenly
-from unmix.inference.driver import Run
-from unmix.inference.latent import additive, conditional, tilted
-from unmix.inference.latent.ordering import order_responses
-from unmix.inference.latent.rows import Rows, without_errors
-from unmix.inference.latent.sampling import Model, sample
-from unmix.inference.latent.summaries import readable
-from unmix.model.cells import Link
-from unmix.model.centers import UNBOUNDED
+from unmix.latent import additive, conditional, tilted
+from unmix.latent.cells import Link
+from unmix.latent.centers import UNBOUNDED
+from unmix.latent.ordering import order_responses
+from unmix.latent.rows import Rows, without_errors
+from unmix.latent.sampling import Model, sample
+from unmix.latent.summaries import readable
+from unmix.numerics.arrays import Array, evenly
 from unmix.results.latent.density import Density
 from unmix.results.latent.joint import JointDensity
 from unmix.results.result import Draws
+from unmix.samplers.driver import Run
 
 MAX_REGRESSION_ROWS = 200_000
 _LEAST_REGRESSION_ROWS = 10

@@ -10,11 +10,11 @@ from unmix.api.chunked import takes_chunks
 from unmix.api.column import Column, read_column
 from unmix.api.estimate_methods import by_likelihood, by_moments, nonparametric, space_for
 from unmix.api.known import checked_bounds
-from unmix.base.arguments import whole_number
-from unmix.base.columns import as_columns
-from unmix.base.observations import Intervals
-from unmix.inference.estimators.cut import Cut
-from unmix.model.k_priors import MAX_COMPONENTS
+from unmix.data.columns import as_columns
+from unmix.data.observations import Intervals
+from unmix.estimators.cut import Cut
+from unmix.numerics.arguments import whole_number
+from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.results.univariate.estimate import Estimate
 
 _OPTIONS = {

@@ -7,16 +7,16 @@ import numpy as np
 
 from unmix.api.column import Column
 from unmix.api.priors import choose_prior
-from unmix.base.arguments import number, whole_number
-from unmix.base.arrays import Array
-from unmix.inference.estimators.cut import Components, Cut
-from unmix.inference.estimators.em import MOST_BY_BIC, most_likely
-from unmix.inference.estimators.moments import denoised_moments
-from unmix.inference.estimators.npmle import PROMISED, npmle
-from unmix.inference.estimators.space import Space, location_limits
-from unmix.model.defaults import uniform_means
-from unmix.model.kernels.interface import Link
-from unmix.model.working import to_working
+from unmix.data.working import to_working
+from unmix.estimators.cut import Components, Cut
+from unmix.estimators.em import MOST_BY_BIC, most_likely
+from unmix.estimators.moments import denoised_moments
+from unmix.estimators.npmle import PROMISED, npmle
+from unmix.estimators.space import Space, location_limits
+from unmix.families.interface import Link
+from unmix.numerics.arguments import number, whole_number
+from unmix.numerics.arrays import Array
+from unmix.priors.defaults import uniform_means
 from unmix.results.text import counted
 from unmix.results.univariate.mixtures import Mixtures
 

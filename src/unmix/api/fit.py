@@ -8,12 +8,12 @@ from unmix.api.column import read_column
 from unmix.api.known import checked_bounds
 from unmix.api.priors import choose_power, choose_prior
 from unmix.api.univariate import fit_column
-from unmix.base.columns import as_columns
-from unmix.base.observations import Intervals
-from unmix.inference.driver import Run
-from unmix.model.k_priors import PriorOnK
-from unmix.model.kernels.interface import Kernel
+from unmix.data.columns import as_columns
+from unmix.data.observations import Intervals
+from unmix.families.interface import Kernel
+from unmix.priors.on_k import PriorOnK
 from unmix.results.fit import Fit
+from unmix.samplers.driver import Run
 
 
 @takes_chunks

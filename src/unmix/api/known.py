@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from unmix.base.arguments import limits, number
-from unmix.model.k_priors import MAX_COMPONENTS
-from unmix.model.kernels.interface import Kernel, Link
+from unmix.families.interface import Kernel, Link
+from unmix.numerics.arguments import limits, number
+from unmix.priors.on_k import MAX_COMPONENTS
 
 
 def fixed_settings(

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.api.samplers import check_concentration
-from unmix.base.columns import per_row
-from unmix.base.observations import check_counts
-from unmix.inference.driver import Run
-from unmix.inference.multivariate.sampling import sample_columns
-from unmix.model.k_priors import MAX_COMPONENTS, PriorOnK, choose_k_prior
-from unmix.model.multinormal_prior import COVARIANCES, component_prior, remove_excess
-from unmix.model.table import check_size, error_table, make_table
+from unmix.data.columns import per_row
+from unmix.data.observations import check_counts
+from unmix.data.table import check_size, error_table, make_table
+from unmix.priors.multinormal import COVARIANCES, component_prior, remove_excess
+from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior
 from unmix.results.multivariate.fit import MultivariateFit
 from unmix.results.result import Draws
+from unmix.samplers.driver import Run
+from unmix.samplers.multivariate.sampling import sample_columns
 
 
 def fit_columns(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unmix.api.fit import fit
-from unmix.base.arguments import number
+from unmix.numerics.arguments import number
 from unmix.results.path import PowerPath
 
 _FEWEST_ROWS = 10

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from unmix.api.column import Column
-from unmix.base.arguments import limits, number
-from unmix.model.defaults import default_locations, default_spreads, richardson_green, uniform_means
-from unmix.model.k_priors import PriorOnK, choose_k_prior
-from unmix.model.prior import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
+from unmix.numerics.arguments import limits, number
+from unmix.priors.defaults import default_locations, default_spreads, richardson_green, uniform_means
+from unmix.priors.on_k import PriorOnK, choose_k_prior
+from unmix.priors.one_column import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
 
 _PRESET = "richardson-green"
 

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.base.arrays import Array
-from unmix.base.bins import Held
-from unmix.model.kernels.interface import Kernel
-from unmix.model.working import to_working
+from unmix.data.bins import Held
+from unmix.data.working import to_working
+from unmix.families.interface import Kernel
+from unmix.numerics.arrays import Array
 
 TOLERANCE = 0.005
 """On the total log-likelihood."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from unmix.base.arguments import limits
-from unmix.base.arrays import Array
-from unmix.base.columns import as_columns, per_row
-from unmix.base.errors import RowError
-from unmix.model.centers import UNBOUNDED, Bounds, Center, as_center
+from unmix.data.columns import as_columns, per_row
+from unmix.latent.centers import UNBOUNDED, Bounds, Center, as_center
+from unmix.numerics.arguments import limits
+from unmix.numerics.arrays import Array
+from unmix.numerics.errors import RowError
 
 MODELS = ("adaptive", "paper")
 MAX_PREDICTORS = 12

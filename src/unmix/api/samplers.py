@@ -3,8 +3,8 @@
 import math
 
 from unmix.api.column import Column
-from unmix.model.k_priors import MAX_COMPONENTS, KPrior
-from unmix.model.prior import Prior
+from unmix.priors.on_k import MAX_COMPONENTS, KPrior
+from unmix.priors.one_column import Prior
 
 SAMPLERS = ("marginal", "allocation")
 MOST_ALLOCATED_ROWS = 200_000

@@ -6,15 +6,15 @@ import numpy as np
 
 from unmix.api.column import Column
 from unmix.api.samplers import choose_sampler
-from unmix.inference.driver import Block, Run
-from unmix.inference.marginal.chain import sample_marginal
-from unmix.inference.marginal.process import sample_process
-from unmix.model.k_priors import MAX_COMPONENTS
-from unmix.model.prior import Prior
-from unmix.model.problem import Problem
+from unmix.data.problem import Problem
+from unmix.priors.on_k import MAX_COMPONENTS
+from unmix.priors.one_column import Prior
 from unmix.results.result import Draws
 from unmix.results.univariate.fit import UnivariateFit
 from unmix.results.univariate.scatter import error_statistics
+from unmix.samplers.driver import Block, Run
+from unmix.samplers.marginal.chain import sample_marginal
+from unmix.samplers.marginal.process import sample_process
 
 _MANY_ROWS = 5000
 
@@ -25,7 +25,7 @@ def fit_column(
     problem, notes = column.problem, list(column.notes)
     sampler = choose_sampler(settings.get("sampler"), column, prior, power)
     if sampler == "allocation":
-        from unmix.inference.allocation.chain import sample_allocations
+        from unmix.samplers.allocation.chain import sample_allocations
 
         draws, diagnostics = sample_allocations(problem, prior, run)
     elif prior.k.is_dirichlet_process:
@@ -68,7 +68,7 @@ def fit_column(
 
 def _newcomers(problem: Problem, prior: Prior, draws: Block, run: Run) -> Block:
     """The components that a new row might open, for draws that are on the standard scale."""
-    from unmix.inference.allocation.base_measure import draw_newcomers
+    from unmix.samplers.allocation.base_measure import draw_newcomers
 
     rng = np.random.default_rng(run.seed)
     weight, *standard = draw_newcomers(prior, problem.n, draws["k"], draws["spread"], problem.floor, rng)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from unmix.base.arrays import Array
-from unmix.base.columns import as_columns, as_vector
+from unmix.data.columns import as_columns, as_vector
+from unmix.numerics.arrays import Array
 
 
 def as_points(x: Any, name: str = "x") -> Array:

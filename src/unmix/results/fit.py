@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmix.base.arrays import Array
-from unmix.inference.diagnostics import Diagnostics
-from unmix.model.k_priors import KPrior, PriorOnK
+from unmix.numerics.arrays import Array
+from unmix.priors.on_k import KPrior, PriorOnK
 from unmix.results.result import Draws, Result
+from unmix.samplers.diagnostics import Diagnostics
 
 if TYPE_CHECKING:
     from unmix.results.sensitivity import Sensitivity

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.arrays import Array
+from unmix.numerics.arrays import Array
 from unmix.results.fit import Fit, text_keys
 from unmix.results.result import Parts, Result
 from unmix.results.text import counted, most_probable, paragraphs, probability_table

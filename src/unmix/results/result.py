@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from unmix.base.arrays import Array
+from unmix.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import xarray
@@ -82,30 +82,30 @@ class Result(ABC):
         The kinds include "density", "k", "mixing", "traces", "radial", "pairs", "conditional" and
         "transfer"; a wrong one lists this result's. Use the figure's `savefig` or `show` to see it.
         """
-        from unmix.front.plots import plot
+        from unmix.plots import plot
 
         return plot(self, kind, ax, options)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page: the answer, figures, diagnostics and a methods paragraph."""
-        from unmix.front.report import write_report
+        from unmix.report import write_report
 
         write_report(self, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NetCDF file that `unmix.load` and ArviZ open. An older file is replaced atomically."""
-        from unmix.front.storage import save
+        from unmix.files.storage import save
 
         save(self, path)
 
     def to_datatree(self) -> "xarray.DataTree":
         """What `save` writes, in memory: the groups `posterior` and `constant_data`, as ArviZ has them."""
-        from unmix.front.storage import to_datatree
+        from unmix.files.storage import to_datatree
 
         return to_datatree(self)
 
     def _repr_html_(self) -> str:
-        from unmix.front.report import notebook_html
+        from unmix.report import notebook_html
 
         return notebook_html(self)
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from unmix.base.arrays import Array
-from unmix.inference.diagnostics import Diagnostics, effective_draws
-from unmix.model.k_priors import KPrior, PriorOnK, parse_k_prior
+from unmix.numerics.arrays import Array
+from unmix.priors.on_k import KPrior, PriorOnK, parse_k_prior
 from unmix.results.fit import Fit, mode_of, text_keys
 from unmix.results.text import paragraphs, probability_table
+from unmix.samplers.diagnostics import Diagnostics, effective_draws
 
 LEAST_DRAWS = 100
 """With fewer effective draws after reweighting, a probability could be off by 0.1."""

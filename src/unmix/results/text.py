@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from unmix.base.arrays import Array
+from unmix.numerics.arrays import Array
 from unmix.results.fit import Component, Fit, mode_of
 
 WIDTH = 100

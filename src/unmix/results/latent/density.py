@@ -8,20 +8,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.arguments import interval_ends, whole_number
-from unmix.base.arrays import Array, evenly
-from unmix.base.interpolation import interpolated
-from unmix.base.measures import Mixture
-from unmix.inference.diagnostics import Diagnostics
-from unmix.model.cells import Cells
-from unmix.model.latent_laws import AdditiveLaw, ConditionalLaw, Law, TiltedLaw
-from unmix.model.predictors import Predictors
+from unmix.latent.cells import Cells
+from unmix.latent.laws import AdditiveLaw, ConditionalLaw, Law, TiltedLaw
+from unmix.latent.predictors import Predictors
+from unmix.measures.mixture import Mixture
+from unmix.numerics.arguments import interval_ends, whole_number
+from unmix.numerics.arrays import Array, evenly
+from unmix.numerics.interpolation import interpolated
 from unmix.results.fit import shares
 from unmix.results.latent.figures import as_dict, medians, over_draws
 from unmix.results.latent.modes import count_modes, modes_of
 from unmix.results.latent.pairing import paired, read_given
 from unmix.results.latent.summary import summarise
 from unmix.results.result import Band, Draws, Parts, Result
+from unmix.samplers.diagnostics import Diagnostics
 
 _LAWS = {law.__name__: law for law in (TiltedLaw, AdditiveLaw, ConditionalLaw)}
 _MODE_DRAWS = 400

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from unmix.base.arguments import interval_ends
-from unmix.base.arrays import Array
+from unmix.numerics.arguments import interval_ends
+from unmix.numerics.arrays import Array
 from unmix.results.fit import text_keys
 from unmix.results.latent.modes import modes_of
 from unmix.results.result import Draws

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from unmix.base.arrays import Array
-from unmix.inference.diagnostics import Diagnostics
+from unmix.numerics.arrays import Array
 from unmix.results.latent.density import Density
 from unmix.results.latent.pairing import read_given
 from unmix.results.result import Parts, Result
+from unmix.samplers.diagnostics import Diagnostics
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.arrays import Array, evenly
-from unmix.model.cells import Cells
+from unmix.latent.cells import Cells
+from unmix.numerics.arrays import Array, evenly
 
 LEAST_MASS = 0.01  # between the dips on either side
 LEAST_RISE = 1.02  # of the peak over the higher dip

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unmix.base.arrays import Array
+from unmix.numerics.arrays import Array
 from unmix.results.asked import as_points, as_rows
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmix.base.arguments import interval_ends, whole_number
-from unmix.base.arrays import Array, evenly
-from unmix.base.columns import per_row
-from unmix.model.multinormal_prior import component_prior
-from unmix.model.table import error_table, make_table, standardise
+from unmix.data.columns import per_row
+from unmix.data.table import error_table, make_table, standardise
+from unmix.numerics.arguments import interval_ends, whole_number
+from unmix.numerics.arrays import Array, evenly
+from unmix.priors.multinormal import component_prior
 from unmix.results.asked import as_rows, places_of
 from unmix.results.fit import LEAST_GROUP, Component, Fit, membership_columns, shares
 from unmix.results.multivariate.groups import group_labels

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.arrays import Array
-from unmix.model.multinormal_prior import whiteners
+from unmix.numerics.arrays import Array
+from unmix.priors.multinormal import whiteners
 from unmix.results.fit import VALLEY
 
 _NEIGHBOURS = 5

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.arrays import Array
-from unmix.base.compiling import compiled
-from unmix.base.triangular import as_index
-from unmix.base.vectormath import vexp, vlog
-from unmix.model.multinormal import (
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import compiled
+from unmix.numerics.multinormal import (
     LOG_ROOT_2PI,
     TILE,
     aligned_zeros,
@@ -20,7 +18,9 @@ from unmix.model.multinormal import (
     score_noisy,
     substitute,
 )
-from unmix.model.multinormal_prior import whiteners
+from unmix.numerics.triangular import as_index
+from unmix.numerics.vectormath import vexp, vlog
+from unmix.priors.multinormal import whiteners
 
 _FARTHEST = 1e100  # its square still fits in a float
 _ROWS_AT_ONCE = 64 * TILE  # between looks for Ctrl-C

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unmix.base.arrays import Array
-from unmix.model.multinormal_prior import ComponentPrior
+from unmix.numerics.arrays import Array
+from unmix.priors.multinormal import ComponentPrior
 from unmix.results.multivariate.mixtures import Mixtures
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.arrays import Array
-from unmix.model.multinormal_prior import whiteners
+from unmix.numerics.arrays import Array
+from unmix.priors.multinormal import whiteners
 from unmix.results.multivariate.mixtures import Mixtures
 
 _ROUNDS = 4

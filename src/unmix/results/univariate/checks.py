@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax, xlogy
 
-from unmix.base.arrays import Array
-from unmix.base.observations import Observations
-from unmix.base.rounding import rounding_cells, tally
-from unmix.model.kernels.interface import Link
-from unmix.model.working import to_working, working_ends, working_side
+from unmix.data.observations import Observations
+from unmix.data.rounding import rounding_cells, tally
+from unmix.data.working import to_working, working_ends, working_side
+from unmix.families.interface import Link
+from unmix.numerics.arrays import Array
 from unmix.results.text import counted, probability
 from unmix.results.univariate.mixtures import CELLS, Mixtures, distinct_rows, log_mixtures
 from unmix.results.univariate.predictive import Predictor

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmix.base.arrays import Array
-from unmix.base.observations import Observations
-from unmix.model.kernels import kernel_named
-from unmix.model.kernels.interface import Link
+from unmix.data.observations import Observations
+from unmix.families import kernel_named
+from unmix.families.interface import Link
+from unmix.numerics.arrays import Array
 from unmix.results.asked import as_points
 from unmix.results.result import Parts
 from unmix.results.univariate.mixtures import Mixtures

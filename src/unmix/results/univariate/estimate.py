@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.arrays import Array
-from unmix.base.measures import Mixture
-from unmix.base.observations import Intervals, Observations
-from unmix.model.fixed import Fixed
+from unmix.data.observations import Intervals, Observations
+from unmix.measures.mixture import Mixture
+from unmix.numerics.arrays import Array
+from unmix.priors.fixed import Fixed
 from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
 from unmix.results.text import aligned, counted, left_out, paragraphs, printable

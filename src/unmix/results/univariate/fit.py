@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.arguments import interval_ends, whole_number
-from unmix.base.arrays import Array, evenly
-from unmix.base.observations import Intervals, Observations, observe, standard_errors
-from unmix.model.cell_edges import at_cell_edges
-from unmix.model.fixed import Fixed
-from unmix.model.kernels.interface import Link
-from unmix.model.support import as_recorded, supported, zero_limit
-from unmix.model.working import working_ends, working_side
+from unmix.data.cell_edges import at_cell_edges
+from unmix.data.observations import Intervals, Observations, observe, standard_errors
+from unmix.data.support import as_recorded, supported, zero_limit
+from unmix.data.working import working_ends, working_side
+from unmix.families.interface import Link
+from unmix.numerics.arguments import interval_ends, whole_number
+from unmix.numerics.arrays import Array, evenly
+from unmix.priors.fixed import Fixed
 from unmix.results.asked import as_points
 from unmix.results.fit import Component, Fit, membership_columns, shares, text_keys
 from unmix.results.result import Band, Parts

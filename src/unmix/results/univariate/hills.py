@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.arrays import Array
-from unmix.model.kernels.interface import Link
+from unmix.families.interface import Link
+from unmix.numerics.arrays import Array
 from unmix.results.fit import LEAST_GROUP, VALLEY
 from unmix.results.univariate.mixtures import Mixtures, log_mixtures
 from unmix.results.univariate.predictive import Predictor

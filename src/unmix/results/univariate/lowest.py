@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unmix.base.arrays import Array
-from unmix.model.fixed import Fixed
+from unmix.numerics.arrays import Array
+from unmix.priors.fixed import Fixed
 from unmix.results.fit import Component
 from unmix.results.univariate.mixtures import Mixtures
 

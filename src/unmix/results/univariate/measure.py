@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from unmix.base.arguments import interval_ends, whole_number
-from unmix.base.arrays import Array, evenly
-from unmix.base.measures import Mixture, as_mixture
-from unmix.base.merging import Merged, merge_truncate_merge
-from unmix.base.transport import wasserstein, wasserstein_to
-from unmix.model.kernels.interface import Link
+from unmix.families.interface import Link
+from unmix.measures.merging import Merged, merge_truncate_merge
+from unmix.measures.mixture import Mixture, as_mixture
+from unmix.measures.transport import wasserstein, wasserstein_to
+from unmix.numerics.arguments import interval_ends, whole_number
+from unmix.numerics.arrays import Array, evenly
 from unmix.results.fit import Component, shares, text_keys
 from unmix.results.text import paragraphs, probability
 from unmix.results.univariate.estimate import point_table

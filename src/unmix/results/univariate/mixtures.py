@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.base.arrays import Array, evenly
-from unmix.base.compiling import compiled
-from unmix.base.memory import WORD, address_of, call, floats, integers
-from unmix.base.vectormath import vexp, vlog
-from unmix.inference.scoring.sheet import log_between
-from unmix.model.kernels.interface import Kernel
+from unmix.families.interface import Kernel
+from unmix.numerics.arrays import Array, evenly
+from unmix.numerics.compiling import compiled
+from unmix.numerics.memory import WORD, address_of, call, floats, integers
+from unmix.numerics.vectormath import vexp, vlog
+from unmix.samplers.scoring.sheet import log_between
 
 CELLS = 1 << 21  # values held at once
 _BLOCK = 256

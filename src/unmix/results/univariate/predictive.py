@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.base.arguments import whole_number
-from unmix.base.arrays import Array
-from unmix.base.columns import per_row
-from unmix.base.interpolation import interpolated
-from unmix.base.observations import Intervals, Observations, standard_errors
-from unmix.model.kernels.interface import Kernel, Link
-from unmix.model.support import as_recorded
-from unmix.model.working import to_working, working_ends, working_side
+from unmix.data.columns import per_row
+from unmix.data.observations import Intervals, Observations, standard_errors
+from unmix.data.support import as_recorded
+from unmix.data.working import to_working, working_ends, working_side
+from unmix.families.interface import Kernel, Link
+from unmix.numerics.arguments import whole_number
+from unmix.numerics.arrays import Array
+from unmix.numerics.interpolation import interpolated
 from unmix.results.asked import as_points
 from unmix.results.univariate.mixtures import (
     CELLS,

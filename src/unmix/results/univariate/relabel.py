@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.base.arrays import Array
+from unmix.numerics.arrays import Array
 from unmix.results.univariate.mixtures import Mixtures
 
 _ROUNDS = 6

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
-from unmix.base.arrays import Array
-from unmix.base.compiling import compiled
-from unmix.base.observations import Observations
-from unmix.model.kernels.interface import Kernel, Link
-from unmix.model.working import to_working, working_side
+from unmix.data.observations import Observations
+from unmix.data.working import to_working, working_side
+from unmix.families.interface import Kernel, Link
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import compiled
 
 
 def error_statistics(rows: Observations, kernel: Kernel) -> dict[str, float] | None:

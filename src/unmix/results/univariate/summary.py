@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unmix.model.kernels.interface import Link
+from unmix.families.interface import Link
 from unmix.results.fit import Component
 from unmix.results.text import (
     PLOT_WIDTH,

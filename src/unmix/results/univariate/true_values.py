@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.base.arrays import Array
-from unmix.base.compiling import compiled, inner
-from unmix.base.tails import normal_log_odds
-from unmix.base.vectormath import vexp
-from unmix.model.fixed import Fixed
-from unmix.model.kernels.interface import Link, finite_exp
+from unmix.families.interface import Link, finite_exp
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import compiled, inner
+from unmix.numerics.tails import normal_log_odds
+from unmix.numerics.vectormath import vexp
+from unmix.priors.fixed import Fixed
 from unmix.results.univariate.mixtures import Mixtures, responsibilities
 
 _NEGLIGIBLE = 1e-9

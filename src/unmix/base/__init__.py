@@ -1,1 +1,0 @@
-"""Observations, their sketch, mixing measures and numerics."""

@@ -1,0 +1,138 @@
+"""The options that say what the rows are and which kernel describes them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import unmix
+from unmix.command.groups import option
+from unmix.command.shared import Column, Counts, Exposure, Lower, Trials, Upper
+
+if TYPE_CHECKING:
+    from unmix.files.tables import Table
+
+_FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
+_KERNELS = "normal (default), lognormal, student, laplace, exponential, gamma, weibull, poisson or binomial."
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    column: Column = None
+    kernel: Annotated[str | None, option("--kernel", "NAME", _KERNELS)] = None
+    sd: Annotated[
+        str | None,
+        option("--sd", "SD", "A known standard deviation, or 'shared'. By default each has its own."),
+    ] = None
+    shape: Annotated[str | None, option("--shape", "SHAPE", "Like --sd, for gamma and weibull.")] = None
+    df: Annotated[float | None, option("--df", "DF", "Degrees of freedom for student; 4 by default.")] = None
+    mean: Annotated[float | None, option("--mean", "MEAN", "A known mean for every component.")] = None
+    known: Annotated[
+        list[str] | None,
+        option("--known", "FIXED", "A component that is always present, such as mean=0,sd=1. Repeatable."),
+    ] = None
+    errors: Annotated[
+        list[str] | None, option("--errors", "COL", "Each row's standard error; one for each --column.")
+    ] = None
+    error_sigma: Annotated[
+        float | None, option("--error-sigma", "LEVEL", "2 if errors are quoted at 2 sigma; 1 by default.")
+    ] = None
+    error_percent: Annotated[
+        bool, typer.Option("--error-percent", help="Errors are in percent of the value.")
+    ] = False
+    counts: Counts = None
+    trials: Trials = None
+    exposure: Exposure = None
+    lower: Lower = None
+    upper: Upper = None
+    failed: Annotated[
+        str | None, option("--failed", "COL", "1 where the value was reached, 0 where it is right-censored.")
+    ] = None
+    censored: Annotated[
+        str | None, option("--censored", "COL", "1 where the true value is at least the one given.")
+    ] = None
+    left_censored: Annotated[
+        str | None, option("--left-censored", "COL", "1 where it is at most the one given.")
+    ] = None
+    truncated: Annotated[
+        tuple[float, float] | None,
+        option("--truncated", "LO HI", "Only values in this range could be seen; inf for an open end."),
+    ] = None
+    rounded: Annotated[
+        float | None, option("--rounded", "STEP", "The step that values were rounded to; 0 for exact values.")
+    ] = None
+
+    @property
+    def wanted(self) -> list[str | None]:
+        """Every column that the options name."""
+        return [*(self.column or ()), self.lower, self.upper, *self._side_columns]
+
+    def arguments(self, table: "Table") -> dict[str, Any]:
+        """The data and kernel arguments of `fit` and `estimate` that were given, `x` among them."""
+        columns = {"counts": self.counts, "trials": self.trials, "exposure": self.exposure}
+        arguments = {
+            "x": self._values(table),
+            "kernel": self.kernel,
+            "sd": _number_or_text(self.sd),
+            "shape": _number_or_text(self.shape),
+            "df": self.df,
+            "mean": self.mean,
+            "known": [_parameters(text) for text in self.known] if self.known else None,
+            "errors": table.columns(self.errors) if self.errors else None,
+            "error_sigma": self.error_sigma,
+            "error_percent": self.error_percent or None,
+            "truncated": self.truncated,
+            "rounded": self.rounded,
+            **{argument: table.numbers(name) for argument, name in columns.items() if name is not None},
+        }
+        return {name: value for name, value in arguments.items() if value is not None}
+
+    @property
+    def _flag_columns(self) -> list[str]:
+        return [name for name in (self.failed, self.censored, self.left_censored) if name is not None]
+
+    @property
+    def _side_columns(self) -> list[str | None]:
+        return [*(self.errors or ()), self.counts, self.trials, self.exposure, *self._flag_columns]
+
+    def _values(self, table: "Table") -> Any:
+        if self.lower is not None or self.upper is not None:
+            if self.lower is None or self.upper is None:
+                raise ValueError("--lower and --upper go together. Give both.")
+            if self.column or self._flag_columns:
+                raise ValueError("--lower and --upper replace --column and its flags. Give one or the other.")
+            return unmix.Intervals(table.numbers(self.lower), table.numbers(self.upper))
+        values = table.columns(self.column, besides=self._side_columns)
+        if not self._flag_columns:
+            return values
+        if len(values) > 1:
+            raise ValueError("Censoring flags cannot be used with several columns. Fit one column.")
+        if self.failed is not None and self.censored is not None:
+            raise ValueError("--failed and --censored say the same thing in opposite ways. Give one of them.")
+        right = _flags(table, self.censored) if self.failed is None else 1 - _flags(table, self.failed)
+        return unmix.Intervals.censored(values, right=right, left=_flags(table, self.left_censored))
+
+
+def _flags(table: "Table", name: str | None) -> Any:
+    if name is None:
+        return 0
+    text = table.text(name)
+    flags = text.str.to_lowercase().replace_strict(_FLAGS, default=None).cast(float)
+    if len(bad := (flags.is_null() & text.is_not_null()).arg_true()):
+        problem = f"column {text.name!r} is {text[bad[0]]!r}. Write 1 or 0, true or false, or yes or no."
+        raise table.error_at(bad[0], problem)
+    return flags.to_numpy()
+
+
+def _parameters(text: str) -> dict[str, float]:
+    try:
+        return {name.strip(): float(value) for name, value in (part.split("=") for part in text.split(","))}
+    except ValueError:
+        raise ValueError(f"--known takes names and numbers, as in mean=0,sd=1, not {text!r}.") from None
+
+
+def _number_or_text(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text

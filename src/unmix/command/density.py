@@ -1,0 +1,72 @@
+"""`unmix density`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+import unmix
+from unmix.command.groups import option, with_groups
+from unmix.command.output import OutputOptions
+from unmix.command.shared import Column, Counts, FileOptions, RunOptions
+from unmix.command.spreading import Files, SpreadOptions
+
+
+@dataclass(frozen=True)
+class DensityRunOptions(RunOptions):
+    ess: Annotated[
+        int | None, option("--ess", "N", "Effective draws to reach: 1000, or 400 for a regression.")
+    ] = None  # type: ignore[assignment]
+
+
+@with_groups
+def density(
+    files: Files,
+    output: OutputOptions,
+    spread: SpreadOptions,
+    column: Column = None,
+    given: Annotated[
+        list[str] | None, typer.Option("--given", metavar="COL", help="A predictor. Repeat it for several.")
+    ] = None,
+    center: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--center",
+            metavar="FAMILY",
+            help="normal (the default), lognormal, gamma, student, or a name in scipy.stats. "
+            "Repeat it to give each column its own.",
+        ),
+    ] = None,
+    bounds: Annotated[
+        tuple[float, float] | None,
+        typer.Option("--bounds", metavar="LO HI", help="No mass lies beyond these. inf leaves an end open."),
+    ] = None,
+    errors: Annotated[
+        str | None,
+        typer.Option("--errors", metavar="COL", help="Each row's standard error, to be taken out."),
+    ] = None,
+    counts: Counts = None,
+    model: Annotated[
+        str, typer.Option("--model", metavar="NAME", help="adaptive, or paper for the model as published.")
+    ] = "adaptive",
+    *,
+    run: DensityRunOptions,
+    reader: FileOptions,
+) -> None:
+    """Estimate a smooth density, without clusters: of one column, of several, or given predictors."""
+    others = [*(given or ()), errors, counts]
+    with spread.open(files, reader, [*(column or ()), *others], output) as table:
+        arguments = {
+            "y": table.columns(column, besides=others),
+            "given": table.columns(given) if given else None,
+            "center": center if center and len(center) > 1 else (center or ["normal"])[0],
+            "bounds": bounds,
+            "errors": None if errors is None else table.numbers(errors),
+            "counts": None if counts is None else table.numbers(counts),
+            "model": model,
+            **vars(run),
+        }
+        if spread.by:
+            return spread.each_group(unmix.density, arguments, table, output)
+        result = unmix.density(**arguments)
+    output.deliver(result)

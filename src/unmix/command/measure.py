@@ -1,0 +1,24 @@
+"""`unmix measure`."""
+
+import unmix
+from unmix.command.data import DataOptions
+from unmix.command.groups import with_groups
+from unmix.command.priors import PriorOptions
+from unmix.command.shared import File, FileOptions, Json, RunOptions, show
+
+
+@with_groups
+def measure(
+    file: File,
+    data: DataOptions,
+    priors: PriorOptions,
+    run: RunOptions,
+    reader: FileOptions,
+    as_json: Json = False,
+) -> None:
+    """The mixing measure's posterior: its mode, best estimate, credible ball and merged atoms."""
+    if len(data.column or ()) > 1:
+        raise ValueError("measure takes one column. Choose one, or use fit.")
+    with reader.open(file, data.wanted) as table:
+        result = unmix.fit(**data.arguments(table), **vars(priors), **vars(run))
+    show(result.measure, as_json)

@@ -1,0 +1,71 @@
+"""The options that say where a result goes."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from unmix.command.groups import option
+from unmix.command.shared import Json, show
+from unmix.files.atomic import check_writable
+
+if TYPE_CHECKING:
+    from unmix.results.result import Result
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    as_json: Json = False
+    out: Annotated[str | None, option("--out", "FILE", "Save the result, as NetCDF.")] = None
+    report: Annotated[
+        str | None, option("--report", "FILE.html", "Write a page with the answer, figures and methods.")
+    ] = None
+    plot: Annotated[str | None, option("--plot", "FILE", "Write a figure, as .png, .pdf or .svg.")] = None
+    figure: Annotated[
+        str | None, option("--figure", "KIND", "The figure for --plot, such as density, k, mixing or traces.")
+    ] = None
+
+    def check(self, *inputs: str, rows: str | None = None) -> None:
+        """Refuse, before any work is done, a path that cannot be written or that would cost another file."""
+        check_outputs(
+            {"--out": self.out, "--report": self.report, "--plot": self.plot, "--rows": rows}, inputs
+        )
+        if self.plot is not None:
+            from unmix.plots import check_request
+
+            check_request(self.plot, self.figure)
+        elif self.figure is not None:
+            raise ValueError("--figure chooses what --plot draws. Add --plot FILE, or leave it out.")
+
+    def deliver(self, result: "Result") -> None:
+        """Write the files and print the result. Neither a full disk nor a closed pipe costs the other."""
+        try:
+            if self.out is not None:
+                result.save(self.out)
+            if self.report is not None:
+                result.report(self.report)
+            if self.plot is not None:
+                from unmix.plots import write_figure
+
+                write_figure(result.plot(self.figure), self.plot)
+        finally:
+            show(result, self.as_json)
+
+
+def check_outputs(outputs: dict[str, str | None], inputs: tuple[str, ...]) -> None:
+    """`outputs` maps each option to its path."""
+    taken = dict.fromkeys(inputs, "the input")
+    for name, path in outputs.items():
+        if path is None:
+            continue
+        if path == "-":
+            raise ValueError(f"{name} writes a file, not standard output. Give a file's name.")
+        for other, use in taken.items():
+            if _is_same_file(path, other):
+                raise ValueError(f"{name} {path!r} would overwrite {use}. Choose another path.")
+        check_writable(path)
+        taken[path] = f"the file of {name}"
+
+
+def _is_same_file(*paths: str) -> bool:
+    first, second = (os.path.realpath(os.path.expanduser(path)) for path in paths)
+    return os.path.samefile(first, second) if all(map(os.path.exists, (first, second))) else first == second

@@ -1,0 +1,131 @@
+"""`unmix show` and `unmix predict`, which work on a saved result."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import unmix
+from unmix.command.groups import option, with_groups
+from unmix.command.output import OutputOptions, check_outputs
+from unmix.command.shared import Exposure, File, FileOptions, Lower, Trials, Upper
+
+if TYPE_CHECKING:
+    from unmix.files.tables import Table
+
+Saved = Annotated[str, typer.Argument(metavar="SAVED", help="A result that --out wrote.")]
+
+
+@with_groups
+def show(saved: Saved, output: OutputOptions) -> None:
+    """Print a saved result again, draw it, or write its report."""
+    output.check(saved)
+    output.deliver(unmix.load(saved))
+
+
+@dataclass(frozen=True)
+class NewRows:
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--column", "-c", metavar="NAME", help="The values, if not named as they were in the fit."
+        ),
+    ] = None
+    given: Annotated[
+        list[str] | None, option("--given", "COL", "A density's predictors, if not named as in the fit.")
+    ] = None
+    errors: Annotated[
+        list[str] | None, option("--errors", "COL", "Each row's standard error, quoted as in the fit.")
+    ] = None
+    trials: Trials = None
+    exposure: Exposure = None
+    lower: Lower = None
+    upper: Upper = None
+    ids: Annotated[
+        list[str] | None,
+        option("--id", "COL", "A column to copy to the output. Repeatable."),
+    ] = None
+
+    @property
+    def named(self) -> list[str]:
+        groups = ([value] if isinstance(value, str) else value or [] for value in vars(self).values())
+        return [name for group in groups for name in group]
+
+    def arguments(self, table: "Table", result: Any) -> dict[str, Any]:
+        """What `predictions` takes. Columns that the options leave out are found by the fit's names."""
+        responses, predictors = _names(result)
+        arguments = {
+            "x": self._values(table, responses, bool(predictors)),
+            "given": _in_order(table, self.given or predictors, predictors, "--given"),
+            "errors": _in_order(table, self.errors, responses, "--errors"),
+            "trials": None if self.trials is None else table.numbers(self.trials),
+            "exposure": None if self.exposure is None else table.numbers(self.exposure),
+        }
+        return {name: value for name, value in arguments.items() if value is not None}
+
+    def _values(self, table: "Table", responses: list[str], is_optional: bool) -> Any:
+        from unmix.files.tables.layout import name_key
+
+        if self.lower is not None or self.upper is not None:
+            if self.lower is None or self.upper is None or self.column:
+                raise ValueError("--lower and --upper go together, and replace --column.")
+            return unmix.Intervals(table.numbers(self.lower), table.numbers(self.upper))
+        if self.column or len(responses) > 1 or name_key(responses[0]) in map(name_key, table.names):
+            return _in_order(table, self.column or responses, responses, "--column")
+        if is_optional:
+            return None
+        if responses[0] not in ("", "y"):  # another column that happens to be numeric is no substitute
+            table.numbers(responses[0])
+        return _in_order(table, list(table.columns(besides=self.named)), responses, "--column")
+
+
+def _names(result: Any) -> tuple[list[str], list[str]]:
+    """The columns that a result describes, and those that it is given."""
+    responses = [result.column] if hasattr(result, "column") else list(getattr(result, "columns", ())) or [""]
+    return responses, list(getattr(result, "given_columns", ()))
+
+
+def _in_order(table: "Table", names: list[str] | None, fitted: list[str], flag: str) -> Any:
+    """Rows x columns in the fit's order: by name if the names are the fit's own, and else as given."""
+    import numpy as np
+
+    if not names:
+        return None
+    if len(names) != len(fitted):
+        needed = f"{len(fitted)} of {flag}, for {', '.join(fitted)}" if fitted else f"no {flag}"
+        raise ValueError(f"The saved result takes {needed}, and got {len(names)}.")
+    return np.column_stack(table.several(fitted if set(names) == set(fitted) else names))
+
+
+@with_groups
+def predict(
+    saved: Saved,
+    file: File,
+    rows: NewRows,
+    k: Annotated[
+        int | None, option("--k", "K", "Use this many components, not the most probable number.")
+    ] = None,
+    out: Annotated[
+        str | None, option("--out", "FILE.csv", "Write the table here, not to standard output.")
+    ] = None,
+    *,
+    reader: FileOptions,
+) -> None:
+    """Apply a saved result to rows: a CSV of each one's component, with probabilities, and its density."""
+    from unmix.files.export import print_table, write_table
+    from unmix.results.predictions import predictions
+
+    check_outputs({"--out": out}, (saved, file))
+    result = unmix.load(saved)
+    responses, predictors = _names(result)
+    usual = [*(() if rows.column else responses), *(() if rows.given else predictors)]
+    with reader.open(file, [*rows.named, *filter(None, usual)]) as table:
+        found = predictions(result, k=k, **rows.arguments(table, result))
+        kept = {column.name: column for column in map(table.text, rows.ids or ())}
+        if clash := sorted(kept.keys() & {"line", *found}):
+            raise ValueError(f"The output has its own column {clash[0]!r}. Rename that one to keep it.")
+        columns = {"line": table.lines} | kept | found
+    if out is None:
+        print_table(columns)
+    else:
+        write_table(out, columns)

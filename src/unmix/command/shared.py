@@ -1,0 +1,100 @@
+"""What the commands share: their common options, opening the file, and printing a result."""
+
+import contextlib
+import enum
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from unmix.command.groups import option
+from unmix.numerics.errors import RowError
+
+if TYPE_CHECKING:
+    from unmix.files.tables import Table
+    from unmix.results.result import Result
+
+
+class DecimalMark(enum.StrEnum):
+    point = "point"
+    comma = "comma"
+
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="CSV or other text, Excel or Parquet, gzipped or not; - for standard input."
+    ),
+]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        "-c",
+        metavar="NAME",
+        help="The column to use, by name or by number from 1. Not needed if only one is numeric.",
+    ),
+]
+Trials = Annotated[str | None, option("--trials", "COL", "Each row's binomial size.")]
+Exposure = Annotated[str | None, option("--exposure", "COL", "Each row's Poisson exposure.")]
+Lower = Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")]
+Upper = Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")]
+Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Seed = Annotated[int | None, option("--seed", "N", "The same seed gives the same result.")]
+Ess = Annotated[int, option("--ess", "N", "Effective draws to reach.")]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How the chains run, under the names that `fit` and `density` give them."""
+
+    ess: Ess = 1000
+    seed: Seed = None
+    effort: Annotated[float, option("--effort", "TIMES", "Multiplies the work allowed before giving up.")] = (
+        1.0
+    )
+    threads: Annotated[int | None, option("--threads", "N", "Threads to use. The default is every core.")] = (
+        None
+    )
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """How a file is read, under the names that `read_table` gives them."""
+
+    sheet: Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")] = None
+    decimal: Annotated[
+        DecimalMark | None,
+        typer.Option("--decimal", help="The decimal mark, where values like 1,234 leave it open."),
+    ] = None
+
+    @contextlib.contextmanager
+    def open(self, file: str, wanted: Sequence[str | None] = ()) -> Iterator["Table"]:
+        """Read a file. A RowError raised within the block is reworded to name the file's line.
+
+        `wanted` lists every column that the options name, which helps to find the header row and the sheet.
+        """
+        from unmix.files.tables import read_table
+
+        with reading(read_table(file, **vars(self), wanted=wanted)) as table:
+            yield table
+
+
+@contextlib.contextmanager
+def reading(table: Any) -> Iterator[Any]:
+    """Print a table's notes, and reword a RowError within the block to name the file's line."""
+    for note in table.notes:
+        print(f"unmix: {note}", file=sys.stderr)
+    try:
+        yield table
+    except RowError as error:
+        raise table.error_at(error.row, error.problem) from None
+
+
+def show(result: "Result", as_json: bool) -> None:
+    """Print a result's summary, or its JSON and nothing else."""
+    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.summary(), flush=True)

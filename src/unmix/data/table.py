@@ -1,0 +1,194 @@
+"""Several columns made ready for the sampler: checked, standardised, and with their rounding found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.data.columns import as_columns
+from unmix.data.table_ties import Blur, column_blur, repeat_blur
+from unmix.numerics.arrays import Array
+from unmix.numerics.errors import RowError
+from unmix.numerics.multinormal import MISSING
+
+MAX_COLUMNS = 100
+MAX_CELLS = 200_000_000
+_MAX_DISTANCE = 1e12  # in spreads; beyond it a float cannot place a value within its cluster
+_FENCE = 3.0  # values this many 10-90% ranges outside that range do not set the scale
+_LEAST_ROUNDING = 1e-20
+_COLLINEAR = 2e-7  # a little above what single precision leaves of an exact relation
+_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows x columns in standardised units, (value - centre) / scale, with 0 for a missing value.
+
+    `noise` has each value's error variance, or is None if all are exact. `spread` is the covariance
+    without wild values, and `rounding` the variance over which each column's values are spread. That adds
+    to every fitted variance, as does true rounding (Sheppard); `excess` is the two together.
+    """
+
+    values: Array
+    noise: Array | None
+    centre: Array
+    scale: Array
+    spread: Array
+    rounding: Array
+    excess: Array
+    notes: tuple[str, ...]
+
+
+def check_size(rows: float, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(
+            f"There are {columns:,} columns, and the limit is {MAX_COLUMNS}. "
+            "Choose fewer, or fit their leading principal components."
+        )
+    if rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"There are {rows:,.0f} rows of {columns} columns, counts included, and the limit is "
+            f"{MAX_CELLS:,} values. Fit a random sample of the rows."
+        )
+
+
+def error_table(errors: Any, values: Array, names: Sequence[str]) -> Array:
+    """Standard errors for every value, from a table, or one for each row, for each column or for all."""
+    n, d = values.shape
+    table, labels = as_columns([errors] if np.isscalar(errors) else errors, "errors")
+    if labels and sorted(labels) == sorted(names):
+        table = table[:, [labels.index(name) for name in names]]
+    if table.shape == (d, 1):
+        if n == d:
+            raise ValueError(
+                "errors could be for the rows or for the columns. Give a table of rows x columns."
+            )
+        table = table.T
+    if table.shape[0] not in (1, n) or table.shape[1] not in (1, d):
+        raise ValueError(
+            f"errors is {table.shape[0]:,} x {table.shape[1]}, but the data are {n:,} x {d}. Give one for "
+            "each value, one for each row, one for each column, or a single number."
+        )
+    table = np.where(np.isnan(values), 0.0, table)
+    if (bad := ~(table >= 0)).any():
+        row, a = divmod(int(bad.argmax()), d)
+        found = "missing" if np.isnan(table[row, a]) else "negative"
+        raise RowError(row, f"the error of column '{names[a]}' is {found}. Give 0 for an exact value.")
+    return table
+
+
+def standardise(
+    values: Array, errors: Array | None, centre: Array, scale: Array
+) -> tuple[Array, Array | None]:
+    """Standardised values with 0 in the gaps, and their error variances unless all are exact."""
+    standard = np.subtract(values, centre, order="C")
+    standard /= scale
+    missing = np.isnan(standard)
+    if errors is None and not missing.any():
+        return standard, None
+    noise = np.zeros(values.shape)
+    if errors is not None:
+        noise[:] = np.minimum(errors / scale, MISSING**0.5) ** 2
+    standard[missing], noise[missing] = 0.0, MISSING
+    return standard, noise
+
+
+def make_table(
+    values: Array, errors: Array | None, names: Sequence[str], source_rows: NDArray[np.intp]
+) -> Table:
+    """Prepare the rows `source_rows` of `values`, in that order. Each has at least one value."""
+    d = values.shape[1]
+    if len(source_rows) < 2:
+        found = "Only 1 row has" if len(source_rows) else "No row has"
+        raise ValueError(f"{found} a value, and 1 sample or none shows no spread. Give at least two rows.")
+    centre, scale = np.zeros((2, d))
+    fences = np.zeros((2, d))
+    blurs, flat = [], []
+    for a, name in enumerate(names):
+        column = np.sort(values[source_rows, a])
+        column = column[: np.searchsorted(column, np.nan)]
+        if len(column) == 0 or column[0] == column[-1]:
+            flat.append(name)
+            continue
+        centre[a], scale[a], fences[:, a] = _locate(column)
+        has_errors = errors is not None and (errors[source_rows, a] > 0).any()
+        blurs.append(Blur(0.0) if has_errors else column_blur(column, name, scale[a]))
+    if flat:
+        verb, them = ("is", "it") if len(flat) == 1 else ("are", "them")
+        raise ValueError(
+            f"{_listed(flat)} {verb} constant or empty, and cannot tell clusters apart. Leave {them} out."
+        )
+
+    standard, noise = standardise(
+        values[source_rows], None if errors is None else errors[source_rows], centre, scale
+    )
+    if max(standard.max(), -standard.min()) > _MAX_DISTANCE:
+        row, a = divmod(int(np.abs(standard).argmax()), d)
+        raise RowError(
+            source_rows[row],
+            f"column '{names[a]}' is {values[source_rows[row], a]:g}, over {_MAX_DISTANCE:g} spreads from "
+            "the rest. If that is a code for a missing value, mark it as missing.",
+        )
+    lower, upper = (fences - centre) / scale
+    usable = (standard >= lower) & (standard <= upper)
+    if noise is not None:
+        usable &= noise < MISSING
+    widths = np.array([blur.width for blur in blurs]) / scale
+    repeats = Blur(0.0)
+    if errors is None:  # errors of measurement keep the likelihood bounded
+        _refuse_collinear(standard[:_SAMPLE], usable[:_SAMPLE], names)
+        repeats = repeat_blur(standard[:_SAMPLE], widths)
+    rounding = np.maximum(np.maximum(widths, repeats.width) ** 2 / 12, _LEAST_ROUNDING)
+    excess = rounding + widths**2 / 12 * [blur.rounded for blur in blurs]
+    notes = tuple(blur.note for blur in [*blurs, repeats] if blur.note)
+    return Table(standard, noise, centre, scale, _spread(standard, usable), rounding, excess, notes)
+
+
+def _locate(ordered: Array) -> tuple[float, float, tuple[float, float]]:
+    """The mean and sd of a sorted column's values within its fences, and the fences."""
+    tail = min(-(-len(ordered) // 10), (len(ordered) - 2) // 3)
+    low, high = ordered[tail], ordered[-1 - tail]
+    if low == high:
+        return _locate(np.unique(ordered))
+    fences = low - _FENCE * (high - low), high + _FENCE * (high - low)
+    inside = (ordered[(ordered >= fences[0]) & (ordered <= fences[1])] - low) / (high - low)
+    return low + (high - low) * inside.mean(), (high - low) * inside.std(), fences
+
+
+def _refuse_collinear(standard: Array, usable: NDArray[np.bool_], names: Sequence[str]) -> None:
+    complete = usable.all(axis=1)
+    if len(np.unique(standard[complete][: 50 * len(names)], axis=0)) > len(names) + 2:
+        sets = [(np.arange(len(names)), complete)]
+    else:  # too few rows to show more than that two columns are copies
+        pairs = np.transpose(np.triu_indices(len(names), 1))
+        sets = [(pair, usable[:, pair].all(axis=1)) for pair in pairs]
+    for columns, rows in sets:
+        part = standard[np.ix_(rows, columns)]
+        if len(part) < 5 or not np.ptp(part, axis=0).all():
+            continue
+        _, sizes, directions = np.linalg.svd(
+            (part - part.mean(axis=0)) / part.std(axis=0), full_matrices=False
+        )
+        flat = directions[sizes < _COLLINEAR * sizes[0]]
+        if len(flat) and len(np.unique(part, axis=0)) > len(columns) + 2:
+            guilty = [names[a] for a in columns[np.abs(flat).max(axis=0) > 1e-4]]
+            raise ValueError(
+                f"{_listed(guilty)} are collinear: one is a copy or a linear combination of the others, so "
+                f"clusters have no thickness. Leave out {len(flat)} of them."
+            )
+
+
+def _spread(standard: Array, usable: NDArray[np.bool_]) -> Array:
+    """Correlations from the usable values, shrunk towards none when rows are few for the columns."""
+    n, d = standard.shape
+    kept = np.where(usable, standard, 0.0)
+    products = kept.T @ kept
+    sizes = np.sqrt(np.diag(products))
+    shrink = min(1.0, (2 * d / n) ** 2 + 1e-10)
+    return (1 - shrink) * products / np.outer(sizes, sizes) + shrink * np.eye(d)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ("Column " if len(names) == 1 else "Columns ") + ", ".join(f"'{name}'" for name in names)

@@ -1,0 +1,67 @@
+"""How far tied values in several columns are taken to be spread, so that no component collapses onto them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix.data.rounding import rounding_cells, spread_floor
+from unmix.numerics.arrays import Array
+
+_LARGEST_HEAP = 0.3
+_OFTEN_REPEATED = 1.2  # rows for each distinct row
+
+
+class Blur(NamedTuple):
+    """Values are spread evenly over `width`. If `rounded`, they were rounded to that step to begin with."""
+
+    width: float
+    rounded: bool = False
+    note: str | None = None
+
+
+def column_blur(ordered: Array, name: str, scale: float) -> Blur:
+    """The blur of a sorted column, whose sd is `scale`."""
+    distinct, ties = np.unique(ordered, return_counts=True)
+    counts, top = ties.astype(float), ties.argmax()
+    if counts[top] == 1:
+        return Blur(0.0)
+    cells = rounding_cells(distinct, counts)
+    width = float(np.median(cells.upper - cells.lower)) if cells else 2 * spread_floor(distinct, counts)
+    beside = np.append(counts[max(top - 2, 0) : top], counts[top + 1 : top + 3]).max()
+    if counts[top] >= max(10, 0.05 * len(ordered), 5 * beside) and len(distinct) > 10:
+        share = counts[top] / len(ordered)
+        heap = f"Column '{name}' is exactly {distinct[top]:g} in {share:.0%} of rows"
+        if share > _LARGEST_HEAP:
+            raise ValueError(
+                f"{heap}, which no normal component can describe. Mark that value as missing, give the "
+                "column errors, or leave it out."
+            )
+        others = ordered[ordered != distinct[top]]
+        span = max(1, len(others) // 50)
+        note = f"{heap}. They may form components of their own; if it is a code, mark it as missing."
+        return Blur(max(width, float(np.median(others[span:] - others[:-span]))), note=note)
+    note = f"Column '{name}' is read as rounded to steps of {width:.3g}."
+    return Blur(
+        width, bool(cells and cells.step), note if cells and cells.step and width > 0.2 * scale else None
+    )
+
+
+def repeat_blur(standard: Array, widths: Array) -> Blur:
+    """The blur of every column, if whole rows repeat more than the columns' own `widths` explain.
+
+    A distinct row then stands for as much room as there is between it and its neighbours.
+    """
+    distinct, counts = np.unique(standard, axis=0, return_counts=True)
+    if len(standard) < _OFTEN_REPEATED * len(distinct) or len(distinct) < 10:
+        return Blur(0.0)
+    repeated = np.flatnonzero(counts > 1)
+    squares = (
+        np.square(distinct - row).sum(axis=1) for row in distinct[repeated[:: 1 + len(repeated) // 100]]
+    )
+    nearest = math.sqrt(np.median([np.partition(square, 1)[1] for square in squares]))
+    if nearest < 2 * np.linalg.norm(widths):
+        return Blur(0.0)
+    d = standard.shape[1]
+    cube = nearest * math.sqrt(math.pi) * math.exp(-math.lgamma(d / 2 + 1) / d)  # of that ball's volume
+    return Blur(cube, note="Many rows are repeated, so each is read as standing for the space around it.")

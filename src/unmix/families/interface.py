@@ -1,0 +1,148 @@
+"""What a kernel must supply. Samplers and estimators know kernels only through this."""
+
+import enum
+import functools
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numba
+import numpy as np
+
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import callback, exact
+from unmix.numerics.memory import floats
+
+KERNELS: dict[str, type["Kernel"]] = {}
+"""Every kernel class that has been defined, by name."""
+
+
+class Link(enum.IntEnum):
+    """How a component's location bears on the working values."""
+
+    SHIFT = 0  # they lie within a few spreads of it
+    LOG_RATE = 1  # they are counts with mean side * exp(location)
+    LOG_ODDS = 2  # they are successes in `side` trials, with these log odds
+
+    @property
+    def side_name(self) -> str:
+        """What users call a row's side value."""
+        return ("errors", "exposure", "trials")[self]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The family that each component is drawn from.
+
+    A component has a `location` and a `spread` on a working scale, which is the log of the values if
+    `on_log_scale` and the values themselves otherwise. A subclass supplies scalar functions, which
+    Numba compiles, and the two methods at the end, which work on arrays.
+    """
+
+    name: ClassVar[str]
+    link: ClassVar[Link] = Link.SHIFT
+    on_log_scale: ClassVar[bool] = False
+    scalable: ClassVar[bool] = True
+    """Whether scaling the working values scales the location and spread with them."""
+    has_kink: ClassVar[bool] = False
+    """Whether the log density has a corner, near which the sketch needs more detail."""
+    mean_excess: ClassVar[float] = 0.0
+    """The mean, on the working scale, is location + mean_excess * spread**2."""
+    allows_zero: ClassVar[bool] = False
+    """Whether, on the log scale, a value of 0 is read as one too small to record."""
+    location_name: ClassVar[str] = "mean"
+    """The parameter in `describe` that the location alone fixes."""
+    spread_name: ClassVar[str] = "sd"
+    """The parameter in `describe` that the spread alone fixes; `spread_for` is the way back."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            KERNELS[cls.name] = cls
+
+    @property
+    def shape(self) -> float:
+        """A constant that `prepare` receives, such as degrees of freedom."""
+        return 0.0
+
+    @property
+    def only_spread(self) -> float | None:
+        """The spread, if the family leaves it no freedom."""
+        return None
+
+    def spread_for(self, value: float) -> float:
+        """The spread at which the parameter `spread_name` has this value."""
+        return value
+
+    @staticmethod
+    def prepare(location: float, spread: float, shape: float) -> Any:
+        """Whatever the next two functions need of a component. It is computed once for all rows."""
+        return location, spread, shape
+
+    @staticmethod
+    def log_density(x: float, side: float, component: Any) -> float:
+        """The log density of a working value. `side` is its row's error, exposure or trials.
+
+        It may leave out `log_constant`, and must be finite and defined between whole numbers too.
+        """
+        raise NotImplementedError
+
+    @staticmethod
+    def log_odds(x: float, side: float, component: Any) -> float:
+        """log P(X <= x) - log P(X > x), accurate in both tails. Intervals and truncation need it."""
+        raise NotImplementedError
+
+    def log_constant(self, x: Array, side: Array) -> Array | float:
+        """The part of the log density that `log_density` leaves out, since no parameter changes it."""
+        return 0.0
+
+    def with_errors(self) -> "Kernel":
+        """This kernel for rows whose `side` is a known standard error on the working scale."""
+        raise ValueError(
+            f"errors cannot be combined with the {self.name} kernel. Use the normal or lognormal kernel."
+        )
+
+    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+        """The parameters that users read, in their units. `mean` must be among them."""
+        raise NotImplementedError
+
+    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+        """One working value from each of the components given."""
+        raise NotImplementedError
+
+    def density_address(self) -> int:
+        return _over_rows(type(self).log_density, type(self).prepare).address
+
+    def odds_address(self) -> int:
+        if type(self).log_odds is Kernel.log_odds:
+            raise ValueError(f"The {self.name} kernel needs a log_odds function for intervals and the cdf.")
+        return _over_rows(type(self).log_odds, type(self).prepare).address
+
+
+def finite_exp(logs: Array) -> Array:
+    """For `describe`: an empty component may wander where its mean would overflow."""
+    return np.exp(np.minimum(logs, 700))
+
+
+_prepare: Any = None
+_each_row: Any = None
+
+
+def _loop(x: int, side: int, rows: int, location: float, spread: float, shape: float, out: int) -> None:
+    component = _prepare(location, spread, shape)
+    values, sides, results = floats(x), floats(side), floats(out)
+    for i in range(rows):
+        results[i] = _each_row(values[i], sides[i], component)
+
+
+@functools.cache
+def _over_rows(each_row: Callable[..., float], prepare: Callable[..., Any]) -> Any:
+    """`_loop` compiled around a kernel's functions. Numba would not cache it if it closed over them."""
+    scope = globals() | {"_each_row": exact(each_row), "_prepare": exact(prepare)}
+    loop = types.FunctionType(_loop.__code__, scope)
+    loop.__module__, loop.__qualname__ = each_row.__module__, each_row.__qualname__
+    if not prepare.__module__.startswith("unmix."):
+        loop.__module__ = prepare.__module__
+    loop.__qualname__ += "_" + prepare.__qualname__
+    whole, real = numba.int64, numba.float64
+    return callback(loop, numba.void(whole, whole, whole, real, real, real, whole))

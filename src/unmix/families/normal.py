@@ -1,0 +1,55 @@
+"""The normal kernel, with or without a known error on each row."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from unmix.families.interface import Kernel
+from unmix.numerics.arrays import Array
+from unmix.numerics.tails import normal_log_odds
+from unmix.numerics.vectormath import vlog
+
+_LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+
+
+class Normal(Kernel):
+    name = "normal"
+
+    @staticmethod
+    def prepare(location: float, spread: float, shape: float) -> Any:
+        return location, 1 / spread, -vlog(spread) - _LOG_ROOT_2PI
+
+    @staticmethod
+    def log_density(x: float, side: float, component: Any) -> float:
+        location, inverse_spread, log_height = component
+        z = (x - location) * inverse_spread
+        return log_height - z * z / 2
+
+    @staticmethod
+    def log_odds(x: float, side: float, component: Any) -> float:
+        return normal_log_odds((x - component[0]) * component[1])
+
+    def with_errors(self) -> Kernel:
+        return NormalWithErrors()
+
+    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+        return {"mean": location, "sd": spread}
+
+    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+        return rng.normal(location, np.hypot(spread, side))
+
+
+class NormalWithErrors(Normal):
+    @staticmethod
+    def prepare(location: float, spread: float, shape: float) -> Any:
+        return location, spread * spread
+
+    @staticmethod
+    def log_density(x: float, side: float, component: Any) -> float:
+        variance = component[1] + side * side
+        return -((x - component[0]) ** 2 / variance + vlog(variance)) / 2 - _LOG_ROOT_2PI
+
+    @staticmethod
+    def log_odds(x: float, side: float, component: Any) -> float:
+        return normal_log_odds((x - component[0]) / math.sqrt(component[1] + side * side))

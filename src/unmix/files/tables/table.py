@@ -1,0 +1,192 @@
+"""A table that was read from a file: its columns by name, and each row's place in the file."""
+
+import contextlib
+import copy
+import difflib
+import functools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from unmix.files.tables.cells import to_numbers
+from unmix.files.tables.grid import Grid
+from unmix.files.tables.layout import name_key
+from unmix.numerics.arrays import Array
+from unmix.numerics.errors import RowError
+
+_MOST_LISTED = 100
+
+
+def listing(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + more
+
+
+class Table:
+    """Columns are read when asked for, and all have the same rows.
+
+    A column is asked for by its name, in any case and spacing, or by its position counted from 1.
+    `names` has that position for a column without a name. `notes` says what was passed over.
+    If `faults` is a dict, a cell that is not a number is read as missing, and noted there under its row.
+    """
+
+    def __init__(self, grid: Grid, source: str, decimal: str | None, unit: str = "line") -> None:
+        self.source = source
+        self.notes = [f"{source}: {note}." for note in grid.notes]
+        # Names end up in terminals, so they lose their line breaks and control codes.
+        names = [re.sub(r"[\0-\x1f\x7f-\x9f]+", " ", name).strip() for name in grid.names]
+        self.names = [name or str(column + 1) for column, name in enumerate(names)]
+        self._grid, self._decimal, self._unit = grid, decimal, unit
+        self.faults: dict[int, str] | None = None
+        self._aside: list[str] = []
+        if len(self) == 0:
+            raise ValueError(f"{source} has no rows of data.")
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def numbers(self, name: str) -> Array:
+        """One column as floats: NaN where a value is missing, and infinite where the file says so."""
+        return self.several([name])[0]
+
+    def several(self, names: Sequence[str]) -> list[Array]:
+        """`numbers` for each name, in one pass over the file."""
+        grid, chosen = self._grid, [self._find(name) for name in names]
+        if grid.parsed is not None and chosen == [grid.parsed[0]]:
+            return [grid.parsed[1]]
+        if grid.is_text and self._decimal != "," and not grid.commas_nearby:
+            with contextlib.suppress(ValueError):  # clean columns are read without ever being held as text
+                frame = self._collect(pl.col(list(map(str, chosen))).cast(pl.Float64))
+                return [column.to_numpy() for column in frame.get_columns()]
+        frame = self._collect(pl.col(f"^({'|'.join(map(str, chosen))})( exact)?$"))
+        return [self._numbers(frame, column) for column in chosen]
+
+    def columns(
+        self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
+    ) -> dict[str, Array]:
+        """Numeric columns under the file's names, as `as_columns` takes them.
+
+        Without `names`, the only numeric column, apart from those that serve other ends (`besides`).
+        """
+        chosen = self.choose(names, besides=besides)
+        return dict(zip(chosen, self.several(list(chosen.values())), strict=True))
+
+    def choose(
+        self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
+    ) -> dict[str, str]:
+        """For each column that `columns` would read, its label and a name that finds it."""
+        names = names or [self._key(self._only_numeric([*besides, *self._aside]))]
+        chosen = [self._find(name) for name in names]
+        labels = [self.names[column] for column in chosen]
+        if len(set(chosen)) < len(chosen):
+            raise ValueError(f"A column was asked for twice, among {listing(labels)}. Name each once.")
+        if len(set(labels)) < len(labels):
+            labels = [f"{label} ({column + 1})" for label, column in zip(labels, chosen, strict=True)]
+        return dict(zip(labels, names, strict=True))
+
+    def set_aside(self, names: Sequence[str]) -> None:
+        """Keep these columns from being taken for the only numeric one."""
+        self._aside += names
+
+    def part(self, start: int, rows: int) -> "Table":
+        """Some consecutive rows of a Parquet file, which keep their numbers."""
+        part = copy.copy(self)
+        part._grid = self._grid._replace(cells=self._grid.cells.slice(start, rows), first_line=start + 1)
+        part._rows = rows
+        return part
+
+    def text(self, name: str) -> pl.Series:
+        """One column as it was written, for IDs and groups: 007 stays 007, and an empty cell is null."""
+        return self.texts([name])[0]
+
+    def texts(self, names: Sequence[str]) -> list[pl.Series]:
+        """`text` for each name, in one pass over the file."""
+        chosen = [self._find(name) for name in names]
+        cells = pl.col(list(map(str, set(chosen)))).cast(pl.String)
+        frame = self._collect(cells.str.strip_chars().str.normalize("NFC").replace("", None))
+        return [frame[str(column)].alias(self.names[column]) for column in chosen]
+
+    @functools.cached_property
+    def lines(self) -> NDArray[np.int64]:
+        """The line on which each row starts, counted from 1. In a sheet or a Parquet file, its row."""
+        grid = self._grid
+        lines = np.arange(len(self) if grid.keep is None else len(grid.keep)) + grid.first_line
+        if grid.is_text:
+            breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+            lines[1:] += grid.cells.select(breaks).collect().to_series().to_numpy()[:-1].cumsum(dtype=int)
+        return lines if grid.keep is None else lines[grid.keep]
+
+    def error_at(self, row: int, problem: str) -> ValueError:
+        """The error to raise for a problem in a row, which is counted from 0 as in a RowError."""
+        return ValueError(f"{self.source}, {self._unit} {self.lines[row]}: {problem}")
+
+    @functools.cached_property
+    def _rows(self) -> int:
+        keep = self._grid.keep
+        return int(self._collect(pl.len()).item() if keep is None else np.count_nonzero(keep))
+
+    def _numbers(self, frame: pl.DataFrame, column: int) -> Array:
+        exact, grid = f"{column} exact", self._grid
+        cells, label = frame[str(column)], self.names[column]
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+            return cells.cast(pl.Float64).to_numpy()
+        if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+            raise ValueError(f"{self.source}: column {label!r} holds {cells.dtype}. Convert it to numbers.")
+        text = cells.set(frame[exact].is_not_null(), None) if exact in frame else cells.cast(pl.String)
+        try:
+            values = to_numbers(text, label, self._decimal, grid.commas_nearby, self.faults)
+        except RowError as error:
+            raise self.error_at(error.row, error.problem) from None
+        return (frame[exact].fill_null(values) if exact in frame else values).to_numpy()
+
+    def _collect(self, what: pl.Expr) -> pl.DataFrame:
+        try:
+            frame = self._grid.cells.select(what).collect(engine="streaming")
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"{self.source} cannot be read: {str(error).splitlines()[0]}") from None
+        return frame if self._grid.keep is None or len(self) == len(frame) else frame.filter(self._grid.keep)
+
+    def _find(self, name: str) -> int:
+        for key in (str, name_key):
+            matches = [column for column, own in enumerate(self.names) if key(own) == key(name)]
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                positions = " and ".join(str(column + 1) for column in matches)
+                raise ValueError(
+                    f"{self.source}: columns {positions} are all called {name!r}. Give a number."
+                )
+        if name.isdecimal() and 1 <= int(name) <= len(self.names):
+            return int(name) - 1
+        if not any(self._grid.names):
+            raise ValueError(
+                f"{self.source} has no column {name!r}. It has no header, "
+                f"so give a column's number, from 1 to {len(self.names)}."
+            )
+        close = "".join(f" Did you mean {own!r}?" for own in difflib.get_close_matches(name, self.names, 1))
+        raise ValueError(
+            f"{self.source} has no column {name!r}.{close} Its columns are {listing(self.names)}."
+        )
+
+    def _key(self, column: int) -> str:
+        return self.names[column] if self.names.count(self.names[column]) == 1 else str(column + 1)
+
+    def _only_numeric(self, besides: Sequence[str | None]) -> int:
+        taken = {self._find(name) for name in besides if name is not None}
+        free = [column for column in range(len(self.names)) if column not in taken]
+        numeric = [column for column in free if column in self._grid.numeric]
+        # A first column without a name, under a header, is the row labels of pandas or R.
+        if len(numeric) == 2 and numeric[0] == 0 and not self._grid.names[0] and self._grid.names[numeric[1]]:
+            return numeric[1]
+        if len(numeric or free) == 1:
+            return (numeric or free)[0]
+        if numeric:
+            choices = listing([self.names[column] for column in numeric])
+            raise ValueError(f"{self.source} has several numeric columns: {choices}. Choose with --column.")
+        raise ValueError(
+            f"{self.source} has no {'other ' if taken else ''}numeric column. "
+            f"Its columns are {listing(self.names)}; choose one with --column to see what is wrong with it."
+        )

@@ -1,1 +1,0 @@
-"""The command, table reading, plots, reports, storage and Dask."""

@@ -1,1 +1,0 @@
-"""Samplers, point estimators and the driver that runs chains."""

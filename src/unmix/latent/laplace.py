@@ -1,0 +1,75 @@
+"""The posterior's peak and the evidence under a normal approximation. Chains start there."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix.latent.processes import LOG_VARIANCE_FLOOR, Prior
+from unmix.numerics.arrays import Array
+
+_HYPER_STEP = 0.7  # at most, in units of each hyperparameter's prior standard deviation
+
+
+class Peak(NamedTuple):
+    coefficients: Array
+    hyper: Array
+    log_evidence: float
+
+
+def find_peak(
+    log_likelihood: Callable[[Array], float],
+    derivatives: Callable[[Array, Array], tuple[Array, Array]],
+    prior: Prior,
+    coefficients: Array,
+    hyper: Array,
+    steps: int = 60,
+    tolerance: float = 0.05,
+) -> Peak:
+    """Alternate Newton steps on the coefficients with scoring steps on the hyperparameters' evidence.
+
+    `derivatives` takes the coefficients and their prior precisions, and returns the log likelihood's
+    gradient and a non-negative definite information matrix.
+    """
+    identity = np.eye(len(coefficients))
+    move = np.zeros_like(hyper)
+    pace = np.ones_like(hyper)
+    for _ in range(steps):
+        hyper = hyper + move
+        log_variances = prior.log_variances(hyper)
+        sd = np.exp(log_variances / 2)
+        gradient, information = derivatives(coefficients, sd**-2)
+        value = log_likelihood(coefficients)
+        precision = information * np.outer(sd, sd) + identity
+        covariance = np.linalg.inv(precision)
+        scaled = coefficients / sd
+        pull = gradient * sd - scaled
+        step = covariance @ pull
+        gain = step @ pull / 2
+        height = value - scaled @ scaled / 2
+        for share in 0.4 ** np.arange(25):
+            trial = scaled + share * step
+            trial_value = log_likelihood(trial * sd)
+            if trial_value - trial @ trial / 2 >= height:
+                scaled, coefficients, value = trial, trial * sd, trial_value
+                break
+        previous = move
+        move, hyper_gain = _scoring_step(prior, hyper, log_variances, scaled, identity - covariance)
+        pace = np.where(move * previous < 0, pace / 2, np.minimum(1.3 * pace, 1))  # damps a zigzag
+        move = pace * move * (share > 0.1)
+        if gain + hyper_gain * pace.min(initial=1) < tolerance:
+            break
+    volume = np.linalg.slogdet(precision)[1] / 2
+    return Peak(coefficients, hyper, value - scaled @ scaled / 2 - volume + prior.log_density(hyper))
+
+
+def _scoring_step(
+    prior: Prior, hyper: Array, log_variances: Array, scaled: Array, learned: Array
+) -> tuple[Array, float]:
+    """A Fisher scoring step on the evidence, and the gain that it promises."""
+    slopes = prior.power - 2 * np.exp(2 * hyper)[:, np.newaxis] * prior.decay
+    slopes = slopes * (log_variances > LOG_VARIANCE_FLOOR)
+    gradient = slopes @ (scaled**2 - np.diag(learned)) / 2 - (hyper - prior.mean) / prior.sd**2
+    information = slopes @ (learned * (learned + np.outer(scaled, scaled))) @ slopes.T / 3
+    step = np.linalg.solve(information + np.diag(prior.sd**-2), gradient)
+    return step / max(1.0, np.max(np.abs(step) / prior.sd, initial=0) / _HYPER_STEP), step @ gradient / 2

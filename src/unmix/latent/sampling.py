@@ -1,0 +1,51 @@
+"""Runs a latent model's chains until its density has converged."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix.latent.centers import Center
+from unmix.latent.chain import LatentChain, Posterior
+from unmix.latent.laplace import Peak
+from unmix.latent.laws import Law, TiltedLaw
+from unmix.latent.likelihoods import nominal_seconds
+from unmix.numerics.arrays import Array
+from unmix.samplers.diagnostics import Diagnostics
+from unmix.samplers.driver import Block, Run, run_chains
+
+_WORK_CAP = 10.0  # nominal seconds for each chain, and on top of them the time of
+_CALL_CAP = 40_000  # this many likelihoods
+
+
+class Model(NamedTuple):
+    """A posterior, a place to start, the law that turns draws into densities, and the fitted centre."""
+
+    posterior: Posterior
+    peak: Peak
+    law: Law
+    center: Center
+
+
+def sample(model: Model, probes: list[tuple[Array, Array]], run: Run) -> tuple[Block, Diagnostics]:
+    """Draws of `coefficients`, `hyper` and `level`.
+
+    The run watches the log likelihood, and the log density at each probe: (values, one row of predictors).
+    """
+
+    def watch(block: Block) -> Block:
+        state = block["coefficients"], block["level"]
+        heights = np.hstack([model.law.cells(*state, given).logpdf(values) for values, given in probes])
+        watched = {f"density_{place + 1}": column for place, column in enumerate(heights.T)}
+        if isinstance(model.law, TiltedLaw):
+            watched |= {"amplitude": block["hyper"][:, 0], "length_scale": block["hyper"][:, 1]}
+        return watched
+
+    start = {"coefficients": model.peak.coefficients, "hyper": model.peak.hyper, "level": np.array(0)}
+    names = list(watch({name: values[np.newaxis] for name, values in start.items()}))
+    draws, diagnostics = run_chains(
+        lambda index, generator: LatentChain(model.posterior, model.peak, index, generator, watch),
+        ["log_likelihood", *names],
+        run,
+        _WORK_CAP + _CALL_CAP * nominal_seconds(model.posterior.data),
+    )
+    return {name: draws[name] for name in start}, diagnostics

@@ -1,0 +1,150 @@
+"""The warp under one stretch of data, chosen by its evidence before any sampling."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix.latent.centers import Bounds, Center
+from unmix.latent.laplace import Peak
+from unmix.latent.laws import TiltedLaw
+from unmix.latent.processes import Prior, PriorBuilder, sines
+from unmix.latent.rows import Rows, inside_sample, without_errors
+from unmix.latent.tables import quick_fit
+from unmix.latent.warps import Focus, Warp
+from unmix.numerics.arrays import Array
+
+_PILOT_ROWS = 300
+_PILOT_WEIGHT = 30_000  # past this, the evidence would measure the thinning and not the data
+_PILOT_TERMS = 40
+_PILOT_CELLS = 112
+_FOCUS_COST = 4.0  # nats of evidence that a change of warp must gain, being the best of some twenty tried
+_MOST_FOCI = 10
+_SHARES = np.linspace(0, 1, 257)
+
+
+class Stretch(NamedTuple):
+    """A warp and the centre fitted under it. `peak` is that of a quick fit to the few rows of `pilot`."""
+
+    warp: Warp
+    center: Center
+    span: Bounds
+    mass: float
+    pilot: Rows
+    peak: Peak
+    most_terms: float
+
+    @property
+    def terms(self) -> float:
+        """Sines past 2.2 / length scale have next to no prior variance. This allows for a shorter one."""
+        thinned = self.pilot.weights.sum() < self.mass - 1
+        return min(max((4.8 if thinned else 3.2) / math.exp(self.peak.hyper[1]), 16), self.most_terms)
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """What every candidate warp shares. `quantiles` are those of the values with their errors taken out."""
+
+    center: Center
+    walls: Bounds
+    count: float
+    quantiles: Array
+    span: Bounds
+    step: float  # to which most rows were rounded, or 0
+
+
+def fit_stretch(rows: Rows, center: Center, walls: Bounds) -> Stretch:
+    """Start from one broad focus, and add or swap foci for as long as the evidence pays for it."""
+    setting = _setting(rows, center, walls)
+    pilot = rows.thinned(_PILOT_ROWS)
+    trusted = _PILOT_ROWS if rows.errors.any() else _PILOT_WEIGHT
+    pilot = pilot._replace(weights=pilot.weights * min(1, trusted / setting.count))
+    # Rounded rows say nothing of waves shorter than two steps.
+    most_terms = 3 + 2 * (setting.span[1] - setting.span[0]) / setting.step if setting.step else math.inf
+    terms = int(min(_PILOT_TERMS, most_terms))
+    prior = tilted_prior([1.0] * len(center.names), terms)
+
+    def attempt(foci: list[Focus]) -> tuple[Warp, Peak]:
+        warp = _warp(foci, setting)
+        index, atoms, spacings, offset, scores = cells_of(warp, setting.center, _PILOT_CELLS)
+        basis = np.vstack([scores, sines(index, terms).T])
+        law = TiltedLaw(atoms, spacings, offset, basis, np.empty((3, 0)), np.array(walls))
+        return warp, quick_fit(pilot, law, prior, np.log([2.0, 0.05]))
+
+    broad, candidates = _foci(pilot, setting)
+    pilot = pilot.anchored(walls)
+    warp, peak = attempt([broad])
+    options = [[broad, focus] for focus in candidates] + [[focus] for focus in candidates]
+    while options and len(warp.foci) < _MOST_FOCI:
+        tried = sorted(map(attempt, options), key=lambda pair: -pair[1].log_evidence)
+        if not tried[0][1].log_evidence > peak.log_evidence + _FOCUS_COST:
+            break
+        warp, peak = tried[0]
+        options = [[*warp.foci, focus] for focus in [broad, *candidates] if focus not in warp.foci]
+    return Stretch(warp, setting.center, setting.span, setting.count, pilot, peak, most_terms)
+
+
+def cells_of(warp: Warp, center: Center, cells: int) -> tuple[Array, Array, Array, Array, Array]:
+    """Even cells of a warp: their index, atoms and spacings, and the centre's log weights and scores."""
+    index = (np.arange(cells) + 0.5) / cells
+    atoms = warp.values(index)
+    spacings = 1 / (cells * warp.slope(atoms))
+    log_density, scores = center.tangent(atoms)
+    return index, atoms, spacings, log_density + np.log(spacings), scores
+
+
+def tilted_prior(fixed_sds: list[float], terms: int, stretches: int = 1) -> Prior:
+    prior = PriorBuilder()
+    prior.fixed(fixed_sds)
+    prior.process(prior.hyper(1.0, 2.0), (prior.hyper(0.15 / stretches, 0.8), terms))
+    return prior.build()
+
+
+def _setting(rows: Rows, center: Center, walls: Bounds) -> _Setting:
+    clean, seen = without_errors(rows)
+    ends = np.clip([seen.min() - clean.reach[0], seen.max() + clean.reach[-1]], *walls)
+    if not ends[1] > ends[0]:
+        raise ValueError("Every value lies beyond one bound. Check the bounds and the units.")
+    sample = inside_sample(clean, (ends[0], ends[1]), center.support)
+    quantiles = np.clip(clean.quantiles(_SHARES), *ends)
+    count, rounded = rows.weights.sum(), rows.reach > 0
+    step = 2 * np.quantile(rows.reach[rounded], 0.1) if rows.weights[rounded].sum() > count / 2 else 0.0
+    return _Setting(center.fitted(sample), walls, count, quantiles, (ends[0], ends[1]), step)
+
+
+def _foci(pilot: Rows, setting: _Setting) -> tuple[Focus, list[Focus]]:
+    """A focus on the bulk; and others on the densest stretches at several sizes, and on the two ends."""
+    quantiles, (least, most) = setting.quantiles, setting.span
+    finest = max(1e-11 * (most - least), 1e3 * np.spacing(max(abs(least), abs(most))))
+    finest = max(finest, 2 * setting.step, 0.2 * np.quantile(pilot.errors, 0.1))
+    broad = ((quantiles[32] + quantiles[224]) / 2, (quantiles[224] - quantiles[32]) / 2 or most - least)
+    found = []
+    for size, number in ((128, 2), (64, 3), (32, 4), (12, 10)):
+        lengths = quantiles[size:] - quantiles[:-size]
+        for turn in range(number if size / 256 * setting.count >= 8 else 0):
+            start = int(lengths.argmin())
+            # Past the first few, only a stretch that is tight beside the whole is worth a try.
+            if lengths[start] < (np.inf if turn < 2 else 0.5 * size / 256 * broad[1]):
+                found.append(((quantiles[start] + quantiles[start + size]) / 2, lengths[start] / 2))
+                lengths[
+                    max(0, start - 2 * size + 1 + size * (size > 12)) : start + size * (1 + (size <= 12))
+                ] = np.inf
+    ends = np.cumsum(pilot.weights) / pilot.weights.sum()
+    for share in (3 / setting.count, max(3 / setting.count, 0.004), max(10 / setting.count, 0.05)):
+        if share < 0.3 and not pilot.errors.any():
+            low, high = pilot.values[np.searchsorted(ends, [share, 1 - share])]
+            found += [(least, low - least), (most, most - high)]
+    foci = [(float(place), float(max(width, finest))) for place, width in [broad, *found] if width > 0]
+    return foci[0], list(dict.fromkeys(foci[1:]))
+
+
+def _warp(foci: list[Focus], setting: _Setting) -> Warp:
+    """Reach past the data by a share of their warped range, but not past a wall."""
+    least, most = setting.span
+    room = (0.6 + 4 / setting.count) * (most - least)
+    wide = Warp(tuple(foci), least - room, most + room)
+    start, stop = wide.index(np.array(setting.span))
+    margin = (stop - start) * (0.12 + setting.count**-0.5 + 2 / setting.count)
+    lower, upper = np.clip(wide.values(np.clip([start - margin, stop + margin], 0, 1)), *setting.walls)
+    return Warp(tuple(foci), lower, upper)

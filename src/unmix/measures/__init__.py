@@ -1,0 +1,1 @@
+"""Mixing measures: distances between them, merging, separation and rates."""

@@ -1,0 +1,1 @@
+"""Compiled arithmetic, linear algebra and checks on arguments. Nothing here knows of mixtures."""

@@ -1,0 +1,182 @@
+"""`unmix.by_group`: one fit for each group of rows."""
+
+import functools
+import hashlib
+import inspect
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+import unmix
+from unmix.api.chunked import PER_ROW, by_name
+from unmix.files.atomic import PathLike
+from unmix.numerics.arrays import evenly
+from unmix.numerics.errors import RowError
+from unmix.parallel.journal import Journal
+from unmix.parallel.splitting import divisible, split_by, taken
+from unmix.parallel.tidy import GroupResults, check_table_path
+from unmix.parallel.workers import as_finished, cluster, connected, processes
+from unmix.samplers.driver import Run, usable_cores
+
+Arguments = dict[str, Any]
+Outcome = dict[str, Any] | BaseException
+
+_WORTH_PROCESSES = 3.0  # seconds of work left, against the time that processes take to start
+_REPORT_SECONDS = 10.0
+_MANY_GROUPS, _TRIED_FIRST = 1000, 200
+
+
+def by_group(
+    function: Callable[..., Any],
+    x: Any,
+    by: Any,
+    *,
+    out: PathLike | None = None,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> GroupResults:
+    """Call `unmix.fit`, `estimate` or `density` on each group's rows. A group that fails loses no other.
+
+    Parameters
+    ----------
+    function, x, options : the call that would fit all the rows as one. Every group gets the same `seed`,
+        so `function` on one group's rows gives that group's result in full.
+    by : each row's label, or a frame or dict of several columns of labels. At most 100,000 groups.
+    out : a .csv or .parquet file for the table. With it, an interrupted run resumes when called again.
+    scheduler : the address of a Dask cluster. By default an active Dask client is used, or else processes.
+    threads : the cores to use in all; on a cluster, for each group.
+    progress : whether a long run reports on standard error.
+    """
+    if not callable(function):
+        raise ValueError("by_group takes unmix.fit, estimate or density first, then the data and labels.")
+    arguments = by_name(function, x, **options) | {"threads": threads, "progress": progress}
+    with connected(scheduler):
+        return fit_groups(function, arguments, by, out)
+
+
+def fit_groups(
+    function: Callable[..., Any],
+    arguments: Arguments,
+    by: Any,
+    out: PathLike | None,
+    faults: Mapping[int, str] | None = None,
+    error_at: Callable[[int, str], ValueError] = RowError,
+) -> GroupResults:
+    """`faults` has the rows that could not be read, and `error_at` words the error for a row."""
+    journal = Journal(None if out is None else Path(f"{check_table_path(out)}.resume"))
+    split = split_by(by)
+    parameters = inspect.signature(function).parameters
+    shared = dict(arguments)
+    threads, progress, seed = shared.pop("threads", None), shared.pop("progress", True), shared.get("seed")
+    if seed is None and function is unmix.estimate:
+        seed = 0  # as it does itself
+    shared["seed"] = seed = Run(seed=journal.seed if seed is None else seed, threads=threads).seed or 0
+    per_row = [name for name in (next(iter(parameters)), *PER_ROW) if name in shared]
+    columns = {name: divisible(shared.pop(name), name, split.total) for name in per_row}
+    call = cloudpickle.dumps((unmix.__version__, function, sorted(shared.items())))
+
+    outcomes: dict[int, Outcome] = {}
+    digests: dict[int, str] = {}
+
+    def own(group: int) -> Arguments:
+        return {name: taken(column, split.rows[group]) for name, column in columns.items()}
+
+    for group, rows in enumerate(split.rows):
+        digests[group] = hashlib.sha256(call + cloudpickle.dumps(own(group))).hexdigest() if out else ""
+        if faults and (bad := [at for at, row in enumerate(rows.tolist()) if row in faults]):
+            outcomes[group] = RowError(bad[0], faults[rows[bad[0]]])
+        elif digests[group] in journal.results:
+            outcomes[group] = journal.results[digests[group]]
+    resumed = sum(isinstance(outcome, dict) for outcome in outcomes.values())
+    if resumed and progress:
+        print(f"unmix: resuming; {resumed:,} of {len(split.rows):,} groups were done.", file=sys.stderr)
+
+    def job_on(threads: int) -> Callable[[Arguments], Outcome]:
+        quiet = {"threads": threads, "progress": False}
+        known = {name: value for name, value in quiet.items() if name in parameters}
+        return functools.partial(_attempt, function, shared | known)
+
+    left = [group for group in range(len(split.rows)) if group not in outcomes]
+    if len(left) == len(split.rows) > _MANY_GROUPS:
+        largest = max(left, key=lambda group: len(split.rows[group]))
+        _refuse_if_all_alike(job_on(1), map(own, [*evenly(len(left), _TRIED_FIRST).tolist(), largest]))
+    due = time.monotonic() + _REPORT_SECONDS
+    for group, outcome in _spread(job_on, ((group, own(group)) for group in left), len(left), threads):
+        outcomes[group] = outcome
+        if isinstance(outcome, dict):
+            journal.add(digests[group], outcome, seed)
+        if progress and time.monotonic() > due:
+            print(f"unmix: {len(outcomes):,} of {len(split.rows):,} groups done", file=sys.stderr, flush=True)
+            due = time.monotonic() + _REPORT_SECONDS
+
+    def worded(group: int) -> dict[str, Any]:
+        outcome = outcomes[group]
+        if isinstance(outcome, RowError):
+            outcome = error_at(int(split.rows[group][outcome.row]), outcome.problem)
+        return outcome if isinstance(outcome, dict) else {"error": _cause(outcome)}
+
+    unlabelled = split.total - sum(map(len, split.rows))
+    results = GroupResults(
+        split.labels, [worded(group) for group in range(len(split.rows))], seed, unlabelled
+    )
+    if len(results.failures) == len(results):
+        raise ValueError(f"No group could be fitted. {results.failure_lines()[0]}")
+    if out is not None:
+        results.save(out)
+    journal.remove()
+    return results
+
+
+def _refuse_if_all_alike(job: Callable[[Arguments], Outcome], sample: Iterator[Arguments]) -> None:
+    """A bad option fails every group, mostly in the same words, and should not take a long run to show."""
+    causes = []
+    for outcome in map(job, sample):
+        if isinstance(outcome, dict | RowError):
+            return
+        causes.append(str(outcome))
+    if 2 * causes.count(causes[-1]) > len(causes):
+        raise ValueError(
+            f"No group could be fitted, of {_TRIED_FIRST} tried from first to last: {causes[-1]}"
+        )
+
+
+def _attempt(function: Callable[..., Any], shared: Arguments, own: Arguments) -> Outcome:
+    try:
+        return function(**shared, **own).to_dict()
+    except RowError as error:
+        return RowError(error.row, error.problem)  # without the traceback, which holds the group's data
+    except Exception as error:
+        return ValueError(_cause(error))
+
+
+def _cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+
+
+def _spread(
+    job_on: Callable[[int], Callable[[Arguments], Outcome]],
+    groups: Iterator[tuple[int, Arguments]],
+    count: int,
+    threads: int | None,
+) -> Iterator[tuple[int, Outcome]]:
+    """Small fits hold the GIL for part of their time, so many of them need processes.
+
+    The first groups are fitted here: that compiles the sampler once for all, and shows how long the rest
+    would take.
+    """
+    if (workers := cluster()) is not None:
+        yield from as_finished(workers, job_on(threads or 1), groups)
+        return
+    cores, started = threads or usable_cores(), 0.0
+    for done, (group, own) in enumerate(groups):
+        yield group, job_on(cores)(own)
+        started, left = started or time.monotonic(), count - done - 1
+        if min(cores, left) > 1 and done and (time.monotonic() - started) / done * left > _WORTH_PROCESSES:
+            with processes(min(cores, left)) as workers:
+                yield from as_finished(workers, job_on(max(1, cores // left)), groups)

@@ -1,0 +1,159 @@
+"""The results of many groups, as one table."""
+
+import io
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from unmix.files.atomic import PathLike, check_writable, write_atomically
+from unmix.files.export import as_csv
+from unmix.results.fit import mode_of
+from unmix.results.text import counted, printable
+
+Row = dict[str, Any]
+
+_MOST_LISTED = 10
+
+
+def check_table_path(path: PathLike) -> Path:
+    if Path(path).suffix.lower() not in (".csv", ".parquet"):
+        raise ValueError(f"The groups make one table, so {str(path)!r} must end in .csv or .parquet.")
+    check_writable(path)
+    return Path(path).expanduser()
+
+
+class GroupResults(Mapping[Any, Row]):
+    """{label: what `to_dict` gives for that group's result}, or {"error": cause} for a group that failed.
+
+    With several columns of labels, a label is a tuple. `rows_without_group` had a missing label.
+    """
+
+    def __init__(self, labels: pl.DataFrame, results: list[Row], seed: int, rows_without_group: int) -> None:
+        self.seed, self.rows_without_group = seed, rows_without_group
+        self._labels = labels
+        keys = labels.rows() if labels.width > 1 else labels.to_series().to_list()
+        self._results = dict(zip(keys, results, strict=True))
+
+    def __getitem__(self, label: Any) -> Row:
+        return self._results[label]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    @property
+    def failures(self) -> dict[Any, str]:
+        return {label: result["error"] for label, result in self.items() if "error" in result}
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """A row for each component of each group; for a density, for each law that its summary describes."""
+        rows = [(group, row) for group, result in enumerate(self.values()) for row in _rows(result)]
+        figures = pl.DataFrame([row for _, row in rows], infer_schema_length=None)
+        last = [pl.col(name).cast(pl.String) for name in ("notes", "error")]
+        figures = figures.select(pl.exclude("notes", "error"), *last)
+        labels = self._labels[[group for group, _ in rows]]
+        return labels.rename(lambda name: f"by_{name}" if name in figures else name).hstack(figures)
+
+    def to_dict(self) -> Row:
+        """What `--json` prints."""
+        return {
+            "by": self._labels.columns,
+            "seed": self.seed,
+            "failed": len(self.failures),
+            "rows_without_group": self.rows_without_group,
+            "groups": [{"group": label} | result for label, result in self.items()],
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write the table, as .csv or .parquet."""
+        if check_table_path(path).suffix.lower() == ".csv":
+            write_atomically(path, as_csv(self.table))
+        else:
+            self.table.write_parquet(buffer := io.BytesIO())
+            write_atomically(path, buffer.getvalue())
+
+    def failure_lines(self) -> list[str]:
+        return [printable(f"Group {label!r} failed: {cause}") for label, cause in self.failures.items()]
+
+    def summary(self) -> str:
+        failed = self.failure_lines()
+        lines = [
+            f"Fitted {len(self) - len(failed):,} of {counted(len(self), 'group')}, with seed {self.seed}."
+        ]
+        found = Counter(result["k"] for result in self.values() if "k" in result)
+        lines += [f"  k = {k} in {counted(found[k], 'group')}" for k in sorted(found)]
+        if rough := sum(result.get("diagnostics", {}).get("converged") is False for result in self.values()):
+            lines.append(f"{counted(rough, 'group')} did not converge; see the column 'converged'.")
+        if self.rows_without_group:
+            lines.append(f"{counted(self.rows_without_group, 'row')} had no group, and stayed out.")
+        lines += failed[:_MOST_LISTED]
+        if len(failed) > _MOST_LISTED:
+            lines.append(f"{len(failed) - _MOST_LISTED:,} more failed; see the column 'error'.")
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def _rows(result: Row) -> list[Row]:
+    if "error" in result:
+        return [{"notes": None, "error": result["error"]}]
+    first: Row = {
+        name: result[name] for name in ("n", "rows_skipped", "k", "log_likelihood") if name in result
+    }
+    if "p_k" in result:
+        first["p_k"] = result["p_k"][str(result["k"])]
+    diagnostics = result.get("diagnostics", {})
+    last = {name: diagnostics[name] for name in ("ess", "rhat", "converged") if name in diagnostics}
+    last |= {"notes": " ".join(result.get("notes", ())) or None, "error": None}
+    if "components" in result:
+        middles = [
+            {"component": place} | _component(component, result.get("columns"))
+            for place, component in enumerate(result["components"], 1)
+        ]
+    else:
+        middles = [
+            {"column": density["column"]} | _law(law)
+            for density in result.get("factors", [result])
+            for law in density.get("conditional", [density])
+        ]
+    return [first | middle | last for middle in middles]
+
+
+def _component(component: Row, columns: list[str] | None) -> Row:
+    row: Row = {}
+    for name, value in component.items():
+        interval = component.get(f"{name}_interval")
+        if name == "group":
+            row["separated_group"] = value + 1
+        elif name == "covariance":
+            names = columns or range(1, len(value) + 1)
+            for (i, one), (j, other) in itertools.combinations(enumerate(names), 2):
+                row |= _figure(f"covariance[{one}, {other}]", value[i][j], interval and interval[i][j])
+        elif isinstance(value, list) and not name.endswith("_interval"):
+            for i, column in enumerate(columns or range(1, len(value) + 1)):
+                row |= _figure(f"{name}[{column}]", value[i], interval and interval[i])
+        elif not isinstance(value, list):
+            row |= _figure(name, value, interval)
+    return row
+
+
+def _law(law: Row) -> Row:
+    row = {f"given[{name}]": value for name, value in dict(law["given"]).items()}
+    row |= _figure("mean", law["mean"], law["mean_interval"])
+    for quantile in law["quantiles"]:
+        row |= _figure(f"q{100 * quantile['p']:02.0f}", quantile["value"], quantile["interval"])
+    modes = mode_of(law["p_modes"])
+    return row | {"modes": int(modes), "p_modes": law["p_modes"][modes]}
+
+
+def _figure(name: str, value: Any, interval: list[float] | None) -> Row:
+    return {name: value} | ({f"{name}_low": interval[0], f"{name}_high": interval[1]} if interval else {})

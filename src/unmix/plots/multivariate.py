@@ -1,0 +1,191 @@
+"""The figures of a fit to several columns."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from unmix.numerics.arguments import interval_ends
+from unmix.numerics.arrays import Array, evenly
+from unmix.plots.column import component_label
+from unmix.plots.corner import USUAL_COLUMNS, draw_corner, positions, some_rows
+from unmix.plots.counts import K, draw_k
+from unmix.plots.histogram import Scale, draw_histogram, exact_rows
+from unmix.plots.picture import Picture
+from unmix.plots.style import colour, dots, ink, legend, legend_above, plain, side_by_side
+from unmix.plots.traces import TRACES
+
+if TYPE_CHECKING:
+    from unmix.results.multivariate.fit import MultivariateFit
+
+_MOST_NAMED = 8
+_CLOUD = 600
+_TURN = np.linspace(0, 2 * np.pi, 121)
+
+
+def pictures(fit: "MultivariateFit") -> dict[str, Picture]:
+    rows = (
+        f"The rows, coloured by their most probable component given k = {fit.k}. Each ellipse holds 90% of "
+        "a component."
+    )
+    pairs = f"{rows} The diagonal has each column alone, with the fitted density."
+    pairs += f" Only the first {USUAL_COLUMNS} columns are shown." * (len(fit.columns) > USUAL_COLUMNS)
+    first, second = fit.columns[:2]
+    found = {
+        "overview": Picture(_overview, f"Left: {rows} Right: {K.caption}", (8.4, 3.9), has_panels=True),
+        "pairs": Picture(_pairs, pairs, has_panels=True),
+        "ellipses": Picture(_ellipses, rows, (5.0, 4.2)),
+        "density": Picture(_density, f"The fitted density of {first} alone, with its components."),
+        "conditional": Picture(_conditional, f"The density of {second} at three values of {first}."),
+        "k": K,
+        "mixing": Picture(
+            _mixing,
+            "The posterior of the mixing measure. Each dot is one component's mean in one draw, with an "
+            "area that follows its weight.",
+            (5.0, 4.2),
+        ),
+        "traces": TRACES,
+    }
+    if len(fit.columns) > 2:
+        found["overview"] = Picture(_overview, f"{pairs} Top right: {K.caption}", has_panels=True)
+    if fit.prior_k.family == "fixed":
+        del found["overview"], found["k"]
+    return found
+
+
+class _Scene:
+    """The rows and components that the panels of one figure share."""
+
+    def __init__(self, fit: "MultivariateFit", k: int | None, level: float = 0.9) -> None:
+        interval_ends(level)
+        self.fit, self.k = fit, fit.k if k is None else k
+        self.components = fit.components_for(self.k)
+        self.radius = math.sqrt(-2 * math.log1p(-level))
+        chosen = some_rows(fit.values, fit.counts)
+        self.rows = fit.values[chosen]
+        errors = None if fit.errors is None else fit.errors[chosen]
+        self.tints = [colour(j) for j in fit.partition(self.rows, self.k, errors=errors).labels]
+
+    def label(self, j: int) -> str | None:
+        return component_label(j, self.components[j].weight) if self.k <= _MOST_NAMED else None
+
+    def pair(self, ax: Axes, a: int, b: int) -> None:
+        dots(ax, self.rows[:, a], self.rows[:, b], self.tints)
+        for j, component in enumerate(self.components):
+            sd_a, sd_b = component.sd[a], component.sd[b]
+            lag = math.acos(np.clip(component.covariance[a][b] / sd_a / sd_b, -1, 1))
+            x = component.mean[a] + self.radius * sd_a * np.cos(_TURN)
+            y = component.mean[b] + self.radius * sd_b * np.cos(_TURN - lag)
+            ax.plot(x, y, "--" if component.ambiguous else "-", color=colour(j), lw=1.3, label=self.label(j))
+
+    def alone(self, ax: Axes, a: int, small: bool = False) -> None:
+        scale = _scale(self.fit, a)
+        x = scale.grid(200)
+        draw_histogram(ax, exact_rows(self.fit.values[:, a], self.fit.counts), scale, small=small)
+        ax.plot(x, self.fit.pdf(x, columns=[a]), color=ink(), linewidth=1.3, label="fit", zorder=3)
+        for j, component in enumerate(self.components):
+            z = (x - component.mean[a]) / component.sd[a]
+            part = component.weight * np.exp(-(z**2) / 2) / (component.sd[a] * math.sqrt(2 * math.pi))
+            ax.plot(x, part, color=colour(j), linewidth=1.1, label=self.label(j))
+            ax.fill_between(x, part, facecolor=colour(j), alpha=0.14, linewidth=0)
+
+    def corner(self, figure: Figure, columns: Any) -> Any:
+        shown = positions(self.fit.columns, columns, 2)
+        grid = draw_corner(
+            figure,
+            [self.fit.columns[a] for a in shown],
+            [_scale(self.fit, a) for a in shown],
+            lambda ax, a: self.alone(ax, shown[a], small=True),
+            lambda ax, a, b: self.pair(ax, shown[a], shown[b]),
+        )
+        key = _blank(figure, grid[-2, -1])
+        handles, labels = figure.axes[0].get_legend_handles_labels()
+        legend(
+            key, handles=handles, labels=labels, loc="center", ncols=1 + (len(labels) > 6), columnspacing=0.8
+        )
+        key.get_legend().set_in_layout(False)  # type: ignore[union-attr]
+        return grid
+
+
+def _blank(figure: Figure, place: Any) -> Axes:
+    ax = figure.add_subplot(place)
+    ax.set_axis_off()
+    return ax
+
+
+def _scale(fit: "MultivariateFit", column: int) -> Scale:
+    return Scale.around(exact_rows(fit.values[:, column], fit.counts))
+
+
+def _frame(fit: "MultivariateFit", ax: Axes, a: int, b: int) -> None:
+    ax.set(xlim=_scale(fit, a).limits, xlabel=plain(fit.columns[a]))
+    ax.set(ylim=_scale(fit, b).limits, ylabel=plain(fit.columns[b], 40))
+
+
+def _overview(
+    fit: "MultivariateFit", figure: Figure, *, columns: Any = None, k: int | None = None, level: float = 0.9
+) -> None:
+    count = len(positions(fit.columns, columns, 2))
+    if count == 2:
+        figure.set_size_inches(8.4, 3.9)
+        left, right = side_by_side(figure, 2.2)
+        _ellipses(fit, left, columns=columns, k=k, level=level)
+        draw_k(fit, right)
+        return
+    grid, half = _Scene(fit, k, level).corner(figure, columns), count // 2
+    # An inset keeps its labels within these cells, where they cannot push the other panels apart.
+    bounds = (0.42, 0.3, 0.56, 0.56) if count == 3 else (0.28, 0.3, 0.7, 0.6)
+    ax = _blank(figure, grid[:half, -max(2, half) :]).inset_axes(bounds)
+    ax.spines[["top", "right"]].set_visible(False)
+    draw_k(fit, ax)
+
+
+def _pairs(
+    fit: "MultivariateFit", figure: Figure, *, columns: Any = None, k: int | None = None, level: float = 0.9
+) -> None:
+    _Scene(fit, k, level).corner(figure, columns)
+
+
+def _ellipses(
+    fit: "MultivariateFit", ax: Axes, *, columns: Any = None, k: int | None = None, level: float = 0.9
+) -> None:
+    a, b = positions(fit.columns, columns, 2, 2)
+    _Scene(fit, k, level).pair(ax, a, b)
+    _frame(fit, ax, a, b)
+    legend_above(ax)
+
+
+def _density(fit: "MultivariateFit", ax: Axes, *, column: Any = None, k: int | None = None) -> None:
+    [a] = positions(fit.columns, column, 1, 1)
+    _Scene(fit, k).alone(ax, a)
+    ax.set(xlim=_scale(fit, a).limits, ylim=(0, None), xlabel=plain(fit.columns[a]), ylabel="density")
+    legend_above(ax)
+
+
+def _conditional(fit: "MultivariateFit", ax: Axes, *, columns: Any = None, at: Any = None) -> None:
+    a, b = positions(fit.columns, columns, 2, 2)
+    scale = _scale(fit, b)
+    y = scale.grid(200)
+    values: Array = np.nanquantile(fit.values[:, a], [0.1, 0.5, 0.9], method="nearest") if at is None else at
+    for j, value in enumerate(np.atleast_1d(values)):
+        curve = fit.pdf(y, columns=[b], given={a: value})
+        ax.plot(y, curve, color=colour(j), linewidth=1.6, label=f"{value:.4g}")
+    ax.set(xlim=scale.limits, ylim=(0, None), xlabel=plain(fit.columns[b]), ylabel="density")
+    legend(ax, title=plain(fit.columns[a], 22))
+
+
+def _mixing(fit: "MultivariateFit", ax: Axes, *, columns: Any = None) -> None:
+    a, b = positions(fit.columns, columns, 2, 2)
+    chosen = evenly(fit.draws.k.size, _CLOUD)
+    weight, mean = fit.draws.flat("weight")[chosen], fit.draws.flat("mean")[chosen]
+    is_held = weight > 0
+    dots(ax, mean[is_held, a], mean[is_held, b], "0.45", s=1.5 + 16 * weight[is_held], alpha=0.25)
+    for j, component in enumerate(fit.components):
+        label = component_label(j, component.weight) if fit.k <= _MOST_NAMED else None
+        ax.plot(
+            component.mean[a], component.mean[b], "o", color=colour(j), markeredgecolor=ink(), label=label
+        )
+    _frame(fit, ax, a, b)
+    legend_above(ax)

@@ -1,0 +1,1 @@
+"""Priors on k, on partitions and on the components' parameters."""

@@ -1,0 +1,233 @@
+"""The report on the posterior of a mixture."""
+
+from itertools import accumulate
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from unmix.plots import pictures_of
+from unmix.priors.on_k import KPrior
+from unmix.report.account import (
+    Account,
+    Blocks,
+    Shown,
+    diagnostics_blocks,
+    likeliest,
+    listed,
+    rows_used,
+    sampling_sentence,
+    unconverged,
+)
+from unmix.report.markup import table
+from unmix.report.observations import kernel_phrase, observation_sentences
+from unmix.results.fit import Fit, mode_of
+from unmix.results.text import counted, plausible_ks, probability, with_interval
+from unmix.results.univariate.summary import reading
+
+_COVARIANCES = {
+    "adaptive": "covariances drawn towards a common shape by a learned amount",
+    "full": "unrestricted covariances",
+    "shared": "one covariance for all",
+    "diagonal": "diagonal covariances",
+}
+
+
+def account(fit: Fit) -> Account:
+    pictures = pictures_of(fit)
+    sections: dict[str, Blocks] = {
+        "How well the components are known": [
+            Shown(fit, kind) for kind in ("mixing", "radial") if kind in pictures
+        ],
+        "The prior's influence": _influence(fit),
+        "Diagnostics": [*diagnostics_blocks(fit.diagnostics), Shown(fit, "traces")],
+    }
+    return Account(
+        f"Mixture analysis of {subject(fit)}",
+        unconverged(fit.diagnostics),
+        _headline(fit),
+        [Shown(fit), *_components(fit), *_reading(fit), " ".join([rows_used(fit), *fit.notes])],
+        sections,
+        " ".join([*model_sentences(fit), *_power_sentence(fit), *_sampler_sentences(fit)]),
+        {"prior_k": str(fit.prior_k)} | fit.settings,
+    )
+
+
+def subject(result: Any) -> str:
+    count = len(result.columns)
+    return f"{count} columns" if count > 5 else listed(result.columns or [counted(result.n, "value")])
+
+
+def _has_several(fit: Fit) -> bool:
+    return len(fit.columns) > 1
+
+
+def _noun(fit: Fit) -> str:
+    return "cluster" if fit.prior_k.is_dirichlet_process else "component"
+
+
+def _headline(fit: Fit) -> str:
+    if fit.prior_k.family == "fixed":
+        sentences = [f"The number of components was fixed at {fit.k}."]
+    else:
+        sentences = [f"The most probable answer is {likeliest(fit.p_k, _noun(fit))}."]
+        ranked = sorted(fit.p_k, key=fit.p_k.__getitem__, reverse=True)
+        plausible = ranked[: 1 + sum(held < 0.9 for held in accumulate(fit.p_k[k] for k in ranked))]
+        if len(plausible) > 1:
+            low, high = min(plausible), max(plausible)
+            inside = sum(p for k, p in fit.p_k.items() if low <= k <= high)
+            span = f"{low} or {high}" if high == low + 1 else f"from {low} to {high}"
+            sentences.append(f"With probability {probability(inside)} there are {span}.")
+    sentences.append(f"The data form {likeliest(fit.p_groups, 'well-separated group')}.")
+    if not _has_several(fit):
+        sentences[-1] = f"{sentences[-1][:-1]}, and the density has {likeliest(fit.p_modes, 'mode')}."  # type: ignore[attr-defined]
+    if fit.k > mode_of(fit.p_groups):
+        sentences.append(
+            "Components within a group overlap: they may be populations, or only the shape of one."
+        )
+    return " ".join(sentences)
+
+
+def _components(fit: Fit) -> Blocks:
+    components = fit.components
+    labels = [f"{j + 1}{' *' * component.ambiguous}" for j, component in enumerate(components)]
+    cells = {"group": [str(component.group + 1) for component in components]}
+    for name in components[0]:
+        if f"{name}_interval" in components[0] and not (_has_several(fit) and name != "weight"):
+            cells[name] = [with_interval(c[name], c[f"{name}_interval"]) for c in components]
+    if _has_several(fit):
+        for a, column in enumerate(fit.columns):
+            for name in ("mean", "sd"):
+                row = [with_interval(c[name][a], c[f"{name}_interval"][a]) for c in components]
+                cells[f"{column}: {name}"] = row
+        figures = table([_noun(fit), *labels], [[name, *row] for name, row in cells.items()])
+    else:
+        figures = table([_noun(fit), *cells], zip(labels, *cells.values(), strict=True))
+    text = f"Given {counted(fit.k, _noun(fit))}, these are the estimates, with 90% credible intervals."
+    if any(component.ambiguous for component in components):
+        text += " A star marks one that is often empty or hard to tell from another, so read it loosely."
+    if len(set(cells["group"])) > mode_of(fit.p_groups):
+        text += " The count of groups above is over all draws, and leaves out any of only a few rows."
+    return [text, figures]
+
+
+def _reading(fit: Any) -> list[str]:
+    lines = [] if _has_several(fit) else reading(fit)
+    return [" ".join(lines).replace("+-", "±")] if lines else []
+
+
+def _influence(fit: Fit) -> Blocks:
+    if fit.prior_k.family == "fixed":
+        return ["The number of components was fixed, so no prior on it played a part."]
+    shown = [k for k, p in fit.p_k.items() if p >= 0.01]
+    rows = [
+        ["prior", *(f"{fit.prior_p_k[k]:.2g}" for k in shown)],
+        ["posterior", *(probability(fit.p_k[k]) for k in shown)],
+    ]
+    return [
+        f"Before the data, k = {fit.k} had probability {fit.prior_p_k[fit.k]:.2g} under "
+        f"the prior {fit.prior_k.label}. After them, it has {probability(fit.p_k[fit.k])}.",
+        table(["", *(f"k = {k}" for k in shown)], rows),
+        *_other_priors(fit),
+    ]
+
+
+def _other_priors(fit: Fit) -> Blocks:
+    own, *others = fit.sensitivity()
+    laws = {row.name: row.p_k for row in others if row.p_k is not None}
+    blocks: Blocks = []
+    if laws:
+        changes = [f"{row.name} favours {row.k}" for row in others if row.k not in (None, fit.k)]
+        verdict = f"The answer depends on the prior: {listed(changes)}." if changes else ""
+        blocks += [
+            "Reweighting the draws gives the posterior under other priors on k. "
+            + (verdict or f"Each of those below also favours {fit.k}."),
+            laws_table("prior", {f"{own.name} (used)": fit.p_k} | laws),
+        ]
+    if refused := [f"{row.name}: {row.refusal}" for row in others if row.refusal]:
+        blocks.append(
+            " ".join(["These priors would need fits of their own, and may give other answers.", *refused])
+        )
+    return [
+        *blocks,
+        "The priors on the components' places and spreads also bear on k. They are not varied here.",
+    ]
+
+
+def laws_table(heading: str, laws: dict[str, dict[int, float]]) -> Element:
+    shown = plausible_ks(laws.values())
+    rows = [[name, *(probability(law.get(k, 0.0)) for k in shown)] for name, law in laws.items()]
+    return table([heading, *(f"k = {k}" for k in shown)], rows)
+
+
+def model_sentences(fit: Fit) -> list[str]:
+    settings = fit.settings
+    if _has_several(fit):
+        parts = f"multivariate normal components with {_COVARIANCES[settings['covariance']]}"
+    else:
+        parts = kernel_phrase(fit)
+    of = f" of {listed(fit.columns)}" if fit.columns else ""
+    sentences = [f"We modelled {counted(fit.n, 'observation')}{of} as a mixture of {parts}."]
+    if not _has_several(fit):
+        sentences += observation_sentences(fit)
+    elif fit.errors is not None:  # type: ignore[attr-defined]
+        sentences.append("Each row's known error variances were added to its component's covariance.")
+    sentences.append(_k_sentence(fit.prior_k, settings.get("weight_concentration") or 1))
+    if settings.get("prior"):
+        sentences.append("Means and variances had the priors of Richardson and Green (1997).")
+    elif settings.get("bounds"):
+        low, high = settings["bounds"]
+        sentences.append(
+            f"Each component's mean was uniform from {low:g} to {high:g}; any other parameters had the "
+            "software's default priors, whose scales are set from the data."
+        )
+    else:
+        sentences.append(
+            "The components' parameters had the software's default priors, whose scales are set from "
+            "the data."
+        )
+    return sentences
+
+
+def _k_sentence(prior: KPrior, concentration: float) -> str:
+    weights = f"the weights had a symmetric Dirichlet prior with concentration {concentration:g}"
+    first, last = prior.parameters[0], prior.parameters[-1]
+    if prior.is_dirichlet_process:
+        return (
+            "The mixing measure had a Dirichlet process prior (Ferguson 1973) with concentration "
+            f"{first:.4g}."
+        )
+    if prior.family == "fixed":
+        return f"The number of components was fixed at {first:g}, and {weights}."
+    laws = {
+        "poisson": f"k - 1 Poisson with mean {first:.4g}",
+        "geometric": f"a geometric prior with success probability {first:.4g}",
+        "binomial": f"k - 1 binomial with {first - 1:g} trials and probability {last:.4g}",
+        "uniform": f"a uniform prior on 1 to {first:g}",
+    }
+    law = laws.get(prior.family, f"the prior {prior.label}")
+    return f"The number of components k was unknown (Ohn and Lin 2023), with {law}, and {weights}."
+
+
+def _power_sentence(fit: Fit) -> list[str]:
+    power = fit.settings.get("alpha", 1)
+    sources = "Bhattacharya et al. 2019; Miller and Dunson 2019"
+    return [f"The likelihood was raised to the power {power:.4g} ({sources})."] * (power != 1)
+
+
+def _sampler_sentences(fit: Fit) -> list[str]:
+    if _has_several(fit):
+        how = "Gibbs steps on the rows' allocations, with split and merge moves"
+    elif fit.settings.get("sampler") == "allocation":
+        how = "Algorithm 8 of Neal (2000), with split and merge moves"
+    elif fit.prior_k.family == "fixed":
+        how = "Markov chain Monte Carlo"
+    else:
+        how = (
+            "reversible-jump Markov chain Monte Carlo (Richardson and Green 1997), with allocations "
+            "summed out in the jumps"
+        )
+    return [
+        f"The posterior was sampled by {how}.",
+        sampling_sentence(fit.diagnostics, fit.settings["seed"]),
+        f"Components are summarised over the draws with k = {fit.k}, after relabelling, with central 90% "
+        "credible intervals.",
+    ]

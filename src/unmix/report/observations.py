@@ -1,0 +1,42 @@
+"""The sentences of a methods paragraph on one column's rows and kernel, for fits and estimates alike."""
+
+from typing import Any
+
+from unmix.families.interface import Link
+
+
+def kernel_phrase(result: Any) -> str:
+    """Such as "normal components with a common, unknown sd"."""
+    settings, kernel = result.settings, result.predictor.kernel
+    traits = [f"{settings['df']:g} degrees of freedom"] if settings.get("df") else []
+    for name in ("mean", "sd", "shape"):
+        shown = "sd on the log scale" if name == "sd" and kernel.on_log_scale else name
+        if settings.get(name) == "shared":
+            traits.append(f"a common, unknown {shown}")
+        elif settings.get(name) is not None:
+            traits.append(f"a known {shown} of {settings[name]:g}")
+    return f"{kernel.name} components" + f" with {' and '.join(traits)}" * bool(traits)
+
+
+def observation_sentences(result: Any) -> list[str]:
+    settings, rows, link = result.settings, result.data, result.predictor.kernel.link
+    sentences = []
+    for known in settings.get("known") or ():
+        values = " and ".join(f"{name} {value:g}" for name, value in known.items())
+        sentences.append(f"One component was fixed at {values}.")
+    if rows.side is not None and link == Link.SHIFT:
+        sentences.append("Each row's known standard error was added in quadrature to its component's spread.")
+    elif rows.side is not None:
+        sentences.append(f"The likelihood used each row's own {link.side_name}.")
+    if not rows.all_exact:
+        sentences.append("Binned or censored rows entered as the probability of their interval.")
+    if step := settings.get("rounded"):
+        way = "down to a multiple of" if "rounded_down" in settings else "to the nearest"
+        sentences.append(f"Values were treated as rounded {way} {step:.6g}.")
+    if result.predictor.truncated:
+        low, high = result.predictor.truncated
+        sentences.append(
+            f"The likelihood allowed for truncation to the range from {low:g} to {high:g}, so the weights "
+            "refer to the whole population."
+        )
+    return sentences

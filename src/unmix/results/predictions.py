@@ -1,0 +1,77 @@
+"""What a result says about each of some new rows, as the columns of a table."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unmix.data.observations import Intervals, observe
+from unmix.data.support import supported
+from unmix.results.fit import membership_columns
+from unmix.results.kinds import kind_of
+
+_SHARES = {"quantile_05": 0.05, "median": 0.5, "quantile_95": 0.95}
+
+
+def predictions(result: Any, **rows: Any) -> dict[str, Any]:
+    """`rows` holds `x`, as rows x columns or `Intervals`, and whatever else the result takes."""
+    rows = {name: value for name, value in rows.items() if value is not None}
+    kind = kind_of(result)
+    if kind in ("univariate_fit", "estimate"):
+        apply, accepted = _one_column, {result.predictor.kernel.link.side_name, *["k"] * (kind != "estimate")}
+    elif kind == "multivariate_fit":
+        apply, accepted = _several_columns, {"errors", "k"}
+    elif kind in ("density", "joint_density"):
+        apply, accepted = (_density if kind == "density" else _joint_density), {"given"}
+    else:
+        raise ValueError("This result is a set of fits, and predicts nothing. Save a single fit.")
+    if unknown := sorted(rows.keys() - {"x", *accepted}):
+        raise ValueError(f"--{unknown[0]} has no meaning for this result. Leave it out.")
+    if isinstance(rows.get("x"), Intervals) and apply is not _one_column:
+        raise ValueError("--lower and --upper apply only to a mixture of one column. Give --column.")
+    return with_whole_numbers(apply(result, rows))
+
+
+def with_whole_numbers(found: dict[str, Any]) -> dict[str, Any]:
+    """The columns, with any `component` written as 2 and not as 2.0."""
+    if "component" not in found:
+        return found
+    return found | {"component": pl.Series(found["component"]).fill_nan(None).cast(pl.Int64)}
+
+
+def _one_column(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
+    x, kernel = rows.pop("x"), result.predictor.kernel
+    name = kernel.link.side_name
+    if result.data.side is not None and name not in rows:
+        raise ValueError(f"The rows of the fit had {name}. Give those of the new rows with --{name}.")
+    if kind_of(result) == "estimate":
+        seen = supported(observe(x, side=rows.get(name), side_name=name), kernel)
+        found = membership_columns(result.membership(x, **rows), ~np.isnan(seen.in_place(seen.lower)))
+    else:
+        found = result.per_row(x, **rows)
+    return found if name in rows or isinstance(x, Intervals) else found | {"log_density": result.logpdf(x)}
+
+
+def _several_columns(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
+    x = rows.pop("x")
+    if result.errors is not None and "errors" not in rows:
+        raise ValueError("The rows of the fit had errors. Give those of the new rows with --errors.")
+    is_known = ~np.isnan(x).all(axis=1)
+    extra = {} if "errors" in rows else {"log_density": np.where(is_known, result.logpdf(x), np.nan)}
+    return result.per_row(x, **rows) | extra
+
+
+def _density(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
+    found, given = {}, rows.get("given")
+    if given is not None:
+        points = result.quantile(
+            np.tile(list(_SHARES.values()), len(given)), given.repeat(len(_SHARES), axis=0)
+        )
+        found = dict(zip(_SHARES, points.reshape(len(given), -1).T, strict=True))
+    if "x" in rows:
+        found |= {"log_density": result.logpdf(rows["x"], given), "cdf": result.cdf(rows["x"], given)}
+    return found
+
+
+def _joint_density(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
+    return {"log_density": result.logpdf(rows["x"], rows.get("given"))}

@@ -1,0 +1,1 @@
+"""Markov chain samplers, the driver that runs them, and their diagnostics."""

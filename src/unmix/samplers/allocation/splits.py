@@ -1,0 +1,195 @@
+"""Split a cluster in two, or merge two.
+
+A split draws a share u of the rows and two components with the parent's mean, and often its variance,
+as in Richardson & Green (1997). The rows then choose sides by their odds, so the labels cancel from the
+ratio. In a merge, u comes from its law given the labels.
+"""
+
+import math
+from typing import Any
+
+from unmix.numerics.compiling import inner
+from unmix.numerics.memory import floats, integers
+from unmix.numerics.vectormath import vexp, vlog
+from unmix.priors.one_column import OWN_SPREADS
+from unmix.priors.state import copy_state
+from unmix.samplers.allocation.clusters import (
+    gather,
+    log_parameter_prior,
+    release_slot,
+    score_rows,
+    take_slot,
+)
+from unmix.samplers.allocation.records import NO_SLOT
+from unmix.samplers.allocation.scan import drop
+from unmix.samplers.scoring.geometry import row_width
+from unmix.samplers.scoring.sheet import MIX, column
+
+_SHARE_SCALE = 1.4  # of the logistic law of u's log odds
+_CONTRAST_SCALE = 0.15  # of the difference in log spread
+
+
+@inner
+def split_or_merge(chain: Any, rng: Any) -> None:
+    copy_state(chain.now, chain.trial)
+    trade = chain.base.prior.spread_kind == OWN_SPREADS and rng.random() < 0.7
+    chain.work += 400
+    if _split(chain, trade, rng) if rng.random() < 0.5 else _merge(chain, trade, rng):
+        copy_state(chain.trial, chain.now)
+        chain.splits_kept += 1
+
+
+@inner
+def _split(chain: Any, trade: bool, rng: Any) -> bool:
+    now, trial, prior = chain.now, chain.trial, chain.base.prior
+    a, b = int(rng.random() * now.k), now.k
+    slot = now.slot[a]
+    rows = chain.size[slot]
+    if rows < 2 or chain.log_v[b + 1] == -math.inf:
+        return False
+    u = 1 / (1 + math.exp(_SHARE_SCALE * math.log(1 / rng.random() - 1)))
+    gap = _gap_scale(chain, now, a, rows, u, trade) * _draw_heavy(rng) if prior.free_location[0] else 0.0
+    trial.k = b + 1
+    trial.location[a], trial.location[b] = now.location[a] - (1 - u) * gap, now.location[a] + u * gap
+    trial.log_spread[b] = now.log_spread[a]
+    if prior.spread_kind == OWN_SPREADS:
+        within = math.exp(2 * now.log_spread[a]) - trade * u * (1 - u) * gap * gap
+        if not within > 0:
+            return False
+        contrast = _CONTRAST_SCALE * _draw_heavy(rng)
+        trial.log_spread[b] = math.log(within / (u * math.exp(2 * contrast) + 1 - u)) / 2
+        trial.log_spread[a] = trial.log_spread[b] + contrast
+    log_ratio = _log_split_ratio(chain, now, a, trial, a, b, rows, u, trade)
+    if not log_ratio > -math.inf:
+        return False
+    gather(chain, slot, NO_SLOT)
+    if not math.log(rng.random()) < log_ratio + _log_gain(chain, now, a, trial, a, b, u):
+        return False
+    chances, places, moved = floats(column(chain.members, MIX)), integers(chain.member_rows), 0
+    for i in range(chain.members.size):
+        places[moved] = places[i]
+        moved += rng.random() < chances[i]
+    if moved == 0 or moved == rows:
+        return False
+    trial.slot[b] = take_slot(chain)
+    for i in range(moved):
+        integers(chain.labels)[places[i]] = trial.slot[b]
+    chain.size[slot], chain.size[trial.slot[b]] = rows - moved, moved
+    return True
+
+
+@inner
+def _merge(chain: Any, trade: bool, rng: Any) -> bool:
+    now, trial = chain.now, chain.trial
+    if now.k < 2:
+        return False
+    a = int(rng.random() * now.k)
+    b, left = a, rng.random() * _total_closeness(chain, now, a)
+    for j in range(now.k):
+        if j != a and left >= 0:
+            b, left = j, left - _closeness(chain, now, a, j)
+    slot, other_slot = now.slot[a], now.slot[b]
+    rows = chain.size[slot] + chain.size[other_slot]
+    u = rng.standard_gamma(chain.size[slot] + chain.offset)
+    u /= u + rng.standard_gamma(chain.size[other_slot] + chain.offset)
+    gap = now.location[b] - now.location[a]
+    trial.location[a] += (1 - u) * gap
+    if chain.base.prior.spread_kind == OWN_SPREADS:
+        within = u * math.exp(2 * now.log_spread[a]) + (1 - u) * math.exp(2 * now.log_spread[b])
+        trial.log_spread[a] = math.log(within + trade * u * (1 - u) * gap * gap) / 2
+    drop(trial, b)
+    parent = b if a == trial.k else a
+    log_ratio = _log_split_ratio(chain, trial, parent, now, a, b, rows, u, trade)
+    if not log_ratio < math.inf:
+        return False
+    gather(chain, slot, other_slot)
+    if not math.log(rng.random()) < -log_ratio - _log_gain(chain, trial, parent, now, a, b, u):
+        return False
+    for i in range(chain.members.size):
+        integers(chain.labels)[integers(chain.member_rows)[i]] = slot
+    chain.size[slot], chain.size[other_slot] = rows, 0.0
+    release_slot(chain, other_slot)
+    return True
+
+
+@inner
+def _log_split_ratio(
+    chain: Any, whole: Any, parent: int, parts: Any, a: int, b: int, rows: float, u: float, trade: bool
+) -> float:
+    """The log ratio, likelihood apart, for splitting `parent` of `whole` into `a` and `b` of `parts`."""
+    prior, offset, gap = chain.base.prior, chain.offset, parts.location[b] - parts.location[a]
+    log_partitions = (
+        chain.log_v[parts.k]
+        - chain.log_v[whole.k]
+        + math.lgamma(rows + 2 * offset)
+        - math.lgamma(rows + offset)
+        + (offset - 1) * math.log(u * (1 - u))
+    )
+    log_priors = log_parameter_prior(prior, parts) - log_parameter_prior(prior, whole)
+    log_choices = math.log(
+        _closeness(chain, parts, a, b) / _total_closeness(chain, parts, a) * whole.k / parts.k
+    )
+    odds = math.exp(-abs(math.log(u / (1 - u))) / _SHARE_SCALE)
+    log_proposal = math.log(odds / ((1 + odds) ** 2 * _SHARE_SCALE * u * (1 - u)))
+    if prior.free_location[0]:
+        log_proposal += _log_heavy(gap, _gap_scale(chain, whole, parent, rows, u, trade))
+    log_jacobian = 0.0
+    if prior.spread_kind == OWN_SPREADS:
+        log_proposal += _log_heavy(parts.log_spread[a] - parts.log_spread[b], _CONTRAST_SCALE)
+        within = u * math.exp(2 * parts.log_spread[a]) + (1 - u) * math.exp(2 * parts.log_spread[b])
+        log_jacobian = 2 * whole.log_spread[parent] - math.log(within)
+    return log_partitions + log_priors + log_choices - log_proposal + log_jacobian + chain.ratio_error
+
+
+@inner
+def _log_gain(chain: Any, whole: Any, parent: int, parts: Any, a: int, b: int, u: float) -> float:
+    """The members' log-likelihood ratio, labels summed out. Leaves each one's chance of `b` in MIX."""
+    members, total = chain.members, 0.0
+    before = score_rows(chain, members, 0, whole.location[parent], whole.log_spread[parent])
+    first = score_rows(chain, members, 1, parts.location[a], parts.log_spread[a])
+    second = score_rows(chain, members, 2, parts.location[b], parts.log_spread[b])
+    chances, log_u, log_rest = floats(column(members, MIX)), math.log(u), math.log(1 - u)
+    for i in range(members.size):
+        in_a, in_b = first[i] + log_u, second[i] + log_rest
+        odds = vexp(-abs(in_a - in_b))
+        total += max(in_a, in_b) + vlog(1 + odds) - before[i]
+        chances[i] = (odds if in_a > in_b else 1.0) / (1 + odds)
+    chain.work += 3 * members.size
+    return total
+
+
+@inner
+def _gap_scale(chain: Any, state: Any, j: int, rows: float, u: float, trade: bool) -> float:
+    """Unless spread is traded for it, a gap adds variance, of which many rows can hide little."""
+    if trade:
+        return 0.7 * math.exp(state.log_spread[j])
+    width = row_width(chain.kernel, chain.scales, state.location[j], state.log_spread[j])
+    return 1.3 * width / math.sqrt(math.sqrt(1 + rows * (u * (1 - u)) ** 2 * 4))
+
+
+@inner
+def _closeness(chain: Any, state: Any, a: int, b: int) -> float:
+    variance = 0.0
+    for j in (a, b):
+        variance += row_width(chain.kernel, chain.scales, state.location[j], state.log_spread[j]) ** 2
+    return 1e-6 + 1 / (1 + (state.location[a] - state.location[b]) ** 2 / (2 * variance)) ** 2
+
+
+@inner
+def _total_closeness(chain: Any, state: Any, a: int) -> float:
+    total = 0.0
+    for j in range(state.k):
+        total += _closeness(chain, state, a, j) if j != a else 0.0
+    return total
+
+
+@inner
+def _draw_heavy(rng: Any) -> float:
+    """Student's t with 2 degrees of freedom, times the root of 2."""
+    u = rng.random()
+    return (2 * u - 1) / math.sqrt(u * (1 - u))
+
+
+@inner
+def _log_heavy(value: float, scale: float) -> float:
+    return math.log(2 / scale) - 1.5 * math.log(4 + (value / scale) ** 2)

@@ -1,0 +1,78 @@
+"""The compiled loop that Python calls."""
+
+from typing import Any
+
+import numpy as np
+
+from unmix.data.observations import Array
+from unmix.numerics.compiling import compiled, inner
+from unmix.numerics.memory import floats
+from unmix.numerics.vectormath import vlog
+from unmix.priors.one_column import log_prior
+from unmix.priors.partitions import draw_k
+from unmix.priors.state import copy_state
+from unmix.samplers.allocation.base_measure import draw_component, draw_hyperparameters
+from unmix.samplers.allocation.clusters import score_rows
+from unmix.samplers.allocation.records import chain_at
+from unmix.samplers.allocation.scan import make_relative, scan, tabulate
+from unmix.samplers.allocation.splits import split_or_merge
+from unmix.samplers.allocation.walks import walk
+from unmix.samplers.scoring.sheet import DENSITY, MIX, OFFSET, column, spread_of
+
+PER_DRAW = ("k", "occupied", "log_likelihood", "log_prior")
+PER_COMPONENT = ("weight", "location", "spread", "size")
+
+
+@compiled
+def run_sweeps(
+    address: int, rng: np.random.Generator, thin: int, k_given_t: Array, figures: Array, parts: Array
+) -> None:
+    """Fill `figures`, which is PER_DRAW x draws, and `parts`, which is PER_COMPONENT x component x draws."""
+    chain = chain_at(address)
+    mixture = chain.trial
+    for draw in range(figures.shape[1]):
+        for sweep in range(thin):
+            for _ in range(chain.splits):
+                split_or_merge(chain, rng)
+            walk(chain, rng)
+            draw_hyperparameters(chain.base, chain.now, rng)
+            tabulate(chain)
+            if sweep == thin - 1:  # here the table serves the draw as well as the scan
+                _complete(chain, draw_k(k_given_t, chain.now.k, rng.random()), rng)
+                figures[0, draw], figures[1, draw] = mixture.k, chain.now.k
+                figures[2, draw], figures[3, draw] = mixture.log_likelihood, mixture.log_prior
+                for j in range(mixture.k):
+                    parts[0, j, draw], parts[1, j, draw] = mixture.weight[j], mixture.location[j]
+                    parts[2, j, draw] = spread_of(chain.kernel, mixture.location[j], mixture.log_spread[j])
+                    parts[3, j, draw] = chain.size[mixture.slot[j]]
+            for _ in range(chain.scans):
+                scan(chain, rng)
+
+
+@inner
+def _complete(chain: Any, k: int, rng: Any) -> None:
+    """Make `chain.trial` a mixture of `k` components: add empty ones to the clusters, and draw weights."""
+    mixture, rows, total = chain.trial, chain.rows, 0.0
+    copy_state(chain.now, mixture)
+    mix, own = floats(column(rows, MIX)), floats(column(rows, OFFSET))
+    for i in range(rows.size):
+        mix[i] = 0.0
+    for j in range(k):
+        if j >= chain.now.k:
+            mixture.location[j], mixture.log_spread[j] = draw_component(chain.base, mixture, rng)
+            mixture.slot[j] = chain.free[0]
+            score_rows(chain, rows, mixture.slot[j], mixture.location[j], mixture.log_spread[j])
+            make_relative(chain, mixture.slot[j])
+        weight = max(rng.standard_gamma(chain.size[mixture.slot[j]] + chain.offset), 1e-280)
+        density = floats(column(rows, DENSITY + mixture.slot[j]))
+        for i in range(rows.size):
+            mix[i] += weight * density[i]
+        mixture.weight[j] = weight
+        total += weight
+    for j in range(k):
+        mixture.weight[j] /= total
+    height = -rows.size * vlog(total)
+    for i in range(rows.size):
+        height += vlog(mix[i]) + own[i]
+    mixture.k, mixture.log_likelihood = k, height
+    mixture.log_prior = log_prior(chain.base.prior, mixture)

@@ -1,0 +1,82 @@
+"""Metropolis steps for the clusters' parameters, given their rows."""
+
+import math
+from typing import Any
+
+from unmix.numerics.compiling import inner
+from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, location_prior, spread_prior
+from unmix.samplers.allocation.clusters import log_likelihood, take_stock
+from unmix.samplers.scoring.geometry import row_width
+
+
+@inner
+def walk(chain: Any, rng: Any) -> None:
+    prior = chain.base.prior
+    take_stock(chain)
+    for j in range(chain.now.k):
+        height = log_likelihood(chain, chain.now, j)
+        for _ in range(chain.walks):
+            if prior.free_location[0]:
+                height = _move_location(chain, j, height, rng)
+            if prior.spread_kind == OWN_SPREADS:
+                height = _move_spreads(chain, j, j + 1, height, rng)
+    if prior.spread_kind == SHARED_SPREAD:
+        height = 0.0
+        for j in range(chain.now.k):
+            height += log_likelihood(chain, chain.now, j)
+        for _ in range(chain.walks):
+            height = _move_spreads(chain, 0, chain.now.k, height, rng)
+    chain.work += 150 * chain.walks * chain.now.k
+
+
+@inner
+def _move_location(chain: Any, j: int, height: float, rng: Any) -> float:
+    """`height` is the log-likelihood of the cluster. Returns its new value."""
+    now, prior = chain.now, chain.base.prior
+    old, log_spread, z = now.location[j], now.log_spread[j], rng.standard_normal()
+    size = math.exp(2 * rng.random()) / math.sqrt(chain.size[now.slot[j]])
+    forward = size * row_width(chain.kernel, chain.scales, old, log_spread)
+    new = now.location[j] = old + forward * z
+    narrowing = forward / (size * row_width(chain.kernel, chain.scales, new, log_spread))
+    log_proposals = math.log(narrowing) + z * z * (1 - narrowing**2) / 2
+    log_priors = location_prior(prior, new, log_spread)[0] - location_prior(prior, old, log_spread)[0]
+    if log_priors > -math.inf:
+        new_height = log_likelihood(chain, now, j)
+        if math.log(rng.random()) < new_height - height + log_priors + log_proposals:
+            return new_height
+    now.location[j] = old
+    return height
+
+
+@inner
+def _move_spreads(chain: Any, first: int, last: int, height: float, rng: Any) -> float:
+    """Move the spread that the clusters from `first` to before `last` have in common."""
+    now, old, rows = chain.now, chain.now.log_spread[first], 0.0
+    for j in range(first, last):
+        rows += chain.size[now.slot[j]]
+    # Errors can hide a spread, which then varies as widely as its prior.
+    size = math.exp(2 * rng.random()) / math.sqrt(4 + 2 * rows) if rng.random() < 0.8 else 0.7
+    log_priors = -_set_spreads(chain, first, last, old)
+    log_priors += _set_spreads(chain, first, last, old + size * rng.standard_normal())
+    if log_priors > -math.inf:
+        new_height = 0.0
+        for j in range(first, last):
+            new_height += log_likelihood(chain, now, j)
+        if math.log(rng.random()) < new_height - height + log_priors:
+            return new_height
+    now.shared_log_spread = old
+    for j in range(first, last):
+        now.log_spread[j] = old
+    return height
+
+
+@inner
+def _set_spreads(chain: Any, first: int, last: int, log_spread: float) -> float:
+    """Returns the terms of the log prior that depend on this spread."""
+    now, prior, total = chain.now, chain.base.prior, 0.0
+    now.shared_log_spread = log_spread
+    for j in range(first, last):
+        now.log_spread[j] = log_spread
+        if prior.excess and prior.free_location[0]:
+            total += location_prior(prior, now.location[j], log_spread)[0]
+    return total + spread_prior(prior, now)[0] if log_spread < prior.most_log_spread else -math.inf

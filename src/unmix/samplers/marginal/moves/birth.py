@@ -1,0 +1,130 @@
+"""Add a component, remove one, or do both."""
+
+import math
+from typing import Any
+
+from unmix.numerics.compiling import inner
+from unmix.priors.one_column import OWN_SPREADS
+from unmix.priors.state import place, remove
+from unmix.samplers.marginal.move import Move, Setting
+from unmix.samplers.marginal.records import LANDMARKS, draw_logistic, logistic_density
+
+
+@inner
+def birth_or_death(chain: Any, rng: Any) -> float:
+    return _death(chain, rng) if chain.is_shrinking else _birth(chain, rng)
+
+
+@inner
+def relocate(chain: Any, rng: Any) -> float:
+    """A death and then a birth, which lets a component cross a gap even when k is fixed."""
+    log_ratio = _death(chain, rng)
+    return log_ratio + _birth(chain, rng) if log_ratio > -math.inf else log_ratio
+
+
+@inner
+def _birth(chain: Any, rng: Any) -> float:
+    state, k = chain.trial, chain.trial.k
+    if chain.prior.log_size[k + 1] == -math.inf:
+        return -math.inf
+    odds = math.exp(chain.birth_log_odds[k] + chain.birth_odds_scale * draw_logistic(rng))
+    weight = odds / (1 + odds)
+    location = chain.landmarks[0]
+    if chain.prior.free_location[k]:
+        position = rng.random() * LANDMARKS
+        low, high = chain.landmarks[int(position)], chain.landmarks[int(position) + 1]
+        location = low + (position - int(position)) * (high - low)
+    log_spread = state.shared_log_spread
+    if chain.prior.spread_kind == OWN_SPREADS:
+        centre, scale = _spread_law(chain)
+        log_spread = centre + scale * draw_logistic(rng)
+    forward = _birth_density(chain, weight, location, log_spread)
+    for j in range(k):
+        state.weight[j] /= 1 + odds
+    place(state, k, weight, location, log_spread)
+    state.k += 1
+    reverse = _frailty(chain, weight) / _total_frailty(chain)
+    log_jacobian = -(k - 1) * math.log(1 + odds)
+    return math.log(reverse / forward) + log_jacobian
+
+
+@inner
+def _death(chain: Any, rng: Any) -> float:
+    state = chain.trial
+    if state.k <= max(chain.prior.known, 1):
+        return -math.inf
+    total = _total_frailty(chain)
+    j, left = chain.prior.known, rng.random() * total
+    while j < state.k - 1 and left > _frailty(chain, state.weight[j]):
+        left -= _frailty(chain, state.weight[j])
+        j += 1
+    weight, location, log_spread = state.weight[j], state.location[j], state.log_spread[j]
+    forward = _frailty(chain, weight) / total
+    remove(state, j)
+    rest = 0.0
+    for j in range(state.k):
+        rest += state.weight[j]
+    for j in range(state.k):
+        state.weight[j] /= rest
+    log_jacobian = -(state.k - 1) * math.log(rest)
+    return math.log(_birth_density(chain, weight, location, log_spread) / forward) + log_jacobian
+
+
+@inner
+def _frailty(chain: Any, weight: float) -> float:
+    """Deaths pick light components, which the data can spare."""
+    return 1 / (3 + chain.scales.rows * weight)
+
+
+@inner
+def _total_frailty(chain: Any) -> float:
+    total = 0.0
+    for j in range(chain.prior.known, chain.trial.k):
+        total += _frailty(chain, chain.trial.weight[j])
+    return total
+
+
+@inner
+def _spread_law(chain: Any) -> tuple[float, float]:
+    """The logistic law of a newborn's log spread, which is like the others'."""
+    state = chain.trial
+    count, first, second = 0, 0.0, 0.0
+    for j in range(state.k):
+        if chain.prior.free_spread[j]:
+            count += 1
+            first += state.log_spread[j]
+            second += state.log_spread[j] ** 2
+    if count == 0:
+        return chain.birth_log_spread, 1.0
+    return first / count, 0.6 * math.sqrt((abs(second - first * first / count) + 0.4) / count)
+
+
+@inner
+def _birth_density(chain: Any, weight: float, location: float, log_spread: float) -> float:
+    """The density with which `chain.trial` would give birth to this component."""
+    log_odds = math.log(weight / (1 - weight)) - chain.birth_log_odds[chain.trial.k]
+    density = logistic_density(log_odds, chain.birth_odds_scale) / (weight * (1 - weight))
+    if chain.prior.free_location[chain.trial.k]:
+        if not chain.landmarks[0] <= location < chain.landmarks[LANDMARKS]:
+            return 0.0
+        above = 0
+        for index in range(LANDMARKS):
+            above += chain.landmarks[index] <= location
+        density /= LANDMARKS * (chain.landmarks[above] - chain.landmarks[above - 1])
+    if chain.prior.spread_kind == OWN_SPREADS:
+        centre, scale = _spread_law(chain)
+        density *= logistic_density(log_spread - centre, scale)
+    return density
+
+
+def _births(setting: Setting) -> float:
+    usual = 3 if setting.allows_gibbs else 4 if setting.has_few_rows else 2
+    return 0 if setting.has_one_k else usual * setting.crowd + 2 * setting.has_one_location
+
+
+def _relocations(setting: Setting) -> float:
+    return 1.5 if setting.has_one_k else 0.1 if setting.allows_gibbs else 0.3
+
+
+BIRTH = Move("birth", birth_or_death, 80, _births)
+RELOCATE = Move("relocate", relocate, 160, _relocations)

@@ -1,0 +1,171 @@
+"""Leap to one of the modes that the warm-up found, of any k.
+
+With many rows, modes that are about as good lie far apart along bent ridges, and no short step joins
+them. A normal approximation misses the ridge. But given the few coordinates that the data fix weakly,
+the rest are nearly normal. So the weak ones are drawn first, Gauss-Newton steps then find the ridge,
+and the rest are drawn about that point. The proposal does not depend on the current state.
+"""
+
+import math
+from typing import Any
+
+from unmix.numerics.compiling import inner
+from unmix.numerics.memory import floats, integers
+from unmix.priors.state import copy_state, place
+from unmix.samplers.marginal.move import Move
+from unmix.samplers.marginal.records import MODE, draw_logistic, geometry_at, logistic_density, mode_at
+from unmix.samplers.scoring.geometry import (
+    difference,
+    displace,
+    factorise,
+    hold,
+    index_coordinates,
+    log_weight_jacobian,
+    measure,
+    row_width,
+    unwhiten,
+    whiten,
+)
+from unmix.samplers.scoring.likelihood import score_trial, sheet_at
+
+_SCALE = 0.6  # of the logistic law of each whitened weak coordinate
+_MOST_STEPS = 6
+_MODE_BYTES = MODE.itemsize
+
+
+@inner
+def leap(chain: Any, rng: Any) -> float:
+    home = _nearest_mode(chain, chain.now, chain.best)
+    if not home:
+        return -math.inf
+    log_reverse = _log_density_of(chain, mode_at(home), chain.best)
+    if not log_reverse > -math.inf:
+        return -math.inf
+    target, ticket = chain.modes, rng.random()
+    while ticket > mode_at(target).chance and target < chain.modes + (chain.mode_count - 1) * _MODE_BYTES:
+        ticket -= mode_at(target).chance
+        target += _MODE_BYTES
+    log_forward = _draw_near(chain, mode_at(target), rng)
+    # The way back is worked out for the nearest mode and labelling, so only those may be proposed.
+    if not log_forward > -math.inf or _nearest_mode(chain, chain.trial, chain.best) != target:
+        return -math.inf
+    for j in range(chain.trial.k):
+        if chain.best.weight[j] != chain.trial.weight[j]:
+            return -math.inf
+    return log_reverse - log_forward
+
+
+@inner
+def _draw_near(chain: Any, mode: Any, rng: Any) -> float:
+    """Fill in `chain.trial`, and return the log density of doing so."""
+    there, weak = geometry_at(chain.there), floats(chain.work)
+    for index in range(mode.weak_count):
+        weak[index] = _SCALE * draw_logistic(rng)
+    log_density = _find_ridge(chain, mode)
+    if not log_density > -math.inf:
+        return -math.inf
+    for p in range(there.size):
+        chain.step[p] = rng.standard_normal()
+    for index in range(mode.weak_count):
+        chain.step[integers(mode.weak)[index]] = 0.0
+    for p in range(there.size):
+        log_density -= chain.step[p] ** 2 / 2
+    unwhiten(there, chain.step)
+    displace(there, chain.prior, chain.trial, chain.step)
+    return log_density - log_weight_jacobian(chain.trial)
+
+
+@inner
+def _log_density_of(chain: Any, mode: Any, state: Any) -> float:
+    """The log density with which `_draw_near` gives a state that is labelled like the mode."""
+    there, weak, count = geometry_at(chain.there), floats(chain.work), mode.weak_count
+    index_coordinates(there, chain.prior, state.k)
+    difference(there, chain.prior, state, mode.state, chain.step)
+    for row in range(count):
+        weak[row] = 0.0
+        for index in range(count):
+            weak[row] += floats(mode.whitener)[row * count + index] * chain.step[integers(mode.weak)[index]]
+    log_density = _find_ridge(chain, mode)
+    if not log_density > -math.inf:
+        return -math.inf
+    difference(there, chain.prior, state, chain.trial, chain.step)
+    whiten(there, chain.step)
+    for p in range(there.size):
+        log_density -= chain.step[p] ** 2 / 2
+    return log_density - log_weight_jacobian(state)
+
+
+@inner
+def _find_ridge(chain: Any, mode: Any) -> float:
+    """Put the best state with the weak coordinates in `chain.work` into `trial`, and its metric in `there`.
+
+    Returns the log density of proposing just that state, or -inf if the steps go astray.
+    """
+    trial, scorer, there, weak = chain.trial, chain.scorer, geometry_at(chain.there), floats(chain.work)
+    copy_state(mode.state, trial)
+    index_coordinates(there, chain.prior, trial.k)
+    log_density, count = mode.log_height, mode.weak_count
+    for index in range(count):
+        log_density += math.log(logistic_density(weak[index], _SCALE))
+    for p in range(there.size):
+        chain.step[p] = 0.0
+        for index in range(count):
+            chain.step[p] += floats(mode.directions)[p * count + index] * weak[index]
+    for _ in range(_MOST_STEPS):
+        displace(there, chain.prior, trial, chain.step)
+        astray = mode.state.log_likelihood - 0.03 * chain.scales.rows / chain.scales.power
+        if score_trial(scorer, chain.now, trial, astray) == -math.inf:
+            return -math.inf
+        measure(there, scorer, sheet_at(scorer.trial_sheet), chain.prior, chain.scales, trial)
+        for index in range(count):
+            hold(there, integers(mode.weak)[index])
+        factorise(there, 0.0)
+        distance = 0.0
+        for p in range(there.size):
+            chain.step[p] = there.whitened[p]
+            distance += chain.step[p] ** 2
+        unwhiten(there, chain.step)
+        if distance < 4:
+            displace(there, chain.prior, trial, chain.step)
+            return log_density + there.log_determinant - (there.size - count) * math.log(2 * math.pi) / 2
+    return -math.inf
+
+
+@inner
+def _nearest_mode(chain: Any, state: Any, relabelled: Any) -> int:
+    """The address of the mode of this k that is most like `state`, or 0; and the state in its order."""
+    nearest, least = 0, math.inf
+    for address in range(chain.modes, chain.modes + chain.mode_count * _MODE_BYTES, _MODE_BYTES):
+        if mode_at(address).state.k == state.k:
+            distance = _match(chain, mode_at(address).state, state)
+            if distance < least:
+                nearest, least = address, distance
+                copy_state(state, relabelled)
+                for j in range(state.k):
+                    at = chain.order[j]
+                    place(relabelled, j, state.weight[at], state.location[at], state.log_spread[at])
+    return nearest
+
+
+@inner
+def _match(chain: Any, mode: Any, state: Any) -> float:
+    """Pair each of a mode's components, heaviest first, with the nearest that is left, in `chain.order`."""
+    total, taken = 0.0, chain.scorer.taken
+    for j in range(state.k):
+        chain.order[j], taken[j] = j, False
+    for j in range(state.k - 1, chain.prior.known - 1, -1):
+        width, least = (
+            row_width(chain.scorer.kernel, chain.scales, mode.location[j], mode.log_spread[j]),
+            math.inf,
+        )
+        for other in range(chain.prior.known, state.k):
+            distance = ((state.location[other] - mode.location[j]) / width) ** 2
+            distance += 2 * (state.log_spread[other] - mode.log_spread[j]) ** 2
+            if not taken[other] and distance < least:
+                chain.order[j], least = other, distance
+        taken[chain.order[j]] = True
+        total += least
+    return total
+
+
+LEAP = Move("leap", leap, 500, lambda setting: 0.3 * (setting.has_atlas and not setting.has_table))

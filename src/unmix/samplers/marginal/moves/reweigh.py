@@ -1,0 +1,36 @@
+"""Redraw the weight of a component far from the bulk, as if it held one row.
+
+A wild value's component does, and the mean of the whole mixture hangs on its weight.
+"""
+
+import math
+from typing import Any
+
+from unmix.numerics.compiling import inner
+from unmix.samplers.marginal.move import Move
+
+
+@inner
+def reweigh(chain: Any, rng: Any) -> float:
+    state, count = chain.trial, 0
+    for j in range(state.k):
+        if not chain.bulk[0] <= state.location[j] <= chain.bulk[1]:
+            chain.order[count] = j
+            count += 1
+    if count == 0 or state.k == 1:
+        return -math.inf
+    j = chain.order[int(rng.random() * count)]
+    shape, rate = chain.prior.concentration + 1, chain.scales.rows + state.k
+    old, new = state.weight[j], rng.standard_gamma(shape) / rate
+    if not (old < 1 and new < 1):
+        return -math.inf
+    rest = 0.0
+    for other in range(state.k):
+        rest += state.weight[other] if other != j else 0.0
+    for other in range(state.k):
+        state.weight[other] = state.weight[other] * (1 - new) / rest if other != j else new
+    log_jacobian = (state.k - 2) * math.log((1 - new) / rest)
+    return (shape - 1) * math.log(old / new) - rate * (old - new) + log_jacobian
+
+
+REWEIGH = Move("reweigh", reweigh, 60, lambda setting: 0 if setting.has_few_rows else min(setting.wild, 4))

@@ -1,0 +1,69 @@
+"""A random step for one component, or for the shared spread."""
+
+import math
+from typing import Any
+
+from unmix.numerics.compiling import inner
+from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, share_spread
+from unmix.priors.state import place
+from unmix.samplers.marginal.move import Move, Setting
+from unmix.samplers.scoring.geometry import row_width
+
+
+@inner
+def walk(chain: Any, rng: Any) -> float:
+    state, prior, k = chain.trial, chain.prior, chain.trial.k
+    j = int(rng.random() * (k + (prior.spread_kind == SHARED_SPREAD)))
+    size = math.exp(2 * rng.random() - 0.6)
+    if j == k:
+        step = size * rng.standard_normal() / math.sqrt(1 + chain.scales.rows)
+        share_spread(prior, state, state.shared_log_spread + step)
+        return 0.0
+    weight_scale, location_scale, spread_scale = _scales(chain, j, size)
+    weight_z = rng.standard_normal() if k > 1 else 0.0
+    location_z = rng.standard_normal() if prior.free_location[j] else 0.0
+    has_spread = prior.spread_kind == OWN_SPREADS and prior.free_spread[j] != 0
+    spread_z = rng.standard_normal() if has_spread else 0.0
+    growth = math.exp(weight_scale * weight_z)
+    location = state.location[j] + location_scale * location_z
+    place(state, j, state.weight[j] * growth, location, state.log_spread[j] + spread_scale * spread_z)
+    total = 0.0
+    for other in range(k):
+        total += state.weight[other]
+    for other in range(k):
+        state.weight[other] /= total
+    log_jacobian = weight_scale * weight_z - k * math.log(total)
+    weight_back, location_back, spread_back = _scales(chain, j, size)
+    log_proposals = (
+        _log_return(weight_z, weight_scale / weight_back)
+        + _log_return(location_z, location_scale / location_back)
+        + _log_return(spread_z, spread_scale / spread_back)
+    )
+    return log_proposals + log_jacobian
+
+
+@inner
+def _scales(chain: Any, j: int, size: float) -> tuple[float, float, float]:
+    """Steps are near the posterior spread that the component would have if its rows were known."""
+    state = chain.trial
+    rows = chain.scales.rows * state.weight[j]
+    width = row_width(chain.scorer.kernel, chain.scales, state.location[j], state.log_spread[j])
+    return (
+        size / math.sqrt(min(chain.prior.concentration, 1.0) ** 2 + rows * (1 - state.weight[j])),
+        size * width / math.sqrt(0.5 + rows),
+        size / math.sqrt(6 + 2 * rows),
+    )
+
+
+@inner
+def _log_return(z: float, scale_ratio: float) -> float:
+    """The log ratio of the reverse normal density to the forward one, for a step that was taken."""
+    return math.log(scale_ratio) + z * z * (1 - scale_ratio**2) / 2 if z else 0.0
+
+
+def _repeats(setting: Setting) -> float:
+    usual = 0.1 + 2 * (setting.wild > 0) if setting.allows_gibbs else 5 if setting.has_few_rows else 1.5
+    return usual * setting.crowd
+
+
+WALK = Move("walk", walk, 100, _repeats)

@@ -1,0 +1,284 @@
+"""Turn r neighbouring components into r + 1, or back, without changing the low moments.
+
+With many rows the data pin those moments down, so other jumps are refused. The r + 1 atoms have a
+Jacobi matrix with one more row, whose diagonal entry is drawn. Its other entries come in one of two ways:
+
+- Plainly: the old matrix is kept and an off-diagonal entry is drawn. That keeps 2r - 1 moments.
+- By trade: each component gives up a drawn variance, and the new atoms match the old ones blurred by
+  it. That keeps 2r moments of the density. With r = 1 it is the split of Richardson & Green (1997).
+
+Where components have their own variances, those are a polynomial in the location. Its coefficients
+in the orthonormal polynomials are kept, and one more is drawn.
+"""
+
+import math
+from typing import Any
+
+from unmix.numerics.compiling import inner
+from unmix.numerics.jacobi import blur_moments, eigenvalues, polynomials, power_moments, recurrence
+from unmix.numerics.memory import record, record_at
+from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, share_spread
+from unmix.priors.state import place, remove
+from unmix.samplers.marginal.move import Move, Setting
+from unmix.samplers.marginal.records import draw_logistic, logistic_density
+from unmix.samplers.scoring.geometry import row_width
+
+MOST = 5
+"""The largest r. Past it, moments lose too many digits."""
+
+_ROOM = 2 * MOST + 2
+_SIDE = record(
+    size=int,
+    mass=float,
+    centre=float,  # atoms are measured from their mean, which a jump keeps
+    weight=(float, _ROOM),
+    atom=(float, _ROOM),
+    variance=(float, _ROOM),
+    a=(float, _ROOM),
+    b=(float, _ROOM),
+    series=(float, _ROOM),  # of the variances
+    moments=(float, _ROOM),
+    blurred=(float, _ROOM),
+    work=(float, _ROOM),
+)
+_side_at = record_at(_SIDE)
+_SIDE_BYTES = _SIDE.itemsize
+
+
+@inner
+def window_jump(chain: Any, rng: Any) -> float:
+    prior, state = chain.prior, chain.trial
+    grow = not chain.is_shrinking
+    free = state.k - prior.known - (not grow)  # exchangeable components on the smaller side
+    if free < 1 or prior.log_size[state.k + (1 if grow else -1)] == -math.inf:
+        return -math.inf
+    r = 1 if rng.random() < chain.split_share else 1 + int(rng.random() * min(free, MOST))
+    trade = prior.spread_kind == OWN_SPREADS and rng.random() < 0.85
+    if prior.spread_kind == SHARED_SPREAD and prior.known == 0 and free <= MOST and rng.random() < 0.5:
+        trade, r = True, free
+    first = int(rng.random() * (free - r + 1))
+    boldness = 0.3 if rng.random() < 0.6 else 0.08
+    small, large = _side_at(chain.work), _side_at(chain.work + _SIDE_BYTES)
+    old, new = (small, large) if grow else (large, small)
+    below, above = _gather(chain, old, first, r + (not grow))
+    new.size, new.mass, new.centre = r + grow, old.mass, old.centre
+    traded = _extend(chain, small, large, trade, rng) if grow else _reduce(large, small, trade)
+    _set_atoms(new)
+    if not (below < new.centre + new.atom[0] and new.centre + new.atom[new.size - 1] < above):
+        return -math.inf
+    for degree in range(r):
+        new.series[degree] = old.series[degree]
+    new.series[0] += -traded if grow else traded
+    if prior.spread_kind == OWN_SPREADS:
+        if grow:
+            new.series[r] = _series_scale(large, boldness) * draw_logistic(rng)
+        if not _set_variances(new):
+            return -math.inf
+    elif trade:
+        share_spread(prior, state, math.log(new.series[0]) / 2)
+    _scatter(chain, new, first, old.size)
+    log_ratio = _log_growth_ratio(chain, small, large, traded, boldness)
+    return log_ratio if grow else -log_ratio
+
+
+@inner
+def _gather(chain: Any, side: Any, first: int, size: int) -> tuple[float, float]:
+    """Describe the window that starts at the `first` lowest location. Returns its neighbours' locations."""
+    state, order, known = chain.trial, chain.order, chain.prior.known
+    for j in range(known, state.k):
+        at = j - known
+        while at and state.location[order[at - 1]] > state.location[j]:
+            order[at] = order[at - 1]
+            at -= 1
+        order[at] = j
+    side.size, side.mass, side.centre = size, 0.0, 0.0
+    for i in range(size):
+        side.mass += state.weight[order[first + i]]
+        side.series[i] = 0.0
+    for i in range(size):
+        side.weight[i] = state.weight[order[first + i]] / side.mass
+        side.centre += side.weight[i] * state.location[order[first + i]]
+    for i in range(size):
+        side.atom[i] = state.location[order[first + i]] - side.centre
+        side.variance[i] = math.exp(2 * state.log_spread[order[first + i]])
+    power_moments(side.weight, side.atom, size, side.moments, 2 * size + 1)
+    _set_matrix(side, side, 0.0, 2 * size)
+    for i in range(size):
+        polynomials(side.a, side.b, size, side.atom[i], side.work)
+        for degree in range(size):
+            side.series[degree] += side.weight[i] * side.work[degree] * side.variance[i]
+    below = state.location[order[first - 1]] if first else -math.inf
+    return below, state.location[order[first + size]] if known + first + size < state.k else math.inf
+
+
+@inner
+def _set_matrix(source: Any, target: Any, variance: float, orders: int) -> float:
+    blur_moments(source.moments, variance, target.blurred, orders)
+    return recurrence(target.blurred, orders, target.a, target.b, target.work)
+
+
+@inner
+def _extend(chain: Any, small: Any, large: Any, trade: bool, rng: Any) -> float:
+    """Draw the larger Jacobi matrix. Returns the variance traded."""
+    r = small.size
+    traded = small.series[0] * math.exp(_trade_power(r) * math.log(rng.random())) if trade else 0.0
+    _set_matrix(small, large, traded, 2 * r + 1)
+    if not trade:
+        large.b[r] = math.exp(_log_coupling(chain, small) + draw_logistic(rng))
+    u = rng.random()  # for r = 1 this is the share of the weight that one side gets
+    large.a[r] = _diagonal_scale(large) * (2 * u - 1) / math.sqrt(u * (1 - u))
+    return traded
+
+
+@inner
+def _reduce(large: Any, small: Any, trade: bool) -> float:
+    """Find the smaller Jacobi matrix. Returns the variance traded, which leaves exactly r atoms."""
+    r = small.size
+    low, high, traded = 0.0, large.b[1], 0.0
+    low_value = _set_matrix(large, small, 0.0, 2 * r + 1)
+    if not trade or r == 1:
+        return high if trade else 0.0
+    high_value, last_was_low = -math.inf, True
+    for _ in range(80):  # the Illinois method, after bisecting until both ends have values
+        share = low_value / (low_value - high_value) if high_value > -math.inf else 0.5
+        traded = low + share * (high - low)
+        value = _set_matrix(large, small, -traded, 2 * r + 1)
+        if abs(value) < 1e-10 * large.b[r]:
+            break
+        if value > 0:
+            low, low_value, high_value = traded, value, high_value / (1 + last_was_low)
+        else:
+            high, high_value, low_value = traded, value, low_value / (2 - last_was_low)
+        last_was_low = value > 0
+    return traded
+
+
+@inner
+def _set_atoms(side: Any) -> None:
+    eigenvalues(side.a, side.b, side.size, side.atom)
+    total = 0.0
+    for i in range(side.size):
+        side.weight[i] = polynomials(side.a, side.b, side.size, side.atom[i], side.work)
+        total += side.weight[i]
+    for i in range(side.size):
+        side.weight[i] /= total
+
+
+@inner
+def _set_variances(side: Any) -> bool:
+    for i in range(side.size):
+        polynomials(side.a, side.b, side.size, side.atom[i], side.work)
+        side.variance[i] = 0.0
+        for degree in range(side.size):
+            side.variance[i] += side.series[degree] * side.work[degree]
+        if not side.variance[i] > 0:
+            return False
+    return True
+
+
+@inner
+def _scatter(chain: Any, side: Any, first: int, old_size: int) -> None:
+    state = chain.trial
+    for i in range(side.size):
+        own = chain.prior.spread_kind == OWN_SPREADS
+        log_spread = math.log(side.variance[i]) / 2 if own else state.shared_log_spread
+        j = chain.order[first + i] if i < old_size else state.k
+        place(state, j, side.mass * side.weight[i], side.centre + side.atom[i], log_spread)
+    if side.size > old_size:
+        state.k += 1
+    else:
+        remove(state, chain.order[first + side.size])
+
+
+@inner
+def _trade_power(r: int) -> float:
+    """The share of the variance that is traded is a uniform number to this power."""
+    return 1.3 if r == 1 else 2.0
+
+
+@inner
+def _log_coupling(chain: Any, small: Any) -> float:
+    """The centre of the law of a plain jump's log b[r], which is about as much as the rows can hide."""
+    width = row_width(chain.scorer.kernel, chain.scales, small.centre, math.log(small.series[0]) / 2)
+    hidden, norm = 1.0, 1.0
+    for degree in range(1, small.size + 1):
+        hidden *= 2 * degree * (2 * degree - 1)
+        norm *= small.b[degree] / width**2 if degree < small.size else 1.0
+    blur = 1 + (norm if small.size > 1 else 0.0)  # atoms far apart are told apart by more than moments
+    return math.log(
+        width**2 * min(1.0, blur * math.sqrt(hidden / (1 + chain.scales.rows * small.mass)) / norm)
+    )
+
+
+@inner
+def _diagonal_scale(large: Any) -> float:
+    return math.sqrt(large.b[1]) if large.size == 2 else 0.6 * math.sqrt(large.b[1] + large.b[large.size - 1])
+
+
+@inner
+def _series_scale(large: Any, boldness: float) -> float:
+    """The scale of the new coefficient, which changes some variance by a share near `boldness`."""
+    largest = 0.0
+    for i in range(large.size):
+        polynomials(large.a, large.b, large.size, large.atom[i], large.work)
+        largest = max(largest, abs(large.work[large.size - 1]))
+    return boldness * large.series[0] / largest
+
+
+@inner
+def _log_growth_ratio(chain: Any, small: Any, large: Any, traded: float, boldness: float) -> float:
+    """log(Jacobian / proposal density) for growing, or NaN where digits are lost or a variance is spent."""
+    r, unit = small.size, large.b[1]
+    weights, variances = large.weight[r], 1 / large.variance[r]  # ratios of products, large to small
+    for i in range(r):
+        if not (large.b[i + 1] > 1e-8 * unit and (i == 0 or small.b[i] > 1e-8 * unit)):
+            return math.nan
+        weights *= large.weight[i] / small.weight[i]
+        variances *= small.variance[i] / large.variance[i]
+    scale = _diagonal_scale(large)
+    log_proposal = math.log(2 / scale) - 1.5 * math.log(4 + (large.a[r] / scale) ** 2)
+    log_jacobian = math.log(small.mass * weights)
+    if traded:
+        if not large.series[0] > 0:
+            return math.nan
+        log_proposal += math.log(traded / small.series[0]) / _trade_power(r) - math.log(_trade_power(r))
+        log_jacobian += math.log(_trade_jacobian(small, large, traded))
+    else:
+        log_proposal += math.log(logistic_density(math.log(large.b[r]) - _log_coupling(chain, small), 1.0))
+    if chain.prior.spread_kind == OWN_SPREADS:
+        log_proposal += math.log(logistic_density(large.series[r], _series_scale(large, boldness)))
+        log_jacobian += math.log(variances / (2 * math.sqrt(weights)))
+    elif traded:
+        log_jacobian += math.log(small.series[0] / large.series[0])
+    return log_jacobian - log_proposal
+
+
+@inner
+def _trade_jacobian(small: Any, large: Any, traded: float) -> float:
+    """The Jacobian of a trade over that of a plain jump, which is the ratio of the weights' products.
+
+    Pass through the moments: from a measure to them the Jacobian is H^2 / prod(weights), where H is
+    the Hankel determinant. Moment 2r grows with the traded variance at the mean of p'(x)^2, where p
+    is the monic polynomial that vanishes at the old atoms, and moment 2r + 1 with a[r] at its norm.
+    """
+    r, unit = small.size, large.b[1]
+    hankel, norms, large_norm, growth = 1.0, 1.0, large.b[r] / unit, 0.0
+    for degree in range(1, r):
+        norms *= small.b[degree] / large.b[degree]
+        hankel *= norms
+        large_norm *= large.b[degree] / unit
+    for i in range(r):
+        term = small.weight[i]
+        for other in range(r):
+            term *= (small.atom[i] - small.atom[other]) ** 2 / unit if other != i else 1.0
+        growth += term
+    return hankel**2 * growth * (traded / unit) / large_norm
+
+
+def _repeats(setting: Setting) -> float:
+    if setting.has_one_k or setting.has_one_location:
+        return 0
+    return (1 if setting.allows_gibbs else 2 if setting.has_few_rows else 2.5) * setting.crowd
+
+
+WINDOW = Move("window", window_jump, 600, _repeats)

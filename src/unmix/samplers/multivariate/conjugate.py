@@ -1,0 +1,250 @@
+"""Draws and evidence given the partition.
+
+Under a flat prior on a cluster's mean, its mean and covariance can be drawn and summed out exactly. Every
+move proposes from that flat posterior, so the true prior on the mean is all that is left in its ratio.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import inner
+from unmix.numerics.triangular import (
+    add,
+    add_gram,
+    add_square,
+    as_index,
+    assign,
+    cholesky,
+    divide,
+    log_determinant,
+    multiply,
+    solve,
+    trace_of_product,
+)
+from unmix.priors.multinormal import ComponentPrior, log_mean_prior
+from unmix.samplers.multivariate.state import Clusters, copy_cluster, copy_clusters
+from unmix.samplers.multivariate.variates import accepts, draw_normal, next_gamma, next_normal
+
+
+@inner
+def factorise(matrix: Array, block: int) -> bool:
+    """`cholesky`, after dropping the entries that a diagonal model does not have."""
+    if block > 1:
+        return cholesky(matrix)
+    definite = True
+    for a in range(len(matrix)):
+        for b in range(a):
+            matrix[a, b] = 0.0
+        definite &= matrix[a, a] > 0
+        matrix[a, a] = math.sqrt(max(matrix[a, a], 1e-100))
+    return definite
+
+
+@inner
+def draw_wishart(rng: Generator, df: float, rate_factor: Array, block: int, root: Array, echo: float) -> None:
+    """Redraw the W with W'W ~ Wishart(df, rate^-1), by Bartlett's decomposition run from the last column."""
+    d = len(root)
+    if echo != 0:
+        multiply(root, rate_factor)
+    for a in range(d):
+        for b in range(a):
+            root[a, b] = next_normal(rng, root[a, b], echo) if block > 1 else 0.0
+        shape = 0.5 * (df - (d - 1 - a if block > 1 else 0))
+        root[a, a] = math.sqrt(2 * next_gamma(rng, shape, 0.5 * root[a, a] ** 2, echo))
+    divide(root, rate_factor)
+
+
+@inner
+def log_wishart_integral(df: float, rate_factor: Array, block: int) -> float:
+    """The log of a Wishart's normalising integral, less powers of 2 and pi that `evidence` restores."""
+    total = -df * log_determinant(rate_factor)
+    for a in range(len(rate_factor)):
+        total += math.lgamma(0.5 * (df - (a if block > 1 else 0)))
+    return total
+
+
+@inner
+def posterior_rate(prior: ComponentPrior, clusters: Clusters, first: int, stop: int, out: Array) -> float:
+    """Factorise the rate of the precision that clusters first..stop - 1 share. Returns its df."""
+    df = clusters.pooling[0]
+    assign(out, df, clusters.shape)
+    for j in range(first, stop):
+        df += clusters.size[j] - 1
+        add(out, 1.0, clusters.scatter[j])
+        for a in range(len(out)):
+            out[a, a] += clusters.size[j] * prior.rounding[a]
+    factorise(out, prior.block)
+    return df
+
+
+@inner
+def evidence(prior: ComponentPrior, clusters: Clusters, matrix: Array) -> float:
+    """log p(rows, shape | partition, pooling) up to a constant, with each mean's prior read at its centre."""
+    t, d = clusters.occupied[0], len(matrix)
+    assign(matrix, clusters.pooling[0], clusters.shape)
+    if not factorise(matrix, prior.block):
+        return -np.inf
+    empty = log_wishart_integral(clusters.pooling[0], matrix, prior.block)
+    log_shape = 2 * log_determinant(matrix) - d * math.log(clusters.pooling[0])
+    total = 0.5 * (prior.shape_df - prior.block - 1) * log_shape
+    total -= 0.5 * trace_of_product(prior.shape_rate, clusters.shape)
+    together = t if prior.shared else 1
+    for j in range(t):
+        if j % together == 0:
+            df = posterior_rate(prior, clusters, j, j + together, matrix)
+            total += log_wishart_integral(df, matrix, prior.block) - empty
+        total += 0.5 * d * math.log(math.pi / clusters.size[j])
+        total += log_mean_prior(prior.mean, clusters.centre[j])
+    return total
+
+
+@inner
+def draw_mean(rng: Generator, clusters: Clusters, j: int, echo: float) -> None:
+    """Unless `echo` is 0, the mean must have been replaced by its whitened distance from the centre."""
+    mean, root = clusters.mean[j], math.sqrt(clusters.size[j])
+    for a in range(len(mean)):
+        mean[a] = next_normal(rng, mean[a] * root, echo) / root
+    solve(clusters.whitener[j], mean)
+    for a in range(len(mean)):
+        mean[a] += clusters.centre[j, a]
+
+
+@inner
+def draw_flat(
+    rng: Generator,
+    prior: ComponentPrior,
+    clusters: Clusters,
+    first: int,
+    stop: int,
+    matrix: Array,
+    echo: float,
+) -> None:
+    """Redraw the parameters of clusters first..stop - 1, reversibly under their flat posterior."""
+    for j in range(first, stop):
+        if echo != 0:
+            for a in range(len(matrix) - 1, -1, -1):
+                total = 0.0
+                for b in range(a + 1):
+                    total += clusters.whitener[j, a, b] * (clusters.mean[j, b] - clusters.centre[j, b])
+                clusters.mean[j, a] = total
+        if prior.shared and j > 0:
+            assign(clusters.whitener[j], 1.0, clusters.whitener[0])
+        else:
+            df = posterior_rate(prior, clusters, j, stop if prior.shared else j + 1, matrix)
+            draw_wishart(rng, df, matrix, prior.block, clusters.whitener[j], echo)
+        draw_mean(rng, clusters, j, echo)
+
+
+@inner
+def _log_priors(prior: ComponentPrior, means: Array) -> float:
+    total = 0.0
+    for j in range(len(means)):
+        total += log_mean_prior(prior.mean, means[j])
+    return total
+
+
+@inner
+def settle(rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Array) -> bool:
+    """Finish a move to `trial` that `evidence` has accepted, by drawing parameters for it.
+
+    This is the second stage of delayed acceptance (Christen & Fox 2005). It overwrites `clusters` on success.
+    """
+    t, trial_t = clusters.occupied[0], trial.occupied[0]
+    draw_flat(rng, prior, trial, as_index(0), trial_t, matrix, 0.0)
+    exact = _log_priors(prior, trial.mean[:trial_t]) - _log_priors(prior, clusters.mean[:t])
+    assumed = _log_priors(prior, trial.centre[:trial_t]) - _log_priors(prior, clusters.centre[:t])
+    if not accepts(rng, exact - assumed):
+        return False
+    copy_clusters(trial, clusters)
+    return True
+
+
+@inner
+def update_parameters(
+    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Array, echo: float
+) -> None:
+    """Redraw each cluster's mean and covariance."""
+    copy_clusters(clusters, trial)
+    together = clusters.occupied[0] if prior.shared else 1
+    for first in range(0, clusters.occupied[0], together):
+        stop = first + together
+        draw_flat(rng, prior, trial, first, stop, matrix, echo)
+        if accepts(
+            rng, _log_priors(prior, trial.mean[first:stop]) - _log_priors(prior, clusters.mean[first:stop])
+        ):
+            for j in range(first, stop):
+                copy_cluster(trial, j, clusters, j)
+
+
+@inner
+def update_shape(rng: Generator, prior: ComponentPrior, clusters: Clusters, matrices: Array) -> None:
+    """A Gibbs step for the shape that the covariances gather round."""
+    rate, root = matrices[0], matrices[1]
+    distinct = 1 if prior.shared else clusters.occupied[0]
+    assign(rate, 1.0, prior.shape_rate)
+    for j in range(distinct):
+        add_gram(clusters.whitener[j], clusters.pooling[0], rate)
+    factorise(rate, prior.block)
+    draw_wishart(rng, prior.shape_df + distinct * clusters.pooling[0], rate, prior.block, root, 0.0)
+    assign(clusters.shape, 0.0, root)
+    add_gram(root, 1.0, clusters.shape)
+
+
+@inner
+def _pool(prior: ComponentPrior, clusters: Clusters, out: Array) -> float:
+    """Factorise roughly where the rows put the shape if pooling is strong. Returns the df behind that."""
+    pooling, df, d = clusters.pooling[0], 1e-3, len(out)
+    assign(out, 0.0, clusters.shape)
+    for j in range(clusters.occupied[0]):
+        share = pooling / (pooling + clusters.size[j])
+        add(out, share, clusters.scatter[j])
+        for a in range(d):
+            out[a, a] += share * clusters.size[j] * (prior.rounding[a] + 1e-12)
+        df += share * (clusters.size[j] - 1)
+    extra = d * min(3.0, d / df)  # few rows say little of the correlations
+    assign(out, 1 / (df + extra), out)
+    for a in range(d):
+        out[a, a] *= 1 + extra / df
+    factorise(out, prior.block)
+    return df + prior.shape_df
+
+
+@inner
+def carry_shape(prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Array) -> float:
+    """Give `trial` a shape that stands to its rows as the current one does. Returns the log Jacobian.
+
+    Under strong pooling the shape is pinned to the rows, so no move that left it behind would be accepted.
+    """
+    old, new, root = matrices[0], matrices[1], matrices[2]
+    stretch = math.sqrt(_pool(prior, clusters, old) / _pool(prior, trial, new))
+    log_jacobian = (prior.block + 1) * (
+        0.5 * len(old) * math.log(stretch) + log_determinant(new) - log_determinant(old)
+    )
+    assign(root, 1.0, clusters.shape)
+    factorise(root, prior.block)
+    assign(trial.shape, 0.0, root)
+    add_square(new, 1 - stretch, trial.shape)
+    divide(new, old)
+    multiply(new, root)
+    add_square(new, stretch, trial.shape)
+    return log_jacobian
+
+
+@inner
+def update_pooling(
+    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Array
+) -> bool:
+    """A random walk on the log of the pooling, with the covariances summed out."""
+    base = prior.block - 1
+    step = draw_normal(rng) * (3.0 * len(clusters.shape)) ** -rng.random()
+    pooling = base + (clusters.pooling[0] - base) * math.exp(step)
+    if not prior.least_pooling < pooling < prior.most_pooling:
+        return False
+    copy_clusters(clusters, trial)
+    trial.pooling[0] = pooling
+    log_jacobian = carry_shape(prior, clusters, trial, matrices) if rng.random() < 0.5 else 0.0
+    gain = evidence(prior, trial, matrices[0]) - evidence(prior, clusters, matrices[0])
+    return accepts(rng, gain + log_jacobian) and settle(rng, prior, clusters, trial, matrices[0])

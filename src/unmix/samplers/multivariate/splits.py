@@ -1,0 +1,370 @@
+"""Splitting a cluster in two, and merging two into one, with their parameters summed out.
+
+Two anchor rows seed the sides, and the other rows are placed in batches by the sides' predictive densities.
+A plain proposal fits the sides to the rows placed so far (Dahl's sequential allocation). A fitted one first
+runs EM, and counts the rows still to be placed by their shares, which is what large clusters need. A merge
+retraces the same steps to find the probability of the split that it undoes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import inner
+from unmix.numerics.multinormal import TILE, aligned_zeros, gather, score_exact
+from unmix.numerics.triangular import add, as_index, assign, invert, log_determinant
+from unmix.numerics.vectormath import vexp, vlog
+from unmix.priors.multinormal import ComponentPrior
+from unmix.priors.partitions import PartitionPrior
+from unmix.samplers.multivariate.conjugate import carry_shape, evidence, factorise, settle
+from unmix.samplers.multivariate.guides import ANCHORS, Guides, note
+from unmix.samplers.multivariate.state import (
+    Clusters,
+    Indices,
+    Rows,
+    Space,
+    absorb,
+    copy_cluster,
+    copy_clusters,
+    new_clusters,
+    pick,
+    relabel,
+)
+
+_CHUNK = 4 * TILE
+_FITTED_ROWS = 2048  # EM looks at no more rows than this
+_PLAIN_ROWS = 150  # with this many rows, half the proposals are fitted
+_EM_STEPS = 12
+_GUIDED_STEPS = 3
+_PROMISING = 1e-3
+_FITTED_BATCHES = 4
+
+
+class Pair(NamedTuple):
+    """The rows in play: their `members`, `columns`, and each row's `shares` in the two `sides`."""
+
+    members: Indices
+    columns: Array
+    shares: Array
+    sides: Clusters
+
+
+def new_pair(n: int, d: int) -> Pair:
+    room = n + 8 - n % 8
+    return Pair(np.zeros(room, np.int32), aligned_zeros(d, room), aligned_zeros(2, room), new_clusters(d, 2))
+
+
+@inner
+def log_partition(partition: PartitionPrior, clusters: Clusters) -> float:
+    total = partition.log_v[clusters.occupied[0]]
+    for j in range(clusters.occupied[0]):
+        total += math.lgamma(clusters.size[j] + partition.offset)
+    return total
+
+
+@inner
+def _measure(pair: Pair, used: int, block: int) -> None:
+    """Set each side's moments from the first `used` rows, weighted by their shares."""
+    columns, sides, d = pair.columns, pair.sides, len(pair.columns)
+    for side in range(2):
+        share, centre, scatter = pair.shares[side], sides.centre[side], sides.scatter[side]
+        size = 0.0
+        for i in range(used):
+            size += share[i]
+        sides.size[side] = size
+        for a in range(d):
+            total = 0.0
+            for i in range(used):
+                total += share[i] * columns[a, i]
+            centre[a] = total / size
+            for b in range(a + 1):
+                scatter[a, b] = 0.0
+        for start in range(0, used, _CHUNK):
+            stop = min(start + _CHUNK, used)
+            weight = share[start:stop]
+            for a in range(d):
+                for b in range(0 if block > 1 else a, a + 1):
+                    first, second = columns[a, start:stop], columns[b, start:stop]
+                    total, first_centre, second_centre = 0.0, centre[a], centre[b]
+                    for i in range(len(weight)):
+                        total += weight[i] * (first[i] - first_centre) * (second[i] - second_centre)
+                    scatter[a, b] += total
+
+
+@inner
+def _log_level(df: float, size: float, block: int) -> float:
+    """The parts of a side's weighted Student density, in `block` columns, that depend on its size alone."""
+    return 0.5 * block * math.log(size / (size + 1)) + math.lgamma(0.5 * (df + block)) - math.lgamma(0.5 * df)
+
+
+@inner
+def _share_out(
+    prior: ComponentPrior, pair: Pair, first: int, stop: int, tied: bool, rough: bool, space: Space
+) -> None:
+    """Set the shares of rows first..stop - 1 by each side's Student density, fitted without that row.
+
+    If `tied`, the sides share one covariance. If `rough`, a diagonal one, much as in k-means. Diagonal
+    covariances get one Student for all the columns.
+    """
+    sides, matrix, d = pair.sides, space.matrices[0], len(pair.columns)
+    block = 1 if rough else prior.block
+    dfs, levels, slopes, blocks = space.numbers[0], space.numbers[1], space.numbers[2], d / block
+    for side in range(2):
+        df, size = sides.pooling[0] - block + 1, sides.size[side]
+        assign(matrix, 1.0, sides.shape)
+        for counted in range(2):
+            if counted == side or tied or rough:
+                df += sides.size[counted] - 1
+                add(matrix, 1.0, sides.scatter[counted])
+                for a in range(d):
+                    matrix[a, a] += sides.size[counted] * prior.rounding[a]
+        factorise(matrix, block)
+        invert(matrix, sides.whitener[side])
+        level, less = blocks * _log_level(df, size, block), min(1.0, size - 0.999)
+        slopes[side] = (blocks * _log_level(df - less, size - less, block) - level) / less - 1 / (size + 0.5)
+        levels[side] = level - log_determinant(matrix) + math.log(size + 1)
+        dfs[side] = df
+    for start in range(first, stop, TILE):
+        end = min(start + TILE, stop)
+        for side in range(2):
+            out, share = space.scores[side, : end - start], pair.shares[side, start:end]
+            score_exact(
+                pair.columns, start, sides.centre[side], sides.whitener[side], 0.0, out, space.partial
+            )
+            size, df, level, slope = sides.size[side], dfs[side] + block, levels[side], slopes[side]
+            for i in range(len(out)):
+                rest = max(size - share[i], 0.5)
+                distance = -2 / blocks * out[i] * size / rest
+                shrink = max(1 - share[i] * distance, 1e-6)
+                tail = (df - share[i]) * vlog(1 + distance * size / ((rest + 1) * shrink))
+                out[i] = level + slope * share[i] - 0.5 * blocks * (tail + vlog(shrink))
+        share, other = pair.shares[0, start:end], pair.shares[1, start:end]
+        for i in range(len(share)):
+            odds = vexp(min(max(space.scores[0, i] - space.scores[1, i], -600.0), 600.0))
+            other[i] = 1 / (1 + odds)
+            share[i] = odds * other[i]
+
+
+@inner
+def _place(rng: Generator, pair: Pair, label: Indices, forced: int, first: int, stop: int) -> float:
+    """Put rows first..stop - 1 on a side: the first side if their label is `forced`, or at random if that
+    is -1. Returns the log probability of doing so."""
+    share, other, members = pair.shares[0, first:stop], pair.shares[1, first:stop], pair.members[first:stop]
+    for i in range(len(share)):
+        chosen = rng.random() < share[i] if forced < 0 else label[np.uint32(members[i])] == forced
+        other[i] = share[i] if chosen else other[i]
+        share[i] = 1.0 if chosen else 0.0
+    total = 0.0
+    for i in range(len(share)):
+        total += vlog(other[i])
+        other[i] = 1 - share[i]
+    return total
+
+
+@inner
+def _allocate(
+    rng: Generator,
+    prior: ComponentPrior,
+    pair: Pair,
+    m: int,
+    label: Indices,
+    forced: int,
+    guided: bool,
+    tied: bool,
+    space: Space,
+) -> float:
+    """Divide the `m` rows between the sides, and measure them. Returns the log probability of the division.
+
+    If `guided`, EM starts from the moments that the sides already have.
+    """
+    for i in range(m):
+        pair.shares[0, i], pair.shares[1, i] = i == 0, i == 1
+    fitted = guided or rng.random() * (m + _PLAIN_ROWS) < m + _PLAIN_ROWS / 5
+    anchors, most = as_index(2), min(m, _FITTED_ROWS)
+    used, placed, log_q = anchors, anchors, 0.0
+    steps = _EM_STEPS if fitted else 0
+    # In many columns a full covariance soaks up any gap between clusters, so half the fits start without.
+    rough = fitted and not guided and rng.random() < 0.5
+    if guided:
+        _share_out(prior, pair, anchors, most, tied, rough, space)
+        used, steps = most, int(rng.random() * _GUIDED_STEPS)
+    while steps > 0:
+        _measure(pair, used, as_index(1) if rough else prior.block)
+        steps -= used == most
+        used = min(3 * used, most)
+        _share_out(prior, pair, anchors, used, tied, rough, space)
+        rough &= steps > _EM_STEPS // 2
+    _measure(pair, used, prior.block)
+    while placed < m:
+        stop = min(placed + (m // _FITTED_BATCHES + 1 if fitted else placed // 3 + 1), m)
+        used = m if fitted else stop
+        _share_out(prior, pair, placed, used, tied, rough, space)
+        log_q += _place(rng, pair, label, forced, placed, stop)
+        _measure(pair, used, prior.block)
+        placed = stop
+    return log_q
+
+
+@inner
+def _line_up(
+    rng: Generator, pair: Pair, rows: Rows, first: int, second: int, anchors: tuple[int, int]
+) -> int:
+    """List the rows of two clusters in random order, after an anchor from each. Returns how many.
+
+    Anchors of -1 are drawn at random.
+    """
+    members, label = pair.members, rows.label
+    m = 0
+    for i in range(len(label)):
+        members[m] = i
+        m += (label[i] == first) | (label[i] == second)
+    for i in range(m - 1):
+        other = i + int(rng.random() * (m - i))
+        if i < 2 and anchors[i] >= 0:
+            other = i
+            while members[other] != anchors[i]:
+                other += 1
+        while i < 2 and label[members[other]] != (second if i else first):
+            other = i + int(rng.random() * (m - i))
+        members[i], members[other] = members[other], members[i]
+    gather(rows.values, members[:m], pair.columns)
+    return m
+
+
+@inner
+def _set_background(
+    prior: ComponentPrior, merged: Clusters, j: int, carry: bool, tied: bool, sides: Clusters
+) -> None:
+    """Give the sides what is known of their covariance without cluster j's rows, as a rate and its df.
+
+    A shape that the move will `carry` along counts for little, since it still spans the gap between them.
+    """
+    sides.pooling[0] = (1.0 if tied else 3.0) * prior.block if carry else merged.pooling[0]
+    assign(sides.shape, sides.pooling[0], merged.shape)
+    for other in range(merged.occupied[0]):
+        if tied and other != j:
+            sides.pooling[0] += merged.size[other] - 1
+            add(sides.shape, 1.0, merged.scatter[other])
+
+
+@inner
+def merge_moments(clusters: Clusters, kept: int, gone: int, step: Array) -> None:
+    """Pool two clusters in slot `kept`, which is the lower, and move the last cluster to slot `gone`."""
+    absorb(clusters, kept, clusters.centre[gone], clusters.size[gone], step)
+    add(clusters.scatter[kept], 1.0, clusters.scatter[gone])
+    clusters.occupied[0] -= 1
+    copy_cluster(clusters, clusters.occupied[0], clusters, gone)
+
+
+@inner
+def _log_target_ratio(
+    prior: ComponentPrior,
+    partition: PartitionPrior,
+    clusters: Clusters,
+    trial: Clusters,
+    carry: bool,
+    space: Space,
+) -> float:
+    log_jacobian = carry_shape(prior, clusters, trial, space.matrices) if carry else 0.0
+    log_likelihood = evidence(prior, trial, space.matrices[0]) - evidence(prior, clusters, space.matrices[0])
+    log_prior = log_partition(partition, trial) - log_partition(partition, clusters)
+    return log_likelihood + log_prior + log_jacobian
+
+
+@inner
+def _log_choice_ratio(t: int, one: float, other: float) -> float:
+    """The log odds of picking a merge and its anchors, against the split from t clusters that it undoes."""
+    return math.log(t / (t + 2) * (one + other) * (one + other - 1) / (2 * one * other))
+
+
+@inner
+def split_or_merge(
+    rng: Generator,
+    prior: ComponentPrior,
+    partition: PartitionPrior,
+    clusters: Clusters,
+    trial: Clusters,
+    rows: Rows,
+    pair: Pair,
+    guides: Guides,
+    guided: bool,
+    leniency: float,
+    eager: bool,
+    space: Space,
+) -> tuple[bool, int]:
+    """Try a split or a merge. Returns the outcome, and how many rows were handled.
+
+    A guide's anchors decide which: a split if they are in one cluster. Otherwise it is any of the t splits
+    and t (t - 1) / 2 merges.
+
+    Two options are for the warm-up alone, because they change the target. `leniency` is added to the log
+    ratio. An `eager` merge supposes that a split would find the very sides that it pools, so that clusters
+    which no split would find again cannot outstay their support.
+    """
+    t, matrix, guide, anchors = clusters.occupied[0], space.matrices[0], -1, (-1, -1)
+    if guided:
+        guide = pick(guides.picking, rng.random() * guides.picking[-1])
+        known = guides.anchors[guide]
+        anchors = (
+            as_index(known[0, int(rng.random() * ANCHORS)]),
+            as_index(known[1, int(rng.random() * ANCHORS)]),
+        )
+        first, second = as_index(rows.label[anchors[0]]), as_index(rows.label[anchors[1]])
+        guides.tries[guide] += 1
+    else:
+        first, second = int(rng.random() * t), int(rng.random() * (t + 1))
+        second = first if second == t else second
+    splitting = first == second
+    kept, gone = min(first, second), max(first, second)
+    if splitting and (clusters.size[first] < 2 or partition.log_v[t + 1] == -np.inf):
+        return False, 0
+    carry = not prior.shared and clusters.pooling[0] > 3 * prior.block and rng.random() < 0.5
+    needed = math.log(rng.random()) - leniency
+    copy_clusters(clusters, trial)
+    log_ratio = 0.0
+    if not splitting:
+        merge_moments(trial, kept, gone, space.vectors[0])
+        log_ratio = _log_target_ratio(prior, partition, clusters, trial, carry, space)
+        log_ratio -= 0.0 if guided else _log_choice_ratio(t - 1, clusters.size[kept], clusters.size[gone])
+        if log_ratio < needed:  # the probability of the split that it undoes can only lower the ratio
+            return False, 0
+
+    m = _line_up(rng, pair, rows, first, second, anchors)
+    # Under strong pooling the sides' covariances are all but one, and fitting two would misplace rows.
+    tied = prior.shared or (carry and rng.random() * (m / 2 + clusters.pooling[0]) > m / 2)
+    _set_background(prior, clusters if splitting else trial, kept, carry, tied, pair.sides)
+    eager &= not splitting
+    for side in range(2):
+        if eager:
+            copy_cluster(clusters, second if side else first, pair.sides, side)
+        elif guided:
+            copy_cluster(guides.sides, 2 * guide + side, pair.sides, side)
+    log_q = _allocate(
+        rng, prior, pair, m, rows.label, -1 if splitting else first, guided or eager, tied, space
+    )
+    if splitting:
+        for side in range(2):
+            copy_cluster(pair.sides, side, trial, t if side else kept)
+        trial.occupied[0] += 1
+        log_ratio = _log_target_ratio(prior, partition, clusters, trial, carry, space) - log_q
+        log_ratio += 0.0 if guided else _log_choice_ratio(t, trial.size[kept], trial.size[t])
+    else:
+        log_ratio += log_q
+
+    chance = math.exp(min(log_ratio + leniency, 0.0))
+    if guided and chance > 0:  # a NaN must not spoil the sum
+        guides.gain[guide] += chance
+    if chance > _PROMISING:
+        note(guides, pair.sides, pair.members[:m], pair.shares[1], chance)
+    if not (needed < log_ratio and settle(rng, prior, clusters, trial, matrix)):
+        return False, m
+    if splitting:
+        for i in range(m):
+            rows.label[pair.members[i]] = t if pair.shares[1, i] else kept
+    else:
+        relabel(rows.label, gone, kept)
+        relabel(rows.label, t - 1, gone)
+    return True, m

@@ -1,0 +1,155 @@
+"""Moving single rows between clusters, with the clusters' parameters summed out.
+
+A cluster's drawn parameters lean towards its own rows. When it has few rows for its columns that holds
+them in place through any number of sweeps, and only this move frees them.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import inner
+from unmix.numerics.triangular import add, as_index, assign, invert, log_determinant, squared_distance
+from unmix.numerics.vectormath import vexp
+from unmix.priors.multinormal import ComponentPrior, log_mean_prior
+from unmix.samplers.multivariate.conjugate import (
+    draw_flat,
+    draw_mean,
+    factorise,
+    log_wishart_integral,
+    posterior_rate,
+)
+from unmix.samplers.multivariate.ledger import Ledger, recount
+from unmix.samplers.multivariate.state import (
+    FAR,
+    Clusters,
+    Rows,
+    Space,
+    absorb,
+    copy_cluster,
+    copy_clusters,
+    pick,
+)
+from unmix.samplers.multivariate.variates import accepts
+
+
+@inner
+def _prepare(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, space: Space) -> None:
+    """Work out the parts of cluster j's predictive density that are the same for every row.
+
+    Shared covariances are held fixed, not summed out, and then the density is normal rather than Student.
+    """
+    matrix, whitener, pooling, d = (
+        space.matrices[0],
+        space.covariance[j],
+        clusters.pooling[0],
+        len(clusters.shape),
+    )
+    if prior.shared:
+        assign(whitener, 1.0, clusters.whitener[j])
+    else:
+        assign(matrix, pooling, clusters.shape)
+        add(matrix, 1.0, clusters.scatter[j])
+        for a in range(d):
+            matrix[a, a] += pooling * prior.rounding[a]
+        factorise(matrix, prior.block)
+        invert(matrix, whitener)
+    determinant = log_determinant(whitener)
+    for inside in range(2):
+        size = clusters.size[j] - inside
+        level = math.log(size + offset) + 0.5 * d * math.log(size / (size + 1)) + determinant
+        if not prior.shared:
+            half = 0.5 * (pooling + size)
+            level += d / prior.block * (math.lgamma(half) - math.lgamma(half - 0.5 * prior.block))
+        space.numbers[inside, j] = level
+
+
+@inner
+def _log_predictive(
+    prior: ComponentPrior, clusters: Clusters, j: int, inside: int, point: Array, space: Space
+) -> float:
+    """The log odds that `point` joins cluster j's other rows. `inside` is 1 if it is now among them."""
+    size, whitener = clusters.size[j], space.covariance[j]
+    stretch = -size / (size - 1) if inside else size / (size + 1)
+    power = 0.5 * (clusters.pooling[0] + size - 2) if inside else -0.5 * (clusters.pooling[0] + size)
+    level = space.numbers[inside, j]
+    if prior.block == 1:
+        for a in range(len(point)):
+            distance = (whitener[a, a] * (point[a] - clusters.centre[j, a])) ** 2
+            level += power * math.log(max(1 + stretch * distance, 1e-15))
+        return level
+    distance = squared_distance(whitener, point, clusters.centre[j])
+    if prior.shared:
+        return level - 0.5 * abs(stretch) * distance
+    return level + power * math.log(max(1 + stretch * distance, 1e-15))
+
+
+@inner
+def _log_evidence(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, matrix: Array) -> float:
+    """The terms of the flat posterior that change with cluster j's rows."""
+    total = math.lgamma(clusters.size[j] + offset) - 0.5 * len(matrix) * math.log(clusters.size[j])
+    df = posterior_rate(prior, clusters, j, j + 1, matrix)
+    return total + log_wishart_integral(df, matrix, prior.block)
+
+
+@inner
+def transfer_rows(
+    rng: Generator,
+    prior: ComponentPrior,
+    offset: float,
+    clusters: Clusters,
+    trial: Clusters,
+    rows: Rows,
+    picking: Array,
+    visits: int,
+    ledger: Ledger,
+    space: Space,
+) -> None:
+    """Offer each of `visits` rows, drawn from the distribution function `picking`, another cluster."""
+    t, step, matrix, odds = clusters.occupied[0], space.vectors[0], space.matrices[0], space.numbers[2]
+    if t == 1 or visits == 0:
+        return
+    cumulative = space.numbers[3, : t + 1]
+    copy_clusters(clusters, trial)
+    for j in range(t):
+        _prepare(prior, offset, clusters, j, space)
+    for _ in range(visits):
+        row = pick(picking, rng.random())
+        old, point = as_index(rows.label[row]), rows.values[row]
+        if clusters.size[old] == 1:
+            continue
+        peak, total = -np.inf, 0.0
+        for j in range(t):
+            odds[j] = _log_predictive(prior, clusters, j, as_index(j == old), point, space)
+            peak = max(peak, odds[j])
+        for j in range(t):
+            total += vexp(odds[j] - peak)
+            cumulative[j + 1] = total
+        new = pick(cumulative, rng.random() * total)
+        if new == old:
+            continue
+
+        absorb(trial, old, point, -1.0, step)
+        absorb(trial, new, point, 1.0, step)
+        log_ratio = 0.0 if prior.shared else odds[old] - odds[new]
+        for j in (old, new):
+            if prior.shared:
+                draw_mean(rng, trial, j, 0.0)
+            else:
+                draw_flat(rng, prior, trial, j, j + 1, matrix, 0.0)
+                log_ratio += _log_evidence(prior, offset, trial, j, matrix)
+                log_ratio -= _log_evidence(prior, offset, clusters, j, matrix)
+            log_ratio += log_mean_prior(prior.mean, trial.mean[j])
+            log_ratio -= log_mean_prior(prior.mean, clusters.mean[j])
+        if accepts(rng, log_ratio):
+            rows.label[row] = new
+            if odds[new] - odds[old] > FAR:
+                recount(ledger, trial, rows.values, rows.label)
+            for j in (old, new):
+                copy_cluster(trial, j, clusters, j)
+                _prepare(prior, offset, clusters, j, space)
+        else:
+            for j in (old, new):
+                copy_cluster(clusters, j, trial, j)

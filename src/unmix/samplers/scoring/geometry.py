@@ -1,0 +1,265 @@
+"""The gradient and a Fisher metric of the log posterior, for Langevin steps and for climbing.
+
+The coordinates are the log ratio of each weight to the last, then each location and log spread that
+is learned. In them the Dirichlet density gains a factor of every weight.
+"""
+
+import math
+from typing import Any
+
+from unmix.families.interface import Link
+from unmix.numerics.compiling import inner
+from unmix.numerics.memory import WORD, floats, record
+from unmix.priors.on_k import MAX_COMPONENTS
+from unmix.priors.one_column import (
+    OWN_SPREADS,
+    SHARED_SPREAD,
+    location_prior,
+    share_spread,
+    spread_prior,
+    spread_slope,
+)
+from unmix.priors.state import place
+from unmix.samplers.scoring.likelihood import component_work
+from unmix.samplers.scoring.sheet import COUNT, DENSITY, MIX, column, log_densities, mix_densities, spread_of
+
+_MOST = 3 * MAX_COMPONENTS
+_FIXED = -1
+_NUDGE = 1e-6  # kernels supply no derivatives; this relative step errs far less than 1 / sqrt(n)
+
+SCALES = record(
+    power=float,  # on the likelihood
+    rows=float,  # their number, times the power
+    side=float,  # a typical row's error, exposure or trials
+)
+GEOMETRY = record(
+    size=int,
+    location_index=(int, MAX_COMPONENTS),
+    spread_index=(int, MAX_COMPONENTS),
+    log_determinant=float,  # of the factor
+    gradient=(float, _MOST),
+    whitened=(float, _MOST),  # the gradient, solved against the factor
+    damping=(float, _MOST),  # the information in one row whose component is known
+    metric=int,  # addresses of lower triangles, with rows `size` floats apart
+    factor=int,
+)
+TRIANGLE_FLOATS = _MOST**2
+
+
+@inner
+def row_width(kernel: Any, scales: Any, location: float, log_spread: float) -> float:
+    """How closely one typical row fixes the location of its component."""
+    if kernel.link == Link.SHIFT:
+        return math.sqrt(spread_of(kernel, location, log_spread) ** 2 + scales.side**2)
+    if kernel.link == Link.LOG_RATE:
+        return 1 / math.sqrt(scales.side * math.exp(location) + 0.1)
+    odds = math.exp(-abs(location))
+    return 1 / math.sqrt(scales.side * odds / (1 + odds) ** 2 + 0.1)
+
+
+@inner
+def index_coordinates(geometry: Any, prior: Any, k: int) -> None:
+    size = k - 1
+    shared = size if prior.spread_kind == SHARED_SPREAD else _FIXED
+    size += shared != _FIXED
+    for j in range(k):
+        geometry.location_index[j] = size if prior.free_location[j] else _FIXED
+        size += prior.free_location[j]
+        own = prior.spread_kind == OWN_SPREADS and prior.free_spread[j] != 0
+        geometry.spread_index[j] = size if own else shared if prior.free_spread[j] else _FIXED
+        size += own
+    geometry.size = size
+
+
+@inner
+def measure(geometry: Any, scorer: Any, sheet: Any, prior: Any, scales: Any, state: Any) -> None:
+    """Fill in the gradient, metric and damping at a state whose densities are on `sheet`."""
+    index_coordinates(geometry, prior, state.k)
+    size = geometry.size
+    _score_rows(geometry, scorer, sheet, scales, state)
+    rows, count = sheet.size, floats(column(sheet, COUNT))
+    metric, counted = floats(geometry.metric), floats(scorer.scratch + WORD * rows * size)
+    for p in range(size):
+        score, total = floats(scorer.scratch + WORD * rows * p), 0.0
+        for i in range(rows):
+            counted[i] = scales.power * count[i] * score[i]
+            total += counted[i]
+        geometry.gradient[p] = total
+        for q in range(0, p + 1, 2):
+            first = floats(scorer.scratch + WORD * rows * q)
+            second = floats(scorer.scratch + WORD * rows * min(q + 1, p))
+            with_first, with_second = 0.0, 0.0
+            for i in range(rows):
+                with_first += counted[i] * first[i]
+                with_second += counted[i] * second[i]
+            metric[p * size + q], metric[p * size + min(q + 1, p)] = with_first, with_second
+    _add_prior(geometry, scorer.kernel, prior, scales, state)
+    scorer.work += 3 * state.k * component_work(sheet) + size * size * (3 + 0.02 * rows + 0.1 * size)
+
+
+@inner
+def _score_rows(geometry: Any, scorer: Any, sheet: Any, scales: Any, state: Any) -> None:
+    """Write each coordinate's derivative of each row's log density to a column of the scratch."""
+    rows, kernel, size = sheet.size, scorer.kernel, geometry.size
+    mix_densities(sheet, state)
+    mix, table = floats(column(sheet, MIX)), floats(scorer.scratch)
+    here, nudged = scorer.scratch + WORD * rows * size, scorer.scratch + WORD * rows * (size + 1)
+    for i in range(rows):
+        mix[i] = 1 / mix[i]
+    for i in range(rows * size):
+        table[i] = 0.0
+    for j in range(state.k):
+        density, weight = floats(column(sheet, DENSITY + state.slot[j])), state.weight[j]
+        if j < state.k - 1:
+            for i in range(rows):
+                table[j * rows + i] = weight * (density[i] * mix[i] - 1)
+        location, log_spread = state.location[j], state.log_spread[j]
+        spread = spread_of(kernel, location, log_spread)
+        log_densities(sheet, kernel, location, spread, here)
+        for index, is_location in ((geometry.location_index[j], True), (geometry.spread_index[j], False)):
+            if index == _FIXED:
+                continue
+            if is_location:
+                moved = location + max(
+                    _NUDGE * row_width(kernel, scales, location, log_spread), 1e-15 * abs(location)
+                )
+                step = moved - location
+                log_densities(sheet, kernel, moved, spread, nudged)
+            else:
+                step = _NUDGE
+                log_densities(sheet, kernel, location, spread_of(kernel, location, log_spread + step), nudged)
+            score, before, after, gain = (
+                floats(scorer.scratch + WORD * rows * index),
+                floats(here),
+                floats(nudged),
+                weight / step,
+            )
+            for i in range(rows):
+                score[i] += (after[i] - before[i]) * (density[i] * mix[i]) * gain
+
+
+@inner
+def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) -> None:
+    """Add the prior's slope and precision. Every component also counts as holding two more rows."""
+    k, size, metric = state.k, geometry.size, floats(geometry.metric)
+    _, precision, anchor = spread_prior(prior, state)
+    strength = k * (prior.concentration + 1)
+    if prior.spread_kind == SHARED_SPREAD:
+        geometry.gradient[k - 1] += spread_slope(prior, state.shared_log_spread, precision, anchor)
+        metric[(k - 1) * (size + 1)] += 2.0
+        geometry.damping[k - 1] = 2.0
+    for j in range(k):
+        weight = state.weight[j]
+        if j < k - 1:
+            geometry.gradient[j] += prior.concentration * (1 - k * weight)
+            geometry.damping[j] = weight * (1 - weight)
+            for other in range(j):
+                metric[j * size + other] -= strength * weight * state.weight[other] + 1 / k
+            metric[j * (size + 1)] += strength * weight * (1 - weight) + 1 - 1 / k
+        p = geometry.location_index[j]
+        if p != _FIXED:
+            _, slope, location_precision = location_prior(prior, state.location[j], state.log_spread[j])
+            information = row_width(kernel, scales, state.location[j], state.log_spread[j]) ** -2
+            geometry.gradient[p] += slope
+            geometry.damping[p] = weight * information
+            metric[p * (size + 1)] += location_precision + 2 * information
+        p = geometry.spread_index[j]
+        if prior.spread_kind == OWN_SPREADS and p != _FIXED:
+            geometry.gradient[p] += spread_slope(prior, state.log_spread[j], precision, anchor)
+            geometry.damping[p] = 2 * weight
+            metric[p * (size + 1)] += precision + 4
+            for other in range(j + 1):  # the common level is free to follow
+                if geometry.spread_index[other] != _FIXED:
+                    metric[p * size + geometry.spread_index[other]] -= precision / k
+
+
+@inner
+def hold(geometry: Any, held: int) -> None:
+    """Cut a coordinate loose from the gradient and the metric, so that steps leave it as it is."""
+    size, metric = geometry.size, floats(geometry.metric)
+    for p in range(size):
+        metric[max(p, held) * size + min(p, held)] = p == held
+    geometry.gradient[held], geometry.damping[held] = 0.0, 0.0
+
+
+@inner
+def factorise(geometry: Any, damping: float) -> None:
+    """Take the Cholesky factor of the metric plus `damping` rows' information, and whiten the gradient."""
+    size, metric, factor = geometry.size, floats(geometry.metric), floats(geometry.factor)
+    log_determinant = 0.0
+    for p in range(size):
+        row = p * size
+        pivot = metric[row + p] + damping * geometry.damping[p]
+        least, whitened = 1e-9 * abs(pivot) + 1e-3 * geometry.damping[p], geometry.gradient[p]
+        for q in range(p):
+            value = metric[row + q]
+            for r in range(q):
+                value -= factor[row + r] * factor[q * size + r]
+            value *= factor[q * size + q]  # the diagonal is kept inverted
+            factor[row + q] = value
+            pivot -= value * value
+            whitened -= value * geometry.whitened[q]
+        pivot = max(abs(pivot), least)  # truncation can leave the metric indefinite far from the mode
+        factor[row + p] = 1 / math.sqrt(pivot)
+        geometry.whitened[p] = whitened * factor[row + p]
+        log_determinant += math.log(pivot) / 2
+    geometry.log_determinant = log_determinant
+
+
+@inner
+def whiten(geometry: Any, vector: Any) -> None:
+    """Turn a step in the coordinates into a whitened one, in place."""
+    size, factor = geometry.size, floats(geometry.factor)
+    for p in range(size):
+        vector[p] /= factor[p * size + p]
+        for q in range(p + 1, size):
+            vector[p] += factor[q * size + p] * vector[q]
+
+
+@inner
+def unwhiten(geometry: Any, vector: Any) -> None:
+    """Turn a whitened step into coordinates, in place."""
+    size, factor = geometry.size, floats(geometry.factor)
+    for p in range(size - 1, -1, -1):
+        value = vector[p] = vector[p] * factor[p * size + p]
+        for q in range(p):
+            vector[q] -= factor[p * size + q] * value
+
+
+@inner
+def displace(geometry: Any, prior: Any, state: Any, step: Any) -> None:
+    """Move a state by a step in the coordinates."""
+    k, total = state.k, 0.0
+    for j in range(k):
+        p, q = geometry.location_index[j], geometry.spread_index[j]
+        weight = state.weight[j] * (math.exp(step[j]) if j < k - 1 else 1.0)
+        location = state.location[j] + (step[p] if p != _FIXED else 0.0)
+        place(state, j, weight, location, state.log_spread[j] + (step[q] if q != _FIXED else 0.0))
+        total += weight
+    for j in range(k):
+        state.weight[j] /= total
+    if prior.spread_kind == SHARED_SPREAD:
+        share_spread(prior, state, state.shared_log_spread + step[k - 1])
+
+
+@inner
+def difference(geometry: Any, prior: Any, state: Any, origin: Any, step: Any) -> None:
+    """Fill in the step by which `displace` would take `origin` to `state`."""
+    last = state.k - 1
+    for j in range(state.k):
+        if j < last:
+            step[j] = math.log(state.weight[j] / state.weight[last] * origin.weight[last] / origin.weight[j])
+        if geometry.location_index[j] != _FIXED:
+            step[geometry.location_index[j]] = state.location[j] - origin.location[j]
+        if geometry.spread_index[j] != _FIXED:
+            step[geometry.spread_index[j]] = state.log_spread[j] - origin.log_spread[j]
+    if prior.spread_kind == SHARED_SPREAD:
+        step[last] = state.shared_log_spread - origin.shared_log_spread
+
+
+@inner
+def log_weight_jacobian(state: Any) -> float:
+    total = 0.0
+    for j in range(state.k):
+        total += math.log(state.weight[j])
+    return total
