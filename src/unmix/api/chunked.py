@@ -10,6 +10,7 @@ import numpy as np
 
 from unmix.api.condensing import Condensed
 from unmix.api.dask_input import computed, dask_column
+from unmix.api.options import PER_ROW
 from unmix.api.resolution import TOLERANCE, judge
 from unmix.data.chunks import Chunked
 from unmix.data.observations import Observations
@@ -21,8 +22,6 @@ from unmix.numerics.errors import RowError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-PER_ROW = ("given", "errors", "counts", "trials", "exposure")
-"""The arguments, besides the first, that may hold something for each row."""
 FEW_ROWS = 1_000_000
 """Up to this many rows are simply brought into memory."""
 _KEPT_ROWS = 100_000

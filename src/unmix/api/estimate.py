@@ -1,6 +1,5 @@
 """`unmix.estimate`."""
 
-import inspect
 import math
 from typing import Any
 
@@ -10,6 +9,7 @@ from unmix.api.chunked import takes_chunks
 from unmix.api.column import Column, read_column
 from unmix.api.estimate_methods import by_likelihood, by_moments, nonparametric, space_for
 from unmix.api.known import checked_bounds
+from unmix.api.options import taken_by
 from unmix.data.columns import as_columns
 from unmix.data.observations import Intervals
 from unmix.estimators.cut import Cut
@@ -58,15 +58,15 @@ def estimate(
     seed : for random starts and batches. Without one, every call still gives the same result.
     **data : the data and kernel arguments of `fit`, such as `kernel`, `sd`, `errors` and `counts`.
     """
+    asked = dict(locals())
     method = str(method).strip().lower()
     if method not in _OPTIONS:
         raise ValueError(f"There is no method called {method!r}. Use one of: {', '.join(_OPTIONS)}.")
-    options: dict[str, Any] = {
-        "k": k, "restarts": restarts, "least_sd": least_sd, "prior": prior, "batches": batches,
-        "weight_concentration": weight_concentration, "extra_moments": extra_moments,
-    }  # fmt: skip
-    options = {name: value for name, value in options.items() if value is not None}
-    if foreign := sorted(options.keys() - _OPTIONS[method] | data.keys() - _data_arguments()):
+    of_methods = set().union(*_OPTIONS.values())
+    options = {name: value for name, value in asked.items() if name in of_methods and value is not None}
+    if foreign := sorted(
+        options.keys() - _OPTIONS[method] | data.keys() - taken_by(read_column, data).keys()
+    ):
         raise ValueError(f"{foreign[0]} has no meaning for estimate with method='{method}'. Leave it out.")
     if k is not None:
         options["k"] = whole_number("k", k, 1, MAX_COMPONENTS)
@@ -133,7 +133,3 @@ def _has_sparse_cells(column: Column) -> bool:
     problem = column.problem
     cells = sum(len(stratum.x) for stratum in problem.sketch.strata)
     return problem.rounded != 0 and problem.n < _CROWDED * cells and "rounded_down" not in column.settings
-
-
-def _data_arguments() -> set[str]:
-    return set(inspect.signature(read_column).parameters)

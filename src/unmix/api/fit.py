@@ -6,14 +6,18 @@ from typing import Any
 from unmix.api.chunked import takes_chunks
 from unmix.api.column import read_column
 from unmix.api.known import checked_bounds
+from unmix.api.options import left_over, taken_by
 from unmix.api.priors import choose_power, choose_prior
 from unmix.api.univariate import fit_column
 from unmix.data.columns import as_columns
 from unmix.data.observations import Intervals
 from unmix.families.interface import Kernel
+from unmix.numerics.arrays import Array
 from unmix.priors.on_k import PriorOnK
 from unmix.results.fit import Fit
 from unmix.samplers.driver import Run
+
+_DONE_ANYWAY = {"kernel": "normal", "sampler": "allocation", "alpha": 1}  # with several columns
 
 
 @takes_chunks
@@ -79,75 +83,46 @@ def fit(
     effort : multiplies the work allowed before the run gives up.
     progress : whether a long run reports on standard error.
     """
-    run = Run(ess, seed, effort, threads, progress)
+    options = {name: value for name, value in locals().items() if name != "x"}
+    run = Run(**taken_by(Run, options))
     names = None
     if not isinstance(x, Intervals):
         x, names = as_columns(x)
-    if not isinstance(x, Intervals) and x.shape[1] > 1:
-        from unmix.api.multivariate import fit_columns
+    if isinstance(x, Intervals) or x.shape[1] == 1:
+        return _one_column(x, names or (), run, options)
+    return _several_columns(x, names, run, options)
 
-        one_column_only = {
-            "trials": trials, "exposure": exposure, "truncated": truncated, "rounded": rounded,
-            "shape": shape, "df": df, "mean": mean, "known": known,
-            "error_sigma": error_sigma, "error_percent": error_percent or None,
-            "prior": prior, "coarsen": coarsen, "bounds": bounds, "alpha": None if alpha == 1 else alpha,
-            "A kernel other than the normal": None if getattr(kernel, "name", kernel) == "normal" else kernel,
-            f"sampler={sampler!r}": None if sampler == "allocation" else sampler,
-            "A known sd": None if isinstance(sd, str) and sd == "shared" else sd,
-        }  # fmt: skip
-        for name, value in one_column_only.items():
-            if value is not None:
-                raise ValueError(
-                    f"{name} cannot be used with several columns. Leave it out, or fit one column."
-                )
-        if sd is not None and covariance not in (None, "shared"):
-            raise ValueError(f"sd='shared' contradicts covariance={covariance!r}. Give one of them.")
-        return fit_columns(
-            x,
-            names,
-            errors=errors,
-            counts=counts,
-            covariance=covariance if sd is None else "shared",
-            k=k,
-            prior_k=prior_k,
-            weight_concentration=weight_concentration,
-            run=run,
-        )
-    if covariance is not None:
+
+def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any]) -> Fit:
+    if options["covariance"] is not None:
         raise ValueError("covariance needs several columns. For one, use sd.")
-    column = read_column(
-        x,
-        kernel=kernel,
-        sd=sd,
-        shape=shape,
-        df=df,
-        mean=mean,
-        known=known,
-        errors=errors,
-        error_sigma=error_sigma,
-        error_percent=error_percent,
-        counts=counts,
-        trials=trials,
-        exposure=exposure,
-        truncated=truncated,
-        rounded=rounded,
-    )
-    ends = checked_bounds(column.problem.kernel, bounds, column.settings)
-    power = choose_power(alpha, coarsen, column.problem.n)
-    chosen = choose_prior(
-        column,
-        k=k,
-        prior_k=prior_k,
-        prior=prior,
-        bounds=bounds,
-        weight_concentration=weight_concentration,
-        power=power,
-    )
+    column = read_column(x, **taken_by(read_column, options))
+    ends = checked_bounds(column.problem.kernel, options["bounds"], column.settings)
+    power = choose_power(options["alpha"], options["coarsen"], column.problem.n)
+    chosen = choose_prior(column, power=power, **taken_by(choose_prior, options))
     settings = {
-        "prior": prior,
+        "prior": options["prior"],
         "bounds": ends,
         "weight_concentration": chosen.weight_concentration,
         "alpha": power,
-        "sampler": sampler,
+        "sampler": options["sampler"],
     }
-    return fit_column(column, names or (), chosen, power, run, settings)
+    return fit_column(column, names, chosen, power, run, settings)
+
+
+def _several_columns(values: Array, names: tuple[str, ...] | None, run: Run, options: dict[str, Any]) -> Fit:
+    """Any option that `fit_columns` does not take is refused, unless it asks for what is done anyway."""
+    from unmix.api.multivariate import fit_columns
+
+    if isinstance(options["sd"], str) and options["sd"] == "shared":
+        if options["covariance"] not in (None, "shared"):
+            raise ValueError(
+                f"sd='shared' contradicts covariance={options['covariance']!r}. Give one of them."
+            )
+        options = options | {"sd": None, "covariance": "shared"}
+    for name in left_over(fit, options, fit_columns, Run):
+        value = options[name]
+        if name not in _DONE_ANYWAY or getattr(value, "name", value) != _DONE_ANYWAY[name]:
+            shown = f"{name}={value!r}" if isinstance(value, str) else name
+            raise ValueError(f"{shown} cannot be used with several columns. Leave it out, or fit one column.")
+    return fit_columns(values, names, run=run, **taken_by(fit_columns, options))

@@ -1,23 +1,27 @@
 """The options that say what the rows are and which kernel describes them."""
 
+import itertools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import unmix
-from unmix.command.groups import option
+from unmix.command.groups import Cells, named_columns, option
 from unmix.command.shared import Column, Counts, Exposure, Lower, Trials, Upper
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
 
 _FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
+_MAKE_UP_X = {"column", "lower", "upper", "failed", "censored", "left_censored"}
 _KERNELS = "normal (default), lognormal, student, laplace, exponential, gamma, weibull, poisson or binomial."
 
 
 @dataclass(frozen=True)
 class DataOptions:
+    """Each field that is set reaches `fit` under its own name; one marked with `Cells`, as its columns."""
+
     column: Column = None
     kernel: Annotated[str | None, option("--kernel", "NAME", _KERNELS)] = None
     sd: Annotated[
@@ -32,7 +36,9 @@ class DataOptions:
         option("--known", "FIXED", "A component that is always present, such as mean=0,sd=1. Repeatable."),
     ] = None
     errors: Annotated[
-        list[str] | None, option("--errors", "COL", "Each row's standard error; one for each --column.")
+        list[str] | None,
+        option("--errors", "COL", "Each row's standard error; one for each --column."),
+        Cells.NUMBERS,
     ] = None
     error_sigma: Annotated[
         float | None, option("--error-sigma", "LEVEL", "2 if errors are quoted at 2 sigma; 1 by default.")
@@ -69,23 +75,18 @@ class DataOptions:
 
     def arguments(self, table: "Table") -> dict[str, Any]:
         """The data and kernel arguments of `fit` and `estimate` that were given, `x` among them."""
-        columns = {"counts": self.counts, "trials": self.trials, "exposure": self.exposure}
-        arguments = {
+        arguments = {name: value for name, value in vars(self).items() if name not in _MAKE_UP_X} | {
             "x": self._values(table),
-            "kernel": self.kernel,
             "sd": _number_or_text(self.sd),
             "shape": _number_or_text(self.shape),
-            "df": self.df,
-            "mean": self.mean,
-            "known": [_parameters(text) for text in self.known] if self.known else None,
-            "errors": table.columns(self.errors) if self.errors else None,
-            "error_sigma": self.error_sigma,
-            "error_percent": self.error_percent or None,
-            "truncated": self.truncated,
-            "rounded": self.rounded,
-            **{argument: table.numbers(name) for argument, name in columns.items() if name is not None},
+            "known": [_parameters(text) for text in self.known or ()],
         }
-        return {name: value for name, value in arguments.items() if value is not None}
+        for argument, (cells, names) in named_columns(self).items():
+            if cells is Cells.LABELS:
+                arguments[argument] = table.text(str(names))
+            else:
+                arguments[argument] = table.numbers(names) if isinstance(names, str) else table.columns(names)
+        return {name: value for name, value in arguments.items() if _is_set(value)}
 
     @property
     def _flag_columns(self) -> list[str]:
@@ -93,7 +94,8 @@ class DataOptions:
 
     @property
     def _side_columns(self) -> list[str | None]:
-        return [*(self.errors or ()), self.counts, self.trials, self.exposure, *self._flag_columns]
+        named = ([names] if isinstance(names, str) else names for _, names in named_columns(self).values())
+        return [*itertools.chain(*named), *self._flag_columns]
 
     def _values(self, table: "Table") -> Any:
         if self.lower is not None or self.upper is not None:
@@ -111,6 +113,10 @@ class DataOptions:
             raise ValueError("--failed and --censored say the same thing in opposite ways. Give one of them.")
         right = _flags(table, self.censored) if self.failed is None else 1 - _flags(table, self.failed)
         return unmix.Intervals.censored(values, right=right, left=_flags(table, self.left_censored))
+
+
+def _is_set(value: Any) -> bool:
+    return value is not None and value is not False and not (isinstance(value, list) and not value)
 
 
 def _flags(table: "Table", name: str | None) -> Any:

@@ -1,6 +1,7 @@
 """Groups of options that several commands take, each written once as a dataclass."""
 
 import dataclasses
+import enum
 import functools
 import inspect
 from collections.abc import Callable
@@ -11,6 +12,23 @@ import typer
 
 def option(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text)
+
+
+class Cells(enum.Enum):
+    """In an option's annotation, says that it names columns of the file, and what their cells hold."""
+
+    NUMBERS = enum.auto()
+    LABELS = enum.auto()
+
+
+def named_columns(group: Any) -> dict[str, tuple[Cells, str | list[str]]]:
+    """The options of a group that are marked with `Cells` and were given, with the names they were given."""
+    return {
+        field.name: (mark, getattr(group, field.name))
+        for field in dataclasses.fields(group)
+        for mark in getattr(field.type, "__metadata__", ())
+        if isinstance(mark, Cells) and getattr(group, field.name)
+    }
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

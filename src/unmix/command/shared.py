@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unmix.command.groups import option
+from unmix.command.groups import Cells, option
 from unmix.numerics.errors import RowError
 
 if TYPE_CHECKING:
@@ -38,11 +38,11 @@ Column = Annotated[
         help="The column to use, by name or by number from 1. Not needed if only one is numeric.",
     ),
 ]
-Trials = Annotated[str | None, option("--trials", "COL", "Each row's binomial size.")]
-Exposure = Annotated[str | None, option("--exposure", "COL", "Each row's Poisson exposure.")]
+Trials = Annotated[str | None, option("--trials", "COL", "Each row's binomial size."), Cells.NUMBERS]
+Exposure = Annotated[str | None, option("--exposure", "COL", "Each row's Poisson exposure."), Cells.NUMBERS]
 Lower = Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")]
 Upper = Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")]
-Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs.")]
+Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs."), Cells.NUMBERS]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Seed = Annotated[int | None, option("--seed", "N", "The same seed gives the same result.")]
 Ess = Annotated[int, option("--ess", "N", "Effective draws to reach.")]

@@ -12,7 +12,8 @@ from typing import Any
 import cloudpickle
 
 import unmix
-from unmix.api.chunked import PER_ROW, by_name
+from unmix.api.chunked import by_name
+from unmix.api.options import PER_ROW
 from unmix.files.atomic import PathLike
 from unmix.numerics.arrays import evenly
 from unmix.numerics.errors import RowError
