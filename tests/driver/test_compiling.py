@@ -14,28 +14,42 @@ from unmix.numerics.compiling import compiled
 from unmix.numerics.vectormath import vexp, vlog
 
 CALLEE = "from unmix.numerics.compiling import inner\n@inner\ndef number():\n    return {}\n"
-CALLER = (
-    "from unmix.numerics.compiling import compiled\nfrom unmix.callee import number\n"
-    "@compiled\ndef answer():\n    return number()\n"
-)
+CALLER = """
+from unmix.numerics.compiling import callback, compiled
+from unmix.callee import number
+import numba
+
+@compiled
+def answer():
+    return number()
+
+@compiled
+def third(values):
+    return values[2]
+
+def by_address():
+    return number()
+"""
+BOTH_WAYS = "print(answer(), callback(by_address, numba.int64()).ctypes())"
 
 
 @pytest.fixture
 def package(tmp_path):
     copy = tmp_path / "unmix"
     (copy / "numerics").mkdir(parents=True)
-    shutil.copy(Path(unmix.__file__).parent / "numerics" / "compiling.py", copy / "numerics")
+    for name in ("compiling.py", "disk_cache.py"):
+        shutil.copy(Path(unmix.__file__).parent / "numerics" / name, copy / "numerics")
     for name, text in (("__init__", ""), ("callee", CALLEE.format(1)), ("caller", CALLER)):
         (copy / f"{name}.py").write_text(text)
     return copy
 
 
-def start(package):
-    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+def start(package, code="print(answer())", **variables):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     return subprocess.Popen(
-        [sys.executable, "-B", "-c", "from unmix.caller import answer; print(answer())"],
+        [sys.executable, "-B", "-c", f"from unmix.caller import *\n{code}"],
         cwd=package.parent,
-        env=environment | {"XDG_CACHE_HOME": str(package.parent / "cache")},
+        env=environment | {"XDG_CACHE_HOME": str(package.parent / "cache")} | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -63,6 +77,45 @@ def test_an_install_that_cannot_be_written_to(package):
     shutil.rmtree(package.parent / "cache")
     (package.parent / "cache").touch()
     assert outcome(start(package)) == ("1", True)
+
+
+def test_broken_entries_are_compiled_again_and_mended(package):
+    assert outcome(start(package, BOTH_WAYS)) == ("1 1", True)
+    emptied, altered = sorted((package / "__pycache__").iterdir())
+    emptied.write_bytes(b"")
+    altered.write_bytes(altered.read_bytes().replace(b"\x7fELF", b"\0ELF")[:-1] + b"!")
+    assert [outcome(start(package, BOTH_WAYS)) for _ in range(2)] == [("1 1", True), ("1 1", False)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on the size of a file")
+def test_a_full_disk(package):
+    quota = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+    out, errors = start(package, quota + BOTH_WAYS).communicate()
+    assert out.strip() == "1 1"
+    assert errors.count("could not be kept") == 1
+    assert not list((package / "__pycache__").iterdir())
+
+
+def test_another_processor_never_runs_this_ones_code(package):
+    outcome(start(package))
+    (own,) = (package / "__pycache__").iterdir()
+    assert outcome(start(package, NUMBA_CPU_NAME="generic")) == ("1", True)
+    (other,) = set((package / "__pycache__").iterdir()) - {own}
+    other.replace(own)
+    assert outcome(start(package)) == ("1", True)
+
+
+def test_bounds_checks_do_not_reuse_unchecked_code(package):
+    overrun = "import numpy\nprint(third(numpy.ones(3)[:2]))"
+    assert outcome(start(package, overrun)) == ("1.0", True)
+    assert "IndexError" in start(package, overrun, NUMBA_BOUNDSCHECK="1").communicate()[1]
+
+
+def test_a_numba_whose_private_parts_have_changed(package):
+    for name, old in (("compiling", "_shared_module"), ("disk_cache", "FunctionCache")):
+        path = package / "numerics" / f"{name}.py"
+        path.write_text(path.read_text().replace(old, "Renamed"))
+    assert outcome(start(package, BOTH_WAYS)) == ("1 1", True)
 
 
 def test_vector_exp_and_log_match_numpy():

@@ -1,26 +1,24 @@
-"""Numba decorators, with a disk cache that follows edits across files.
+"""The decorators that compile unmix's loops with Numba.
 
-Numba keys a cached function on its own file alone, so a change to a callee elsewhere would leave
-stale machine code. Here the cache entry's name carries a digest of the function's module and of
-every unmix module that it imports, directly or not.
+Two things here reach past Numba's public interface: the disk cache, and the way that callees are linked.
+Each is skipped by a Numba that lacks what it needs, and the code is then compiled in the ordinary way.
+
+With `NUMBA_BOUNDSCHECK=1` every index into an array is checked, and that code is cached separately.
 """
 
+import contextlib
 import functools
-import hashlib
-import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import codegen, compiler, event
+from numba.core import compiler, event
+
+from unmix.numerics.disk_cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_SOURCE_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^from (unmix[\w.]*) import", re.MULTILINE)
 
 # Log densities need -inf and NaN to behave, so `ninf` and `nnan` stay off.
 _OPTIONS: dict[str, Any] = {
@@ -31,58 +29,46 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-@functools.cache
-def _digest(module: str) -> str:
-    path = _SOURCE_ROOT / (module.replace(".", "/") + ".py")
-    source = path.read_bytes() if path.is_file() else b""
-    imported = "".join(_digest(name.decode()) for name in _IMPORT.findall(source))
-    return hashlib.sha256(source + imported.encode()).hexdigest()[:12]
-
-
-def _cached(function: Function, compile_with: Callable[..., Any]) -> Any:
-    if not function.__module__.startswith("unmix."):
-        return compile_with(cache=False)(function)
-    function.__qualname__ += "_" + _digest(function.__module__)
-    try:
-        return compile_with(cache=True)(function)
-    except RuntimeError:  # Numba found no folder that it may write to
-        return compile_with(cache=False)(function)
-
-
-class _PrivateCallees(codegen.JITCodeLibrary):
-    """Machine code that calls its own copies of its callees.
+def _with_private_callees(library: Any, optimise: Callable[[], None]) -> None:
+    """Make machine code call its own copies of its callees.
 
     Numba would call whichever copy the process met first. Copies are optimised apart and round
     differently, so the same seed would give other draws on a first run than from the cache.
     """
-
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage == llvm.Linkage.linkonce_odr:
-                function.linkage = llvm.Linkage.internal
-        super()._optimize_final_module()
+    for function in library._final_module.functions:
+        if function.linkage == llvm.Linkage.linkonce_odr:
+            function.linkage = llvm.Linkage.internal
+    optimise()
 
 
-class _LeftToCallers(codegen.JITCodeLibrary):
-    """Code that only ever runs as a caller's copy.
+def _left_to_callers(library: Any, optimise: Callable[[], None]) -> None:
+    """Do not optimise code that only ever runs as a caller's copy.
 
     Numba would optimise and assemble it, with all its callees, again at every level of calls above it.
     """
-
-    def _optimize_final_module(self) -> None:
-        self._shared_module = self._final_module.clone()
-        for shared, own in zip(self._shared_module.functions, self._final_module.functions, strict=True):
-            if own.linkage == llvm.Linkage.linkonce_odr:
-                own.linkage = llvm.Linkage.available_externally
-            elif own.linkage == llvm.Linkage.external and not own.is_declaration:
-                shared.linkage = llvm.Linkage.linkonce_odr
+    library._shared_module = library._final_module.clone()
+    for shared, own in zip(library._shared_module.functions, library._final_module.functions, strict=True):
+        if own.linkage == llvm.Linkage.linkonce_odr:
+            own.linkage = llvm.Linkage.available_externally
+        elif own.linkage == llvm.Linkage.external and not own.is_declaration:
+            shared.linkage = llvm.Linkage.linkonce_odr
 
 
-def _pipeline(library: type[codegen.JITCodeLibrary]) -> type[compiler.Compiler]:
+_LIBRARY_PARTS = ("_final_module", "_shared_module", "_get_module_for_linking", "_optimize_final_module")
+
+
+def _pipeline(finish: Callable[[Any, Callable[[], None]], None]) -> type[compiler.Compiler]:
+    """Numba's compiler, with `finish` in place of the last optimisation of a function's code library."""
+
     class Pipeline(compiler.Compiler):
         def define_pipelines(self) -> Any:
-            self.state.library = library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
-            self.state.library.enable_object_caching()
+            with contextlib.suppress(AttributeError, TypeError):
+                library = self.state.targetctx.codegen().create_library(self.state.func_id.func_qualname)
+                library.enable_object_caching()
+                if all(hasattr(library, part) for part in _LIBRARY_PARTS):
+                    optimise = library._optimize_final_module
+                    library._optimize_final_module = functools.partial(finish, library, optimise)
+                    self.state.library = library
             return super().define_pipelines()
 
     return Pipeline
@@ -93,9 +79,9 @@ def compiled(function: Function) -> Function:
 
     Import its compiled callees as `from unmix.layer.module import name`, so that the cache sees them.
     """
-    return _cached(
-        function, functools.partial(numba.njit, pipeline_class=_pipeline(_PrivateCallees), **_OPTIONS)
-    )
+    dispatcher = numba.njit(function, pipeline_class=_pipeline(_with_private_callees), **_OPTIONS)
+    keep_on_disk(dispatcher, function)
+    return dispatcher
 
 
 def inner(function: Function) -> Function:
@@ -105,7 +91,7 @@ def inner(function: Function) -> Function:
     Python must not call it; `function.py_func` is the plain version.
     """
     return numba.njit(
-        function, no_cpython_wrapper=True, _nrt=False, pipeline_class=_pipeline(_LeftToCallers), **_OPTIONS
+        function, no_cpython_wrapper=True, _nrt=False, pipeline_class=_pipeline(_left_to_callers), **_OPTIONS
     )
 
 
@@ -117,9 +103,18 @@ def exact(function: Function) -> Function:
 
 def callback(function: Function, signature: Any) -> Any:
     """Compile a function to be called through its `address`, which spares its callers a recompile."""
-    options = {name: _OPTIONS[name] for name in ("error_model", "fastmath")}
-    options["pipeline_class"] = _pipeline(_PrivateCallees)
-    return _cached(function, functools.partial(numba.cfunc, signature, _nrt=False, **options))
+    options = {"_nrt": False} | {name: _OPTIONS[name] for name in ("error_model", "fastmath")}
+    pipeline = _pipeline(_with_private_callees)
+    try:  # `numba.cfunc` compiles at once, before it could be given the cache
+        from numba.core.ccallback import CFunc
+
+        types = signature.args, signature.return_type
+        entry = CFunc(function, types, locals={}, options=options, pipeline_class=pipeline)
+    except (ImportError, TypeError):
+        return numba.cfunc(signature, pipeline_class=pipeline, **options)(function)
+    keep_on_disk(entry, function)
+    entry.compile()
+    return entry
 
 
 class _Notice(event.Listener):
