@@ -1,6 +1,7 @@
 """`unmix.density` as people call it."""
 
 import json
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from montecarlo import Z_LIMIT, z_difference
 from scipy import integrate, optimize, stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import unmix
 from unmix.command.cli import main
+from unmix.numerics.blas import one_blas_thread
 
 QUICK = {"ess": 200, "seed": 1}
 
@@ -295,3 +298,32 @@ def test_a_two_valued_predictor_moves_location_and_spread():
     fit = unmix.density(generator.normal(3 * group, 1 + group), given=group, ess=50, seed=1, effort=0.03)
     lower, upper = fit.band([0.16, 0.84, 0.16, 0.84], given=[0, 0, 1, 1], of="quantile", level=0.995)
     assert np.all((lower < [-1, 1, 1, 5]) & (upper > [-1, 1, 1, 5]) & (upper - lower < 1.5))
+
+
+@pytest.mark.parametrize("y", [np.repeat([0, 1, 5], 20), np.repeat([2.0, 3.0], 30)])
+def test_a_density_of_point_masses_loads(y, tmp_path):
+    fit = unmix.density(y, **QUICK)
+    fit.save(tmp_path / "fit.nc")
+    assert unmix.load(tmp_path / "fit.nc").to_dict() == fit.to_dict()
+
+
+def test_blas_gets_its_threads_back_after_fits_that_overlap():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    def second_fit():
+        with one_blas_thread:
+            entered.set()
+            may_leave.wait()
+
+    entered, may_leave = threading.Event(), threading.Event()
+    with threadpool_limits(2, "blas"):
+        before, second = threads(), threading.Thread(target=second_fit)
+        with one_blas_thread:
+            second.start()
+            entered.wait()
+        meanwhile = threads()
+        may_leave.set()
+        second.join()
+        assert meanwhile <= {1}
+        assert threads() == before

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from unmix.api.chunked import takes_chunks
 from unmix.api.responses import Response, read_responses
@@ -17,6 +16,7 @@ from unmix.latent.rows import Rows, without_errors
 from unmix.latent.sampling import Model, sample
 from unmix.latent.summaries import readable
 from unmix.numerics.arrays import Array, evenly
+from unmix.numerics.blas import one_blas_thread
 from unmix.results.latent.density import Density
 from unmix.results.latent.joint import JointDensity
 from unmix.results.result import Draws
@@ -65,7 +65,7 @@ def density(
     """
     run = Run(1000 if ess is None else ess, seed, effort, threads, progress)
     responses = read_responses(y, given, center, bounds, errors, counts, model)
-    with threadpool_limits(1, "blas"):  # its idle threads spin, and take the cores from the chains
+    with one_blas_thread:  # its idle threads spin, and take the cores from the chains
         if len(responses) == 1:
             return _fit(responses[0], model, run, ess)
         return _fit_jointly(responses, run, ess)

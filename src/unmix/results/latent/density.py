@@ -195,7 +195,8 @@ class Density(Result):
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        settings, data = parts.settings, parts.data
+        settings = parts.settings
+        data = {"law_strays": np.empty((3, 0))} | parts.data  # empty arrays are not saved
 
         def rebuilt(kind: Any) -> Any:
             names = (field.name for field in fields(kind))
