@@ -312,17 +312,17 @@ def test_blas_gets_its_threads_back_after_fits_that_overlap():
         return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
     def second_fit():
-        with one_blas_thread:
+        with one_blas_thread():
             entered.set()
             may_leave.wait()
 
     entered, may_leave = threading.Event(), threading.Event()
     with threadpool_limits(2, "blas"):
         before, second = threads(), threading.Thread(target=second_fit)
-        with one_blas_thread:
+        with one_blas_thread():
             second.start()
             entered.wait()
-        meanwhile = threads()
+            meanwhile = threads()
         may_leave.set()
         second.join()
         assert meanwhile <= {1}

@@ -65,7 +65,7 @@ def density(
     """
     run = Run(1000 if ess is None else ess, seed, effort, threads, progress)
     responses = read_responses(y, given, center, bounds, errors, counts, model)
-    with one_blas_thread:  # its idle threads spin, and take the cores from the chains
+    with one_blas_thread():  # its idle threads spin, and take the cores from the chains
         if len(responses) == 1:
             return _fit(responses[0], model, run, ess)
         return _fit_jointly(responses, run, ess)

@@ -1,28 +1,24 @@
-"""Keeps BLAS on one thread while chains run. Its number of threads is shared by the whole process."""
+"""Keeps BLAS on one thread while chains run."""
 
 import threading
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-
-class _OneThread:
-    """A context that several threads may be in. The first sets the limit, and the last lifts it."""
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._limits = threadpool_limits(1, "blas")
-            self._users += 1
-
-    def __exit__(self, *error: Any) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._limits.restore_original_limits()
+_LOCK = threading.Lock()
 
 
-one_blas_thread = _OneThread()
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit only the libraries that are not yet limited.
+
+    A limit may hold for the whole process. Of two fits that overlap, the second would otherwise find the
+    first one's limit, and put it back for good.
+    """
+    with _LOCK:
+        blas = ThreadpoolController().select(user_api="blas")
+        unlimited = [library["filepath"] for library in blas.info() if library["num_threads"] != 1]
+        limit = blas.select(filepath=unlimited).limit(limits=1)
+    with limit:
+        yield
