@@ -96,6 +96,7 @@ class MixtureEstimator(_Density):
         covariance: str | None = None,
         truncated: Any = None,
         rounded: float | None = None,
+        literal: bool = False,
         prior_k: Any = None,
         prior: str | None = None,
         bounds: Any = None,
@@ -113,6 +114,7 @@ class MixtureEstimator(_Density):
         self.covariance = covariance
         self.truncated = truncated
         self.rounded = rounded
+        self.literal = literal
         self.prior_k = prior_k
         self.prior = prior
         self.bounds = bounds

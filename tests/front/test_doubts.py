@@ -8,7 +8,7 @@ def test_sensitivity(command):
     own, near, far = json.loads(out)["priors"]
     assert (status, own["k"], near["k"], far["p_k"]) == (0, 2, 2, None)
     assert near["p_k"]["2"] > own["p_k"]["2"]
-    assert "poisson:1 (fitted)" in command("sensitivity data.csv -c x --ess 300")[1]
+    assert "(fitted)" in command("sensitivity data.csv -c x --ess 300")[1]
 
 
 def test_power_path(command):

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from unmix.api.known import fixed_settings
+from unmix.data.missing_codes import codes_note
 from unmix.data.observations import Observations, observe, standard_errors
+from unmix.data.pile_ups import pile_note, piled_limits
 from unmix.data.problem import Problem, pose
 from unmix.data.support import as_recorded, supported, within, zero_limit
 from unmix.families import kernel_named
@@ -62,6 +64,7 @@ def read_column(
     exposure: Any = None,
     truncated: Any = None,
     rounded: float | None = None,
+    literal: bool = False,
 ) -> Column:
     """Check the arguments against each other and the rows, and sketch the rows."""
     kernel, side = _kernel_and_side(kernel, df, {"errors": errors, "exposure": exposure, "trials": trials})
@@ -78,7 +81,12 @@ def read_column(
     components = [fixed.working(parameters) for parameters in fixed.known]
     spreads = [value for _, value in [(location, spread), *components] if value is not None]
 
-    rows = supported(observe(x, counts=counts, side=side, side_name=kernel.link.side_name), kernel)
+    rows = observe(
+        x, counts=counts, side=side, side_name=kernel.link.side_name, codes=() if literal else None
+    )
+    rows = supported(rows, kernel)
+    if rows.codes:
+        settings["missing_codes"] = list(rows.codes)
     if errors is not None:
         rows = replace(rows, side=standard_errors(rows, settings["error_sigma"], settings["error_percent"]))
         rows.refuse(
@@ -88,6 +96,10 @@ def read_column(
     if truncated is not None:
         within(rows, kernel, truncated)
         settings["truncated"] = [end if math.isfinite(end) else None for end in truncated]
+    if kernel.link == Link.SHIFT and not literal:
+        low, high = truncated or (-math.inf, math.inf)
+        settings |= piled_limits(rows, (max(low, 0) if kernel.on_log_scale else low, high))
+        rows = as_recorded(rows, settings)
     if kernel.allows_zero and not rows.upper.all():
         settings |= _zero_settings(rows, kernel, rounded, truncated is None, spread)
         rows, rounded = as_recorded(rows, settings), settings.get("rounded_down", rounded)
@@ -163,7 +175,8 @@ def _zero_settings(
 
 
 def _notes(rows: Observations, problem: Problem, step_was_given: bool, settings: dict[str, Any]) -> list[str]:
-    notes = []
+    notes = [codes_note(rows.codes)] if rows.codes else []
+    notes += [pile_note(rows, name, settings[name]) for name in ("floor", "ceiling") if name in settings]
     if step := settings.get("rounded_down"):
         notes.append(
             f"Values were read as rounded down to steps of {step:.6g}, which explains the zeros better. "

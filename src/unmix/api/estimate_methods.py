@@ -101,6 +101,7 @@ def by_moments(
     clashes = {
         f"the {kernel.name} kernel": kernel.name not in ("normal", "lognormal"),
         "errors": rows.side is not None,
+        "values that pile up at a limit": bool(column.settings.keys() & {"floor", "ceiling"}),
         "intervals": not rows.all_exact,
         "rounded": problem.rounded != 0,
         "truncated": column.predictor.truncated is not None,

@@ -38,6 +38,7 @@ def fit(
     exposure: Any = None,
     truncated: tuple[float | None, float | None] | None = None,
     rounded: float | None = None,
+    literal: bool = False,
     covariance: str | None = None,
     k: int | None = None,
     prior_k: PriorOnK | None = None,
@@ -69,9 +70,11 @@ def fit(
     counts : how often each row occurs.
     truncated : (low, high), if only values in this range could be seen.
     rounded : the step that values were rounded to, or 0. By default it is read from their ties.
+    literal : take every value as it stands. By default a code such as -999 counts as missing, and values
+        that pile up at a floor or a ceiling are censored there.
     covariance : "full", "shared" or "diagonal", for several columns.
     k : fixes the number of components.
-    prior_k : such as "poisson:1" or "uniform:10". The default is Poisson with rate min(1, 1000 / n).
+    prior_k : such as "poisson:1" or "uniform:10". docs/defaults.md describes the default.
     prior : "richardson-green" for that paper's whole prior.
     bounds : (low, high), on which each component's mean is uniform.
     weight_concentration : of the Dirichlet prior on the weights.

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from unmix.api.samplers import check_concentration
 from unmix.data.columns import per_row
+from unmix.data.missing_codes import without_codes
 from unmix.data.observations import check_counts
 from unmix.data.table import check_size, error_table, make_table
 from unmix.priors.multinormal import COVARIANCES, component_prior, remove_excess
@@ -24,6 +25,7 @@ def fit_columns(
     *,
     errors: Any = None,
     counts: Any = None,
+    literal: bool = False,
     covariance: str | None = None,
     k: int | None = None,
     prior_k: PriorOnK | None = None,
@@ -41,6 +43,11 @@ def fit_columns(
     covariance = "adaptive" if covariance is None else covariance
     if covariance not in COVARIANCES:
         raise ValueError(f"covariance must be one of {', '.join(COVARIANCES)}, not {covariance!r}.")
+    notes: list[str] = []
+    if not literal:
+        values, notes = without_codes(
+            values, names, None if counts is None else per_row(counts, rows, "counts")
+        )
     errors = None if errors is None else error_table(errors, values, names)
     seen = np.isnan(values).sum(axis=1) < d
     source_rows = np.flatnonzero(seen)
@@ -63,7 +70,7 @@ def fit_columns(
     observed = (~np.isnan(values)).T @ (seen if counts is None else counts).astype(float)
     draws["log_likelihood"] -= observed @ np.log(table.scale)
 
-    notes = list(table.notes)
+    notes += table.notes
     if gaps := round(n * d - observed.sum()):
         notes.append(f"Missing values: {gaps:,}. Their rows are used, and the gaps taken to fall at random.")
     if k is None and draws["k"].max() == MAX_COMPONENTS:

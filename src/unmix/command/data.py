@@ -67,6 +67,9 @@ class DataOptions:
     rounded: Annotated[
         float | None, option("--rounded", "STEP", "The step that values were rounded to; 0 for exact values.")
     ] = None
+    literal: Annotated[
+        bool, typer.Option("--literal", help="Read no value as a missing-value code, a floor or a ceiling.")
+    ] = False
 
     @property
     def wanted(self) -> list[str | None]:

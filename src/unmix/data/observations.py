@@ -1,13 +1,14 @@
 """One column of observations, checked, in the user's units and order."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unmix.data.columns import as_vector, per_row
+from unmix.data.missing_codes import missing_codes
 from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
 
@@ -60,7 +61,7 @@ class Observations:
     """Rows from `lower` to `upper`, which are one array if every value is exact.
 
     `side` is each row's error, exposure or trials. `present` marks these rows among those that were
-    given, and is None if none was left out.
+    given, and is None if none was left out. `codes` counts the rows that held each missing-value code.
     """
 
     lower: Array
@@ -70,6 +71,7 @@ class Observations:
     present: NDArray[np.bool_] | None = None
     rows_skipped: int = 0
     condensed: CondensedCounts | None = None
+    codes: dict[float, int] = field(default_factory=dict)
 
     @property
     def n(self) -> int:
@@ -142,8 +144,18 @@ class Observations:
             )
 
 
-def observe(x: Any, *, counts: Any = None, side: Any = None, side_name: str = "errors") -> Observations:
-    """Check the rows, and leave out those with no value or a count of 0."""
+def observe(
+    x: Any,
+    *,
+    counts: Any = None,
+    side: Any = None,
+    side_name: str = "errors",
+    codes: Collection[float] | None = (),
+) -> Observations:
+    """Check the rows, and leave out those with no value or a count of 0.
+
+    The values in `codes` count as missing. With None, any such codes are found in the rows.
+    """
     lower, upper = _ends(x)
     rows = Observations(
         lower,
@@ -157,6 +169,11 @@ def observe(x: Any, *, counts: Any = None, side: Any = None, side_name: str = "e
         missing |= (lower == -np.inf) & (upper == np.inf)
     if rows.counts is not None:
         check_counts(rows.counts, ~missing)
+    if codes is None:
+        codes = _codes_among(rows, has_chances=side is not None and side_name != "errors")
+        rows = replace(rows, codes=codes)
+    if codes:
+        missing |= (lower == upper) & np.isin(lower, list(codes))
     rows = replace(rows.select(~missing), rows_skipped=int(np.count_nonzero(missing)))
     if rows.counts is not None:
         rows = rows.select(rows.counts > 0)
@@ -173,6 +190,13 @@ def observe(x: Any, *, counts: Any = None, side: Any = None, side_name: str = "e
             ),
         )
     return rows if rows.all_exact else _check_intervals(rows)
+
+
+def _codes_among(rows: Observations, has_chances: bool) -> dict[float, int]:
+    """With `has_chances`, rows have exposures or trials, which may explain a count that stands out."""
+    exact = rows.lower if rows.all_exact else np.where(rows.lower == rows.upper, rows.lower, np.nan)
+    found = missing_codes(exact, rows.counts)
+    return {code: count for code, count in found.items() if code < 0 or not has_chances}
 
 
 def check_counts(counts: Array, has_value: NDArray[np.bool_]) -> None:

@@ -56,10 +56,16 @@ def zero_limit(rows: Observations, rounded: float | None) -> float:
 
 
 def as_recorded(rows: Observations, settings: Mapping[str, Any]) -> Observations:
-    """Lifetimes as a fit with these settings reads them, which leaves none at exactly 0.
+    """The rows as a fit with these settings reads them.
 
-    A value that was `rounded_down` moves to the middle of its step. Otherwise 0 lies below `zero_limit`.
+    A value at the `floor` or the `ceiling` is censored there. No lifetime is left at exactly 0: one that
+    was `rounded_down` moves to the middle of its step, and otherwise 0 lies below `zero_limit`.
     """
+    if "floor" in settings or "ceiling" in settings:
+        is_exact = rows.lower == rows.upper
+        lower = np.where(is_exact & (rows.lower == settings.get("floor", np.nan)), -np.inf, rows.lower)
+        upper = np.where(is_exact & (rows.upper == settings.get("ceiling", np.nan)), np.inf, rows.upper)
+        rows = replace(rows, lower=lower, upper=upper)
     if step := settings.get("rounded_down"):
         shift = step / 2 * (rows.lower == rows.upper)
         lower = rows.lower + shift

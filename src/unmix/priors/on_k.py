@@ -15,8 +15,13 @@ MAX_COMPONENTS = 64
 _OHN_LIN_FAMILIES = ("geometric", "poisson", "binomial", "spike-and-slab")
 _LEAST_COST = 1e-250
 _FORMS = (
-    "poisson:L, geometric:P, binomial:M,P, uniform:M, ohn-lin, ohn-lin:FAMILY,a,A[,KMAX], dp:C or dp:ohn-lin"
+    "poisson:L[,Q], geometric:P, binomial:M,P, uniform:M, ohn-lin, ohn-lin:FAMILY,a,A[,KMAX], dp:C or "
+    "dp:ohn-lin"
 )
+_TAIL_FROM = 7  # components; a Poisson law's geometric tail starts here
+_RATE_FALLS_FROM = 1000  # rows
+_ROWS_PER_NAT = 250  # in the default's tail, a further component costs one nat for every so many rows
+_HEAVIEST_TAIL = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,8 @@ class KPrior:
 
     `KPrior("poisson", (2,))` is `"poisson:2"`. The family `fixed` holds k at one value, and `dp` is a
     Dirichlet process, for which k is the number of clusters among the rows. `falling:Q` is the
-    geometric law with P = 1 - Q, for a Q so small that the subtraction would lose it.
+    geometric law with P = 1 - Q, for a Q so small that the subtraction would lose it. `poisson:L,Q`
+    has a geometric tail: from k = 7 on, P(k + 1) / P(k) is never below Q.
     """
 
     family: str
@@ -37,6 +43,8 @@ class KPrior:
         match self.family, self.parameters:
             case "poisson" | "dp", [rate]:
                 valid, rule = 0 < rate < math.inf, "a positive number"
+            case "poisson", [rate, ratio]:
+                valid, rule = 0 < rate < math.inf and 0 < ratio < 1, "a positive number, then one under 1"
             case "geometric", [p]:
                 valid, rule = 0 < p <= 1, "a probability above 0"
             case "falling", [ratio]:
@@ -69,7 +77,10 @@ class KPrior:
         first = self.parameters[0]
         log_p = np.full(MAX_COMPONENTS + 1, -np.inf)
         if self.family == "poisson":
-            log_p[1:] = (k - 1) * math.log(first) - log_factorial[k - 1]
+            log_ratios = math.log(first) - np.log(k[:-1])
+            if len(self.parameters) == 2:
+                log_ratios[_TAIL_FROM - 1 :] = log_ratios[_TAIL_FROM - 1 :].clip(math.log(self.parameters[1]))
+            log_p[1:] = np.cumsum([0, *log_ratios])
         elif self.family == "geometric" and first < 1:
             log_p[1:] = (k - 1) * math.log1p(-first)
         elif self.family == "falling":
@@ -178,10 +189,23 @@ def parse_k_prior(prior: PriorOnK, n: float) -> KPrior:
     return OhnLinPrior(words[0], *values).at(n) if is_general else KPrior(family, tuple(values))
 
 
+def default_k_prior(n: float) -> KPrior:
+    """The default for `n` rows. docs/defaults.md gives the evidence for it.
+
+    k - 1 is Poisson, and past a thousand rows its rate falls like 1 / n, as in Ohn & Lin (2020). A Poisson
+    law charges log k for the k-th component, which a plain group of ten rows cannot pay. So with few rows
+    the tail is geometric. It is no heavier than those rows need, since a heavy tail also admits spare
+    components.
+    """
+    rate = min(1.0, _RATE_FALLS_FROM / n)
+    tail = round(min(_HEAVIEST_TAIL, math.exp(-n / _ROWS_PER_NAT)), 2)
+    return KPrior("poisson", (rate, tail) if tail > rate / (MAX_COMPONENTS - 1) else (rate,))
+
+
 def choose_k_prior(prior_k: PriorOnK | None, k: int | None, n: float) -> KPrior:
     """The prior that the arguments `prior_k` and `k` ask for, or else the default for `n` rows."""
     if k is None:
-        return KPrior("poisson", (min(1.0, 1000 / n),)) if prior_k is None else parse_k_prior(prior_k, n)
+        return default_k_prior(n) if prior_k is None else parse_k_prior(prior_k, n)
     if prior_k is not None:
         raise ValueError("k fixes the number of components, so prior_k has no meaning. Give one of them.")
     if isinstance(k, bool | str) or not _is_size(float(k)):

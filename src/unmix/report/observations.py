@@ -28,6 +28,13 @@ def observation_sentences(result: Any) -> list[str]:
         sentences.append("Each row's known standard error was added in quadrature to its component's spread.")
     elif rows.side is not None:
         sentences.append(f"The likelihood used each row's own {link.side_name}.")
+    if codes := settings.get("missing_codes"):
+        sentences.append(
+            f"Rows coded {' or '.join(f'{code:.10g}' for code in codes)} were left out as missing."
+        )
+    for name in ("floor", "ceiling"):
+        if name in settings:
+            sentences.append(f"Values at the {name} of {settings[name]:.10g} were treated as censored.")
     if not rows.all_exact:
         sentences.append("Binned or censored rows entered as the probability of their interval.")
     if step := settings.get("rounded"):

@@ -45,7 +45,8 @@ def _one_column(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
     if result.data.side is not None and name not in rows:
         raise ValueError(f"The rows of the fit had {name}. Give those of the new rows with --{name}.")
     if kind_of(result) == "estimate":
-        seen = supported(observe(x, side=rows.get(name), side_name=name), kernel)
+        codes = result.settings.get("missing_codes", ())
+        seen = supported(observe(x, side=rows.get(name), side_name=name, codes=codes), kernel)
         found = membership_columns(result.membership(x, **rows), ~np.isnan(seen.in_place(seen.lower)))
     else:
         found = result.per_row(x, **rows)

@@ -255,17 +255,18 @@ class UnivariateFit(ColumnResult, Fit):
             raise ValueError(f"The fitted rows had {name}. Give those of x too.")
         if given is not None and self.data.side is None and kernel.link == Link.SHIFT:
             raise ValueError("The fitted rows had no errors, so these cannot be told from the spread. Refit.")
-        rows = supported(observe(x, counts=counts, side=given, side_name=name), kernel)
+        codes = self.settings.get("missing_codes", ())
+        rows = supported(observe(x, counts=counts, side=given, side_name=name, codes=codes), kernel)
         if kernel.allows_zero:
             return as_recorded(rows, {"zero_limit": zero_limit(self.data, None)} | self.settings)
         if "error_sigma" not in self.settings:
-            return rows
+            return as_recorded(rows, self.settings)
         errors = standard_errors(rows, self.settings["error_sigma"], self.settings["error_percent"])
         rows.refuse(
             (errors == 0) & (self.mixtures.spread == 0).any(),
             lambda i: "its error is 0, and so is sd. Give it a positive error.",
         )
-        return replace(rows, side=errors)
+        return as_recorded(replace(rows, side=errors), self.settings)
 
     @cached_property
     def _relabelled(self) -> dict[int, Relabelled]:
