@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.polynomial.hermite_e import hermegauss
 from numpy.testing import assert_allclose
 
+import unmix
 from unmix import Mixture, wasserstein
 from unmix.estimators.moments import denoised_moments, hermite_moments
 from unmix.numerics.polynomials import gauss_rule
@@ -111,3 +112,29 @@ def test_the_median_of_batches_is_seeded_and_resists_a_wild_row():
 def test_bad_options_are_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         denoised_moments([1, 2, 4], **{"k": 2, "sd": 1} | options)
+
+
+def two_groups():
+    generator = np.random.default_rng(0)
+    return generator.normal(np.repeat([0.0, 4.0], 100))
+
+
+def test_far_too_many_components_still_find_the_groups():
+    found = unmix.estimate(two_groups(), "dmm", k=15, sd=1)
+    assert unmix.wasserstein(found, ([0.5, 0.5], [0, 4])) < 0.3
+
+
+@pytest.mark.parametrize("sd", [1, None])
+@pytest.mark.parametrize("wild", [-25.0, 100.0, 1e6])
+def test_a_wild_value_that_would_merge_the_groups_is_refused(wild, sd):
+    with pytest.raises(ValueError, match="so far from the rest"):
+        unmix.estimate(np.append(two_groups(), wild), "dmm", k=2, sd=sd)
+
+
+def test_a_wild_value_may_take_a_spare_component():
+    found = unmix.estimate(np.append(two_groups(), 100), "dmm", k=3, sd=1)
+    np.testing.assert_allclose(found.atoms, [0, 4, 100], atol=0.4)
+
+
+def test_equal_values_give_one_atom():
+    assert unmix.estimate([3, 3, 3], "dmm", k=2, sd=1).atoms.tolist() == [3]

@@ -7,7 +7,8 @@ import numpy as np
 
 from unmix.api.chunked import takes_chunks
 from unmix.api.column import Column, read_column
-from unmix.api.estimate_methods import by_likelihood, by_moments, nonparametric, space_for
+from unmix.api.estimate_methods import by_likelihood, nonparametric, space_for
+from unmix.api.estimate_moments import by_moments
 from unmix.api.known import checked_bounds
 from unmix.api.options import taken_by
 from unmix.data.columns import as_columns
@@ -101,7 +102,7 @@ def estimate(
         elif method == "npmle":
             components, fields, notes = nonparametric(cut, space)
         else:
-            components, fields, notes = by_moments(cut, column, bounds, seed, **options)
+            components, fields, notes = by_moments(cut, space, column, bounds, seed, **options)
         log_likelihood = cut.log_likelihood(components, 1e-6) + problem.log_constant
     if not fields["converged"]:
         notes.append("The search stopped before it had converged, so a better mixture may exist.")

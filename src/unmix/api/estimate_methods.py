@@ -7,10 +7,8 @@ import numpy as np
 
 from unmix.api.column import Column
 from unmix.api.priors import choose_prior
-from unmix.data.working import to_working
 from unmix.estimators.cut import Components, Cut
 from unmix.estimators.em import MOST_BY_BIC, most_likely
-from unmix.estimators.moments import denoised_moments
 from unmix.estimators.npmle import PROMISED, npmle
 from unmix.estimators.space import Space, location_limits
 from unmix.families.interface import Link
@@ -21,7 +19,6 @@ from unmix.results.text import counted
 from unmix.results.univariate.mixtures import Mixtures
 
 _RESTARTS = 10
-_FEW_FOR_MOMENTS = 100_000  # rows; with more, a second pass would cost more than it gains
 _LEAST_SEEN = 0.01  # an atom of the NPMLE that is seen less often could take nearly all the weight
 
 Found = tuple[Components, dict[str, Any], list[str]]
@@ -87,47 +84,6 @@ def nonparametric(cut: Cut, space: Space) -> Found:
     components, gradient = npmle(cut, space)
     fields = {"converged": gradient <= 1 + PROMISED, "gradient": gradient}
     return components, fields, _edge_notes(space, components)
-
-
-def by_moments(
-    cut: Cut,
-    column: Column,
-    bounds: tuple[float, float] | None,
-    seed: int,
-    k: int | None = None,
-    **options: int,
-) -> Found:
-    problem, rows, kernel = column.problem, column.rows, column.problem.kernel
-    clashes = {
-        f"the {kernel.name} kernel": kernel.name not in ("normal", "lognormal"),
-        "errors": rows.side is not None,
-        "values that pile up at a limit": bool(column.settings.keys() & {"floor", "ceiling"}),
-        "intervals": not rows.all_exact,
-        "rounded": problem.rounded != 0,
-        "truncated": column.predictor.truncated is not None,
-        "known components or means": bool(column.known) or column.location is not None,
-        "bounds and the lognormal kernel together": bounds is not None and kernel.on_log_scale,
-    }
-    for name, clash in clashes.items():
-        if clash:
-            raise ValueError(f"The method of moments cannot be used with {name}. Use method='em'.")
-    if k is None:
-        raise ValueError("The method of moments needs k, the number of components.")
-    sd = None if column.spread is None else column.spread * problem.unit
-    values = to_working(kernel, rows.lower)
-
-    def matched(**choices: int) -> Components:
-        found = denoised_moments(values, k, sd, counts=rows.counts, bounds=bounds, seed=seed, **choices)
-        location = (found.atoms - problem.centre) / problem.unit
-        return Components(found.weights, location, np.full(found.k, found.sd / problem.unit))
-
-    components = matched(**options)
-    if not options and problem.n <= _FEW_FOR_MOMENTS:
-        # A few rows far from the rest say so little about high moments that matching those can drop them.
-        components = max(components, matched(extra_moments=0), key=lambda c: cut.log_likelihood(c, 1e-3))
-    size = len(components.weight)
-    notes = [f"The moments need only {counted(size, 'component')}."] * (size < k)
-    return components, {"converged": True}, notes
 
 
 def space_for(column: Column, bounds: tuple[float, float] | None, method: str) -> Space:

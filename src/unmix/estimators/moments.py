@@ -61,6 +61,8 @@ def denoised_moments(
     """
     _check_options(k, sd, bounds, extra_moments, batches)
     points, masses = _rows(values, counts)
+    if sd is not None and points.min() == points.max():
+        return MomentEstimate([1.0], points[:1] if bounds is None else points[:1].clip(*bounds), sd)
     center = np.average(points, weights=masses)
     points = points - center
     unit = np.abs(points).max() or 1.0
