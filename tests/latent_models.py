@@ -31,7 +31,7 @@ class TiltedModel:
         builder = PriorBuilder()
         builder.fixed([0.5])
         builder.process(builder.hyper(1.0, 0.7), (builder.hyper(0.2, 0.5), terms))
-        self.prior, self.error = builder.build(), error
+        self.prior, self.error = builder.build(smoothness=2.5), error
 
     def draw_state(self, generator):
         hyper = generator.normal(self.prior.mean, self.prior.sd)

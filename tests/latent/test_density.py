@@ -327,3 +327,31 @@ def test_blas_gets_its_threads_back_after_fits_that_overlap():
         second.join()
         assert meanwhile <= {1}
         assert threads() == before
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flat_data_have_one_mode(seed):
+    fit = unmix.density(np.random.default_rng(seed).random(1000), **QUICK)
+    assert fit.p_modes[1] > 0.5
+    assert len(fit.modes()) == 1
+
+
+def test_bands_cover_a_skewed_density():
+    truth, covered = stats.beta(2, 5), []
+    points = truth.ppf(np.linspace(0.01, 0.99, 50))
+    for seed in range(16):
+        fit = unmix.density(truth.rvs(1000, random_state=seed), ess=50, seed=1, threads=1)
+        lower, upper = fit.band(points)
+        covered.append(np.mean((lower <= truth.pdf(points)) & (truth.pdf(points) <= upper)))
+    assert np.mean(covered) > 0.9 - 2 * stats.sem(covered)
+
+
+@pytest.mark.parametrize(("size", "unequal"), [(100, False), (100, True), (5000, True)])
+def test_rounding_is_seen_beside_errors(size, unequal):
+    generator = np.random.default_rng(0)
+    y = np.round(generator.normal(10, 2, size))
+    fit = unmix.density(y, errors=generator.uniform(0.05, 0.2, size) if unequal else 0.1, **QUICK)
+    points = np.arange(8, 12.1, 0.5)
+    truth = stats.norm.pdf(points, 10, 2)
+    assert np.all(np.abs(fit.pdf(points) - truth) < 2 * np.sqrt(truth / size))  # a histogram's two sds
+    assert "read as rounded, to about 1." in fit.summary()

@@ -46,15 +46,21 @@ def test_errors_and_rounding_are_integrals_of_the_density():
     averages = kernel_table(rounded, model.law, NOISE_LADDER[state[2]]) @ cells.weights[0]
     np.testing.assert_allclose(averages * [0.5, 1], np.diff(cells.cdf(np.array([0, 0.5, 1.5]))[0]))
 
+    for error in (0.03, 0.3):
+        both = rounded._replace(errors=np.full(2, error))
+        chances = kernel_table(both, model.law, NOISE_LADDER[state[2]]) @ cells.weights[0]
+        within = np.diff(stats.norm.cdf([[-0.5], [0.5], [1.5]], mesh, error), axis=0)
+        np.testing.assert_allclose(chances, integrate.simpson(heights * within, x=mesh), rtol=1e-3)
 
-@pytest.mark.parametrize("with_errors", [False, True])
-def test_the_sketch_scores_states_as_the_rows_do(with_errors):
+
+@pytest.mark.parametrize(("with_errors", "digits"), [(False, 16), (True, 16), (True, 0)])
+def test_the_sketch_scores_states_as_the_rows_do(with_errors, digits):
     generator = np.random.default_rng(3)
     errors = generator.uniform(0.1, 0.6, 8000) * with_errors
     values = generator.gamma(3, size=8000) + errors * generator.standard_normal(8000)
-    rows = Rows.of(values, errors=errors)
+    rows = Rows.of(values.round(digits), errors=errors)
     model = tilted.prepare(rows, as_center("normal", UNBOUNDED), UNBOUNDED)
-    whole = tilted.posterior_of(rows, model.law, model.posterior.prior)
+    whole = tilted.posterior_of(rows.anchored(UNBOUNDED), model.law, model.posterior.prior)
     assert len(model.posterior.data.weights) < len(values) / 4
     sds = np.exp(whole.prior.log_variances(model.peak.hyper) / 2)
     points = model.peak.coefficients + np.minimum(sds, 0.01) * generator.standard_normal((6, len(sds)))
@@ -73,6 +79,21 @@ def test_the_sine_series_has_the_squared_exponential_covariance():
     basis = sines(index, 60) * np.exp(builder.build().log_variances(np.log([2.0, 0.08])) / 2)
     expected = 4 * np.exp(-0.5 * (np.subtract.outer(index, index) / 0.08) ** 2)
     np.testing.assert_allclose(basis @ basis.T, expected, atol=1e-4)
+
+
+def test_the_sine_series_has_the_matern_correlation():
+    builder = PriorBuilder()
+    builder.process(builder.hyper(1, 1), (builder.hyper(1, 1), 400))
+    prior, hyper, index = builder.build(smoothness=2.5), np.log([2.0, 0.08]), np.linspace(0.3, 0.7, 9)
+    basis = sines(index, 400) * np.exp(prior.log_variances(hyper) / 2)
+    distance = np.sqrt(6) * np.abs(index - index[0]) / 0.08
+    covariance = basis @ basis[0]
+    expected = (1 + distance + distance**2 / 3) * np.exp(-distance)
+    np.testing.assert_allclose(covariance / covariance[0], expected, atol=1e-4)
+    changes = [
+        prior.log_variances(hyper + step) - prior.log_variances(hyper - step) for step in 1e-6 * np.eye(2)
+    ]
+    np.testing.assert_allclose(prior.slopes(hyper), np.array(changes) / 2e-6, atol=1e-6)
 
 
 def test_the_transposed_solve_matches_numpy(monkeypatch):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.latent.processes import LOG_VARIANCE_FLOOR, Prior
+from unmix.latent.processes import Prior
 from unmix.numerics.arrays import Array
 
 _HYPER_STEP = 0.7  # at most, in units of each hyperparameter's prior standard deviation
@@ -54,7 +54,7 @@ def find_peak(
                 scaled, coefficients, value = trial, trial * sd, trial_value
                 break
         previous = move
-        move, hyper_gain = _scoring_step(prior, hyper, log_variances, scaled, identity - covariance)
+        move, hyper_gain = _scoring_step(prior, hyper, scaled, identity - covariance)
         pace = np.where(move * previous < 0, pace / 2, np.minimum(1.3 * pace, 1))  # damps a zigzag
         move = pace * move * (share > 0.1)
         if gain + hyper_gain * pace.min(initial=1) < tolerance:
@@ -63,12 +63,9 @@ def find_peak(
     return Peak(coefficients, hyper, value - scaled @ scaled / 2 - volume + prior.log_density(hyper))
 
 
-def _scoring_step(
-    prior: Prior, hyper: Array, log_variances: Array, scaled: Array, learned: Array
-) -> tuple[Array, float]:
+def _scoring_step(prior: Prior, hyper: Array, scaled: Array, learned: Array) -> tuple[Array, float]:
     """A Fisher scoring step on the evidence, and the gain that it promises."""
-    slopes = prior.power - 2 * np.exp(2 * hyper)[:, np.newaxis] * prior.decay
-    slopes = slopes * (log_variances > LOG_VARIANCE_FLOOR)
+    slopes = prior.slopes(hyper)
     gradient = slopes @ (scaled**2 - np.diag(learned)) / 2 - (hyper - prior.mean) / prior.sd**2
     information = slopes @ (learned * (learned + np.outer(scaled, scaled))) @ slopes.T / 3
     step = np.linalg.solve(information + np.diag(prior.sd**-2), gradient)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
-from unmix.latent.algebra import add_multiple, copy, dot, solve_transposed
+from unmix.latent.algebra import add_multiple, copy, dot, fill, solve_transposed
 from unmix.latent.likelihoods import Data, score
 from unmix.latent.processes import LOG_VARIANCE_FLOOR, Prior
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
 from unmix.numerics.triangular import assign, cholesky, log_determinant, solve
-from unmix.numerics.vectormath import vexp
+from unmix.numerics.vectormath import vexp, vlog
 
 MAX_LEAPS = 64
 _LOGISTIC_SCALE = 0.7
@@ -47,16 +47,21 @@ class Tuning(NamedTuple):
 def _factor(prior: Prior, tuning: Tuning, state: Array, lower: Array) -> None:
     """Set the precisions, the Cholesky factor, and the terms of the posterior that they alone decide."""
     precision, hyper = state[PRECISION], state[HYPER]
+    fall = state[FORCE]
     copy(precision, prior.base)
+    fill(fall, 0.0)
     assign(lower, 1.0, tuning.information)
     volume = 0.0
     for h in range(len(prior.mean)):
         square = math.exp(2 * hyper[h])
         for i in range(len(precision)):
-            precision[i] += hyper[h] * prior.power[h, i] - square * prior.decay[h, i]
+            precision[i] += hyper[h] * prior.power[h, i]
+            fall[i] += square * prior.decay[h, i]
         volume -= 0.5 * ((hyper[h] - prior.mean[h]) / prior.sd[h]) ** 2
     for i in range(len(precision)):
-        log_variance = max(precision[i], LOG_VARIANCE_FLOOR)
+        if prior.tail > 0:
+            fall[i] = vlog(1 + prior.tail * fall[i]) / prior.tail
+        log_variance = max(precision[i] - fall[i], LOG_VARIANCE_FLOOR)
         precision[i] = vexp(-log_variance)
         volume -= 0.5 * log_variance
         lower[i, i] += precision[i]

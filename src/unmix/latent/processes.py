@@ -1,8 +1,8 @@
-"""Squared-exponential Gaussian processes as sine series with independent normal coefficients.
+"""Stationary Gaussian processes as sine series with independent normal coefficients.
 
 A process on [0, 1] is expanded in the sines that vanish just outside that interval. The variance of each
 coefficient is then the kernel's spectral density at the sine's frequency, so the amplitude and the length
-scale change the prior and leave the basis alone.
+scale change the prior and leave the basis alone (Solin & Sarkka 2020).
 """
 
 import math
@@ -31,7 +31,10 @@ def sines(index: Array, terms: int) -> Array:
 class Prior(NamedTuple):
     """Independent centred normal coefficients, whose variances depend on normal hyperparameters h:
 
-    log variance = base + h @ power - exp(2 h) @ decay.
+    log variance = base + h @ power - log(1 + tail * exp(2 h) @ decay) / tail.
+
+    That is the spectrum of a Matern process of smoothness 1 / tail - 1 / 2. As `tail` goes to 0 it becomes
+    that of a squared-exponential one.
     """
 
     base: Array
@@ -39,9 +42,18 @@ class Prior(NamedTuple):
     decay: Array
     mean: Array
     sd: Array
+    tail: float
 
     def log_variances(self, hyper: Array) -> Array:
-        return np.maximum(self.base + hyper @ self.power - np.exp(2 * hyper) @ self.decay, LOG_VARIANCE_FLOOR)
+        fall = np.exp(2 * hyper) @ self.decay
+        fall = np.log1p(self.tail * fall) / self.tail if self.tail else fall
+        return np.maximum(self.base + hyper @ self.power - fall, LOG_VARIANCE_FLOOR)
+
+    def slopes(self, hyper: Array) -> Array:
+        """Hyperparameters x coefficients: the derivatives of `log_variances`."""
+        falls = np.exp(2 * hyper)[:, np.newaxis] * self.decay
+        slopes = self.power - 2 * falls / (1 + self.tail * falls.sum(axis=0))
+        return slopes * (self.log_variances(hyper) > LOG_VARIANCE_FLOOR)
 
     def log_density(self, hyper: Array) -> float:
         """Of the hyperparameters, up to a constant."""
@@ -78,10 +90,11 @@ class PriorBuilder:
             if length is not None:
                 self._entries.append((length, block, 1.0, frequencies(terms)[orders] ** 2 / 2))
 
-    def build(self) -> Prior:
+    def build(self, smoothness: float = math.inf) -> Prior:
+        """`smoothness` is Matern's nu, for every process."""
         power, decay = np.zeros((2, len(self._laws), len(self._base)))
         for position, block, exponent, rate in self._entries:
             power[position, block] += exponent
             decay[position, block] += rate
         mean, sd = np.array(self._laws).reshape(-1, 2).T.copy()
-        return Prior(np.array(self._base), power, decay, mean, sd)
+        return Prior(np.array(self._base), power, decay, mean, sd, 1 / (smoothness + 0.5))

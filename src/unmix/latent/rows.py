@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.data.rounding import rounding_cells
+from unmix.data.rounding import rounding_cells, tally
 from unmix.data.sketch import Sketch, Stratum
 from unmix.latent.centers import Bounds
 from unmix.numerics.arrays import Array, evenly
@@ -18,7 +18,7 @@ _EXACT_ROWS_WITH_ERRORS = 1500
 
 
 class Rows(NamedTuple):
-    """Weighted values in order. A row is exact, or has a normal error, or was rounded by up to `reach`."""
+    """Weighted values in order. A row may have a normal error, and may have been rounded by up to `reach`."""
 
     values: Array
     weights: Array
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
         if errors is not None and errors.any():
             order = np.lexsort((errors, values))
             weights = np.ones(len(values)) if counts is None else counts[order]
-            return cls(values[order], weights, errors[order], np.zeros(len(values)))
+            return cls(values[order], weights, errors[order], np.zeros(len(values)))._read_as_rounded()
         if counts is None:
             distinct, tallies = np.unique(values, return_counts=True)
             weights = tallies.astype(float)
@@ -46,6 +46,19 @@ class Rows(NamedTuple):
             reach[tied] = np.minimum(np.minimum(gaps[tied], gaps[tied + 1]), np.median(gaps[1:-1])) / 2
         return cls(distinct, weights, np.zeros(len(distinct)), reach)
 
+    def _read_as_rounded(self) -> "Rows":
+        """Errors keep a few ties harmless. If most values are tied, they were rounded after their errors."""
+        distinct, totals = tally(self.values, self.weights)
+        if (cells := rounding_cells(distinct, totals)) is None or len(distinct) == 2:
+            return self
+        reach = np.minimum(distinct - cells.lower, cells.upper - distinct)
+        return self._replace(reach=reach[np.searchsorted(distinct, self.values)])._merged()
+
+    def _merged(self) -> "Rows":
+        """With each run of equal rows as one."""
+        starts = np.flatnonzero(np.append(True, (np.diff(self.values) != 0) | (np.diff(self.errors) != 0)))
+        return self.take(starts)._replace(weights=np.add.reduceat(self.weights, starts))
+
     @classmethod
     def joined(cls, parts: list["Rows"]) -> "Rows":
         """End to end, which need not be in order."""
@@ -55,25 +68,31 @@ class Rows(NamedTuple):
         return Rows(*(part[chosen] for part in self))
 
     def quantiles(self, shares: Array) -> Array:
-        """With each rounded row spread over its interval."""
+        """At increasing shares, with each rounded row spread over its interval."""
         ends = np.cumsum(self.weights)
         wanted = shares * ends[-1]
         row = np.minimum(np.searchsorted(ends, wanted), len(ends) - 1)
-        return self.values[row] + self.reach[row] * (1 - 2 * (ends[row] - wanted) / self.weights[row])
+        return np.sort(
+            self.values[row] + self.reach[row] * (1 - 2 * (ends[row] - wanted) / self.weights[row])
+        )
 
     def anchored(self, walls: Bounds) -> "Rows":
         """With a few of each rounded value's rows spread evenly over its interval, as if exact.
 
         Otherwise nothing would tell apart the densities that differ only within intervals, however wild.
         """
-        heavy = self.take((self.reach > 0) & (self.weights >= _ANCHOR_ROWS))
-        if not 0 < len(heavy.values) <= _MOST_ANCHORED:
+        _, first, which = np.unique(self.values, return_index=True, return_inverse=True)
+        totals, distinct = np.bincount(which, self.weights), self.take(first)
+        is_heavy = (distinct.reach > 0) & (totals >= _ANCHOR_ROWS)
+        if not 0 < is_heavy.sum() <= _MOST_ANCHORED:
             return self
-        lent = np.minimum(_ANCHOR_ROWS, self.weights / 10) * np.isin(self.values, heavy.values)
+        lent, heavy = np.minimum(_ANCHOR_ROWS, totals / 10) * is_heavy, distinct.take(is_heavy)
+        errors = np.bincount(which, self.weights * self.errors)[is_heavy] / totals[is_heavy]
         lower, upper = (np.clip(heavy.values + side * heavy.reach, *walls) for side in (-1, 1))
         points = np.linspace(lower, upper, 9)[1::2].ravel()
-        anchors = Rows(points, np.tile(lent[lent > 0] / 4, 4), 0 * points, 0 * points)
-        return Rows.joined([self._replace(weights=self.weights - lent), anchors])
+        anchors = Rows(points, np.tile(lent[is_heavy] / 4, 4), np.tile(errors, 4), 0 * points)
+        kept = 1 - lent / np.maximum(totals, _ANCHOR_ROWS)
+        return Rows.joined([self._replace(weights=self.weights * kept[which]), anchors])
 
     def thinned(self, most: int) -> "Rows":
         """A rough stand-in: the middle rows of runs that shorten towards the tails, where each row counts."""
@@ -101,8 +120,13 @@ class Rows(NamedTuple):
         coarse = np.zeros(len(index), bool)
         rounded = np.flatnonzero(self.reach)
         coarse[rounded] = forward(self.values[rounded] + self.reach[rounded]) - index[rounded] > 0.005
-        parts = [self.take(coarse)]
+        parts = [self.take(coarse & (not with_errors))]
         finest = np.max(np.diff(index) / np.maximum(np.diff(self.values), 1e-300)) if with_errors else 1.0
+        for error, group, shares in _error_levels(self.errors, coarse & with_errors, 1e-2 / finest):
+            level = self.take(group)
+            parts.append(
+                Rows(level.values, level.weights * shares, 0 * level.errors + error, level.reach)._merged()
+            )
         for error, group, shares in _error_levels(self.errors, ~coarse, 1e-2 / finest):
             stratum = Stratum(index[group], self.weights[group] * shares)
             nodes, weights = Sketch([stratum]).nodes(1 + blur * error)
@@ -121,8 +145,8 @@ def _error_levels(errors: Array, wanted: Any, least: float) -> Iterator[tuple[fl
         return
     places = np.log(np.maximum(errors / least, 1)) / np.log(_ERROR_RATIO)
     nearest = np.round(places)
-    for level in np.unique(np.unique(nearest)[:, np.newaxis] + [-1, 0, 1]):
-        group = np.flatnonzero(np.abs(nearest - level) <= 1)
+    for level in np.unique(np.unique(nearest[wanted])[:, np.newaxis] + [-1, 0, 1]):
+        group = np.flatnonzero(wanted & (np.abs(nearest - level) <= 1))
         offsets, side = places[group] - nearest[group], level - nearest[group]
         yield (
             least * _ERROR_RATIO**level,

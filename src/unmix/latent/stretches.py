@@ -21,6 +21,9 @@ _PILOT_TERMS = 40
 _PILOT_CELLS = 112
 _FOCUS_COST = 4.0  # nats of evidence that a change of warp must gain, being the best of some twenty tried
 _MOST_FOCI = 10
+_AMPLITUDE = (1.0, 2.0)  # the median of its lognormal prior, and the sd of its log
+_LENGTH_SCALE = (0.15, 0.8)  # the same, as a share of the warped range
+_SMOOTHNESS = 2.5  # Matern's nu. A squared-exponential process gives bands that are too narrow
 _SHARES = np.linspace(0, 1, 257)
 
 
@@ -72,10 +75,11 @@ def fit_stretch(rows: Rows, center: Center, walls: Bounds) -> Stretch:
         law = TiltedLaw(atoms, spacings, offset, basis, np.empty((3, 0)), np.array(walls))
         return warp, quick_fit(pilot, law, prior, np.log([2.0, 0.05]))
 
-    broad, candidates = _foci(pilot, setting)
+    broad, candidates, ends = _foci(pilot, setting)
     pilot = pilot.anchored(walls)
     warp, peak = attempt([broad])
     options = [[broad, focus] for focus in candidates] + [[focus] for focus in candidates]
+    options += [[broad, *pair] for pair in ends]  # between two cliffs, a focus on one alone gains little
     while options and len(warp.foci) < _MOST_FOCI:
         tried = sorted(map(attempt, options), key=lambda pair: -pair[1].log_evidence)
         if not tried[0][1].log_evidence > peak.log_evidence + _FOCUS_COST:
@@ -97,8 +101,10 @@ def cells_of(warp: Warp, center: Center, cells: int) -> tuple[Array, Array, Arra
 def tilted_prior(fixed_sds: list[float], terms: int, stretches: int = 1) -> Prior:
     prior = PriorBuilder()
     prior.fixed(fixed_sds)
-    prior.process(prior.hyper(1.0, 2.0), (prior.hyper(0.15 / stretches, 0.8), terms))
-    return prior.build()
+    prior.process(
+        prior.hyper(*_AMPLITUDE), (prior.hyper(_LENGTH_SCALE[0] / stretches, _LENGTH_SCALE[1]), terms)
+    )
+    return prior.build(_SMOOTHNESS)
 
 
 def _setting(rows: Rows, center: Center, walls: Bounds) -> _Setting:
@@ -113,8 +119,8 @@ def _setting(rows: Rows, center: Center, walls: Bounds) -> _Setting:
     return _Setting(center.fitted(sample), walls, count, quantiles, (ends[0], ends[1]), step)
 
 
-def _foci(pilot: Rows, setting: _Setting) -> tuple[Focus, list[Focus]]:
-    """A focus on the bulk; and others on the densest stretches at several sizes, and on the two ends."""
+def _foci(pilot: Rows, setting: _Setting) -> tuple[Focus, list[Focus], list[tuple[Focus, ...]]]:
+    """A focus on the bulk, others on the densest parts and on the ends, and those on the ends in pairs."""
     quantiles, (least, most) = setting.quantiles, setting.span
     finest = max(1e-11 * (most - least), 1e3 * np.spacing(max(abs(least), abs(most))))
     finest = max(finest, 2 * setting.step, 0.2 * np.quantile(pilot.errors, 0.1))
@@ -136,7 +142,8 @@ def _foci(pilot: Rows, setting: _Setting) -> tuple[Focus, list[Focus]]:
             low, high = pilot.values[np.searchsorted(ends, [share, 1 - share])]
             found += [(least, low - least), (most, most - high)]
     foci = [(float(place), float(max(width, finest))) for place, width in [broad, *found] if width > 0]
-    return foci[0], list(dict.fromkeys(foci[1:]))
+    lows, highs = ([focus for focus in foci[1:] if focus[0] == end] for end in (least, most))
+    return foci[0], list(dict.fromkeys(foci[1:])), list(dict.fromkeys(zip(lows, highs, strict=False)))
 
 
 def _warp(foci: list[Focus], setting: _Setting) -> Warp:

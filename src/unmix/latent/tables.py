@@ -3,37 +3,61 @@
 import math
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss
 
 from unmix.latent.cells import images, mass_within, normal_mass
+from unmix.latent.centers import Bounds
 from unmix.latent.laplace import Peak, find_peak
 from unmix.latent.laws import NOISE_LADDER, TiltedLaw
 from unmix.latent.processes import Prior
 from unmix.latent.rows import Rows
 from unmix.numerics.arrays import Array
 
+_NODES = 24  # across a rounding interval
+
 
 def kernel_table(rows: Rows, law: TiltedLaw, width: float) -> Array:
     """Rows x cells: each row's density under each cell, averaged over its interval if it was rounded."""
     walls, sds = (law.walls[0], law.walls[1]), width * law.spacings
     values, errors = rows.values[:, np.newaxis], rows.errors[:, np.newaxis]
-    blurred = rows.errors > 0
     rounded = rows.reach > 1e-6 * sds.min()
-    lower, upper = (
-        np.clip(values[rounded] + sign * rows.reach[rounded, np.newaxis], *walls) for sign in (-1, 1)
-    )
-    totals = np.hypot(sds, errors) if blurred.any() else sds
-    kernel = np.zeros((len(values), len(sds)))
+    lower, upper = (values[rounded] + sign * rows.reach[rounded, np.newaxis] for sign in (-1, 1))
+    lower, upper = (np.where(errors[rounded] > 0, end, np.clip(end, *walls)) for end in (lower, upper))
+    totals = np.hypot(sds, errors) if errors.any() else np.broadcast_to(sds, (len(values), len(sds)))
+    may_cross = (rows.errors > 0) & np.isfinite(walls).any()
+    kernel = np.zeros(totals.shape)
     for atoms in images(law.atoms, walls):
         part = np.exp(np.maximum(-0.5 * ((values - atoms) / totals) ** 2, -600)) / (
             totals * math.sqrt(2 * math.pi)
         )
-        if blurred.any() and np.isfinite(walls).any():  # the true value lies between the walls
-            truth = (atoms + (values - atoms) * (sds / totals) ** 2)[blurred]
-            doubt = (sds * errors / totals)[blurred]
-            part[blurred] *= normal_mass((walls[0] - truth) / doubt, (walls[1] - truth) / doubt)
-        part[rounded] = normal_mass((lower - atoms) / sds, (upper - atoms) / sds) / (upper - lower)
+        part[rounded] = normal_mass((lower - atoms) / totals[rounded], (upper - atoms) / totals[rounded])
+        part[rounded] /= upper - lower
+        if may_cross.any():
+            part[may_cross] *= _truth_within(rows.take(may_cross), atoms, sds, walls)
         kernel += part
     return kernel / mass_within(law.atoms, sds, walls)
+
+
+def _truth_within(rows: Rows, atoms: Array, sds: Array, walls: Bounds) -> Array:
+    """Rows x cells: the chance that the true value lies between the walls, given the row and its cell.
+
+    For a rounded row that is averaged over the value before rounding, where the cell puts its mass.
+    """
+    values, errors, reach = (part[:, np.newaxis] for part in (rows.values, rows.errors, rows.reach))
+    totals = np.hypot(sds, errors)
+    nearest = np.clip(atoms, values - reach, values + reach)
+    start, stop = (
+        np.maximum(values - reach, nearest - 5 * totals),
+        np.minimum(values + reach, nearest + 5 * totals),
+    )
+    chance, mass = np.zeros((2, *totals.shape))
+    for node, weight in zip(*leggauss(_NODES if reach.any() else 1), strict=True):
+        gaps = start + (stop - start) * (node + 1) / 2 - atoms
+        weight = weight * np.exp(np.maximum(((nearest - atoms) ** 2 - gaps**2) / (2 * totals**2), -600))
+        truth, doubt = atoms + gaps * (sds / totals) ** 2, sds * errors / totals
+        chance += weight * normal_mass((walls[0] - truth) / doubt, (walls[1] - truth) / doubt)
+        mass += weight
+    return chance / mass
 
 
 def quick_fit(rows: Rows, law: TiltedLaw, prior: Prior, hyper: Array) -> Peak:

@@ -17,14 +17,13 @@ from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.interpolation import interpolated
 from unmix.results.fit import shares
 from unmix.results.latent.figures import as_dict, medians, over_draws
-from unmix.results.latent.modes import count_modes, modes_of
+from unmix.results.latent.modes import MODE_DRAWS, find_modes
 from unmix.results.latent.pairing import paired, read_given
 from unmix.results.latent.summary import summarise
 from unmix.results.result import Band, Draws, Parts, Result
 from unmix.samplers.diagnostics import Diagnostics
 
 _LAWS = {law.__name__: law for law in (TiltedLaw, AdditiveLaw, ConditionalLaw)}
-_MODE_DRAWS = 400
 
 _QUANTITIES: dict[str, Callable[[Cells, Array], Array]] = {
     "pdf": lambda cells, at: np.exp(cells.logpdf(at)),
@@ -154,11 +153,11 @@ class Density(Result):
 
     def p_modes_for(self, given: Any) -> dict[int, float]:
         """`p_modes` at one row of predictors."""
-        return shares(count_modes(self.cells(given, _MODE_DRAWS)))
+        return shares(find_modes(self.cells(given, MODE_DRAWS)).counts)
 
     def modes(self, given: Any = None) -> Array:
         """Where the predictive density peaks."""
-        return modes_of(self.cells(given, _MODE_DRAWS))
+        return find_modes(self.cells(given, MODE_DRAWS)).places
 
     def cells(self, given: Any = None, most: int | None = None) -> Cells:
         """At one row of predictors, a mixture of narrow cells for each of at most `most` draws."""

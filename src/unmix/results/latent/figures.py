@@ -6,8 +6,8 @@ import numpy as np
 
 from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
-from unmix.results.fit import text_keys
-from unmix.results.latent.modes import modes_of
+from unmix.results.fit import shares, text_keys
+from unmix.results.latent.modes import MODE_DRAWS, find_modes
 from unmix.results.result import Draws
 
 if TYPE_CHECKING:
@@ -67,12 +67,13 @@ def _law(density: "Density", given: Array | None) -> dict[str, Any]:
     cells, ends = density.cells(given, 400 if given is None else 240), interval_ends(0.9)
     intervals = over_draws(cells.quantile(_SHARES), ends).T.tolist()
     quantiles = zip(_SHARES.tolist(), density.quantile(_SHARES, given).tolist(), intervals, strict=True)
+    modes = find_modes(density.cells(given, MODE_DRAWS))
     return {
         "mean": density.mean(given).item(),
         "mean_interval": over_draws(cells.mean(), ends).tolist(),
         "quantiles": [{"p": p, "value": value, "interval": interval} for p, value, interval in quantiles],
-        "p_modes": text_keys(density.p_modes if given is None else density.p_modes_for(given)),
-        "modes": modes_of(cells).tolist(),
+        "p_modes": text_keys(shares(modes.counts)),
+        "modes": modes.places.tolist(),
     }
 
 

@@ -1,6 +1,12 @@
-"""The modes of latent densities, leaving out ripples and single stray rows."""
+"""The modes of latent densities, leaving out ripples and single stray rows.
+
+Every draw of a flat density has hills, in places that differ from draw to draw. So a low hill is a mode only
+if its rise stands out from the posterior's doubt about that rise, as in SiZer (Chaudhuri & Marron 1999).
+Rises are measured in the square root of the density, whose doubt depends little on its height.
+"""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,21 +16,33 @@ from unmix.numerics.arrays import Array, evenly
 
 LEAST_MASS = 0.01  # between the dips on either side
 LEAST_RISE = 1.02  # of the peak over the higher dip
+PLAIN_RISE = 2.0  # a hill that rises less than this must also rise by
+LEAST_RISE_IN_SDS = 2.0  # this many of the rise's posterior standard deviations
+MODE_DRAWS = 400
 _POINTS = 400
 
 
-def count_modes(cells: Cells) -> NDArray[np.intp]:
-    """One count for each mixture."""
-    mesh = _mesh(cells)
-    return np.array(
-        [len(_peaks(*pair)) for pair in zip(np.exp(cells.logpdf(mesh)), _masses(cells, mesh), strict=True)]
-    )
+class Modes(NamedTuple):
+    """The number of modes in each mixture, and where the mixtures' average has its own."""
+
+    counts: NDArray[np.intp]
+    places: Array
 
 
-def modes_of(cells: Cells) -> Array:
-    """The modes of the mixtures' average."""
+def find_modes(cells: Cells) -> Modes:
     mesh = _mesh(cells)
-    return mesh[_peaks(np.exp(cells.logpdf(mesh)).mean(axis=0), _masses(cells, mesh).mean(axis=0))]
+    heights, masses = np.exp(cells.logpdf(mesh)), _masses(cells, mesh)
+    doubt = _sd_of_rises(heights)
+    counts = np.array([len(_peaks(*pair, doubt)) for pair in zip(heights, masses, strict=True)])
+    likeliest = int(np.bincount(counts).argmax())
+    return Modes(counts, mesh[_peaks(heights.mean(axis=0), masses.mean(axis=0), doubt, likeliest)])
+
+
+def _sd_of_rises(heights: Array) -> Array:
+    """Points x points: the sd, over the mixtures, of the difference between the density's square roots."""
+    covariance = np.atleast_2d(np.cov(np.sqrt(heights).T, bias=True))
+    variances = np.diag(covariance)
+    return np.sqrt(np.maximum(np.add.outer(variances, variances) - 2 * covariance, 0))
 
 
 def _masses(cells: Cells, mesh: Array) -> Array:
@@ -44,16 +62,25 @@ def _mesh(cells: Cells) -> Array:
     return cells.link.back(np.unique(np.clip(places, *cells.walls)))
 
 
-def _peaks(heights: Array, masses: Array) -> list[int]:
-    """Peaks that fail a test are merged, lowest first, into the neighbour behind their higher dip."""
+def _peaks(heights: Array, masses: Array, doubt: Array, count: int | None = None) -> list[int]:
+    """Peaks that fail a test are merged, lowest first, into the neighbour behind their higher dip.
+
+    Given a `count`, the peaks that are most in doubt are merged until only so many are left.
+    """
     padded = np.concatenate([[-1.0], heights, [-1.0]])
     peaks = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:])).tolist()
     while len(peaks) > 1:
         dips = [start + int(heights[start:stop].argmin()) for start, stop in pairwise(peaks)]
-        floors = np.array([0, *heights[dips], 0])
-        shallow = heights[peaks] < LEAST_RISE * np.maximum(floors[:-1], floors[1:])
-        failed = np.flatnonzero(shallow | (np.diff([0, *masses[dips], 1]) < LEAST_MASS))
-        if not len(failed):
+        left, right = np.array([dips[0], *dips]), np.array([*dips, dips[-1]])
+        higher_dips = np.where(heights[left] > heights[right], left, right)
+        tops, floors = heights[peaks], heights[higher_dips]
+        failed = (tops < LEAST_RISE * floors) | (np.diff([0, *masses[dips], 1]) < LEAST_MASS)
+        rises = (np.sqrt(tops) - np.sqrt(floors)) / (doubt[peaks, higher_dips] + 1e-100)
+        if not failed.any() and count is None:
+            failed = (rises < LEAST_RISE_IN_SDS) & (tops < PLAIN_RISE * floors)
+        elif not failed.any() and count is not None and len(peaks) > count:
+            failed = rises == rises.min()
+        if not failed.any():
             break
-        del peaks[failed[np.argmin(heights[peaks][failed])]]
+        del peaks[int(np.argmin(np.where(failed, tops, np.inf)))]
     return peaks
