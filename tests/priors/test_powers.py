@@ -57,7 +57,7 @@ def test_two_skewed_groups_are_called_two_groups(skewed):
     assert fit.k > 2
     assert "in 2 well-separated groups (>0.99) with 2 modes" in fit.summary()
     assert "The data fall into 2 groups." in fit.summary()
-    assert sum(c.weight for c in fit.components if c.group == 1) == pytest.approx(0.4, abs=0.01)
+    assert sum(c.weight for c in fit.components if c.group == 2) == pytest.approx(0.4, abs=0.01)
 
 
 def test_coarsening_stops_k_from_growing(skewed):

@@ -12,9 +12,10 @@ from unmix.api.univariate import fit_column
 from unmix.data.columns import as_columns
 from unmix.data.observations import Intervals
 from unmix.families.interface import Kernel
+from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import PriorOnK
-from unmix.results.fit import Fit
+from unmix.results.fit import LEVEL, Fit
 from unmix.samplers.driver import Run
 
 _DONE_ANYWAY = {"kernel": "normal", "sampler": "allocation", "alpha": 1}  # with several columns
@@ -48,6 +49,7 @@ def fit(
     alpha: float | None = None,
     coarsen: float | None = None,
     sampler: str | None = None,
+    level: float = LEVEL,
     ess: float = 1000,
     seed: int | None = None,
     effort: float = 1.0,
@@ -81,19 +83,21 @@ def fit(
     alpha : a power on the likelihood, from 0 to 1.
     coarsen : a number of rows c, which sets that power to c / (c + n).
     sampler : "marginal" or "allocation", which check each other. By default the faster one is used.
+    level : the probability within the intervals that are printed, saved and drawn.
     ess : the effective draws to reach.
     seed : the same seed gives the same result, on any number of `threads`.
     effort : multiplies the work allowed before the run gives up.
     progress : whether a long run reports on standard error.
     """
-    options = {name: value for name, value in locals().items() if name != "x"}
+    options = {name: value for name, value in locals().items() if name not in ("x", "level")}
+    interval_ends(level)
     run = Run(**taken_by(Run, options))
     names = None
     if not isinstance(x, Intervals):
         x, names = as_columns(x)
     if isinstance(x, Intervals) or x.shape[1] == 1:
-        return _one_column(x, names or (), run, options)
-    return _several_columns(x, names, run, options)
+        return _one_column(x, names or (), run, options).with_level(level)
+    return _several_columns(x, names, run, options).with_level(level)
 
 
 def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any]) -> Fit:

@@ -6,7 +6,7 @@ from unmix.command.groups import with_groups
 from unmix.command.output import OutputOptions
 from unmix.command.priors import PriorOptions
 from unmix.command.rows import RowOptions
-from unmix.command.shared import FileOptions, RunOptions
+from unmix.command.shared import FileOptions, Level, RunOptions
 from unmix.command.spreading import Files, SpreadOptions
 
 
@@ -20,10 +20,12 @@ def fit(
     per_row: RowOptions,
     run: RunOptions,
     reader: FileOptions,
+    level: Level = None,
 ) -> None:
     """How many components the data hold, with probabilities, and what each one is."""
     with spread.open(files, reader, data.wanted, output, per_row) as table:
         arguments = data.arguments(table) | vars(priors) | vars(run)
+        arguments |= {} if level is None else {"level": level}
         if spread.by:
             return spread.each_group(unmix.fit, arguments, table, output)
         copied = per_row.copied(table, arguments, data.wanted)

@@ -8,7 +8,7 @@ import typer
 import unmix
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions, check_outputs
-from unmix.command.shared import Exposure, File, FileOptions, Lower, Trials, Upper
+from unmix.command.shared import Exposure, File, FileOptions, Level, Lower, Trials, Upper
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
@@ -17,10 +17,13 @@ Saved = Annotated[str, typer.Argument(metavar="SAVED", help="A result that --out
 
 
 @with_groups
-def show(saved: Saved, output: OutputOptions) -> None:
+def show(saved: Saved, output: OutputOptions, level: Level = None) -> None:
     """Print a saved result again, draw it, or write its report."""
     output.check(saved)
-    output.deliver(unmix.load(saved))
+    result: Any = unmix.load(saved)
+    if level is not None and not hasattr(result, "with_level"):
+        raise ValueError("--level applies only to the result of fit. Leave it out.")
+    output.deliver(result if level is None else result.with_level(level))
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,9 @@ Lower = Annotated[str | None, option("--lower", "COL", "The lower end of each ro
 Upper = Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")]
 Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs."), Cells.NUMBERS]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Level = Annotated[
+    float | None, option("--level", "P", "The probability within each interval, 0.9 by default.")
+]
 Seed = Annotated[int | None, option("--seed", "N", "The same seed gives the same result.")]
 Ess = Annotated[int, option("--ess", "N", "Effective draws to reach.")]
 

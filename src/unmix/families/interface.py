@@ -113,8 +113,12 @@ class Kernel:
     def density_address(self) -> int:
         return _over_rows(type(self).log_density, type(self).prepare).address
 
+    @property
+    def has_cdf(self) -> bool:
+        return type(self).log_odds is not Kernel.log_odds
+
     def odds_address(self) -> int:
-        if type(self).log_odds is Kernel.log_odds:
+        if not self.has_cdf:
             raise ValueError(f"The {self.name} kernel needs a log_odds function for intervals and the cdf.")
         return _over_rows(type(self).log_odds, type(self).prepare).address
 

@@ -133,7 +133,7 @@ def _component(component: Row, columns: list[str] | None) -> Row:
     for name, value in component.items():
         interval = component.get(f"{name}_interval")
         if name == "group":
-            row["separated_group"] = value + 1
+            row["separated_group"] = value
         elif name == "covariance":
             names = columns or range(1, len(value) + 1)
             for (i, one), (j, other) in itertools.combinations(enumerate(names), 2):

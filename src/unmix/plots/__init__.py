@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from unmix.files.atomic import PathLike, write_atomically
 from unmix.plots.picture import Picture
-from unmix.plots.style import FreeFigure, new_axes
+from unmix.plots.style import FreeFigure, new_axes, title
 from unmix.results.kinds import kind_of
 from unmix.results.result import Result
 
@@ -29,6 +29,7 @@ _MODULES = {
     "joint_density": "joint_density",
 }
 _FILE_DPI = 300
+_WARNING = "#C03000"
 
 
 def pictures_of(result: Result) -> dict[str, Picture]:
@@ -50,9 +51,15 @@ def plot(result: Result, kind: str | None, ax: Axes | None, options: dict[str, A
         raise ValueError(
             f"The {kind} figure has no option {unknown[0]}. It has: {', '.join(accepted) or 'none'}."
         )
+    if "level" in accepted and hasattr(result, "level"):
+        options = {"level": result.level} | options
+    diagnostics = getattr(result, "diagnostics", None)
+    warning = diagnostics.verdict + ": do not rely on this." if diagnostics and diagnostics.warning else None
     if ax is None:
         figure = FreeFigure(picture.size, layout="constrained")
         picture.draw(result, figure if picture.has_panels else new_axes(figure), **options)
+        if warning:
+            title(figure, warning, color=_WARNING)
         return figure
     if not isinstance(ax, Axes):
         raise ValueError(f"ax must be one Matplotlib Axes, not a {type(ax).__name__}.")
@@ -60,6 +67,8 @@ def plot(result: Result, kind: str | None, ax: Axes | None, options: dict[str, A
         single = ", ".join(name for name, each in pictures.items() if not each.has_panels)
         raise ValueError(f"The {kind} figure has several panels. Leave out ax, or choose one of: {single}.")
     picture.draw(result, ax, **options)
+    if warning:
+        ax.text(0.02, 0.98, warning, transform=ax.transAxes, va="top", size="small", color=_WARNING)
     return ax.get_figure(root=True)  # type: ignore[return-value]
 
 

@@ -1,7 +1,8 @@
 """One column's data under the density of a mixture and its components."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,28 +16,31 @@ from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 from unmix.plots.histogram import Scale, bulk, draw_histogram
 from unmix.plots.style import band_label, colour, curve_with_band, ink, legend_above, plain
-from unmix.results.univariate.mixtures import Mixtures
+from unmix.results.univariate.column import ColumnResult
+from unmix.results.univariate.matched import Matched
 from unmix.results.univariate.predictive import Predictor
 
 _DRAWS = 1000
 _SIDES = 12
-_MOST_NAMED = 6
+_MOST_NAMED = 16
 _MOST_MARKED = 60  # whole numbers, each with a marker of its own
 
 
 @dataclass(frozen=True)
 class Column:
-    """What a posterior and a point estimate have in common.
-
-    `predictive` are the draws as a new row meets them, and `lined_up` those with the reported k.
-    """
+    """What a posterior and a point estimate have in common. `matched` has the reported components."""
 
     name: str
-    rows: Observations
-    predictor: Predictor
-    draws: Mixtures
-    predictive: Mixtures
-    lined_up: Mixtures
+    result: ColumnResult
+    matched: Matched
+
+    @property
+    def rows(self) -> Observations:
+        return self.result.data
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.result.predictor
 
     @property
     def is_count(self) -> bool:
@@ -60,30 +64,39 @@ class Column:
             and rows.lower.min() == rows.upper.max()
             and not (self.is_count or kernel.on_log_scale)
         ):
-            reach = 4 * math.hypot(np.median(self.lined_up.spread), self.predictor.side)
+            reach = np.ptp(self.matched.around(np.array([0.0, 4.0])), axis=1).max()
             limits = None if log else (rows.lower[0] - reach, rows.lower[0] + reach)
         scale = Scale.around(rows, bool(log), (low, high), limits)
         if self.is_count and limits is None:
             return Scale((math.ceil(scale.limits[0]) - 0.5, math.floor(scale.limits[1]) + 0.5))
         return scale
 
-    def densities(self, mixtures: Mixtures, x: Array, apart: bool = False) -> Array:
-        """Points x mixtures (x components, if `apart`), averaged over the rows' errors or trials."""
-        predictors = [self.predictor]
-        if self.rows.side is not None:
-            sides = np.quantile(
-                working_side(self.predictor.kernel, self.rows),
-                (np.arange(_SIDES) + 0.5) / _SIDES,
-                method="inverted_cdf",
-                weights=self.rows.counts,
-            )
-            predictors = [self.predictor.with_side(side) for side in sides.tolist()]
-        total: Any = 0.0
-        for predictor in dict.fromkeys(predictors):
-            seen = predictor.seen(mixtures)
-            density = np.exp(predictor.logpdf(seen.apart() if apart else seen, x))
-            total = total + density * (predictors.count(predictor) / len(predictors))
-        return np.reshape(total, (len(x), *mixtures.weight.shape[: 1 + apart]))
+    def pdf_draws(self, x: Array, most: int) -> Array:
+        """Points x draws."""
+        name = self.predictor.kernel.link.side_name
+        return self._over_rows(lambda side: self.result.pdf_draws(x, most, **{name: side} if side else {}))
+
+    def component_pdfs(self, x: Array, most: int) -> Array:
+        """Components x points: weight x density."""
+
+        def given(side: float | None) -> Array:
+            predictor = self.predictor.with_side(side) if side else self.predictor
+            return np.exp(replace(self.matched, predictor=predictor).spaced(most).logpdf(x)).mean(axis=1).T
+
+        return self._over_rows(given)
+
+    def _over_rows(self, density: Callable[[float | None], Array]) -> Array:
+        """The mean of a density over the rows' errors, exposures or trials."""
+        if self.rows.side is None:
+            return density(None)
+        sides = np.quantile(
+            working_side(self.predictor.kernel, self.rows),
+            (np.arange(_SIDES) + 0.5) / _SIDES,
+            method="inverted_cdf",
+            weights=self.rows.counts,
+        )
+        sides, repeats = np.unique(np.maximum(sides, 1e-300), return_counts=True)
+        return np.average([density(side) for side in sides.tolist()], axis=0, weights=repeats)
 
 
 def draw_column(
@@ -94,7 +107,7 @@ def draw_column(
     stretch = scale.stretch(x)
     tallest = draw_histogram(ax, column.rows, scale, bins=bins, whole=column.is_count)
     most = _DRAWS if column.rows.side is None else _DRAWS // 4
-    drawn = column.densities(column.predictive.spaced(most), x) * stretch[:, np.newaxis]
+    drawn = column.pdf_draws(x, most) * stretch[:, np.newaxis]
     curve, band = (
         drawn.mean(axis=1),
         None if level is None else np.quantile(drawn, interval_ends(level), axis=1),
@@ -109,9 +122,9 @@ def draw_column(
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     else:
         curve_with_band(ax, x, curve, band, ink(), "fit", band_label(level))
-    weights = column.lined_up.weight.mean(axis=0)
+    weights = column.matched.weight.mean(axis=0)
     if components and len(weights) > 1:
-        parts = column.densities(column.lined_up.spaced(most // 4), x, apart=True).mean(axis=1).T * stretch
+        parts = column.component_pdfs(x, most // 4) * stretch
         for j, (part, weight) in enumerate(zip(parts, weights, strict=True)):
             label = component_label(j, weight) if len(weights) <= _MOST_NAMED else None
             ax.plot(
@@ -135,9 +148,7 @@ def _points(column: Column, scale: Scale) -> Array:
     low, high = scale.limits
     if column.is_count:
         return np.unique(np.round(np.linspace(math.ceil(low), math.floor(high), 300)))
-    location, spread = (np.median(values, axis=0)[:, np.newaxis] for values in column.lined_up[1:])
-    near = location + spread * np.linspace(-4, 4, 33)
-    near = np.exp(np.minimum(near, 700)) if column.predictor.kernel.on_log_scale else near
+    near = column.matched.around(np.linspace(-4, 4, 33))
     with np.errstate(invalid="ignore"):
         near = near[np.ptp(scale.forward(near), axis=1) < np.ptp(scale.forward(scale.limits)) / 8]
     return np.union1d(scale.grid(), near[(near > low) & (near < high)])

@@ -11,7 +11,7 @@ from unmix.results.text import probability
 
 
 def draw_counts(
-    ax: Axes, posterior: dict[int, float], label: str, prior: dict[int, float] | None = None
+    ax: Axes, posterior: dict[int, float], label: str, rough: bool, prior: dict[int, float] | None = None
 ) -> None:
     shown = [count for count, p in posterior.items() if p >= 0.002]
     counts = range(1 if min(shown) < 8 else min(shown) - 2, max(4, max(shown) + 1) + 1)
@@ -26,15 +26,14 @@ def draw_counts(
         legend_above(ax)
         top = max(top, odds[best])
     above = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center", "size": "small"}
-    ax.annotate(plain(probability(heights[best])), (counts[best], top), **above)  # type: ignore[arg-type]
+    ax.annotate(plain(probability(heights[best], rough)), (counts[best], top), **above)  # type: ignore[arg-type]
     ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel=label, ylabel="probability", xlim=(counts[0] - 0.6, counts[-1] + 0.6))
     ax.set_ylim(0, max(ax.get_ylim()[1], 1.12 * top))
 
 
 def draw_k(fit: Fit, ax: Axes) -> None:
-    noun = "clusters" if fit.prior_k.is_dirichlet_process else "components"
-    draw_counts(ax, fit.p_k, f"number of {noun}", fit.prior_p_k)
+    draw_counts(ax, fit.p_k, f"number of {fit.noun}s", not fit.diagnostics.converged, fit.prior_p_k)
 
 
-K = Picture(draw_k, "The probability of each number of components, before and after the data.", (3.8, 3.2))
+K = Picture(draw_k, "The probability of each value of k, before and after the data.", (3.8, 3.2))

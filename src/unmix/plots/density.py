@@ -120,7 +120,7 @@ def _density(
 
 
 def _modes(density: Density, ax: Axes) -> None:
-    draw_counts(ax, density.p_modes, "number of modes")
+    draw_counts(ax, density.p_modes, "number of modes", not density.diagnostics.converged)
 
 
 def _transfer(

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from unmix.plots import radial
 from unmix.plots.column import Column, draw_column
-from unmix.plots.mixing import draw_mixing
+from unmix.plots.mixing import Atoms, draw_mixing
 from unmix.plots.picture import Picture
 from unmix.plots.style import colour
 
@@ -30,7 +30,7 @@ def pictures(estimate: "Estimate") -> dict[str, Picture]:
 
 def _column(estimate: "Estimate") -> Column:
     name = estimate.columns[0] if estimate.columns else "value"
-    return Column(name, estimate.data, estimate.predictor, *[estimate.mixtures] * 3)
+    return Column(name, estimate, estimate.matched())
 
 
 def _density(
@@ -46,7 +46,8 @@ def _density(
 
 
 def _mixing(estimate: "Estimate", ax: Axes, *, cumulative: bool = False, limits: Any = None) -> None:
-    draw_mixing(_column(estimate), ax, cumulative, None, limits)
+    atoms = Atoms(estimate.weights[np.newaxis], estimate.atoms[np.newaxis])
+    draw_mixing(_column(estimate), atoms, atoms, ax, cumulative, None, limits)
 
 
 def _radial(estimate: "Estimate", ax: Axes) -> None:

@@ -1,26 +1,38 @@
 """The mixing measure of one column: where the components lie, and what they weigh."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from unmix.families.interface import Link
 from unmix.numerics.arguments import interval_ends
-from unmix.numerics.arrays import Array
+from unmix.numerics.arrays import Array, evenly
 from unmix.plots.column import Column
 from unmix.plots.histogram import Scale, exact_rows
 from unmix.plots.style import band_label, colour, curve_with_band, dots, ink, legend_above, plain
-from unmix.results.univariate.mixtures import Mixtures
 
 _DRAWS = 600
 
 
-def draw_mixing(column: Column, ax: Axes, cumulative: bool, level: float | None, limits: Any) -> None:
-    draws, lined_up = column.draws.spaced(_DRAWS), column.lined_up
-    name, atoms = _atoms(column, draws)
-    is_held = draws.weight > 0
-    centres, weights = np.median(_atoms(column, lined_up)[1], axis=0), lined_up.weight.mean(axis=0)
+class Atoms(NamedTuple):
+    """Arrays of draws x components: each one's weight, and the parameter that stands for its place."""
+
+    weight: Array
+    place: Array
+
+    def spaced(self, most: int) -> "Atoms":
+        return Atoms(*(array[evenly(len(array), most)] for array in self))
+
+
+def draw_mixing(
+    column: Column, drawn: Atoms, matched: Atoms, ax: Axes, cumulative: bool, level: float | None, limits: Any
+) -> None:
+    """`drawn` has every draw, and `matched` the reported components."""
+    draws, kernel = drawn.spaced(_DRAWS), column.predictor.kernel
+    name = "chance of success" if kernel.link == Link.LOG_ODDS else kernel.location_name
+    atoms, is_held = draws.place, draws.weight > 0
+    centres, weights = np.median(matched.place, axis=0), matched.weight.mean(axis=0)
     if column.is_count:
         top = 1.0 if column.predictor.kernel.link == Link.LOG_ODDS else np.inf
         scale = Scale.around(exact_rows(atoms[is_held], 1e3 * draws.weight[is_held]), False, (0, top), limits)
@@ -40,7 +52,7 @@ def draw_mixing(column: Column, ax: Axes, cumulative: bool, level: float | None,
         curve_with_band(ax, x, below.mean(axis=1), band, colour(0), "fit", band_label(level))
     else:
         if level is not None:
-            _draw_cloud(column, ax, atoms, draws)
+            _draw_cloud(ax, draws, matched.spaced(_DRAWS // 2))
         tints = [colour(j) for j in range(len(weights))]
         ax.vlines(centres, 0, weights, tints, linewidth=1.2)
         ax.scatter(centres, weights, 34, tints, edgecolors=ink(), linewidths=0.8, zorder=3)
@@ -54,21 +66,9 @@ def draw_mixing(column: Column, ax: Axes, cumulative: bool, level: float | None,
             handle.set(alpha=0.8, sizes=[16])  # type: ignore[union-attr]
 
 
-def _draw_cloud(column: Column, ax: Axes, atoms: Array, draws: Mixtures) -> None:
-    """Every component of some draws. Those with the reported k take their components' colours."""
-    k = column.lined_up.weight.shape[1]
-    is_held = draws.weight > 0
-    is_other = is_held & (is_held.sum(axis=1) != k)[:, np.newaxis]
-    same = column.lined_up.spaced(max(1, int(np.sum(~is_other.any(axis=1)))))
-    look = {"s": 5, "alpha": 0.3}
-    tints = [colour(j) for j in range(k)] * len(same.weight)
-    dots(ax, _atoms(column, same)[1].ravel(), same.weight.ravel(), tints, label=f"draws with k = {k}", **look)
-    if is_other.any():
-        dots(ax, atoms[is_other], draws.weight[is_other], "0.5", label="other draws", zorder=0.9, **look)
-
-
-def _atoms(column: Column, mixtures: Mixtures) -> tuple[str, Array]:
-    """The parameter that stands for a component's place, by name and value."""
-    parameters = column.predictor.kernel.describe(mixtures.location, mixtures.spread)
-    name = "median" if "median" in parameters else "mean"
-    return "chance of success" if column.predictor.kernel.link == Link.LOG_ODDS else name, parameters[name]
+def _draw_cloud(ax: Axes, drawn: Atoms, matched: Atoms) -> None:
+    """Every component of some draws, under the reported ones in their colours."""
+    look, (mixtures, k), is_held = {"s": 5, "alpha": 0.3}, matched.weight.shape, drawn.weight > 0
+    tints = [colour(j) for j in range(k)] * mixtures
+    dots(ax, matched.place.ravel(), matched.weight.ravel(), tints, label="as reported", **look)
+    dots(ax, drawn.place[is_held], drawn.weight[is_held], "0.6", label="in all draws", zorder=0.9, **look)

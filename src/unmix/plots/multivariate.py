@@ -1,6 +1,5 @@
 """The figures of a fit to several columns."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,21 +13,21 @@ from unmix.plots.corner import USUAL_COLUMNS, draw_corner, positions, some_rows
 from unmix.plots.counts import K, draw_k
 from unmix.plots.histogram import Scale, draw_histogram, exact_rows
 from unmix.plots.picture import Picture
-from unmix.plots.style import colour, dots, ink, legend, legend_above, plain, side_by_side
+from unmix.plots.style import colour, dots, ink, legend, legend_above, plain, side_by_side, title
 from unmix.plots.traces import TRACES
+from unmix.results.wording import answer
 
 if TYPE_CHECKING:
     from unmix.results.multivariate.fit import MultivariateFit
 
-_MOST_NAMED = 8
+_MOST_NAMED = 16
 _CLOUD = 600
-_TURN = np.linspace(0, 2 * np.pi, 121)
 
 
 def pictures(fit: "MultivariateFit") -> dict[str, Picture]:
     rows = (
-        f"The rows, coloured by their most probable component given k = {fit.k}. Each ellipse holds 90% of "
-        "a component."
+        f"The rows, coloured by their most probable {fit.noun}. Each outline holds "
+        f"{100 * fit.level:g}% of one."
     )
     pairs = f"{rows} The diagonal has each column alone, with the fitted density."
     pairs += f" Only the first {USUAL_COLUMNS} columns are shown." * (len(fit.columns) > USUAL_COLUMNS)
@@ -62,7 +61,7 @@ class _Scene:
         interval_ends(level)
         self.fit, self.k = fit, fit.k if k is None else k
         self.components = fit.components_for(self.k)
-        self.radius = math.sqrt(-2 * math.log1p(-level))
+        self.level = level
         chosen = some_rows(fit.values, fit.counts)
         self.rows = fit.values[chosen]
         errors = None if fit.errors is None else fit.errors[chosen]
@@ -74,10 +73,7 @@ class _Scene:
     def pair(self, ax: Axes, a: int, b: int) -> None:
         dots(ax, self.rows[:, a], self.rows[:, b], self.tints)
         for j, component in enumerate(self.components):
-            sd_a, sd_b = component.sd[a], component.sd[b]
-            lag = math.acos(np.clip(component.covariance[a][b] / sd_a / sd_b, -1, 1))
-            x = component.mean[a] + self.radius * sd_a * np.cos(_TURN)
-            y = component.mean[b] + self.radius * sd_b * np.cos(_TURN - lag)
+            x, y = self.fit.outline(j, [a, b], self.level, self.k).T
             ax.plot(x, y, "--" if component.ambiguous else "-", color=colour(j), lw=1.3, label=self.label(j))
 
     def alone(self, ax: Axes, a: int, small: bool = False) -> None:
@@ -85,9 +81,8 @@ class _Scene:
         x = scale.grid(200)
         draw_histogram(ax, exact_rows(self.fit.values[:, a], self.fit.counts), scale, small=small)
         ax.plot(x, self.fit.pdf(x, columns=[a]), color=ink(), linewidth=1.3, label="fit", zorder=3)
-        for j, component in enumerate(self.components):
-            z = (x - component.mean[a]) / component.sd[a]
-            part = component.weight * np.exp(-(z**2) / 2) / (component.sd[a] * math.sqrt(2 * math.pi))
+        for j in range(self.k):
+            part = np.exp(self.fit.component_logpdf(j, x, [a], self.k))
             ax.plot(x, part, color=colour(j), linewidth=1.1, label=self.label(j))
             ax.fill_between(x, part, facecolor=colour(j), alpha=0.14, linewidth=0)
 
@@ -128,6 +123,7 @@ def _overview(
     fit: "MultivariateFit", figure: Figure, *, columns: Any = None, k: int | None = None, level: float = 0.9
 ) -> None:
     count = len(positions(fit.columns, columns, 2))
+    title(figure, answer(fit))
     if count == 2:
         figure.set_size_inches(8.4, 3.9)
         left, right = side_by_side(figure, 2.2)

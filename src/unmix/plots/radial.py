@@ -56,11 +56,11 @@ def draw_radial(column: Column, ax: Axes) -> None:
     for value, label in ticks:
         ax.plot(*np.transpose([on_arc(value), on_arc(value, 1.018)]), color=ink(), linewidth=0.9)
         ax.text(*on_arc(value, 1.03), label, va="center")  # type: ignore[arg-type]
-    for j, location in enumerate(np.median(column.lined_up.location, axis=0)):
+    for j, location in enumerate(to_working(kernel, column.matched.around(np.zeros(1))[:, 0])):
         if low <= location <= high:
             end_x, end_y = on_arc(location)
             ax.plot([0, float(end_x)], [0, float(end_y)], color=colour(j), linewidth=1.2)
-    labels = column.predictor.membership(column.lined_up.spaced(100), rows).argmax(axis=1)
+    labels = column.matched.spaced(100).membership(rows).argmax(axis=1)
     dots(ax, x[is_shown], y[is_shown], [colour(j) for j in labels[is_shown]], zorder=3)
     if hidden := min(len(column.rows.lower), _MOST_ROWS) - np.count_nonzero(is_shown):
         footnote(ax, f"{counted(int(hidden), 'row')} not shown")

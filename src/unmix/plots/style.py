@@ -104,6 +104,12 @@ def legend_above(ax: Axes) -> None:
     )
 
 
+def title(figure: Figure, text: str, **look: Any) -> None:
+    """A line at the top left, above any that the figure already has."""
+    lines = [plain(text, round(12 * figure.get_figwidth())), *filter(None, [figure.get_suptitle()])]
+    figure.suptitle("\n".join(lines), x=0.01, ha="left", size="medium", weight="bold", **look)
+
+
 def footnote(ax: Axes, text: str) -> None:
     ax.text(1, 1, plain(text), transform=ax.transAxes, ha="right", va="top", size="x-small", color=ink(0.65))
 

@@ -8,20 +8,21 @@ from matplotlib.figure import Figure
 from unmix.plots import radial
 from unmix.plots.column import Column, draw_column
 from unmix.plots.counts import K, draw_k
-from unmix.plots.mixing import draw_mixing
+from unmix.plots.mixing import Atoms, draw_mixing
 from unmix.plots.picture import Picture
-from unmix.plots.style import side_by_side
+from unmix.plots.style import side_by_side, title
 from unmix.plots.traces import TRACES
+from unmix.results.wording import answer
 
 if TYPE_CHECKING:
     from unmix.results.univariate.fit import UnivariateFit
 
 
 def pictures(fit: "UnivariateFit") -> dict[str, Picture]:
-    caption = "The data with the fitted density, averaged over k, and its 90% band."
-    caption += f" The coloured curves are the components given k = {fit.k}." * (fit.k > 1)
+    caption = f"The data with the fitted density, averaged over k, and its {100 * fit.level:g}% band."
+    caption += f" The coloured curves are the {fit.k} {fit.noun}s." * (fit.k > 1)
     found = {
-        "overview": Picture(_overview, f"Left: {caption} Right: {K.caption}", (8.4, 3.5), has_panels=True),
+        "overview": Picture(_overview, f"Left: {caption} Right: {K.caption}", (8.4, 3.8), has_panels=True),
         "density": Picture(_density, caption),
         "k": K,
         "mixing": Picture(
@@ -40,9 +41,8 @@ def pictures(fit: "UnivariateFit") -> dict[str, Picture]:
 
 
 def _column(fit: "UnivariateFit", k: int | None) -> Column:
-    lined_up = fit.relabelled(fit.k if k is None else k).mixtures
     name = fit.columns[0] if fit.columns else "value"
-    return Column(name, fit.data, fit.predictor, fit.mixtures, fit.predictive, lined_up)
+    return Column(name, fit, fit.matched(k))
 
 
 def _overview(
@@ -59,6 +59,7 @@ def _overview(
     left, right = side_by_side(figure, 2.5)
     draw_column(_column(fit, k), left, level, components, bins, log, limits)
     draw_k(fit, right)
+    title(figure, answer(fit))
 
 
 def _density(
@@ -78,7 +79,9 @@ def _density(
 def _mixing(
     fit: "UnivariateFit", ax: Axes, *, k: int | None = None, cumulative: bool = False, limits: Any = None
 ) -> None:
-    draw_mixing(_column(fit, k), ax, cumulative, 0.9, limits)
+    matching, places = fit.matching(k), fit.draws.flat(fit.predictor.kernel.location_name)
+    drawn, matched = Atoms(fit.draws.flat("weight"), places), Atoms(matching.weight, matching.of(places))
+    draw_mixing(_column(fit, k), drawn, matched, ax, cumulative, fit.level, limits)
 
 
 def _radial(fit: "UnivariateFit", ax: Axes, *, k: int | None = None) -> None:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from unmix.report.markup import table
 from unmix.results.result import Result
-from unmix.results.text import counted, most_probable
+from unmix.results.text import counted
 from unmix.samplers.diagnostics import RHAT_LIMIT, Diagnostics
 
 
@@ -41,18 +41,10 @@ def listed(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def likeliest(probabilities: dict[int, float], noun: str) -> str:
-    return most_probable(probabilities, noun, "probability ")
-
-
 def rows_used(result: Any) -> str:
     skipped = result.rows_skipped
     left_out = f", leaving out {skipped:,} more that lacked a value" if skipped else ""
     return f"This uses {counted(result.n, 'row')}{left_out}."
-
-
-def unconverged(diagnostics: Diagnostics) -> str | None:
-    return None if diagnostics.converged else f"Do not rely on these figures yet. {diagnostics}"
 
 
 def diagnostics_blocks(diagnostics: Diagnostics) -> Blocks:

@@ -7,18 +7,16 @@ from unmix.report.account import (
     Blocks,
     Shown,
     diagnostics_blocks,
-    likeliest,
     listed,
     rows_used,
     sampling_sentence,
-    unconverged,
 )
 from unmix.report.markup import table
 from unmix.results.fit import mode_of
 from unmix.results.latent.density import Density
 from unmix.results.latent.figures import as_dict
 from unmix.results.latent.joint import JointDensity
-from unmix.results.text import counted, probability, with_interval
+from unmix.results.text import counted, most_probable, probability, with_interval
 
 _TRANSFER = (
     "a transfer function of a uniform latent variable, plus normal noise (Pati et al. 2011). The transfer "
@@ -43,8 +41,9 @@ def _single(density: Density) -> Account:
         others = ", with the other predictors at their medians" * (len(density.given_columns) > 1)
         headline = f"The median of {density.column} is {listed(places)}{others}."
     else:
+        modes = most_probable(density.p_modes, "mode", "probability ", not density.diagnostics.converged)
         headline = (
-            f"The density has {likeliest(density.p_modes, 'mode')}. The median is "
+            f"The density has {modes}. The median is "
             f"{_quantile(figures, 0.5)}, and "
             f"nine values in ten lie between {_quantile(figures, 0.05)} and {_quantile(figures, 0.95)}."
         )
@@ -65,7 +64,7 @@ def _single(density: Density) -> Account:
     ]
     return Account(
         f"Density of {subject}",
-        unconverged(density.diagnostics),
+        density.diagnostics.warning,
         f"{headline} Brackets hold 90% credible intervals.",
         [Shown(density), *further, _table(figures), " ".join([rows_used(density), *density.notes])],
         {
@@ -100,7 +99,7 @@ def _joint(joint: JointDensity) -> Account:
     ]
     return Account(
         f"Joint density of {subject}",
-        unconverged(joint.diagnostics),
+        joint.diagnostics.warning,
         f"The joint density is {product}. Brackets hold 90% credible intervals.",
         [Shown(joint), " ".join([rows_used(joint), *joint.notes])],
         sections | {"Diagnostics": [*checks, traces]},

@@ -1,6 +1,5 @@
 """The report on the posterior of a mixture."""
 
-from itertools import accumulate
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -11,17 +10,17 @@ from unmix.report.account import (
     Blocks,
     Shown,
     diagnostics_blocks,
-    likeliest,
     listed,
     rows_used,
     sampling_sentence,
-    unconverged,
 )
 from unmix.report.markup import table
 from unmix.report.observations import kernel_phrase, observation_sentences
-from unmix.results.fit import Fit, mode_of
+from unmix.results.fit import Fit
+from unmix.results.summary import component_columns, group_rows
 from unmix.results.text import counted, plausible_ks, probability, with_interval
-from unmix.results.univariate.summary import reading
+from unmix.results.univariate.summary import component_rows, cutoff_rows, reading
+from unmix.results.wording import cautions, chance, headline, other_counts, table_caption
 
 _COVARIANCES = {
     "adaptive": "covariances drawn towards a common shape by a learned amount",
@@ -34,16 +33,17 @@ _COVARIANCES = {
 def account(fit: Fit) -> Account:
     pictures = pictures_of(fit)
     sections: dict[str, Blocks] = {
-        "How well the components are known": [
-            Shown(fit, kind) for kind in ("mixing", "radial") if kind in pictures
+        f"How well the {fit.noun}s are known": [
+            *other_counts(fit),
+            *(Shown(fit, kind) for kind in ("mixing", "radial") if kind in pictures),
         ],
         "The prior's influence": _influence(fit),
         "Diagnostics": [*diagnostics_blocks(fit.diagnostics), Shown(fit, "traces")],
     }
     return Account(
         f"Mixture analysis of {subject(fit)}",
-        unconverged(fit.diagnostics),
-        _headline(fit),
+        fit.diagnostics.warning,
+        " ".join(headline(fit)),
         [Shown(fit), *_components(fit), *_reading(fit), " ".join([rows_used(fit), *fit.notes])],
         sections,
         " ".join([*model_sentences(fit), *_power_sentence(fit), *_sampler_sentences(fit)]),
@@ -60,53 +60,27 @@ def _has_several(fit: Fit) -> bool:
     return len(fit.columns) > 1
 
 
-def _noun(fit: Fit) -> str:
-    return "cluster" if fit.prior_k.is_dirichlet_process else "component"
-
-
-def _headline(fit: Fit) -> str:
-    if fit.prior_k.family == "fixed":
-        sentences = [f"The number of components was fixed at {fit.k}."]
-    else:
-        sentences = [f"The most probable answer is {likeliest(fit.p_k, _noun(fit))}."]
-        ranked = sorted(fit.p_k, key=fit.p_k.__getitem__, reverse=True)
-        plausible = ranked[: 1 + sum(held < 0.9 for held in accumulate(fit.p_k[k] for k in ranked))]
-        if len(plausible) > 1:
-            low, high = min(plausible), max(plausible)
-            inside = sum(p for k, p in fit.p_k.items() if low <= k <= high)
-            span = f"{low} or {high}" if high == low + 1 else f"from {low} to {high}"
-            sentences.append(f"With probability {probability(inside)} there are {span}.")
-    sentences.append(f"The data form {likeliest(fit.p_groups, 'well-separated group')}.")
-    if not _has_several(fit):
-        sentences[-1] = f"{sentences[-1][:-1]}, and the density has {likeliest(fit.p_modes, 'mode')}."  # type: ignore[attr-defined]
-    if fit.k > mode_of(fit.p_groups):
-        sentences.append(
-            "Components within a group overlap: they may be populations, or only the shape of one."
-        )
-    return " ".join(sentences)
-
-
-def _components(fit: Fit) -> Blocks:
-    components = fit.components
-    labels = [f"{j + 1}{' *' * component.ambiguous}" for j, component in enumerate(components)]
-    cells = {"group": [str(component.group + 1) for component in components]}
-    for name in components[0]:
-        if f"{name}_interval" in components[0] and not (_has_several(fit) and name != "weight"):
-            cells[name] = [with_interval(c[name], c[f"{name}_interval"]) for c in components]
+def _components(fit: Any) -> Blocks:
     if _has_several(fit):
+        rows, components = [[name, *cells] for name, cells in component_columns(fit).items()], fit.components
         for a, column in enumerate(fit.columns):
             for name in ("mean", "sd"):
-                row = [with_interval(c[name][a], c[f"{name}_interval"][a]) for c in components]
-                cells[f"{column}: {name}"] = row
-        figures = table([_noun(fit), *labels], [[name, *row] for name, row in cells.items()])
+                cells = (with_interval(c[name][a], c[f"{name}_interval"][a]) for c in components)
+                rows.append([f"{column}: {name}", *cells])
     else:
-        figures = table([_noun(fit), *cells], zip(labels, *cells.values(), strict=True))
-    text = f"Given {counted(fit.k, _noun(fit))}, these are the estimates, with 90% credible intervals."
-    if any(component.ambiguous for component in components):
-        text += " A star marks one that is often empty or hard to tell from another, so read it loosely."
-    if len(set(cells["group"])) > mode_of(fit.p_groups):
-        text += " The count of groups above is over all draws, and leaves out any of only a few rows."
-    return [text, figures]
+        rows = component_rows(fit)
+    tables = {
+        f"{table_caption(fit)}. The probability is that each one exists.": rows,
+        "The well-separated groups.": group_rows(fit),
+        "Cut-offs between neighbours. Sensitivity is the share of the upper one that lies above the cut-off, "
+        "and specificity the share of the lower one that does not.": []
+        if _has_several(fit)
+        else cutoff_rows(fit),
+    }
+    blocks: Blocks = []
+    for caption, rows in tables.items():
+        blocks += [caption, table(rows[0], rows[1:])] if rows else []
+    return [*blocks, *cautions(fit)]
 
 
 def _reading(fit: Any) -> list[str]:
@@ -120,11 +94,11 @@ def _influence(fit: Fit) -> Blocks:
     shown = [k for k, p in fit.p_k.items() if p >= 0.01]
     rows = [
         ["prior", *(f"{fit.prior_p_k[k]:.2g}" for k in shown)],
-        ["posterior", *(probability(fit.p_k[k]) for k in shown)],
+        ["posterior", *(chance(fit, fit.p_k[k]) for k in shown)],
     ]
     return [
         f"Before the data, k = {fit.k} had probability {fit.prior_p_k[fit.k]:.2g} under "
-        f"the prior {fit.prior_k.label}. After them, it has {probability(fit.p_k[fit.k])}.",
+        f"the prior {fit.prior_k.label}. After them, it has {chance(fit, fit.p_k[fit.k])}.",
         table(["", *(f"k = {k}" for k in shown)], rows),
         *_other_priors(fit),
     ]
@@ -140,7 +114,7 @@ def _other_priors(fit: Fit) -> Blocks:
         blocks += [
             "Reweighting the draws gives the posterior under other priors on k. "
             + (verdict or f"Each of those below also favours {fit.k}."),
-            laws_table("prior", {f"{own.name} (used)": fit.p_k} | laws),
+            laws_table("prior", {f"{own.name} (used)": fit.p_k} | laws, not fit.diagnostics.converged),
         ]
     if refused := [f"{row.name}: {row.refusal}" for row in others if row.refusal]:
         blocks.append(
@@ -152,9 +126,9 @@ def _other_priors(fit: Fit) -> Blocks:
     ]
 
 
-def laws_table(heading: str, laws: dict[str, dict[int, float]]) -> Element:
+def laws_table(heading: str, laws: dict[str, dict[int, float]], rough: bool = False) -> Element:
     shown = plausible_ks(laws.values())
-    rows = [[name, *(probability(law.get(k, 0.0)) for k in shown)] for name, law in laws.items()]
+    rows = [[name, *(probability(law.get(k, 0.0), rough) for k in shown)] for name, law in laws.items()]
     return table([heading, *(f"k = {k}" for k in shown)], rows)
 
 
@@ -229,6 +203,8 @@ def _sampler_sentences(fit: Fit) -> list[str]:
     return [
         f"The posterior was sampled by {how}.",
         sampling_sentence(fit.diagnostics, fit.settings["seed"]),
-        f"Components are summarised over the draws with k = {fit.k}, after relabelling, with central 90% "
-        "credible intervals.",
+        f"The {fit.noun}s were matched across all draws by the overlap of their densities, after Roodaki et "
+        "al. (2014). Each one's probability is the share of draws that hold it, and its estimates, with "
+        f"central {100 * fit.level:g}% credible intervals, are from draws in which it is neither split nor "
+        "merged with another.",
     ]

@@ -31,6 +31,11 @@ _REFERENCES = {
         "Richardson, S. and Green, P. J. (1997). On Bayesian analysis of mixtures with an unknown number of "
         "components (with discussion). Journal of the Royal Statistical Society B 59, 731-792."
     ),
+    "Roodaki et al. 2014": (
+        "Roodaki, A., Bect, J. and Fleury, G. (2014). Relabeling and summarizing posterior distributions in "
+        "signal decomposition problems when the number of components is unknown. IEEE Transactions on Signal "
+        "Processing 62, 4091-4104."
+    ),
     "Vehtari et al. 2021": (
         "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B. and Bürkner, P.-C. (2021). Rank-normalization, "
         "folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis "

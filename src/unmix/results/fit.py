@@ -1,15 +1,18 @@
 """The posterior of a mixture, in one column or several."""
 
 from abc import abstractmethod
-from dataclasses import asdict, dataclass
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior, PriorOnK
+from unmix.results.matching import Matching, Moments, match
 from unmix.results.result import Draws, Result
 from unmix.samplers.diagnostics import Diagnostics
 
@@ -20,6 +23,9 @@ VALLEY = 0.5
 """Between two well-separated groups, the density falls below this share of the lower peak."""
 LEAST_GROUP = 3
 """Fewer rows than this are strays, not a group."""
+LEVEL = 0.9
+"""Of credible intervals, unless the user gives another."""
+_GROUPED_DRAWS = 25  # that vote on which components share a group
 
 
 class Component(dict[str, Any]):
@@ -88,13 +94,137 @@ class Fit(Result):
         """{count: probability} for well-separated groups of components."""
 
     @property
+    def noun(self) -> str:
+        """What k counts."""
+        if self.settings.get("kernel") == "auto":
+            return "population"
+        return "cluster" if self.prior_k.is_dirichlet_process else "component"
+
+    @property
+    def strays(self) -> float:
+        """The share of rows that belong to no population."""
+        return float(self.draws.strays.mean()) if "strays" in vars(self.draws) else 0.0
+
+    @property
+    def level(self) -> float:
+        """The probability that the intervals hold, wherever they are printed, saved or drawn."""
+        return self.settings.get("level", LEVEL)
+
+    def with_level(self, level: float) -> Self:
+        """This fit, with its intervals at another level."""
+        interval_ends(level)
+        return replace(self, settings=self.settings | {"level": float(level)})
+
+    @property
     def components(self) -> list[Component]:
-        """The components given the most probable k, in order of location, with 90% intervals."""
+        """The components given the most probable k, in order of location."""
         return self.components_for(self.k)
 
+    def components_for(self, k: int, level: float | None = None) -> list[Component]:
+        """The `k` components that are typical of the draws with that many, in order of location.
+
+        Each has its `probability` of existing, over all draws. Its weight is a posterior mean and its other
+        parameters are medians, each with a central interval at `level`. Components with the same `group`,
+        counted from 1, share a hill of the density. An `ambiguous` one is often missing even from the draws
+        with k components, or is hard to tell from another.
+        """
+        matching, ends = self.matching(k), self._ends(level)
+        described = {"weight": matching.weight} | self._parameters(matching)
+        figures = self._estimates(described) | {"weight": matching.weight.mean(axis=0)}
+        for name, drawn in described.items():
+            figures[f"{name}_interval"] = np.moveaxis(np.quantile(drawn, ends, axis=0), 0, -1)
+        figures |= {"probability": matching.probability, "ambiguous": matching.ambiguous}
+        figures["group"] = self._group_labels(k) + 1
+        return [Component({name: values[j].tolist() for name, values in figures.items()}) for j in range(k)]
+
+    @property
+    def groups(self) -> list[Component]:
+        """The well-separated groups that `components` form."""
+        return self.groups_for(self.k)
+
+    def groups_for(self, k: int, level: float | None = None) -> list[Component]:
+        """Each group's `components`, counted from 1, and its `weight` with a central interval.
+
+        One that `is_stray` holds too few rows to count in `p_groups`.
+        """
+        matching, labels, ends = self.matching(k), self._group_labels(k), self._ends(level)
+        is_stray = ~self._counts_as_group(self._group_sizes(k, labels))
+        weights = _by_group(matching.weight, labels).T if labels.any() else np.ones((1, 1))
+        return [
+            Component(
+                group=label + 1,
+                components=(np.flatnonzero(labels == label) + 1).tolist(),
+                weight=float(weight.mean()),
+                weight_interval=np.quantile(weight, ends).tolist(),
+                is_stray=bool(is_stray[label] and not is_stray.all()),
+            )
+            for label, weight in enumerate(weights)
+        ]
+
+    def matching(self, k: int | None = None) -> Matching:
+        """Where each of the components that `components_for(k)` reports is in the draws."""
+        k = self.k if k is None else k
+        if k not in self._matchings:
+            self.draws_with(k)
+            known = len(self.settings.get("known", ()))
+            self._matchings[k] = match(self._moments(), self.draws.flat("size") > 0, k, known)
+        return self._matchings[k]
+
     @abstractmethod
-    def components_for(self, k: int, level: float = 0.9) -> list[Component]:
-        """The components given `k`, in order of location, with central intervals at `level`."""
+    def _moments(self) -> Moments:
+        """Every component of every draw, in the terms by which they are matched."""
+
+    @abstractmethod
+    def _parameters(self, matching: Matching) -> dict[str, Array]:
+        """The parameters that `components` reports besides the weight, each as mixtures x k x ...."""
+
+    def _estimates(self, parameters: dict[str, Array]) -> dict[str, Array]:
+        """One value of each parameter for each component."""
+        return {name: np.median(drawn, axis=0) for name, drawn in parameters.items()}
+
+    @abstractmethod
+    def _groupings(self, matching: Matching) -> list[NDArray[np.intp]]:
+        """For each of the matched mixtures, labels that are the same for components on the same hill."""
+
+    def _counts_as_group(self, sizes: Array) -> NDArray[np.bool_]:
+        """Which hills, with these numbers of rows, are more than a few strays."""
+        return sizes >= LEAST_GROUP
+
+    def _group_sizes(self, k: int, labels: NDArray[np.intp]) -> Array:
+        return np.median(_by_group(self.matching(k).of(self.draws.flat("size")), labels), axis=0)
+
+    def _group_labels(self, k: int) -> NDArray[np.intp]:
+        """Each component's group, from 0: the commonest grouping that has the most probable number."""
+        if k not in self._labels:
+            found = self._groupings(self.matching(k).spaced(_GROUPED_DRAWS))
+            votes = Counter(tuple(in_order_of_appearance(labels)) for labels in found)
+
+            def merit(labels: tuple[int, ...]) -> tuple[bool, int]:
+                count = self._counts_as_group(self._group_sizes(k, np.array(labels))).sum()
+                return max(count, 1) == mode_of(self.p_groups), votes[labels]
+
+            self._labels[k] = np.array(max(votes, key=merit) if len(votes) > 1 else next(iter(votes)))
+        return self._labels[k]
+
+    def _row_columns(self, membership: Array, has_value: Any = True) -> dict[str, Array]:
+        """`membership_columns`, and under a named kernel each row's `group` and its probability `p_group`."""
+        columns = membership_columns(membership, has_value)
+        if self.noun == "population":
+            return columns
+        by_group = _by_group(membership, self._group_labels(membership.shape[1]))
+        own = {"group": by_group.argmax(axis=1) + 1.0, "p_group": np.minimum(by_group.max(axis=1), 1)}
+        return columns | {name: np.where(has_value, column, np.nan) for name, column in own.items()}
+
+    def _ends(self, level: float | None) -> list[float]:
+        return interval_ends(self.level if level is None else level)
+
+    @cached_property
+    def _matchings(self) -> dict[int, Matching]:
+        return {}
+
+    @cached_property
+    def _labels(self) -> dict[int, NDArray[np.intp]]:
+        return {}
 
     @abstractmethod
     def logpdf(self, x: ArrayLike) -> Array:
@@ -141,7 +271,10 @@ class Fit(Result):
             "prior_p_k": text_keys(self.prior_p_k),
             "p_occupied": text_keys(self.p_occupied),
             "p_groups": text_keys(self.p_groups),
+            "level": self.level,
             "components": [dict(component) for component in self.components],
+            "groups": [dict(group) for group in self.groups],
+            "strays": self.strays,
             "diagnostics": self.diagnostics.to_dict(),
             "settings": self.settings,
             "notes": list(self.notes),
@@ -172,6 +305,17 @@ class Fit(Result):
             "settings": settings["settings"],
             "notes": tuple(settings["notes"]),
         }
+
+
+def in_order_of_appearance(labels: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The same partition, with its parts numbered from 0 as they first appear."""
+    _, first, labels = np.unique(labels, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[labels]
+
+
+def _by_group(values: Array, labels: NDArray[np.intp]) -> Array:
+    """Rows x groups: the sums of rows x components."""
+    return values @ (labels[:, np.newaxis] == np.arange(labels.max() + 1))
 
 
 def text_keys(probabilities: dict[int, float]) -> dict[str, float]:

@@ -33,10 +33,9 @@ def predictions(result: Any, **rows: Any) -> dict[str, Any]:
 
 
 def with_whole_numbers(found: dict[str, Any]) -> dict[str, Any]:
-    """The columns, with any `component` written as 2 and not as 2.0."""
-    if "component" not in found:
-        return found
-    return found | {"component": pl.Series(found["component"]).fill_nan(None).cast(pl.Int64)}
+    """The columns, with any `component` or `group` written as 2 and not as 2.0."""
+    labels = found.keys() & {"component", "group"}
+    return found | {name: pl.Series(found[name]).fill_nan(None).cast(pl.Int64) for name in labels}
 
 
 def _one_column(result: Any, rows: dict[str, Any]) -> dict[str, Any]:

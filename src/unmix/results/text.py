@@ -7,12 +7,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from unmix.numerics.arrays import Array
-from unmix.results.fit import Component, Fit, mode_of
+from unmix.results.fit import mode_of
 
 WIDTH = 100
 PLOT_WIDTH = 64
 _PLOT_HEIGHT = 5
-_BAR = 24
 
 
 def counted(count: int, noun: str) -> str:
@@ -37,7 +36,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 def digits_for(value: float, interval: Sequence[float]) -> str:
     """The format that shows a value to the second digit of its interval's width."""
     low, high = interval
-    if high == low:
+    if high - low <= 1e-14 * abs(high):  # the same but for rounding
         return ".6g"
     place = (
         math.floor(math.log10(min(high - low, 10 * abs(value) or math.inf) if low >= 0 else high - low)) - 1
@@ -47,8 +46,9 @@ def digits_for(value: float, interval: Sequence[float]) -> str:
 
 
 def with_interval(value: float, interval: Sequence[float]) -> str:
+    """The value alone, if it is the same in all the interval's draws."""
     (low, high), form = interval, digits_for(value, interval)
-    return f"{value:{form}} " + ("(fixed)" if high == low else f"[{low:{form}}, {high:{form}}]")
+    return f"{value:{form}}" + f" [{low:{form}}, {high:{form}}]" * (f"{low:{form}}" != f"{high:{form}}")
 
 
 def with_spread(value: float, spread: float, digits: int) -> tuple[str, str]:
@@ -60,14 +60,16 @@ def with_spread(value: float, spread: float, digits: int) -> tuple[str, str]:
     return f"{value:.{min(size - place, 15)}e}", f"{spread:.{digits - 1}e}"
 
 
-def probability(p: float) -> str:
-    """No finite run shows that something is certain."""
+def probability(p: float, rough: bool = False) -> str:
+    """No finite run shows that something is certain. A `rough` one is of a run that did not converge."""
+    if rough:
+        return "~0.9+" if p > 0.95 else f"~{p:.1f}"
     return ">0.99" if p > 0.995 else "<0.01" if p < 0.005 else f"{p:.2f}"
 
 
-def most_probable(probabilities: dict[int, float], noun: str, label: str = "") -> str:
+def most_probable(probabilities: dict[int, float], noun: str, label: str = "", rough: bool = False) -> str:
     count = mode_of(probabilities)
-    return f"{counted(count, noun)} ({label}{probability(probabilities[count])})"
+    return f"{counted(count, noun)} ({label}{probability(probabilities[count], rough)})"
 
 
 def curve(heights: Array, low: float, high: float, remark: str = "") -> list[str]:
@@ -86,51 +88,6 @@ def curve(heights: Array, low: float, high: float, remark: str = "") -> list[str
 
 def left_out(rows_skipped: int) -> str:
     return f" ({rows_skipped:,} more had no value and were left out)" if rows_skipped else ""
-
-
-def headline(fit: Fit, kernel_name: str) -> str:
-    """The answer, as a sentence that still lacks its full stop."""
-    noun = "cluster" if fit.prior_k.is_dirichlet_process else f"{kernel_name} component"
-    is_fixed = fit.prior_k.family == "fixed"
-    found = (
-        f"Fixed at {counted(fit.k, noun)}" if is_fixed else f"Most probably {most_probable(fit.p_k, noun)}"
-    )
-    return f"{found}, in {most_probable(fit.p_groups, 'well-separated group')}"
-
-
-def closing(fit: Fit, components: Sequence[Component]) -> list[str]:
-    """Cautions on reading the components, the notes, and how the run went."""
-    notes = list(fit.notes)
-    groups = mode_of(fit.p_groups)
-    hills = len({component.group for component in components})
-    if fit.k > hills:
-        notes.insert(
-            0,
-            f"The data fall into {counted(groups, 'group')}. Components in one group overlap: they may be "
-            "populations, or only the shape of one.",
-        )
-    if hills > groups:
-        notes.append(
-            "Some groups in the table hold only a stray row or two, or are in doubt, so were not counted."
-        )
-    if doubtful := [str(j + 1) for j, component in enumerate(components) if component.ambiguous]:
-        notes.append(f"These components vary from draw to draw, so read them loosely: {', '.join(doubtful)}.")
-    return paragraphs([*notes, str(fit.diagnostics)])
-
-
-def k_table(fit: Fit) -> list[str]:
-    """The posterior of k beside its prior, with a bar for each. A fixed k has none."""
-    if fit.prior_k.family == "fixed":
-        return []
-    shown = [k for k, p in fit.p_k.items() if p >= 0.005]
-    rows = [[str(k), f"{fit.prior_p_k[k]:.2g}", probability(fit.p_k[k])] for k in shown]
-    bars = ["", *("#" * round(_BAR * fit.p_k[k] / fit.p_k[fit.k]) for k in shown)]
-    lines = aligned([["k", "prior", "posterior"], *rows])
-    return [
-        *(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True)),
-        f"  The prior on k is {fit.prior_k.label}.",
-        "",
-    ]
 
 
 def plausible_ks(laws: Iterable[dict[int, float]]) -> list[int]:

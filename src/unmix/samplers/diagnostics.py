@@ -38,6 +38,15 @@ class Diagnostics:
     def converged(self) -> bool:
         return self.ess >= self.target_ess and self.rhat < RHAT_LIMIT
 
+    @property
+    def verdict(self) -> str:
+        return "Converged" if self.converged else "DID NOT CONVERGE"
+
+    @property
+    def warning(self) -> str | None:
+        """What must be said before any result of a run that did not converge."""
+        return None if self.converged else f"{self} Do not rely on these figures yet."
+
     def to_dict(self) -> dict[str, Any]:
         headline = {"ess": self.ess, "rhat": self.rhat, "converged": self.converged}
         return ({} if self.ess_k is None else {"ess_k": self.ess_k}) | headline | vars(self)

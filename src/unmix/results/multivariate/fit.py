@@ -10,22 +10,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from unmix.data.columns import per_row
 from unmix.data.table import error_table, make_table, standardise
-from unmix.numerics.arguments import interval_ends, whole_number
+from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.priors.multinormal import component_prior
 from unmix.results.asked import as_rows, places_of
-from unmix.results.fit import LEAST_GROUP, Component, Fit, membership_columns, shares
+from unmix.results.fit import Fit, shares
+from unmix.results.matching import Matching, Moments
 from unmix.results.multivariate.groups import group_labels
 from unmix.results.multivariate.mixtures import Mixtures, read_rows
 from unmix.results.multivariate.newcomers import with_newcomers
-from unmix.results.multivariate.relabel import Relabelled, relabel
 from unmix.results.multivariate.summary import summarise
 from unmix.results.result import Parts
 
 Column = str | int
 
 _GROUP_DRAWS = 100
-_AMBIGUOUS = 0.1
+_DRAWN_DRAWS = 20  # that a figure averages for one component
+_TURN = np.linspace(0, 2 * np.pi, 121)
 _DATA = ("values", "errors", "counts", "centre", "scale")
 
 
@@ -57,48 +58,8 @@ class MultivariateFit(Fit):
         found = []
         for size, *mixture in zip(self.draws.flat("size")[chosen], *self._mixtures(chosen), strict=True):
             groups = group_labels(*(array[size > 0] for array in mixture))
-            found.append(max(1, np.sum(np.bincount(groups, size[size > 0]) >= LEAST_GROUP)))
+            found.append(max(1, self._counts_as_group(np.bincount(groups, size[size > 0])).sum()))
         return shares(np.array(found))
-
-    def components_for(self, k: int, level: float = 0.9) -> list[Component]:
-        """The components given `k`, in order of the first column's mean, with central intervals at `level`.
-
-        Components with the same `group` share a hill of the density. An `ambiguous` one is often empty or
-        hard to tell from another, so its figures blend several things.
-        """
-        ends = interval_ends(level)
-        (weights, means, covariances), occupied, doubt = self._relabelled(k)
-
-        def interval(draws: Array) -> Any:
-            return np.moveaxis(np.quantile(draws, ends, axis=0), 0, -1).tolist()
-
-        components, typical = [], []
-        units = np.outer(self.scale, self.scale)
-        for j in range(k):
-            held = occupied[:, j] | ~occupied[:, j].any()
-            weight, mean, covariance = weights[:, j], means[held, j], covariances[held, j]
-            sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
-            sd = np.median(sds, axis=0)  # a small cluster's variance may have no posterior mean
-            correlation = np.mean(covariance / (sds[:, :, np.newaxis] * sds[:, np.newaxis]), axis=0)
-            typical.append((weight.mean(), mean.mean(axis=0), correlation * np.outer(sd, sd)))
-            components.append(
-                Component(
-                    weight=float(weight.mean()),
-                    mean=(self.centre + self.scale * typical[j][1]).tolist(),
-                    sd=(self.scale * sd).tolist(),
-                    covariance=(units * typical[j][2]).tolist(),
-                    weight_interval=interval(weight),
-                    mean_interval=interval(self.centre + self.scale * mean),
-                    sd_interval=interval(self.scale * sds),
-                    covariance_interval=interval(units * covariance),
-                    ambiguous=bool(doubt[j] > _AMBIGUOUS),
-                )
-            )
-        groups = group_labels(*map(np.array, zip(*typical, strict=True)))
-        return [
-            Component(component, group=int(group))
-            for component, group in zip(components, groups, strict=True)
-        ]
 
     def logpdf(
         self,
@@ -142,10 +103,32 @@ class MultivariateFit(Fit):
 
         Without `x`, the rows are the fitted ones.
         """
-        mixtures = self._relabelled(self.k if k is None else k).mixtures
-        mixtures = mixtures.take(evenly(len(mixtures.weight), self._scoring_draws))
         standard = standardise(*self._data(x, errors), self.centre, self.scale)
-        return read_rows(mixtures, *standard, membership=True).membership
+        return self._membership(self.matching(k).spaced(self._scoring_draws), *standard)
+
+    def component_logpdf(
+        self, component: int, x: ArrayLike, columns: Column | Sequence[Column], k: int | None = None
+    ) -> Array:
+        """The log of weight x density of one of `components_for(k)`, by index, in these columns alone."""
+        places = places_of(columns, self.columns)
+        standard = standardise(self._rows(x, places), None, self.centre[places], self.scale[places])
+        curves = self._curves(self.matching(k).spaced(_DRAWN_DRAWS))
+        each = curves.weight.shape[1] // len(self.matching(k).probability)
+        own = Mixtures(*(array[:, component * each : (component + 1) * each] for array in curves))
+        return read_rows(own.marginal(places), *standard).log_density - np.log(self.scale[places]).sum()
+
+    def outline(self, component: int, columns: Sequence[Column], level: float, k: int | None = None) -> Array:
+        """Points x 2: the closed curve that holds the share `level` of a component, in two columns.
+
+        It is the ellipse of the component's mean and covariance. A fit whose components are far from normal
+        may trace a contour of `component_logpdf` instead.
+        """
+        places, matching = places_of(columns, self.columns), self.matching(k)
+        own = matching._replace(draw=matching.draw[:, [component]], place=matching.place[:, [component]])
+        typical = self._estimates(self._parameters(own))
+        mean, sd = typical["mean"][0, places], typical["sd"][0, places]
+        lag = np.arccos(np.clip(typical["covariance"][0, places[0], places[1]] / sd.prod(), -1, 1))
+        return mean + np.sqrt(-2 * np.log1p(-level)) * sd * np.cos(_TURN[:, np.newaxis] - [0, lag])
 
     def partition(self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None) -> Partition:
         """The labelling that is expected to misplace the fewest rows, given k."""
@@ -155,9 +138,9 @@ class MultivariateFit(Fit):
     def per_row(
         self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None
     ) -> dict[str, Array]:
-        """`membership` as the columns `component` and `p_1`, `p_2`, .... A row with no value has NaN."""
+        """The columns `component`, `p_1`, `p_2`, ..., `group` and `p_group`. A row with no value has NaN."""
         has_value = ~np.isnan(self._data(x, errors)[0]).all(axis=1)
-        return membership_columns(self.membership(x, k, errors=errors), has_value)
+        return self._row_columns(self.membership(x, k, errors=errors), has_value)
 
     def impute(self, x: ArrayLike | None = None, *, errors: Any = None) -> Array:
         """The rows, with each missing value replaced by its expectation given the rest of its row."""
@@ -226,20 +209,45 @@ class MultivariateFit(Fit):
         pooling = self.draws.flat("pooling")[self._scored]
         return with_newcomers(mixtures, pooling, prior, concentration / (concentration + self.n), rng)
 
-    @cached_property
-    def _relabellings(self) -> dict[int, Relabelled]:
-        return {}
+    def _moments(self) -> Moments:
+        return Moments(*self._mixtures(slice(None)))
 
-    def _relabelled(self, k: int) -> Relabelled:
-        if k not in self._relabellings:
-            chosen = self.draws_with(k)
-            occupied = self.draws.flat("size")[chosen, :k] > 0
-            pivot = np.lexsort((self.draws.flat("log_likelihood")[chosen], occupied.sum(axis=1)))[-1]
-            self._relabellings[k] = relabel(self._mixtures(chosen, k), occupied, int(pivot))
-        return self._relabellings[k]
+    def _parameters(self, matching: Matching) -> dict[str, Array]:
+        mean, covariance = (matching.of(self.draws.flat(name)) for name in ("mean", "covariance"))
+        sd = np.sqrt(np.diagonal(covariance, axis1=2, axis2=3))
+        return {"mean": mean, "sd": sd, "covariance": covariance}
 
-    def _mixtures(self, chosen: NDArray[np.intp], k: int | None = None) -> Mixtures:
-        weight, mean, covariance = (self.draws.flat(name)[chosen, :k] for name in Mixtures._fields)
+    def _estimates(self, parameters: dict[str, Array]) -> dict[str, Array]:
+        """Medians of a covariance's entries need not make a covariance, but mean correlations do."""
+
+        def outer(sd: Array) -> Array:
+            return sd[..., np.newaxis] * sd[..., np.newaxis, :]
+
+        estimates = super()._estimates(parameters)
+        correlation = np.mean(parameters["covariance"] / outer(parameters["sd"]), axis=0)
+        return estimates | {"covariance": correlation * outer(estimates["sd"])}
+
+    def _groupings(self, matching: Matching) -> list[NDArray[np.intp]]:
+        return [group_labels(*mixture) for mixture in zip(*self._matched(matching), strict=True)]
+
+    def _matched(self, matching: Matching) -> Mixtures:
+        return self._mixtures((matching.draw, matching.place))._replace(weight=matching.weight)
+
+    def _curves(self, matching: Matching) -> Mixtures:
+        """The normal curves that the matched components are made of: as many for each, side by side."""
+        return self._matched(matching)
+
+    def _membership(self, matching: Matching, values: Array, noise: Array | None) -> Array:
+        """Rows x components, for standardised rows."""
+        found, k = (
+            read_rows(self._curves(matching), values, noise, membership=True),
+            len(matching.probability),
+        )
+        return found.membership.reshape(len(values), k, found.membership.shape[1] // k).sum(axis=2)
+
+    def _mixtures(self, chosen: Any) -> Mixtures:
+        """The draws at an index, in standardised units."""
+        weight, mean, covariance = (self.draws.flat(name)[chosen] for name in Mixtures._fields)
         return Mixtures(
             weight, (mean - self.centre) / self.scale, covariance / np.outer(self.scale, self.scale)
         )

@@ -12,7 +12,7 @@ _STEPS = np.concatenate([[0.0], 1 / (1 + np.exp(-np.sinh(np.linspace(-3, 3, 25))
 
 
 def group_labels(weight: Array, mean: Array, covariance: Array) -> NDArray[np.intp]:
-    """Each component's group, numbered from 0 in order of first appearance.
+    """Labels that are the same for the components of one group.
 
     Passes are sought on the ridgeline of each pair of neighbours (Ray & Lindsay 2005), and hills are joined
     from the highest pass down, so that one broad component cannot chain the others together.
@@ -43,5 +43,4 @@ def group_labels(weight: Array, mean: Array, covariance: Array) -> NDArray[np.in
         low, high = sorted(group[[first[pair], second[pair]]], key=top.__getitem__)
         if passes[pair] > top[low] + np.log(VALLEY):
             group[group == low] = high
-    _, appears, group = np.unique(group, return_index=True, return_inverse=True)
-    return appears.argsort().argsort()[group]
+    return group

@@ -51,6 +51,11 @@ class ColumnResult(ABC):
     def sample(self, size: int, seed: int | None = None, *, population: bool = False, **side: float) -> Array:
         return self._predictor_for(population, side).sample(self.predictive, size, seed)
 
+    def pdf_draws(self, x: Array, most: int, **side: float) -> Array:
+        """Points x draws: the density of a new row in at most this many of the draws."""
+        predictor = self._predictor_for(False, side)
+        return np.exp(predictor.logpdf(predictor.seen(self.predictive.spaced(most)), x))
+
     def _seen(self, predictor: Predictor) -> Mixtures:
         return predictor.seen(self.predictive.spaced(_PREDICTIVE_DRAWS))
 

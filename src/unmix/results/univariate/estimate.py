@@ -14,6 +14,7 @@ from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
 from unmix.results.text import aligned, counted, left_out, paragraphs, printable
 from unmix.results.univariate.column import ColumnResult
+from unmix.results.univariate.matched import Matched
 from unmix.results.univariate.mixtures import Mixtures
 from unmix.results.univariate.predictive import Predictor, asked_rows
 from unmix.results.univariate.summary import density_plot
@@ -70,10 +71,14 @@ class Estimate(ColumnResult, Result, Mixture):
         table = np.transpose(list(columns.values()))
         return [Component(zip(columns, row, strict=True)) for row in table.tolist()]
 
+    def matched(self) -> Matched:
+        """The densities of the components."""
+        return Matched(self.predictor, self.mixtures._replace(weight=self.mixtures.weight + 1e-300), self.k)
+
     def membership(self, x: "ArrayLike | Intervals", **side: Any) -> Array:
         """Rows x components: the probability that each row came from each component."""
         rows = asked_rows(x, self._side_given(side), self.data, self.settings)
-        return self.predictor.membership(self.mixtures._replace(weight=self.mixtures.weight + 1e-300), rows)
+        return self.matched().membership(rows)
 
     def summary(self) -> str:
         name = f" of {printable(self.columns[0])}" if self.columns else ""

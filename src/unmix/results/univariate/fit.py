@@ -5,18 +5,19 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from unmix.data.cell_edges import at_cell_edges
 from unmix.data.observations import Intervals, Observations, observe, standard_errors
 from unmix.data.support import as_recorded, supported, zero_limit
 from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Link
-from unmix.numerics.arguments import interval_ends, whole_number
+from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.priors.fixed import Fixed
 from unmix.results.asked import as_points
-from unmix.results.fit import Component, Fit, membership_columns, shares, text_keys
+from unmix.results.fit import Component, Fit, shares, text_keys
+from unmix.results.matching import Matching, Moments
 from unmix.results.result import Band, Parts
 from unmix.results.univariate.checks import (
     LeaveOneOut,
@@ -26,17 +27,17 @@ from unmix.results.univariate.checks import (
     predictive_check,
 )
 from unmix.results.univariate.column import ColumnResult
-from unmix.results.univariate.hills import Hills, hills_of
+from unmix.results.univariate.cutoffs import cutoffs
+from unmix.results.univariate.hills import Hills, counts_as_group, hills_of
 from unmix.results.univariate.lowest import lowest_occupied
+from unmix.results.univariate.matched import Matched, bulk
 from unmix.results.univariate.measure import MeasurePosterior
 from unmix.results.univariate.mixtures import Mixtures, distinct_rows
 from unmix.results.univariate.predictive import Predictor, asked_rows
-from unmix.results.univariate.relabel import Relabelled, relabel
 from unmix.results.univariate.summary import summarise
 from unmix.results.univariate.true_values import true_values
 
 _HILL_DRAWS = 200
-_AMBIGUOUS = 0.2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,57 +84,44 @@ class UnivariateFit(ColumnResult, Fit):
 
     @cached_property
     def p_groups(self) -> dict[int, float]:
-        return shares(np.array([hills.groups for hills in self._hills]))
+        sizes = np.nan_to_num(self.draws.flat("size")[evenly(self.draws.k.size, _HILL_DRAWS)])
+        by_hill = (np.bincount(hills.group, size) for hills, size in zip(self._hills, sizes, strict=True))
+        return shares(np.array([max(1, counts_as_group(each).sum()) for each in by_hill]))
 
-    def components_for(self, k: int, level: float = 0.9) -> list[Component]:
-        """The components given `k`, in order of location, with central intervals at `level`.
+    def matched(self, k: int | None = None) -> Matched:
+        """The densities of the components that `components_for(k)` reports."""
+        matching = self.matching(k)
+        curves = self._curves(matching.draw, matching.place, matching.weight)
+        return Matched(self.predictor, curves, len(matching.probability))
 
-        Weights are posterior means and other parameters medians, over the draws in which the component
-        holds a row. Components with the same `group` share a hill of the density. An `ambiguous` one is
-        often empty or hard to tell from another, so its figures blend several things.
+    def cutoffs(
+        self, k: int | None = None, level: float | None = None, *, groups: bool = False, **side: float
+    ) -> list[Component]:
+        """The cut-off between each pair of neighbouring components, or of neighbouring `groups`.
+
+        A row above `value` more probably belongs to the upper of the two. `sensitivity` is the share of the
+        upper one that lies above it, and `specificity` the share of the lower one that does not. Each has a
+        central interval at `level`. `between` numbers the two from 1. The row has a typical row's `errors`,
+        `exposure` or `trials`, unless that keyword gives another.
         """
-        ends = interval_ends(level)
-        mixtures, size, doubt = self.relabelled(k)
-        held = (size > 0) | ~(size > 0).any(axis=0)
-        parameters = self._fixed.describe(*mixtures[1:])
-        components, typical = [], []
-        for j, weight in enumerate(mixtures.weight.T):
-            low, middle, high = np.quantile(
-                [values[held[:, j], j] for values in (*mixtures[1:], *parameters.values())],
-                [ends[0], 0.5, ends[1]],
-                axis=1,
-            )
-            typical.append((weight.mean(), *middle[:2], 1.0))
-            component = Component(
-                weight=float(weight.mean()), **dict(zip(parameters, middle[2:].tolist(), strict=True))
-            )
-            component["weight_interval"] = np.quantile(weight, ends).tolist()
-            for name, interval in zip(parameters, np.transpose([low, high])[2:].tolist(), strict=True):
-                component[f"{name}_interval"] = interval
-            components.append(Component(component, ambiguous=bool(doubt[j] > _AMBIGUOUS)))
-        groups = np.unique(hills_of(self.predictor, *np.transpose(typical)).group, return_inverse=True)[1]
-        return [
-            Component(component, group=int(group))
-            for component, group in zip(components, groups, strict=True)
-        ]
-
-    def relabelled(self, k: int) -> Relabelled:
-        """The draws that have `k` components, lined up as `components_for` reports them."""
-        if k not in self._relabelled:
-            chosen = self.draws_with(k)
-            mixtures = Mixtures(*(array[chosen, :k] for array in self.mixtures))
-            known = len(self.settings.get("known", ()))
-            self._relabelled[k] = relabel(mixtures, self.draws.flat("size")[chosen, :k], known)
-        return self._relabelled[k]
+        matched = replace(self.matched(k), predictor=self._predictor_for(False, side))
+        labels = self._group_labels(matched.k) if groups else np.arange(matched.k)
+        return cutoffs(matched, (labels + 1).tolist(), self._ends(level))
 
     def band(
-        self, x: ArrayLike, level: float = 0.9, *, of: str = "pdf", population: bool = False, **side: float
+        self,
+        x: ArrayLike,
+        level: float | None = None,
+        *,
+        of: str = "pdf",
+        population: bool = False,
+        **side: float,
     ) -> Band:
         """A central credible interval at each point, for the `pdf` or the `cdf`."""
         if of not in ("pdf", "cdf"):
             raise ValueError(f"of must be 'pdf' or 'cdf', not {of!r}.")
         predictor, points = self._predictor_for(population, side), as_points(x)
-        mixtures, ends = self._seen(predictor), interval_ends(level)
+        mixtures, ends = self._seen(predictor), self._ends(level)
         blocks = [
             np.quantile(
                 predictor.cdf(mixtures, at) if of == "cdf" else np.exp(predictor.logpdf(mixtures, at)),
@@ -154,16 +142,23 @@ class UnivariateFit(ColumnResult, Fit):
         return self._membership(rows, k)
 
     def per_row(
-        self, x: Any = None, k: int | None = None, *, level: float = 0.9, counts: Any = None, **side: Any
+        self,
+        x: Any = None,
+        k: int | None = None,
+        *,
+        level: float | None = None,
+        counts: Any = None,
+        **side: Any,
     ) -> dict[str, Array]:
         """Columns of answers for the fitted rows, in their order, or for `x` with its `errors` or the like.
 
-        `component` and `p_1`, `p_2`, ... are the membership given k. The rest are averaged over k:
-        `p_known_1`, ... for known components, and for counts or values with errors the posterior of the
-        true value, as `true_mean`, `true_lower` and `true_upper`. A row that was left out has NaN.
+        `component` and `p_1`, `p_2`, ... are the membership given k, and `group` and `p_group` the
+        row's group and its probability. The rest are averaged over k: `p_known_1`, ... for known
+        components, and for counts or values with errors the posterior of the true value, as `true_mean`,
+        `true_lower` and `true_upper`. A row that was left out has NaN.
         """
         kernel, rows = self.predictor.kernel, self._rows_for(x, counts, side)
-        answers = membership_columns(self._membership(rows, k))
+        answers = self._row_columns(self._membership(rows, k))
         is_noisy = kernel.link != Link.SHIFT or rows.side is not None
         if is_noisy or self._fixed.known:
             start, width = working_ends(kernel, rows.lower, rows.upper)
@@ -171,21 +166,21 @@ class UnivariateFit(ColumnResult, Fit):
                 np.nan_to_num(start, neginf=-700), width, working_side(kernel, rows)
             )
             draws = self.predictive.for_rows(len(columns[0]), 20, 2000)
-            *figures, known = true_values(self._fixed, draws, interval_ends(level), *columns)
+            *figures, known = true_values(self._fixed, draws, self._ends(level), *columns)
             answers |= {f"p_known_{j}": column[place] for j, column in enumerate(known.T, 1)}
             if is_noisy:
                 names = ("true_mean", "true_lower", "true_upper")
                 answers |= {name: column[place] for name, column in zip(names, figures, strict=True)}
         return {name: rows.in_place(column) for name, column in answers.items()}
 
-    def lowest(self, level: float = 0.9, *, least_rows: int = 1) -> Component:
+    def lowest(self, level: float | None = None, *, least_rows: int = 1) -> Component:
         """The lowest component that holds `least_rows`, averaged over k: its location, weight and `rows`.
 
         Each is a posterior median, with a central interval. This is not Galbraith's minimum age model.
         """
         least_rows = whole_number("least_rows", least_rows, 1)
         return lowest_occupied(
-            self._fixed, self.mixtures, self.draws.flat("size"), least_rows, interval_ends(level)
+            self._fixed, self.mixtures, self.draws.flat("size"), least_rows, self._ends(level)
         )
 
     def check(self, seed: int | None = 0) -> PredictiveCheck:
@@ -216,6 +211,8 @@ class UnivariateFit(ColumnResult, Fit):
     def to_dict(self) -> dict[str, Any]:
         optional = {"error_statistics": self.error_statistics, "checks": self.checks}
         own = {"p_modes": text_keys(self.p_modes), "lowest": dict(self.lowest())}
+        if self.predictor.kernel.has_cdf:
+            own["cutoffs"] = [dict(cutoff) for cutoff in self.cutoffs()]
         return super().to_dict() | own | {name: value for name, value in optional.items() if value}
 
     def to_parts(self) -> Parts:
@@ -237,10 +234,40 @@ class UnivariateFit(ColumnResult, Fit):
     def _fixed(self) -> Fixed:
         return Fixed.of(self.predictor.kernel, self.settings)
 
+    def _curves(self, draw: NDArray[np.intp], place: NDArray[np.intp], weight: Array) -> Mixtures:
+        """The curves that the components at these places are made of, as `Matched` has them.
+
+        All three are mixtures x components, and a component's curves add up to its `weight`. Every density
+        of a single component, and so every membership, cut-off, group and figure, comes from here.
+        """
+        return self._components_at(draw, place, weight)
+
+    def _components_at(self, draw: NDArray[np.intp], place: NDArray[np.intp], weight: Array) -> Mixtures:
+        return Mixtures(*(array[draw, place] for array in self.mixtures))._replace(weight=weight)
+
+    def _moments(self) -> Moments:
+        centre, width = bulk(self.predictor, self.mixtures)
+        unit = np.nanmedian(width) or 1.0  # whose square may be past the range of floats
+        variance = np.clip(width / unit, 1e-50, 1e50) ** 2
+        mean = np.clip(centre / unit, -1e100, 1e100)
+        return Moments(self.mixtures.weight, mean[..., np.newaxis], variance[..., np.newaxis, np.newaxis])
+
+    def _parameters(self, matching: Matching) -> dict[str, Array]:
+        return self._fixed.describe(matching.of(self.mixtures.location), matching.of(self.mixtures.spread))
+
+    def _groupings(self, matching: Matching) -> list[NDArray[np.intp]]:
+        return [hills.group for hills in self._hills_at(matching.draw, matching.place, matching.weight)]
+
+    def _counts_as_group(self, sizes: Array) -> NDArray[np.bool_]:
+        return counts_as_group(sizes)
+
+    def _hills_at(self, *components: Any) -> list[Hills]:
+        return hills_of(self.predictor, self._components_at(*components), self._curves(*components))
+
     def _membership(self, rows: Observations, k: int | None) -> Array:
-        mixtures = self.relabelled(self.k if k is None else k).mixtures
+        matched = self.matched(k)
         weighed = round(self.n * self.settings.get("alpha", 1.0))  # the more, the more alike the draws are
-        return self.predictor.membership(mixtures.for_rows(5 * weighed, 50, 500), rows)
+        return matched.spaced(int(np.clip(1e6 / max(weighed, 1), 50, 500))).membership(rows)
 
     def _rows_for(self, x: Any, counts: Any, side: dict[str, Any]) -> Observations:
         kernel, given = self.predictor.kernel, self._side_given(side)
@@ -269,11 +296,8 @@ class UnivariateFit(ColumnResult, Fit):
         return as_recorded(replace(rows, side=errors), self.settings)
 
     @cached_property
-    def _relabelled(self) -> dict[int, Relabelled]:
-        return {}
-
-    @cached_property
     def _hills(self) -> list[Hills]:
-        chosen = evenly(self.draws.k.size, _HILL_DRAWS)
-        draws = zip(*(array[chosen] for array in (*self.mixtures, self.draws.flat("size"))), strict=True)
-        return [hills_of(self.predictor, *(array[draw[0] > 0] for array in draw)) for draw in draws]
+        """Of the occupied components, in some of the draws."""
+        chosen, size = evenly(self.draws.k.size, _HILL_DRAWS), self.draws.flat("size")
+        draw, place = np.meshgrid(chosen, np.arange(size.shape[1]), indexing="ij")
+        return self._hills_at(draw, place, np.where(size[chosen] > 0, self.mixtures.weight[chosen], 0.0))

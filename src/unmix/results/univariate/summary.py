@@ -6,45 +6,42 @@ import numpy as np
 
 from unmix.families.interface import Link
 from unmix.results.fit import Component
+from unmix.results.summary import captioned, component_columns, fit_summary, group_rows
 from unmix.results.text import (
     PLOT_WIDTH,
+    WIDTH,
     aligned,
-    closing,
     counted,
     curve,
-    headline,
-    k_table,
     left_out,
-    most_probable,
-    paragraphs,
     printable,
     probability,
     with_interval,
     with_spread,
 )
+from unmix.results.wording import shows_groups
 
 if TYPE_CHECKING:
     from unmix.results.univariate.estimate import Estimate
     from unmix.results.univariate.fit import UnivariateFit
 
 
+_MOST_CUTOFFS = 8
+
+
 def summarise(fit: "UnivariateFit") -> str:
-    components = fit.components
     name = f" of {printable(fit.columns[0])}" if fit.columns else ""
-    return "\n".join(
-        [
-            f"{counted(fit.n, 'row')}{name}{left_out(fit.rows_skipped)}.",
-            f"{headline(fit, fit.predictor.kernel.name)} with {most_probable(fit.p_modes, 'mode')}.",
-            "",
-            *density_plot(fit),
-            *k_table(fit),
-            f"Given k = {fit.k}, with 90% intervals:",
-            *component_table(components),
-            "",
-            *paragraphs(reading(fit)),
-            *closing(fit, components),
-        ]
-    )
+    rows = f"{counted(fit.n, 'row')}{name}{left_out(fit.rows_skipped)}."
+    table = aligned(component_rows(fit))
+    if len(table[0]) > WIDTH:
+        kernel = fit.predictor.kernel
+        table = aligned(component_rows(fit, [kernel.location_name, kernel.spread_name]))
+    tables = [
+        *table,
+        *captioned("The well-separated groups", group_rows(fit)),
+        *captioned("Cut-offs between neighbours", cutoff_rows(fit)),
+    ]
+    return fit_summary(fit, rows, density_plot(fit), tables, reading(fit))
 
 
 def reading(fit: "UnivariateFit") -> list[str]:
@@ -90,13 +87,45 @@ def _with_error(figures: dict[str, float], name: str) -> str:
     return " +- ".join(with_spread(figures[name], figures[f"{name}_error"], 2))
 
 
-def component_table(components: list[Component]) -> list[str]:
-    names = [name for name in components[0] if f"{name}_interval" in components[0]]
+def component_rows(fit: "UnivariateFit", names: list[str] | None = None) -> list[list[str]]:
+    """The table of components, with its heading. `names` chooses among the kernel's parameters."""
+    components, columns = fit.components, component_columns(fit)
+    fixed = fit.settings.get("known") or ()
+    for name in names or components[0]:
+        if f"{name}_interval" in components[0] and name not in columns:
+            given = [fit.settings.get(name), *(known.get(name) for known in fixed)]
+            columns[name] = [_cell(component, name, given) for component in components]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def _cell(component: Component, name: str, given: list[object]) -> str:
+    value, (low, high) = component[name], component[f"{name}_interval"]
+    return with_interval(value, (low, high)) + " (fixed)" * (low == high and value in given)
+
+
+def cutoff_rows(fit: "UnivariateFit") -> list[list[str]]:
+    """A table of the cut-offs that tell neighbours apart, with its heading.
+
+    They are between groups where a group has several components, which may be only its shape.
+    """
+    by_group = shows_groups(fit)
+    if not fit.predictor.kernel.has_cdf or (len(fit.groups) if by_group else fit.k) > _MOST_CUTOFFS + 1:
+        return []
     rows = [
-        [str(j + 1), str(c.group + 1), *(with_interval(c[name], c[f"{name}_interval"]) for name in names)]
-        for j, c in enumerate(components)
+        [
+            "{} and {}".format(*cutoff.between),
+            with_interval(cutoff.value, cutoff.value_interval),
+            *(_rate(cutoff[name]) for name in ("sensitivity", "specificity")),
+        ]
+        for cutoff in fit.cutoffs(groups=by_group)
+        if min(cutoff.sensitivity, cutoff.specificity) > 0.5
     ]
-    return aligned([["", "group", *names], *rows])
+    heading = ["groups" if by_group else f"{fit.noun}s", "cut-off", "sensitivity", "specificity"]
+    return [heading, *rows] if rows else []
+
+
+def _rate(share: float) -> str:
+    return ">99.9%" if share > 0.9995 else f"{share:.1%}"
 
 
 def density_plot(fit: "UnivariateFit | Estimate") -> list[str]:
