@@ -23,7 +23,7 @@ def test_rows_keep_their_lines_and_ids_and_an_empty_one_gets_no_component(predic
     fit = unmix.fit({"x": X}, k=2, **QUICK)
     Path("new.csv").write_text("Title\n\n=id,other,x\n=1+1,5,3.1\n007,6,NA\nc,7,7.9\n")
     table = predict(fit, "new.csv --id =id")
-    assert table.columns == ["line", "'=id", "component", "p_1", "p_2", "log_density"]
+    assert table.columns == ["line", "'=id", "component", "p_1", "p_2", "log_density", "group", "p_group"]
     assert table[:, :3].rows() == [(4, "'=1+1", 1), (5, "007", None), (6, "c", 2)]
     np.testing.assert_allclose(table[::2, 3:5], fit.membership([3.1, 7.9]))
     np.testing.assert_allclose(table["log_density"], fit.logpdf([3.1, np.nan, 7.9]))

@@ -37,7 +37,10 @@ def test_the_report_gives_the_fits_own_figures(command):
     status, out, _ = command("fit data.csv -c x --ess 300 --seed 4 --sd shared --json --report a.html")
     found, page = json.loads(out), BeautifulSoup(Path("a.html").read_bytes(), "html.parser")
     assert status == 0
-    assert f"2 components (probability {probability(found['p_k']['2'])})" in page.find(class_="headline").text
+    assert (
+        f"2 normal components (probability {probability(found['p_k']['2'])})"
+        in page.find(class_="headline").text
+    )
     for component in found["components"]:
         assert page.find("td", string=with_interval(component["mean"], component["mean_interval"]))
     assert page.find("td", string="poisson:0.5")
@@ -51,7 +54,7 @@ def test_a_notebook_shows_the_answer_and_warns_of_a_short_run():
     assert is_inert(page)
     assert "DID NOT CONVERGE" in page.find(class_="warning").text
     assert printable(HOSTILE) in page.h3.text
-    assert (len(page.find_all("img")), len(page.find_all("table"))) == (1, 1)
+    assert (len(page.find_all("img")), len(page.find_all("table"))) == (1, 2)
 
 
 def test_a_browser_shows_every_figure_and_runs_no_name(tmp_path):

@@ -33,8 +33,9 @@ def predictions(result: Any, **rows: Any) -> dict[str, Any]:
 
 
 def with_whole_numbers(found: dict[str, Any]) -> dict[str, Any]:
-    """The columns, with any `component` or `group` written as 2 and not as 2.0."""
-    labels = found.keys() & {"component", "group"}
+    """The columns, with any `component` or `group` written as 2 and not as 2.0. Groups come last."""
+    found = dict(sorted(found.items(), key=lambda column: column[0] in ("group", "p_group")))
+    labels = [name for name in ("component", "group") if name in found]
     return found | {name: pl.Series(found[name]).fill_nan(None).cast(pl.Int64) for name in labels}
 
 
