@@ -186,7 +186,7 @@ class Fit(Result):
     def _groupings(self, matching: Matching) -> list[NDArray[np.intp]]:
         """For each of the matched mixtures, labels that are the same for components on the same hill."""
 
-    def _counts_as_group(self, sizes: Array) -> NDArray[np.bool_]:
+    def _counts_as_group(self, sizes: NDArray[Any]) -> NDArray[np.bool_]:
         """Which hills, with these numbers of rows, are more than a few strays."""
         return sizes >= LEAST_GROUP
 

@@ -235,7 +235,7 @@ def _mixtures(
     every, is_matched = np.arange(draws)[:, np.newaxis], found.affinity > 0
     host = found.home[every, found.place]  # the component itself, or the one that it has merged with
 
-    def by_host(hosts: Places, values: Any) -> Array:
+    def by_host(hosts: Places, values: Any) -> NDArray[Any]:
         cells = (k * np.arange(len(hosts))[:, np.newaxis] + hosts).ravel()
         return np.bincount(cells, np.ravel(values).astype(float), k * len(hosts)).reshape(-1, k)
 

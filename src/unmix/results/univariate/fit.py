@@ -210,7 +210,7 @@ class UnivariateFit(ColumnResult, Fit):
 
     def to_dict(self) -> dict[str, Any]:
         optional = {"error_statistics": self.error_statistics, "checks": self.checks}
-        own = {"p_modes": text_keys(self.p_modes), "lowest": dict(self.lowest())}
+        own: dict[str, Any] = {"p_modes": text_keys(self.p_modes), "lowest": dict(self.lowest())}
         if self.predictor.kernel.has_cdf:
             own["cutoffs"] = [dict(cutoff) for cutoff in self.cutoffs()]
         return super().to_dict() | own | {name: value for name, value in optional.items() if value}
@@ -258,7 +258,7 @@ class UnivariateFit(ColumnResult, Fit):
     def _groupings(self, matching: Matching) -> list[NDArray[np.intp]]:
         return [hills.group for hills in self._hills_at(matching.draw, matching.place, matching.weight)]
 
-    def _counts_as_group(self, sizes: Array) -> NDArray[np.bool_]:
+    def _counts_as_group(self, sizes: NDArray[Any]) -> NDArray[np.bool_]:
         return counts_as_group(sizes)
 
     def _hills_at(self, *components: Any) -> list[Hills]:

@@ -1,6 +1,6 @@
 """Modes of a mixture's density, and the groups that deep valleys divide it into."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ class Hills(NamedTuple):
     group: NDArray[np.intp]
 
 
-def counts_as_group(sizes: Array) -> NDArray[np.bool_]:
+def counts_as_group(sizes: NDArray[Any]) -> NDArray[np.bool_]:
     """Which hills, with these numbers of rows, are more than a few strays."""
     return sizes >= max(min(LEAST_GROUP, sizes.sum() / 10), _LEAST_SHARE * sizes.sum())
 
