@@ -38,6 +38,8 @@ def test_true_values_are_those_of_the_draws(fit):
         assert answers["true_mean"][i] == pytest.approx(np.sum(chance * law.mean()), abs=1e-4)
         assert np.sum(chance * law.cdf(answers["true_lower"][i])) == pytest.approx(0.1, abs=1e-4)
         assert np.sum(chance * law.cdf(answers["true_upper"][i])) == pytest.approx(0.9, abs=1e-4)
+        negative = np.sum(chance * law.cdf(0))
+        assert answers["lfsr"][i] == pytest.approx(min(negative, 1 - negative), abs=1e-4)
     assert np.std(answers["true_mean"] - TRUTH) < np.std(NOISY - TRUTH)
     np.testing.assert_array_equal(answers["p_1"], fit.membership(NOISY)[:, 0])
     np.testing.assert_array_equal(answers["p_1"], fit.membership(NOISY, errors=ERRORS)[:, 0])
@@ -69,6 +71,22 @@ def test_a_point_null_gives_intervals_that_end_at_it():
     assert not answers["true_upper"][sure].any()
     assert answers["p_known_1"][-2] < 1e-9
     assert 9 < answers["true_mean"][-2] < 11
+
+
+def test_local_false_sign_rates_are_calibrated():
+    generator = np.random.default_rng(1)
+    truth = generator.normal(0, 2, 3000) * (generator.random(3000) < 0.5)
+    errors = generator.uniform(0.5, 1.5, 3000)
+    effects = generator.normal(truth, errors)
+    options = {"kernel": "normal", "mean": 0, "k": 2, "known": {"mean": 0, "sd": 0}, "ess": 50}
+    answers = quick(effects, errors=errors, **options).per_row()
+    is_wrong = np.sign(answers["true_mean"]) != np.sign(truth)
+    assert np.all(answers["lfsr"] >= answers["p_known_1"] - 1e-6)
+    for low, high in ((0, 0.05), (0.05, 0.3), (0.3, 0.7)):
+        rates, wrong = (
+            each[(low <= answers["lfsr"]) & (answers["lfsr"] < high)] for each in (answers["lfsr"], is_wrong)
+        )
+        assert abs(wrong.sum() - rates.sum()) < 4 * np.sqrt(rates @ (1 - rates))
 
 
 def test_one_poisson_rate_has_its_gamma_posterior():

@@ -155,7 +155,8 @@ class UnivariateFit(ColumnResult, Fit):
         `component` and `p_1`, `p_2`, ... are the membership given k, and `group` and `p_group` the
         row's group and its probability. The rest are averaged over k: `p_known_1`, ... for known
         components, and for counts or values with errors the posterior of the true value, as `true_mean`,
-        `true_lower` and `true_upper`. A row that was left out has NaN.
+        `true_lower` and `true_upper`. Values with errors that may be negative also get `lfsr`, the local
+        false sign rate. A row that was left out has NaN.
         """
         kernel, rows = self.predictor.kernel, self._rows_for(x, counts, side)
         answers = self._row_columns(self._membership(rows, k))
@@ -166,11 +167,13 @@ class UnivariateFit(ColumnResult, Fit):
                 np.nan_to_num(start, neginf=-700), width, working_side(kernel, rows)
             )
             draws = self.predictive.for_rows(len(columns[0]), 20, 2000)
-            *figures, known = true_values(self._fixed, draws, self._ends(level), *columns)
+            *figures, lfsr, known = true_values(self._fixed, draws, self._ends(level), *columns)
             answers |= {f"p_known_{j}": column[place] for j, column in enumerate(known.T, 1)}
             if is_noisy:
                 names = ("true_mean", "true_lower", "true_upper")
                 answers |= {name: column[place] for name, column in zip(names, figures, strict=True)}
+            if is_noisy and kernel.link == Link.SHIFT and not kernel.on_log_scale:
+                answers["lfsr"] = lfsr[place]
         return {name: rows.in_place(column) for name, column in answers.items()}
 
     def lowest(self, level: float | None = None, *, least_rows: int = 1) -> Component:

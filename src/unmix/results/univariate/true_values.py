@@ -19,11 +19,13 @@ _CLOSE = 1e-6  # in probability
 
 class TrueValues(NamedTuple):
     """Each row's posterior mean and central interval. `known` is rows x known components: its chance of
-    belonging to each. All are averaged over k."""
+    belonging to each. `lfsr` is its local false sign rate (Stephens 2017): the lesser of the chances that
+    the true value is at least 0 and at most 0. All are averaged over k."""
 
     mean: Array
     lower: Array
     upper: Array
+    lfsr: Array
     known: Array
 
 
@@ -34,7 +36,7 @@ def true_values(
     kernel, draws = fixed.kernel, len(mixtures.weight)
     held = mixtures.weight > 0
     location, spread = mixtures.location[held], mixtures.spread[held]
-    figures, known = np.full((len(start), 3), np.nan), np.empty((len(start), len(fixed.known)))
+    figures, known = np.full((len(start), 4), np.nan), np.empty((len(start), len(fixed.known)))
     for rows, shares in responsibilities(kernel, mixtures, start, width, side):
         known[rows] = shares[:, : len(fixed.known)].mean(axis=0).T
         chances = np.ascontiguousarray(shares[held].T)
@@ -56,12 +58,12 @@ def true_values(
             order = np.argsort(means)
             below = np.cumsum(chances[:, order], axis=1)
             ends = [means[order][np.minimum((below < p).sum(axis=1), len(means) - 1)] for p in levels]
-            figures[rows] = np.transpose([chances @ means, *ends])
+            figures[rows, :3] = np.transpose([chances @ means, *ends])
     if kernel.link == Link.SHIFT:
         figures[width != 0] = np.nan
         if kernel.on_log_scale:
-            figures[:, 1:] = finite_exp(figures[:, 1:])
-    return TrueValues(figures[:, 0], figures[:, 1], figures[:, 2], known)
+            figures[:, 1:3] = finite_exp(figures[:, 1:3])
+    return TrueValues(figures[:, 0], figures[:, 1], figures[:, 2], figures[:, 3], known)
 
 
 @compiled
@@ -76,7 +78,7 @@ def _denoise(
     high_level: float,
     out: Array,
 ) -> None:
-    """Given its component, a row's true value is normal. Write the mean and two quantiles of them all."""
+    """Given its component, a row's true value is normal. Write the mean, two quantiles and the lfsr."""
     parts = np.empty((3, len(location)))
     chance, centre, sd = parts[0], parts[1], parts[2]
     for i in range(len(x)):
@@ -92,6 +94,22 @@ def _denoise(
         out[i, 0] = mean
         out[i, 1] = _quantile(chance, centre, sd, count, low_level)
         out[i, 2] = _quantile(chance, centre, sd, count, high_level)
+        out[i, 3] = _false_sign_rate(chance, centre, sd, count)
+
+
+@inner
+def _false_sign_rate(chance: Any, centre: Any, sd: Any, count: int) -> float:
+    """An atom at 0 counts on both sides, since either sign would be wrong for it."""
+    at_most, at_least = 0.0, 0.0
+    for j in range(count):
+        if sd[j] == 0:
+            at_most += chance[j] * (centre[j] <= 0)
+            at_least += chance[j] * (centre[j] >= 0)
+        else:
+            log_odds = normal_log_odds(min(max(centre[j] / sd[j], -37.0), 37.0))
+            at_most += chance[j] / (1 + vexp(log_odds))
+            at_least += chance[j] / (1 + vexp(-log_odds))
+    return min(at_most, at_least, 1.0)
 
 
 @inner
