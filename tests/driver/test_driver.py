@@ -1,12 +1,14 @@
 """The stop rule, on chains whose behaviour is known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from unmix.samplers import progress
-from unmix.samplers.diagnostics import ess_and_rhat
-from unmix.samplers.driver import MEET, Run, run_chains
+from unmix.samplers import driver, progress
+from unmix.samplers.diagnostics import diagnose, ess_and_rhat, tail_ess
+from unmix.samplers.driver import MEET, Run, many_runs, run_chains
 
 
 class Autoregression:
@@ -107,6 +109,58 @@ def test_a_long_run_shows_progress(monkeypatch, capsys):
     run_chains(lambda _, rng: Autoregression(rng, 0.9), ("x",), Run(seed=1), 1)
     output = capsys.readouterr()
     assert (output.out, "of 1,000 effective draws" in output.err) == ("", True)
+    assert " s left)" in output.err
+
+
+def test_a_tail_that_is_seldom_visited_is_not_converged():
+    x = np.random.default_rng(3).normal(size=(4, 4000))
+    for chain in x:
+        for start in (500, 2500):
+            chain[start : start + 104] += 10
+    diagnostics = diagnose({"x": x}, 300)
+    assert (diagnostics.ess > 300, diagnostics.rhat < 1.01) == (True, True)
+    assert not diagnose({"x": x}, diagnostics.ess).converged
+    assert "in the tails" in str(diagnose({"x": x}, diagnostics.ess))
+
+
+@pytest.mark.parametrize("warm_steps", [1, 10**9])
+def test_the_time_limit_gives_every_chain_the_same_draws(monkeypatch, warm_steps):
+    clock = [0.0]
+
+    class Timed(Autoregression):
+        def warm_up(self):
+            for _ in range(warm_steps):
+                clock[0] += 0.01
+                yield
+
+        def advance(self, draws, thin):
+            clock[0] += 1e-5 * draws * thin
+            return super().advance(draws, thin)
+
+    monkeypatch.setattr(driver, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    run = Run(seed=1, threads=1, time_limit=5, started=0.0)
+    draws, diagnostics = run_chains(lambda _, rng: Timed(rng, 0.99999), ("x",), run, 1e6)
+    assert 5 <= clock[0] < 5.5
+    assert (diagnostics.stopped, draws["x"].shape) == ("time limit", (4, diagnostics.draws))
+    assert diagnostics.draws > 100
+    assert str(diagnostics).startswith("DID NOT CONVERGE (stopped at the time limit)")
+
+
+def test_an_interrupt_keeps_the_draws_unless_the_run_is_one_of_many():
+    class Interrupted(Autoregression):
+        def advance(self, draws, thin):
+            if self.work > 0.1:
+                raise KeyboardInterrupt
+            return super().advance(draws, thin)
+
+    def sample():
+        return run_chains(lambda _, rng: Interrupted(rng, 0.9999), ("x",), Run(seed=1), 10)
+
+    draws, diagnostics = sample()
+    assert (diagnostics.stopped, diagnostics.converged) == ("interrupt", False)
+    assert np.isfinite(draws["x"]).all()
+    with many_runs(), pytest.raises(KeyboardInterrupt):
+        sample()
 
 
 @pytest.mark.parametrize("shift", [0, 0.5])
@@ -119,3 +173,4 @@ def test_diagnostics_match_arviz(shift):
         ess, rhat = ess_and_rhat(values)
         assert ess == pytest.approx(float(arviz.ess(values)), rel=0.02)
         assert rhat == pytest.approx(float(arviz.rhat(values)), abs=1e-4)
+    assert tail_ess(x) == pytest.approx(float(arviz.ess(x, method="tail", prob=(0.05, 0.95))), rel=0.03)

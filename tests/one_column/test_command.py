@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from importlib.resources import files
 
 import numpy as np
@@ -43,18 +42,20 @@ def test_bad_input_exits_with_one_message_that_names_the_line(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_ctrl_c_stops_a_long_run():
+def test_ctrl_c_returns_the_draws_so_far():
     script = (
-        "import numpy as np, unmix; x = np.random.default_rng(0).gamma(2, size=9000); "
-        "unmix.fit(x, effort=1e-3); print(flush=True); unmix.fit(x, ess=1e6, effort=1e3)"
+        "import numpy as np, unmix; from unmix.samplers import driver; judge = driver._judge\n"
+        "driver._judge = lambda *given: (print(flush=True), judge(*given))[1]\n"
+        "x = np.random.default_rng(0).gamma(2, size=900)\n"
+        "unmix.samplers.diagnostics.RHAT_LIMIT = 0.5  # which no run meets\n"
+        "print(unmix.fit(x, kernel='normal', effort=1e6))"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
         process.stdout.readline()
-        time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         try:
-            assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
+            assert process.communicate(timeout=60)[0].strip().startswith(b"DID NOT CONVERGE (interrupted)")
         finally:
             process.kill()

@@ -93,6 +93,8 @@ def _fit_chunks(column: Chunked, fit: Callable[..., Any], kernel: Any) -> Any:
             record |= {"resolution": max(verdict.resolution, floor), "error": float(verdict.errors.sum())}
             is_floored = sketch.tie_floor < floor and verdict.narrowest < 2 * floor
             floor = floor / 1000 if is_floored else floor
+            if getattr(getattr(result, "diagnostics", None), "stopped", None):
+                return _as_of_all_rows(result, values, np.asarray(counts), sketch.rows - sketch.n, record)
             if record["error"] > TOLERANCE and not sketch.divide(verdict.parts):
                 break
             if is_floored or record["error"] > TOLERANCE:

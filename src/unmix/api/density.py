@@ -20,6 +20,7 @@ from unmix.numerics.blas import one_blas_thread
 from unmix.results.latent.density import Density
 from unmix.results.latent.joint import JointDensity
 from unmix.results.result import Draws
+from unmix.samplers.diagnostics import INTERRUPTED
 from unmix.samplers.driver import Run
 
 MAX_REGRESSION_ROWS = 200_000
@@ -41,6 +42,7 @@ def density(
     ess: float | None = None,
     seed: int | None = None,
     effort: float = 1.0,
+    time_limit: float | None = None,
     threads: int | None = None,
     progress: bool = True,
 ) -> Density | JointDensity:
@@ -62,8 +64,9 @@ def density(
     ess : effective draws to reach; by default 1,000, or 400 for each regression.
     seed : the same seed gives the same result, on any number of `threads`.
     effort : a factor on the work after which an unconverged run stops.
+    time_limit : seconds, after which the draws so far are returned, marked as such. Ctrl-C does the same.
     """
-    run = Run(1000 if ess is None else ess, seed, effort, threads, progress)
+    run = Run(1000 if ess is None else ess, seed, effort, threads, progress, time_limit)
     responses = read_responses(y, given, center, bounds, errors, counts, model)
     with one_blas_thread():  # its idle threads spin, and take the cores from the chains
         if len(responses) == 1:
@@ -184,7 +187,9 @@ def _fit_jointly(responses: list[Response], run: Run, ess: float | None) -> Join
         response = replace(
             responses[column], given_names=names, given=np.hstack([first.given, values[:, earlier]])
         )
-        factors.append(_fit(response, "adaptive", run, ess))
+        is_interrupted = any(factor.diagnostics.stopped == INTERRUPTED for factor in factors)
+        own = run.until(0.0 if is_interrupted else (place + 1) / len(order))
+        factors.append(_fit(response, "adaptive", own, ess))
     skipped = int(np.sum(~seen))
     notes = (f"Rows left out for missing values: {skipped:,}.",) * (skipped > 0)
     names = tuple(response.name for response in responses)

@@ -53,6 +53,7 @@ def fit(
     ess: float = 1000,
     seed: int | None = None,
     effort: float = 1.0,
+    time_limit: float | None = None,
     threads: int | None = None,
     progress: bool = True,
 ) -> Fit:
@@ -87,6 +88,7 @@ def fit(
     ess : the effective draws to reach.
     seed : the same seed gives the same result, on any number of `threads`.
     effort : multiplies the work allowed before the run gives up.
+    time_limit : seconds, after which the draws so far are returned, marked as such. Ctrl-C does the same.
     progress : whether a long run reports on standard error.
     """
     options = {name: value for name, value in locals().items() if name not in ("x", "level")}

@@ -9,11 +9,13 @@ import numpy as np
 from unmix.api.fit import fit
 from unmix.numerics.arguments import number
 from unmix.results.path import PowerPath
+from unmix.samplers.driver import many_runs
 
 _FEWEST_ROWS = 10
 _MOST_POWERS = 100
 
 
+@many_runs()
 def power_path(x: Any, powers: Iterable[float] | None = None, **options: Any) -> PowerPath:
     """The posterior of k at each power on the likelihood, to show which components survive doubt.
 

@@ -62,7 +62,7 @@ def fit_column(
         predictor=column.predictor,
         data=column.rows.kept(),
         span=problem.span,
-        error_statistics=error_statistics(column.rows, problem.kernel),
+        error_statistics=error_statistics(column.rows, problem.kernel, bool(column.predictor.truncated)),
     )
 
 

@@ -8,7 +8,7 @@ import typer
 import unmix
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions
-from unmix.command.shared import Column, Counts, FileOptions, RunOptions
+from unmix.command.shared import Column, Counts, FileOptions, RunOptions, end_if_interrupted
 from unmix.command.spreading import Files, SpreadOptions
 
 
@@ -70,3 +70,4 @@ def density(
             return spread.each_group(unmix.density, arguments, table, output)
         result = unmix.density(**arguments)
     output.deliver(result)
+    end_if_interrupted(result)

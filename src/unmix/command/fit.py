@@ -6,7 +6,7 @@ from unmix.command.groups import with_groups
 from unmix.command.output import OutputOptions
 from unmix.command.priors import PriorOptions
 from unmix.command.rows import RowOptions
-from unmix.command.shared import FileOptions, Level, RunOptions
+from unmix.command.shared import FileOptions, Level, RunOptions, end_if_interrupted
 from unmix.command.spreading import Files, SpreadOptions
 
 
@@ -35,3 +35,4 @@ def fit(
             per_row.write(result, arguments, copied)
         finally:
             output.deliver(result)
+        end_if_interrupted(result)

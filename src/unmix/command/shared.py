@@ -60,6 +60,10 @@ class RunOptions:
     effort: Annotated[float, option("--effort", "TIMES", "Multiplies the work allowed before giving up.")] = (
         1.0
     )
+    time_limit: Annotated[
+        float | None,
+        option("--time-limit", "SECONDS", "Stop then, and give the result so far, as Ctrl-C does."),
+    ] = None
     threads: Annotated[int | None, option("--threads", "N", "Threads to use. The default is every core.")] = (
         None
     )
@@ -96,6 +100,14 @@ def reading(table: Any) -> Iterator[Any]:
         yield table
     except RowError as error:
         raise table.error_at(error.row, error.problem) from None
+
+
+def end_if_interrupted(result: Any) -> None:
+    """A run that Ctrl-C cut short has given its result, but a script that called it must stop too."""
+    from unmix.samplers.diagnostics import INTERRUPTED
+
+    if result.diagnostics.stopped == INTERRUPTED:
+        raise KeyboardInterrupt
 
 
 def show(result: "Result", as_json: bool) -> None:

@@ -21,7 +21,7 @@ from unmix.parallel.journal import Journal
 from unmix.parallel.splitting import divisible, split_by, taken
 from unmix.parallel.tidy import GroupResults, check_table_path
 from unmix.parallel.workers import as_finished, cluster, connected, processes
-from unmix.samplers.driver import Run, usable_cores
+from unmix.samplers.driver import Run, many_runs, usable_cores
 
 Arguments = dict[str, Any]
 Outcome = dict[str, Any] | BaseException
@@ -147,6 +147,7 @@ def _refuse_if_all_alike(job: Callable[[Arguments], Outcome], sample: Iterator[A
         )
 
 
+@many_runs()
 def _attempt(function: Callable[..., Any], shared: Arguments, own: Arguments) -> Outcome:
     try:
         return function(**shared, **own).to_dict()

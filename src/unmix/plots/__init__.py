@@ -18,7 +18,7 @@ from unmix.results.result import Result
 
 FIGURES = (
     "overview", "density", "k", "mixing", "traces", "radial", "bic", "pairs", "ellipses", "conditional",
-    "quantiles", "modes", "transfer", "contours", "path",
+    "quantiles", "modes", "transfer", "contours", "path", "projection",
 )  # fmt: skip
 _MODULES = {
     "univariate_fit": "univariate",
@@ -53,8 +53,7 @@ def plot(result: Result, kind: str | None, ax: Axes | None, options: dict[str, A
         )
     if "level" in accepted and hasattr(result, "level"):
         options = {"level": result.level} | options
-    diagnostics = getattr(result, "diagnostics", None)
-    warning = diagnostics.verdict + ": do not rely on this." if diagnostics and diagnostics.warning else None
+    warning = _warning(result)
     if ax is None:
         figure = FreeFigure(picture.size, layout="constrained")
         picture.draw(result, figure if picture.has_panels else new_axes(figure), **options)
@@ -70,6 +69,11 @@ def plot(result: Result, kind: str | None, ax: Axes | None, options: dict[str, A
     if warning:
         ax.text(0.02, 0.98, warning, transform=ax.transAxes, va="top", size="small", color=_WARNING)
     return ax.get_figure(root=True)  # type: ignore[return-value]
+
+
+def _warning(result: Any) -> str | None:
+    runs = (getattr(each, "diagnostics", None) for each in getattr(result, "fits", [result]))
+    return next((f"{run.verdict}: do not rely on this." for run in runs if run and not run.converged), None)
 
 
 def check_request(path: PathLike, kind: str | None) -> None:

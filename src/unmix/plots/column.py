@@ -15,14 +15,16 @@ from unmix.families.interface import Link
 from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 from unmix.plots.histogram import Scale, bulk, draw_histogram
-from unmix.plots.style import band_label, colour, curve_with_band, ink, legend_above, plain
+from unmix.plots.ratios import draw_ratios
+from unmix.plots.style import band_label, colour, component_label, curve_with_band, ink, legend_above, plain
 from unmix.results.univariate.column import ColumnResult
 from unmix.results.univariate.matched import Matched
 from unmix.results.univariate.predictive import Predictor
 
 _DRAWS = 1000
 _SIDES = 12
-_MOST_NAMED = 16
+_ROWS_FOR_BINS = 20
+_SPIKE = 10  # times the tallest bar
 _MOST_MARKED = 60  # whole numbers, each with a marker of its own
 
 
@@ -46,6 +48,10 @@ class Column:
     def is_count(self) -> bool:
         return self.predictor.kernel.link != Link.SHIFT
 
+    @property
+    def shows_ratios(self) -> bool:
+        return self.result.has_unequal_sizes and self.rows.all_exact and not self.predictor.truncated
+
     def scale(self, log: bool | None = None, limits: Any = None) -> Scale:
         kernel, rows = self.predictor.kernel, self.rows
         if self.is_count and log:
@@ -67,6 +73,8 @@ class Column:
             reach = np.ptp(self.matched.around(np.array([0.0, 4.0])), axis=1).max()
             limits = None if log else (rows.lower[0] - reach, rows.lower[0] + reach)
         scale = Scale.around(rows, bool(log), (low, high), limits)
+        if limits is None:
+            scale = scale.widened(self.matched.span(rows, scale.limits))
         if self.is_count and limits is None:
             return Scale((math.ceil(scale.limits[0]) - 0.5, math.floor(scale.limits[1]) + 0.5))
         return scale
@@ -102,10 +110,15 @@ class Column:
 def draw_column(
     column: Column, ax: Axes, level: float | None, components: bool, bins: Any, log: bool | None, limits: Any
 ) -> None:
+    if column.shows_ratios and not log:
+        draw_ratios(column.name, column.result, column.matched, ax, components, bins, limits)
+        return
     scale = column.scale(log, limits)
     x = _points(column, scale)
     stretch = scale.stretch(x)
-    tallest = draw_histogram(ax, column.rows, scale, bins=bins, whole=column.is_count)
+    tallest = draw_histogram(
+        ax, column.rows, scale, bins=bins, whole=column.is_count, detail=_detail(column, scale)
+    )
     most = _DRAWS if column.rows.side is None else _DRAWS // 4
     drawn = column.pdf_draws(x, most) * stretch[:, np.newaxis]
     curve, band = (
@@ -125,22 +138,32 @@ def draw_column(
     weights = column.matched.weight.mean(axis=0)
     if components and len(weights) > 1:
         parts = column.component_pdfs(x, most // 4) * stretch
-        for j, (part, weight) in enumerate(zip(parts, weights, strict=True)):
-            label = component_label(j, weight) if len(weights) <= _MOST_NAMED else None
+        for j, part in enumerate(parts):
+            label = component_label(j, weights)
             ax.plot(
                 x, part, ".-" if is_marked else "-", color=colour(j), linewidth=1.2, markersize=4, label=label
             )
             ax.fill_between(x, part, facecolor=colour(j), alpha=0.0 if is_marked else 0.16, linewidth=0)
     scale.apply(ax)
+    # A peak is shown whole. Only its band, a spike on tied values or a pole at an edge may be cut.
+    peak = curve[1:-1][(curve[1:-1] >= curve[:-2]) & (curve[1:-1] >= curve[2:])].max(initial=0)
+    peak *= peak < _SPIKE * tallest
     highest = np.max(curve if band is None else band[1])
-    ax.set_ylim(0, 1.06 * max(tallest, min(highest, 2.5 * tallest)) or None)
+    ax.set_ylim(0, 1.06 * max(tallest, min(highest, max(2.5 * tallest, 1.5 * peak))) or None)
     ax.set_xlabel(plain(column.name))
     ax.set_ylabel("probability" if column.is_count else "density per decade" if scale.log else "density")
     legend_above(ax)
 
 
-def component_label(index: int, weight: float) -> str:
-    return plain(f"{index + 1}: {weight:.{0 if weight >= 0.0095 else 1}%}")
+def _detail(column: Column, scale: Scale) -> float:
+    """The width of bin, along the axis, that would show each component that has rows enough."""
+    rows = column.rows.n * column.matched.weight.mean(axis=0)
+    with np.errstate(invalid="ignore"):
+        sd = np.ptp(scale.forward(column.matched.around(np.array([-0.5, 0.5]))), axis=1)
+    widths = 3.5 * sd / np.cbrt(rows)  # Scott's rule
+    return float(
+        np.min(np.maximum(widths, sd / 2), where=(rows >= _ROWS_FOR_BINS) & (sd > 0), initial=math.inf)
+    )
 
 
 def _points(column: Column, scale: Scale) -> Array:

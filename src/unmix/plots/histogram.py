@@ -1,7 +1,7 @@
 """One column of data as a histogram, whether its rows are exact, rounded, binned or censored."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,13 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from unmix.data.observations import Observations
 from unmix.data.rounding import lattice_step
 from unmix.numerics.arrays import Array, evenly
-from unmix.plots.style import footnote, ink
+from unmix.plots.style import footnote, ink, plain
 from unmix.results.text import counted
 
 _MOST_BINS = 100
+_MOST_FINE_BINS = 240  # where narrow components call for them
+_MOST_LIMITS = 3  # of detection, each with a line of its own
+_ROOM_BEYOND = 0.15  # of the axis, for the rows past such a limit
 _MOST_TICKS = 600
 _MOST_INTERVALS = 20_000
 _MOST_SEARCHED = 20_000  # rows, for a rounding step
@@ -73,8 +76,18 @@ class Scale:
         if not np.isfinite(ends).any():
             raise ValueError("No value is positive, so the axis cannot be logarithmic. Leave out log.")
         weights = None if rows.counts is None else np.resize(rows.counts, len(ends))
-        low, high = np.clip(scale.back(np.array(padded(bulk(ends, weights)))), *walls)
+        low, high = padded(bulk(ends, weights))
+        below, above = (scale.forward(list(found)) for found in _detection_limits(rows))
+        room = _ROOM_BEYOND * (high - low)
+        low = np.min(below - room, where=below >= low, initial=low)
+        high = np.max(above + room, where=above <= high, initial=high)
+        low, high = np.clip(scale.back(np.array([low, high])), *walls)
         return cls((low, high), log, walls)
+
+    def widened(self, limits: Limits) -> "Scale":
+        """This axis, out to these limits and a little more where they lie beyond its own."""
+        wide = np.clip(self.back(np.array(padded(tuple(self.forward(limits)), 0.03))), *self.walls)
+        return replace(self, limits=tuple(np.where(np.equal(limits, self.limits), limits, wide)))
 
     def forward(self, values: Any) -> Array:
         with np.errstate(divide="ignore"):
@@ -114,11 +127,12 @@ def draw_histogram(
     whole: bool = False,
     label: str = "data",
     small: bool = False,
+    detail: float = math.inf,
 ) -> float:
     """Draw the rows so that all of them, in view or not, have area 1. Returns the greatest height.
 
     `whole` says that the values are counts, and so that an interval includes both its ends. A `small`
-    panel gets fewer bins, and no tick for each row.
+    panel gets fewer bins, and no tick for each row. Bins are made as narrow as `detail` if they can be.
     """
     counts = np.ones(len(rows.lower)) if rows.counts is None else rows.counts
     lower, upper = (scale.forward(end) for end in (rows.lower - 0.5 * whole, rows.upper + 0.5 * whole))
@@ -129,12 +143,12 @@ def draw_histogram(
     is_own = bins is None and 2 < len(ends) < 2 * _MOST_BINS
     is_own = is_own and bool(np.all(np.searchsorted(ends, upper) <= np.searchsorted(ends, lower, "right")))
     if bins is not None:
-        edges = _chosen_edges(bins, scale)
+        edges = chosen_edges(bins, scale)
     elif is_own:
         edges = ends  # the data's own bins
     else:
         n = counts.sum() / (4 if small else 1) / (1 if is_exact.any() else 8)
-        edges = _even_edges(values, counts[is_exact], n, view, whole and not scale.log)
+        edges = _even_edges(values, counts[is_exact], n, view, whole and not scale.log, detail)
         edges = _within_sight(edges, lower, upper)
         low, high = scale.forward(scale.walls)
         edges = np.unique(np.clip(edges, low, np.nextafter(high, np.inf)))
@@ -142,21 +156,48 @@ def draw_histogram(
     heights = masses / np.diff(edges)
     look: dict[str, Any] = {"fill": True, "facecolor": ink(0.05), "edgecolor": ink(0.45), "linewidth": 0.7}
     ax.stairs(heights, scale.back(edges), label=label, zorder=1, **look)
-    if not (whole or is_own or small) and rows.n <= _MOST_TICKS:
-        if len(np.unique(values)) > counts[is_exact].sum() / 2:  # or the ticks would show only the rounding
-            _rug(ax, rows.lower[is_exact], "|")
+    has_ticks = not (whole or is_own or small) and rows.n <= _MOST_TICKS
+    if has_ticks and len(np.unique(values)) > counts[is_exact].sum() / 2:  # or they would show only rounding
+        _rug(ax, rows.lower[is_exact], "|")
+    below, above = ({}, {}) if whole or is_own else _detection_limits(rows)
+    for found, word in ((below, "below"), (above, "above")):
+        for limit, count in found.items():
+            text = plain(f"{count:,.0f} {word} {limit:.4g} ({count / rows.n:.0%})")
+            ax.axvline(limit, color=ink(0.7), linestyle="--", linewidth=0.9, label=text)
+        if found:
+            span = (scale.limits[0], min(found)) if word == "below" else (max(found), scale.limits[1])
+            ax.axvspan(*span, facecolor=ink(0.04), edgecolor=ink(0.15), hatch="///", linewidth=0, zorder=0)
+    if has_ticks and not above:
         _rug(ax, rows.lower[rows.upper == np.inf], ">", "censored")
+    if has_ticks and not below:
         _rug(ax, rows.upper[rows.lower == -np.inf], "<", "censored below")
     if hidden := counts[(upper < view[0]) | (lower > view[1])].sum():
         footnote(ax, f"{counted(round(hidden), 'row')} out of view")
     return float(heights.max())
 
 
+def _detection_limits(rows: Observations) -> tuple[dict[float, float], dict[float, float]]:
+    """{limit: rows} for those known only to be below one, and above one, unless the limits are many."""
+
+    def tally(is_past: Any, limits: Array) -> dict[float, float]:
+        distinct, which = np.unique(limits[is_past], return_inverse=True)
+        counts = np.bincount(which, None if rows.counts is None else rows.counts[is_past])
+        return (
+            dict(zip(distinct.tolist(), counts.tolist(), strict=True))
+            if len(distinct) <= _MOST_LIMITS
+            else {}
+        )
+
+    if not (rows.lower == rows.upper).any():
+        return {}, {}
+    return tally(rows.lower == -np.inf, rows.upper), tally(rows.upper == np.inf, rows.lower)
+
+
 def _finite(values: Array) -> Array:
     return values[np.isfinite(values)]
 
 
-def _chosen_edges(bins: Any, scale: Scale) -> Array:
+def chosen_edges(bins: Any, scale: Scale) -> Array:
     if isinstance(bins, int | np.integer) and 0 < bins <= 100 * _MOST_BINS:
         return np.linspace(scale.forward(scale.limits[0]), scale.forward(scale.limits[1]), bins + 1)
     edges = scale.forward(np.asarray(bins, float))
@@ -165,9 +206,10 @@ def _chosen_edges(bins: Any, scale: Scale) -> Array:
     return edges
 
 
-def _even_edges(values: Array, counts: Array, n: float, view: Array, whole: bool) -> Array:
+def _even_edges(values: Array, counts: Array, n: float, view: Array, whole: bool, detail: float) -> Array:
     """Bins that each hold the same number of the values that rounding allows, which avoids a false comb."""
     count = int(np.clip(5 * n ** (1 / 3), 8, _MOST_BINS))
+    count = max(count, int(min(np.ptp(view) / detail, _MOST_FINE_BINS)))
     chosen = evenly(len(values), _MOST_SEARCHED)
     chosen = chosen[np.isfinite(values[chosen])]
     distinct, which = np.unique(values[chosen], return_inverse=True)

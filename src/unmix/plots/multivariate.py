@@ -8,19 +8,29 @@ from matplotlib.figure import Figure
 
 from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array, evenly
-from unmix.plots.column import component_label
 from unmix.plots.corner import USUAL_COLUMNS, draw_corner, positions, some_rows
 from unmix.plots.counts import K, draw_k
-from unmix.plots.histogram import Scale, draw_histogram, exact_rows
+from unmix.plots.histogram import Scale, checked_limits, draw_histogram, exact_rows
 from unmix.plots.picture import Picture
-from unmix.plots.style import colour, dots, ink, legend, legend_above, plain, side_by_side, title
+from unmix.plots.projection import discriminants, projected_ellipse
+from unmix.plots.style import (
+    colour,
+    component_label,
+    dots,
+    ink,
+    legend,
+    legend_above,
+    plain,
+    side_by_side,
+    title,
+)
 from unmix.plots.traces import TRACES
 from unmix.results.wording import answer
 
 if TYPE_CHECKING:
     from unmix.results.multivariate.fit import MultivariateFit
 
-_MOST_NAMED = 16
+_MOST_PAIRED = 3  # columns, in an overview
 _CLOUD = 600
 
 
@@ -49,9 +59,21 @@ def pictures(fit: "MultivariateFit") -> dict[str, Picture]:
     }
     if len(fit.columns) > 2:
         found["overview"] = Picture(_overview, f"{pairs} Top right: {K.caption}", has_panels=True)
+    if len(fit.columns) > 2 and fit.k > 1:
+        plane = (
+            f"{rows} The axes are the two combinations of the columns that best tell the {fit.noun}s apart."
+        )
+        found["projection"] = Picture(_projection, plane, (5.0, 4.2))
+        if leads_with_projection(fit):
+            found["overview"] = Picture(_overview, f"Left: {plane} Right: {K.caption}", has_panels=True)
     if fit.prior_k.family == "fixed":
         del found["overview"], found["k"]
     return found
+
+
+def leads_with_projection(fit: Any) -> bool:
+    """Whether the overview shows the discriminants, since pairs of so many columns may hide the clusters."""
+    return len(fit.columns) > _MOST_PAIRED and fit.k > 1 and fit.prior_k.family != "fixed"
 
 
 class _Scene:
@@ -64,17 +86,20 @@ class _Scene:
         self.level = level
         chosen = some_rows(fit.values, fit.counts)
         self.rows = fit.values[chosen]
-        errors = None if fit.errors is None else fit.errors[chosen]
+        self.errors = errors = None if fit.errors is None else fit.errors[chosen]
         self.tints = [colour(j) for j in fit.partition(self.rows, self.k, errors=errors).labels]
 
     def label(self, j: int) -> str | None:
-        return component_label(j, self.components[j].weight) if self.k <= _MOST_NAMED else None
+        return component_label(j, [component.weight for component in self.components])
 
     def pair(self, ax: Axes, a: int, b: int) -> None:
         dots(ax, self.rows[:, a], self.rows[:, b], self.tints)
-        for j, component in enumerate(self.components):
-            x, y = self.fit.outline(j, [a, b], self.level, self.k).T
-            ax.plot(x, y, "--" if component.ambiguous else "-", color=colour(j), lw=1.3, label=self.label(j))
+        for j in range(self.k):
+            self.outline(ax, j, self.fit.outline(j, [a, b], self.level, self.k))
+
+    def outline(self, ax: Axes, j: int, points: Array) -> None:
+        style = "--" if self.components[j].ambiguous else "-"
+        ax.plot(*points.T, style, color=colour(j), linewidth=1.3, label=self.label(j))
 
     def alone(self, ax: Axes, a: int, small: bool = False) -> None:
         scale = _scale(self.fit, a)
@@ -124,10 +149,14 @@ def _overview(
 ) -> None:
     count = len(positions(fit.columns, columns, 2))
     title(figure, answer(fit))
-    if count == 2:
-        figure.set_size_inches(8.4, 3.9)
+    is_projected = columns is None and leads_with_projection(fit)
+    if count == 2 or is_projected:
+        figure.set_size_inches(8.4, 4.2)
         left, right = side_by_side(figure, 2.2)
-        _ellipses(fit, left, columns=columns, k=k, level=level)
+        if is_projected:
+            _projection(fit, left, k=k, level=level)
+        else:
+            _ellipses(fit, left, columns=columns, k=k, level=level)
         draw_k(fit, right)
         return
     grid, half = _Scene(fit, k, level).corner(figure, columns), count // 2
@@ -145,11 +174,33 @@ def _pairs(
 
 
 def _ellipses(
-    fit: "MultivariateFit", ax: Axes, *, columns: Any = None, k: int | None = None, level: float = 0.9
+    fit: "MultivariateFit",
+    ax: Axes,
+    *,
+    columns: Any = None,
+    k: int | None = None,
+    level: float = 0.9,
+    limits: Any = None,
 ) -> None:
     a, b = positions(fit.columns, columns, 2, 2)
+    if limits is not None and np.shape(limits) != (2, 2):
+        raise ValueError(f"limits must be ((left, right), (bottom, top)), not {limits!r}.")
     _Scene(fit, k, level).pair(ax, a, b)
     _frame(fit, ax, a, b)
+    if limits is not None:
+        ax.set(xlim=checked_limits(limits[0]), ylim=checked_limits(limits[1]))
+    legend_above(ax)
+
+
+def _projection(fit: "MultivariateFit", ax: Axes, *, k: int | None = None, level: float = 0.9) -> None:
+    scene = _Scene(fit, k, level)
+    centre, directions = discriminants(scene.components)
+    x, y = ((fit.impute(scene.rows, errors=scene.errors) - centre) @ directions).T
+    dots(ax, x, y, scene.tints)
+    for j, component in enumerate(scene.components):
+        scene.outline(ax, j, projected_ellipse(component, centre, directions, level))
+    ax.set(xlim=Scale.around(exact_rows(x)).limits, xlabel="first discriminant")
+    ax.set(ylim=Scale.around(exact_rows(y)).limits, ylabel="second discriminant")
     legend_above(ax)
 
 
@@ -179,7 +230,7 @@ def _mixing(fit: "MultivariateFit", ax: Axes, *, columns: Any = None) -> None:
     is_held = weight > 0
     dots(ax, mean[is_held, a], mean[is_held, b], "0.45", s=1.5 + 16 * weight[is_held], alpha=0.25)
     for j, component in enumerate(fit.components):
-        label = component_label(j, component.weight) if fit.k <= _MOST_NAMED else None
+        label = component_label(j, [each.weight for each in fit.components])
         ax.plot(
             component.mean[a], component.mean[b], "o", color=colour(j), markeredgecolor=ink(), label=label
         )

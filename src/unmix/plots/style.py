@@ -4,6 +4,7 @@ import io
 import math
 import re
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib import rcParams, rcParamsDefault
@@ -14,10 +15,14 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
+from unmix.numerics.arrays import Array
 from unmix.results.text import printable
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker yellow.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195", "#8C7A00")
+# Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker yellow; then Tol's.
+_COLOURS = (
+    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195", "#8C7A00",
+    "#882255", "#44AA99", "#332288", "#661100",
+)  # fmt: skip
 _LONGEST_LABEL = 90
 
 
@@ -86,7 +91,8 @@ def legend_above(ax: Axes) -> None:
     size = FontProperties(size="small").get_size_in_points()
     lift = 1.6 * size if ticks.get_offset() else 2  # clear of a factor such as 1e9
     needed = sum(size * (2.8 + 0.58 * len(label)) for label in labels)
-    rows = math.ceil(needed / (1.2 * ax.bbox.width * 72 / ax.figure.dpi))
+    room = ax.bbox.width * 72 / ax.figure.dpi
+    rows = 1 if needed < 1.2 * room else math.ceil(needed / room)
     across = math.ceil(len(labels) / rows)
     order = sorted(range(len(labels)), key=lambda place: place % across)  # Matplotlib fills by column
     legend(
@@ -112,6 +118,14 @@ def title(figure: Figure, text: str, **look: Any) -> None:
 
 def footnote(ax: Axes, text: str) -> None:
     ax.text(1, 1, plain(text), transform=ax.transAxes, ha="right", va="top", size="x-small", color=ink(0.65))
+
+
+def component_label(index: int, weights: Sequence[float] | Array) -> str | None:
+    """A component's number and weight. Of very many, only the heaviest are named."""
+    weight = weights[index]
+    if sum(other > weight for other in weights) >= len(_COLOURS):
+        return None
+    return plain(f"{index + 1}: {weight:.{0 if weight >= 0.0095 else 1}%}")
 
 
 def band_label(level: float | None) -> str | None:

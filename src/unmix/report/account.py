@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from unmix.report.markup import table
 from unmix.results.result import Result
 from unmix.results.text import counted
-from unmix.samplers.diagnostics import RHAT_LIMIT, Diagnostics
+from unmix.samplers.diagnostics import RHAT_LIMIT, TAIL_SHARE, Diagnostics
 
 
 class Shown(NamedTuple):
@@ -48,14 +48,16 @@ def rows_used(result: Any) -> str:
 
 
 def diagnostics_blocks(diagnostics: Diagnostics) -> Blocks:
+    tails = {name: f"{ess:,.0f}" for name, ess in diagnostics.tail_ess_of.items()}
     rows = [
-        [name.replace("_", " "), f"{ess:,.0f}", f"{diagnostics.rhat_of[name]:.3f}"]
+        [name.replace("_", " "), f"{ess:,.0f}", tails.get(name, ""), f"{diagnostics.rhat_of[name]:.3f}"]
         for name, ess in diagnostics.ess_of.items()
     ]
     return [
-        f"{diagnostics} Each quantity below needs {diagnostics.target_ess:,.0f} effective draws and an R-hat "
-        f"under {RHAT_LIMIT}. That shows that the chains agree, not that the model suits the data.",
-        table(["quantity", "effective draws", "R-hat"], rows),
+        f"{diagnostics} Each quantity below needs {diagnostics.target_ess:,.0f} effective draws, "
+        f"{TAIL_SHARE * diagnostics.target_ess:,.0f} in its tails, and an R-hat under {RHAT_LIMIT}. That "
+        "shows that the chains agree, not that the model suits the data.",
+        table(["quantity", "effective draws", "in the tails", "R-hat"], rows),
     ]
 
 

@@ -130,13 +130,14 @@ def _quantile(description: dict[str, Any], p: float) -> str:
 
 
 def _table(figures: dict[str, Any]) -> Any:
+    rough = not figures["diagnostics"]["converged"]
     rows = []
     for each in figures.get("conditional") or [figures]:
         modes = mode_of(each["p_modes"])
         where = [f"{value:.6g}" for value in each["given"].values()] if figures["given"] else []
         mean = with_interval(each["mean"], each["mean_interval"])
         quantiles = [_quantile(each, p) for p in (0.05, 0.5, 0.95)]
-        rows.append([*where, mean, *quantiles, f"{modes} ({probability(each['p_modes'][modes])})"])
+        rows.append([*where, mean, *quantiles, f"{modes} ({probability(each['p_modes'][modes], rough)})"])
     return table([*figures["given"], "mean", "5% point", "median", "95% point", "modes"], rows)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from unmix.plots import pictures_of
+from unmix.plots.multivariate import leads_with_projection
 from unmix.priors.on_k import KPrior
 from unmix.report.account import (
     Account,
@@ -32,10 +33,11 @@ _COVARIANCES = {
 
 def account(fit: Fit) -> Account:
     pictures = pictures_of(fit)
+    further = ["pairs"] * leads_with_projection(fit) + ["mixing", "radial"]
     sections: dict[str, Blocks] = {
         f"How well the {fit.noun}s are known": [
             *other_counts(fit),
-            *(Shown(fit, kind) for kind in ("mixing", "radial") if kind in pictures),
+            *(Shown(fit, kind) for kind in further if kind in pictures),
         ],
         "The prior's influence": _influence(fit),
         "Diagnostics": [*diagnostics_blocks(fit.diagnostics), Shown(fit, "traces")],

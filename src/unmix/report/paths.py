@@ -16,7 +16,6 @@ def account(path: PowerPath) -> Account:
         f"{k} at power {powers[0]}" if len(powers) == 1 else f"{k} at powers {powers[0]} to {powers[-1]}"
         for k, powers in stretches
     ]
-    slow = [power for power, fit in fits.items() if not fit.diagnostics.converged]
     checks = [
         [power, fit.prior_k.label, f"{fit.diagnostics.ess:,.0f}", f"{fit.diagnostics.rhat:.3f}"]
         for power, fit in fits.items()
@@ -29,15 +28,13 @@ def account(path: PowerPath) -> Account:
         repeats += " The prior on k followed the power times the number of rows; the one above is the last."
     return Account(
         f"Path over the power for {subject(last)}",
-        f"Do not rely on these figures yet. The chains did not converge at power {listed(slow)}."
-        if slow
-        else None,
+        path.warning,
         f"The most probable number of components is {listed(leads)}. Components that appear only at "
         "high powers "
         "may be fitting the shape of a population, or may be too slight for fewer rows to show.",
         [
             Shown(path),
-            laws_table("power", {power: fit.p_k for power, fit in fits.items()}),
+            laws_table("power", {power: fit.p_k for power, fit in fits.items()}, bool(path.warning)),
             " ".join([rows_used(last), *last.notes]),
         ],
         {

@@ -44,19 +44,28 @@ class PowerPath(Result):
         laws = [(f"{power:.3g}", fit.p_k) for power, fit in zip(self.powers, self.fits, strict=True)]
         beside = {
             "as if rows": [f"{power * n:,.0f}" for power in self.powers],
-            "well separated": [most_probable(fit.p_groups, "group") for fit in self.fits],
+            "well separated": [
+                most_probable(fit.p_groups, "group", rough=not fit.diagnostics.converged) for fit in self.fits
+            ],
         }
         notes = [
             "A low power forgives a slightly wrong kernel. Components that appear only at high powers may be "
             "fitting the shape of a population, or may be too slight for fewer rows to show.",
             *self.fits[-1].notes,
         ]
-        if slow := [
-            name for (name, _), fit in zip(laws, self.fits, strict=True) if not fit.diagnostics.converged
-        ]:
-            notes.append(f"DID NOT CONVERGE at power {', '.join(slow)}. Raise effort to let it run longer.")
         title = f"The posterior of k for {counted(n, 'row')}, at each power on the likelihood:"
-        return "\n".join([title, *probability_table("power", laws, beside), "", *paragraphs(notes)])
+        table = probability_table("power", laws, bool(self.warning), beside)
+        return "\n".join([*[f"{self.warning}\n"] * bool(self.warning), title, *table, "", *paragraphs(notes)])
+
+    @property
+    def warning(self) -> str | None:
+        """What must be said first, if any of the runs did not converge."""
+        slow = [f"{fit.settings['alpha']:.3g}" for fit in self.fits if not fit.diagnostics.converged]
+        return (
+            f"DID NOT CONVERGE at power {', '.join(slow)}. Raise effort to let it run longer."
+            if slow
+            else None
+        )
 
     def to_dict(self) -> dict[str, Any]:
         steps = [

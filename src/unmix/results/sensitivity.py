@@ -10,7 +10,7 @@ import numpy as np
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior, PriorOnK, parse_k_prior
 from unmix.results.fit import Fit, mode_of, text_keys
-from unmix.results.text import paragraphs, probability_table
+from unmix.results.text import framed, paragraphs, probability_table
 from unmix.samplers.diagnostics import Diagnostics, effective_draws
 
 LEAST_DRAWS = 100
@@ -68,10 +68,13 @@ class Sensitivity:
     def summary(self) -> str:
         laws = [(row.name, row.p_k) for row in self.rows if row.p_k is not None]
         laws[0] = (f"{laws[0][0]} (fitted)", laws[0][1])
-        lines = ["The posterior of k under each prior:", *probability_table("prior", laws)]
+        lines = [
+            "The posterior of k under each prior:",
+            *probability_table("prior", laws, not self.diagnostics.converged),
+        ]
         if refused := [f"{row.name}: {row.refusal}" for row in self.rows if row.refusal]:
             lines += ["", "Each of these needs a fit of its own:", *paragraphs(refused)]
-        return "\n".join([*lines, "", *paragraphs([str(self.diagnostics)])])
+        return framed(self.diagnostics, [*lines, ""])
 
     def to_dict(self) -> dict[str, Any]:
         return {

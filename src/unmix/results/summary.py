@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from unmix.results.fit import Fit
-from unmix.results.text import aligned, paragraphs, with_interval
+from unmix.results.text import aligned, framed, paragraphs, with_interval
 from unmix.results.wording import cautions, chance, headline, other_counts, shows_groups, table_caption
 
 _BAR = 24
@@ -13,9 +13,7 @@ def fit_summary(
     fit: Fit, rows: str, picture: list[str], tables: list[str], reading: Sequence[str] = ()
 ) -> str:
     """Any warning, the answer, the components, and then the details. `rows` says what was fitted."""
-    warning = fit.diagnostics.warning
-    lines = [*paragraphs([warning]), ""] if warning else []
-    lines += [
+    lines = [
         *paragraphs([" ".join(headline(fit)), rows]),
         "",
         *picture,
@@ -25,8 +23,7 @@ def fit_summary(
     ]
     if remarks := [*cautions(fit), *reading]:
         lines += [*paragraphs(remarks), ""]
-    details = [*other_counts(fit), *fit.notes, *([] if warning else [str(fit.diagnostics)])]
-    return "\n".join([*lines, *_k_table(fit), *paragraphs(details)]).rstrip()
+    return framed(fit.diagnostics, [*lines, *_k_table(fit), *paragraphs([*other_counts(fit), *fit.notes])])
 
 
 def component_columns(fit: Fit) -> dict[str, list[str]]:

@@ -8,10 +8,12 @@ import numpy as np
 
 from unmix.numerics.arrays import Array
 from unmix.results.fit import mode_of
+from unmix.samplers.diagnostics import Diagnostics
 
 WIDTH = 100
 PLOT_WIDTH = 64
 _PLOT_HEIGHT = 5
+_VISIBLE = 0.004  # a column that holds this share of the rows gets a mark, however tall the others are
 
 
 def counted(count: int, noun: str) -> str:
@@ -60,6 +62,12 @@ def with_spread(value: float, spread: float, digits: int) -> tuple[str, str]:
     return f"{value:.{min(size - place, 15)}e}", f"{spread:.{digits - 1}e}"
 
 
+def framed(diagnostics: Diagnostics, lines: Sequence[str]) -> str:
+    """A summary that ends by saying that its run converged, or else begins by saying that it did not."""
+    verdict = paragraphs([diagnostics.warning or str(diagnostics)])
+    return "\n".join([*lines, *verdict] if diagnostics.converged else [*verdict, "", *lines]).rstrip()
+
+
 def probability(p: float, rough: bool = False) -> str:
     """No finite run shows that something is certain. A `rough` one is of a run that did not converge."""
     if rough:
@@ -77,6 +85,7 @@ def curve(heights: Array, low: float, high: float, remark: str = "") -> list[str
     if not 0 < heights.max() < math.inf:
         return []
     thirds = np.round(3 * _PLOT_HEIGHT * heights / heights.max()).astype(int)
+    thirds = np.maximum(thirds, heights > _VISIBLE * heights.sum())
     lines = [
         "".join(" .:#"[level] for level in np.clip(thirds - 3 * row, 0, 3)) for row in range(_PLOT_HEIGHT)
     ]
@@ -96,13 +105,16 @@ def plausible_ks(laws: Iterable[dict[int, float]]) -> list[int]:
 
 
 def probability_table(
-    heading: str, laws: Sequence[tuple[str, dict[int, float]]], beside: dict[str, list[str]] | None = None
+    heading: str,
+    laws: Sequence[tuple[str, dict[int, float]]],
+    rough: bool,
+    beside: dict[str, list[str]] | None = None,
 ) -> list[str]:
     """One named law of k on each line, followed by the columns of `beside`."""
     shown = plausible_ks(law for _, law in laws)
     columns = [
         [heading, *(printable(name) for name, _ in laws)],
-        *([f"k={k}", *(probability(law.get(k, 0.0)) for _, law in laws)] for k in shown),
+        *([f"k={k}", *(probability(law.get(k, 0.0), rough) for _, law in laws)] for k in shown),
         *([name, *cells] for name, cells in (beside or {}).items()),
     ]
     return aligned(list(zip(*columns, strict=True)))

@@ -1,7 +1,7 @@
 """Rank-normalised R-hat and effective sample size (Vehtari et al. 2021, Bayesian Analysis 16, 667)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,27 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 RHAT_LIMIT = 1.01
+TAIL_SHARE = 0.4
+"""Of the target for the bulk, that the tails must reach: 400 by default, as Vehtari et al. advise."""
+TIME_LIMIT, INTERRUPTED = "time limit", "interrupt"
+_TAILS = (0.05, 0.95)
 _RHAT_CEILING = 99.0  # chains stuck at different values have an infinite R-hat, which JSON cannot hold
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """Effective draws and R-hat of each watched quantity, and whether all met their targets."""
+    """Effective draws and R-hat of each watched quantity, and whether all met their targets.
+
+    `stopped` is "time limit" or "interrupt" if the run was cut short, and then it has not converged.
+    """
 
     ess_of: dict[str, float]
     rhat_of: dict[str, float]
     target_ess: float
     chains: int
     draws: int
+    tail_ess_of: dict[str, float] = field(default_factory=dict)
+    stopped: str | None = None
 
     @property
     def ess(self) -> float:
@@ -35,12 +44,22 @@ class Diagnostics:
         return max(self.rhat_of.values())
 
     @property
+    def tail_ess(self) -> float | None:
+        return min(self.tail_ess_of.values(), default=None)
+
+    @property
+    def shortfall(self) -> float:
+        """The factor by which the effective draws, in the bulk or in the tails, fall short of the target."""
+        return self.target_ess / min(self.ess, (self.tail_ess or np.inf) / TAIL_SHARE)
+
+    @property
     def converged(self) -> bool:
-        return self.ess >= self.target_ess and self.rhat < RHAT_LIMIT
+        return self.shortfall <= 1 and self.rhat < RHAT_LIMIT and not self.stopped
 
     @property
     def verdict(self) -> str:
-        return "Converged" if self.converged else "DID NOT CONVERGE"
+        causes = {None: "", TIME_LIMIT: " (stopped at the time limit)", INTERRUPTED: " (interrupted)"}
+        return "Converged" if self.converged else f"DID NOT CONVERGE{causes[self.stopped]}"
 
     @property
     def warning(self) -> str | None:
@@ -55,11 +74,18 @@ class Diagnostics:
         figures = f"{self.ess:,.0f} effective draws from {self.chains} chains, R-hat {self.rhat:.3f}"
         if self.converged:
             return f"Converged: {figures}."
-        slowest = min(self.ess_of, key=self.ess_of.__getitem__).replace("_", " ")
-        return (
-            f"DID NOT CONVERGE: {figures} (wanted {self.target_ess:,.0f}, and under {RHAT_LIMIT}); "
-            f"slowest: {slowest}. Raise effort to let it run longer, or simplify the model."
-        )
+        wanted = f"{self.target_ess:,.0f}, and under {RHAT_LIMIT}"
+        lacking = self.ess_of
+        if self.ess >= self.target_ess and self.shortfall > 1:
+            figures += f", but only {self.tail_ess:,.0f} in the tails"
+            wanted, lacking = f"{TAIL_SHARE * self.target_ess:,.0f}", self.tail_ess_of
+        slowest = min(lacking, key=lacking.__getitem__).replace("_", " ")
+        advice = {
+            None: "Raise effort to let it run longer, or simplify the model.",
+            TIME_LIMIT: "Raise time_limit to let it run longer.",
+            INTERRUPTED: "These are the draws that had been made.",
+        }
+        return f"{self.verdict}: {figures} (wanted {wanted}); slowest: {slowest}. {advice[self.stopped]}"
 
 
 def diagnose(watched: Mapping[str, NDArray[Any]], target_ess: float) -> Diagnostics:
@@ -72,6 +98,7 @@ def diagnose(watched: Mapping[str, NDArray[Any]], target_ess: float) -> Diagnost
         target_ess,
         chains,
         draws,
+        {name: tail_ess(values) for name, values in watched.items()},
     )
 
 
@@ -80,11 +107,23 @@ def ess_and_rhat(values: NDArray[Any]) -> tuple[float, float]:
 
     A quantity that has one value in every draw of every chain counts as independent draws.
     """
-    half, values = values.shape[1] // 2, _tied(values)
-    halves = np.concatenate([values[:, :half], values[:, -half:]])
+    halves = _halves(_tied(values))
     bulk = _normal_scores(halves)
     folded = _normal_scores(np.abs(halves - np.median(halves)))
     return effective_draws(bulk), max(_rhat(bulk), _rhat(folded))
+
+
+def tail_ess(values: NDArray[Any]) -> float:
+    """The lesser of the effective sample sizes for the 5% and 95% points, of chains x draws."""
+    halves = _halves(_tied(values))
+    ends = np.quantile(halves, _TAILS, method="lower")
+    return min(effective_draws((halves <= end).astype(float)) for end in ends)
+
+
+def _halves(values: NDArray[Any]) -> NDArray[Any]:
+    """Each chain as two, so that a trend counts as disagreement."""
+    half = values.shape[1] // 2
+    return np.concatenate([values[:, :half], values[:, -half:]])
 
 
 def effective_draws(values: NDArray[Any]) -> float:

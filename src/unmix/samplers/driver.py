@@ -1,18 +1,20 @@
 """Runs any sampler's chains on threads until they have converged, or have used up their work."""
 
+import contextlib
+import contextvars
 import math
 import os
-import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmix.numerics.arguments import number, whole_number
-from unmix.samplers.diagnostics import RHAT_LIMIT, Diagnostics, diagnose
+from unmix.samplers.diagnostics import INTERRUPTED, RHAT_LIMIT, TIME_LIMIT, Diagnostics, diagnose
 from unmix.samplers.progress import Progress
 
 Block = dict[str, NDArray[Any]]
@@ -24,9 +26,16 @@ MEET = object()
 CHAINS = 4
 MAX_ESS = 1_000_000
 _LEAST_DRAWS = 100  # in each chain, before its diagnostics mean anything
-_SLICE_SECONDS = 0.1  # how long a chain runs before it looks for Ctrl-C
+_LEAST_DRAWS_RETURNED = 10  # in each chain, of a run that is cut short
+_TURN_SECONDS = 0.1  # how long a chain runs before another has a turn, and Ctrl-C is heeded
+_WARM_UP_SHARE = 0.75  # of a time limit
+_BURN_IN = 0.1  # of the draws
 _AGREEING_DRAWS = 400  # about as many effective draws as a small R-hat takes
 _PATIENT_GROWTH = 1.3  # of a round past the cap, so that little is run beyond the need
+_GROWTH = (1.25, 4.0)  # the least and the most by which a round lengthens the run
+_MARGIN = 1.15  # by which a round aims past the estimated need
+
+_is_one_of_many = contextvars.ContextVar("is_one_of_many", default=False)
 
 
 class Chain(Protocol):
@@ -37,7 +46,10 @@ class Chain(Protocol):
         """Nominal CPU seconds spent so far. It is counted, never timed, so that a seed fixes the result."""
 
     def warm_up(self) -> Iterator[object]:
-        """Leave the start and tune the moves, yielding often enough for Ctrl-C to be prompt."""
+        """Leave the start and tune the moves, yielding often enough for Ctrl-C to be prompt.
+
+        Under a time limit, `advance` may follow any yield.
+        """
 
     def advance(self, draws: int, thin: int) -> Block:
         """Run `draws * thin` sweeps without holding the GIL, and return every `thin`-th state."""
@@ -55,10 +67,15 @@ class Run:
     effort: float = 1.0
     threads: int | None = None
     progress: bool = field(default=True, compare=False)
+    time_limit: float | None = None
+    started: float = field(default_factory=time.monotonic, compare=False)
+    time_share: float = 1.0
 
     def __post_init__(self) -> None:
         number("ess", self.ess, least=1, most=MAX_ESS)
         number("effort", self.effort, above=0)
+        if self.time_limit is not None:
+            number("time_limit", self.time_limit, above=0)
         if self.threads is not None:
             whole_number("threads", self.threads, 1)
         seed = np.random.default_rng().integers(2**31) if self.seed is None else self.seed
@@ -67,7 +84,27 @@ class Run:
     @property
     def settings(self) -> dict[str, Any]:
         """The options that bear on a result, which records them."""
-        return {"ess": float(self.ess), "effort": float(self.effort), "seed": self.seed}
+        limit = {} if self.time_limit is None else {"time_limit": float(self.time_limit)}
+        return {"ess": float(self.ess), "effort": float(self.effort), "seed": self.seed} | limit
+
+    def until(self, share: float) -> "Run":
+        """This run, as one of several that must stop once that share of the time limit has passed."""
+        return replace(self, time_share=share)
+
+    @property
+    def deadline(self) -> float:
+        """On the clock of `time.monotonic`."""
+        return self.started + (self.time_share and self.time_share * (self.time_limit or math.inf))
+
+
+@contextlib.contextmanager
+def many_runs() -> Iterator[None]:
+    """Within this, Ctrl-C ends the whole job, where it would otherwise only cut the present run short."""
+    token = _is_one_of_many.set(True)
+    try:
+        yield
+    finally:
+        _is_one_of_many.reset(token)
 
 
 def run_chains(
@@ -85,47 +122,85 @@ def run_chains(
     It may take `patience` times that for as long as this looks likely to be enough.
     Between rounds, while all chains rest, `confer` may tune their moves. It gets them, a function that
     gives the draws so far, and their diagnostics. Rounds lengthen geometrically, so tuning dies away.
-    Returns arrays of chains x draws x ..., and their diagnostics.
+    Returns arrays of chains x draws x ..., and their diagnostics. After Ctrl-C, or at the time limit, those
+    are of the draws so far.
     """
     streams = np.random.default_rng(run.seed).spawn(CHAINS)
-    halt = threading.Event()
     chains = [start(index, stream) for index, stream in enumerate(streams)]
-    workers = [_Worker(chain, halt) for chain in chains]
+    workers = [_Worker(chain) for chain in chains]
     work_cap *= run.effort * max(1.0, run.ess / 1000)
     first = max(_LEAST_DRAWS, math.ceil(1.5 * run.ess / CHAINS))
-    progress = Progress(run.progress)
-    with ThreadPoolExecutor(min(CHAINS, run.threads or usable_cores())) as pool:
+    progress = Progress(run.progress, run.deadline, lambda: min(worker.sweeps for worker in workers))
+    pool = ThreadPoolExecutor(min(CHAINS, run.threads or usable_cores()))
 
-        def everywhere(job: Callable[..., None], *args: int) -> None:
-            pending = {pool.submit(job, worker, *args) for worker in workers}
-            while pending:
-                done, pending = wait(pending, timeout=0.25, return_when=FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-                progress.show()
+    def in_turns(deadline: float, step: Callable[..., bool], *args: int) -> bool:
+        """Repeat `step` on every worker until it says that it is done. Returns whether that was in time."""
+        pending = {pool.submit(_turn, deadline, step, worker, *args): worker for worker in workers}
+        is_in_time = True
+        while pending:
+            for future in wait(pending, timeout=0.25, return_when=FIRST_COMPLETED).done:
+                worker, is_done = pending.pop(future), future.result()
+                if not is_done and time.monotonic() < deadline:
+                    pending[pool.submit(_turn, deadline, step, worker, *args)] = worker
+                elif not is_done:
+                    is_in_time = False
+            progress.show()
+        return is_in_time
 
-        try:
-            while not all(worker.is_warm for worker in workers):
-                everywhere(_Worker.warm_up)
-            wanted, thin = first, 1
-            while True:
-                everywhere(_Worker.extend, wanted, thin)
-                discard, diagnostics = _judge(workers, watch, run.ess)
-                progress.latest = diagnostics
-                room = min(worker.room(work_cap) for worker in workers)
-                furthest = min(worker.room(patience * work_cap) for worker in workers)
-                if _is_within_reach(diagnostics, furthest):
-                    room = max(room, min(furthest, _PATIENT_GROWTH))
-                if diagnostics.converged or room < 1.1:
-                    return _stack(workers, slice(discard, None)), diagnostics
-                if confer:
-                    confer(chains, lambda: _stack(workers), diagnostics)
-                wanted = math.ceil(wanted * min(_growth(diagnostics), room))
-                while wanted > 4 * first:
-                    wanted, thin = math.ceil(wanted / 2), thin * 2
-        finally:
-            halt.set()
-            progress.close()
+    stopped, warm_by = None, _WARM_UP_SHARE * run.deadline + (1 - _WARM_UP_SHARE) * time.monotonic()
+    try:
+        while not (stopped or all(worker.is_warm for worker in workers)):
+            stopped = None if in_turns(warm_by, _Worker.warm_up) else TIME_LIMIT
+        wanted, thin = first, 1
+        progress.expect(wanted)
+        while in_turns(run.deadline, _Worker.extend, wanted, thin):
+            kept, diagnostics = _judge(workers, watch, run.ess)
+            room = min(worker.room(work_cap) for worker in workers)
+            furthest = min(worker.room(patience * work_cap) for worker in workers)
+            is_hopeful = _is_within_reach(diagnostics, furthest)
+            progress.expect(
+                wanted * thin * min(_need(diagnostics), furthest if is_hopeful else room), diagnostics
+            )
+            if is_hopeful:
+                room = max(room, min(furthest, _PATIENT_GROWTH))
+            if diagnostics.converged or room < 1.1:
+                return _stack(workers, kept), replace(diagnostics, stopped=stopped)
+            if confer:
+                confer(chains, lambda: _stack(workers), diagnostics)
+            wanted = math.ceil(wanted * min(float(np.clip(_need(diagnostics), *_GROWTH)), room))
+            while wanted > 4 * first:
+                wanted, thin = math.ceil(wanted / 2), thin * 2
+        stopped = TIME_LIMIT
+        in_turns(math.inf, _Worker.extend, _LEAST_DRAWS_RETURNED, thin)
+    except KeyboardInterrupt:
+        pool.shutdown(cancel_futures=True)
+        if _is_one_of_many.get() or min(worker.held for worker in workers) < _LEAST_DRAWS_RETURNED:
+            raise
+        stopped = INTERRUPTED
+    finally:
+        pool.shutdown(cancel_futures=True)
+        progress.close()
+    _even_out(workers)
+    kept, diagnostics = _judge(workers, watch, run.ess)
+    return _stack(workers, kept), replace(diagnostics, stopped=stopped)
+
+
+def _turn(deadline: float, step: Callable[..., bool], *args: Any) -> bool:
+    """Take steps for a short while, so that chains which share a thread keep level. Returns if it is done."""
+    end = min(time.monotonic() + _TURN_SECONDS, deadline)
+    while not step(*args):
+        if time.monotonic() >= end:
+            return False
+    return True
+
+
+def _even_out(workers: Sequence["_Worker"]) -> None:
+    """Give the chains of a run that was cut short the same number of draws, equally far apart."""
+    for worker in workers:
+        worker.thin_to(max(each.thin for each in workers))
+    held = min(worker.held for worker in workers)
+    for worker in workers:
+        worker.blocks, worker.held = [_join(worker.blocks, slice(held))], held
 
 
 def usable_cores() -> int:
@@ -140,19 +215,16 @@ def _stack(workers: Sequence["_Worker"], kept: slice = slice(None)) -> Block:
     }
 
 
-def _judge(workers: Sequence["_Worker"], watch: Sequence[str], ess: float) -> tuple[int, Diagnostics]:
-    """How many leading draws to leave out, and the diagnostics of the rest."""
+def _judge(workers: Sequence["_Worker"], watch: Sequence[str], ess: float) -> tuple[slice, Diagnostics]:
+    """The draws that are left after the burn-in, and their diagnostics.
+
+    The burn-in is a fixed share, or lasts until every chain has arrived. The share is smaller for a large
+    `ess`, since a start fades no slower because more draws are wanted.
+    """
     traces = {name: np.stack([worker.trace(name) for worker in workers]) for name in watch}
-    arrival = max(map(_arrival, traces.values()))
-    tried = []
-    # The leading shares to try leaving out. A start fades no slower because more draws are wanted.
-    for share in (0.1 * min(1.0, 1000 / ess), 0.25, 0.5):
-        discard = max(int(share * workers[0].held), arrival)
-        diagnostics = diagnose({name: trace[:, discard:] for name, trace in traces.items()}, ess)
-        tried.append((discard, diagnostics))
-        if diagnostics.rhat < RHAT_LIMIT or workers[0].thin == 1:
-            break
-    return max(tried, key=lambda pair: (pair[1].converged, pair[1].ess))
+    share = _BURN_IN * min(1.0, 1000 / ess)
+    kept = slice(max(int(share * workers[0].held), *map(_arrival, traces.values())), None)
+    return kept, diagnose({name: trace[:, kept] for name, trace in traces.items()}, ess)
 
 
 def _arrival(trace: NDArray[Any]) -> int:
@@ -173,10 +245,9 @@ def _is_within_reach(diagnostics: Diagnostics, room: float) -> bool:
     return (need / 1.5) ** (1 / 1.3) < room or (room > 3 and diagnostics.rhat < 1.3)
 
 
-def _growth(diagnostics: Diagnostics) -> float:
-    """The factor by which to lengthen the run: a little past the estimated need."""
-    need = max(diagnostics.target_ess / diagnostics.ess, (diagnostics.rhat - 1) / (RHAT_LIMIT - 1))
-    return min(max(1.15 * need, 1.25), 4.0)
+def _need(diagnostics: Diagnostics) -> float:
+    """The factor by which the run looks too short, with a little to spare."""
+    return _MARGIN * max(diagnostics.shortfall, (diagnostics.rhat - 1) / (RHAT_LIMIT - 1))
 
 
 def _join(blocks: Sequence[Block], chosen: slice = slice(None)) -> Block:
@@ -198,36 +269,43 @@ def _join(blocks: Sequence[Block], chosen: slice = slice(None)) -> Block:
 class _Worker:
     """A chain and the evenly thinned draws that it has made."""
 
-    def __init__(self, chain: Chain, halt: threading.Event) -> None:
+    def __init__(self, chain: Chain) -> None:
+        self.blocks: list[Block] = []
         self.held = 0
         self.thin = 1
+        self.sweeps = 0
         self.is_warm = False
         self._chain = chain
         self._warming = chain.warm_up()
-        self._halt = halt
-        self.blocks: list[Block] = []
         self._warm_work = 0.0
-        self._sweeps = 0
 
-    def warm_up(self) -> None:
-        for signal in self._warming:
-            if signal is MEET or self._halt.is_set():
-                return
-        self._warm_work, self.is_warm = self._chain.work, True
+    def warm_up(self) -> bool:
+        """One step. Returns whether the chain is warm, or must wait for the others."""
+        try:
+            return next(self._warming) is MEET
+        except StopIteration:
+            self.is_warm = True
+            return True
+        finally:
+            self._warm_work = self._chain.work
 
-    def extend(self, wanted: int, thin: int) -> None:
-        """Hold `wanted` draws that are `thin` sweeps apart."""
+    def extend(self, wanted: int, thin: int) -> bool:
+        """One step towards holding `wanted` draws that are `thin` sweeps apart. Returns whether it does."""
+        self.thin_to(thin)
+        if self.held < wanted:
+            sweep_work = (self._chain.work - self._warm_work) / self.sweeps if self.sweeps else math.inf
+            draws = int(min(wanted - self.held, max(1, _TURN_SECONDS / max(sweep_work * thin, 1e-9))))
+            self.blocks.append(self._chain.advance(draws, thin))
+            self.held += draws
+            self.sweeps += draws * thin
+        return self.held >= wanted
+
+    def thin_to(self, thin: int) -> None:
         if thin > self.thin:
             step = thin // self.thin
             chosen = slice((self.held - 1) % step, None, step)
             self.blocks = [_join(self.blocks, chosen)]
             self.held, self.thin = math.ceil(self.held / step), thin
-        while self.held < wanted and not self._halt.is_set():
-            sweep_work = (self._chain.work - self._warm_work) / self._sweeps if self._sweeps else math.inf
-            draws = int(min(wanted - self.held, max(1, _SLICE_SECONDS / max(sweep_work * thin, 1e-9))))
-            self.blocks.append(self._chain.advance(draws, thin))
-            self.held += draws
-            self._sweeps += draws * thin
 
     def room(self, work_cap: float) -> float:
         """The factor by which the run may still grow."""

@@ -77,7 +77,11 @@ class JointDensity(Result):
     def summary(self) -> str:
         heading = f"Joint density of {', '.join(self.columns)}, from {self.n:,} rows, as a product of:"
         return "\n\n".join(
-            ["\n".join([*self.notes, heading]), *(factor.summary() for factor in self.factors)]
+            [
+                *filter(None, [self.diagnostics.warning]),
+                "\n".join([*self.notes, heading]),
+                *(factor.summary() for factor in self.factors),
+            ]
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unmix.results.latent.figures import as_dict
-from unmix.results.text import PLOT_WIDTH, aligned, curve, digits_for, printable, with_interval
+from unmix.results.text import (
+    PLOT_WIDTH,
+    aligned,
+    curve,
+    digits_for,
+    framed,
+    printable,
+    probability,
+    with_interval,
+)
 
 if TYPE_CHECKING:
     from unmix.results.latent.density import Density
@@ -22,7 +31,8 @@ def summarise(density: "Density") -> str:
         "",
         *plot,
     ]
-    lines += _conditional(figures["conditional"]) if given else _marginal(figures)
+    rough = not density.diagnostics.converged
+    lines += _conditional(figures["conditional"], rough) if given else _marginal(figures, rough)
     center = figures["center"]
     members = ", ".join(
         f"{name} {with_interval(value['median'], value['interval'])}"
@@ -33,12 +43,11 @@ def summarise(density: "Density") -> str:
         f"Centre: {center['family']}" + (f", nearest at {members}." if members else "."),
         f"Departure from it: {with_interval(*figures['departure'].values())} sd.",
         *figures["notes"],
-        str(density.diagnostics),
     ]
-    return "\n".join(map(printable, lines))
+    return framed(density.diagnostics, list(map(printable, lines)))
 
 
-def _marginal(figures: dict[str, Any]) -> list[str]:
+def _marginal(figures: dict[str, Any], rough: bool) -> list[str]:
     rows = [["mean", with_interval(figures["mean"], figures["mean_interval"])]]
     rows += [
         [f"{each['p']:.0%} point", with_interval(each["value"], each["interval"])]
@@ -47,10 +56,10 @@ def _marginal(figures: dict[str, Any]) -> list[str]:
     median = figures["quantiles"][2]
     form = digits_for(median["value"], median["interval"])
     peaks = ", ".join(format(mode, form) for mode in figures["modes"])
-    return [f"Modes: {_modes(figures['p_modes'])}; the estimate peaks at {peaks}.", "", *aligned(rows)]
+    return [f"Modes: {_modes(figures['p_modes'], rough)}; the estimate peaks at {peaks}.", "", *aligned(rows)]
 
 
-def _conditional(described: list[dict[str, Any]]) -> list[str]:
+def _conditional(described: list[dict[str, Any]], rough: bool) -> list[str]:
     rows = [[*described[0]["given"], "mean", "5% point", "median", "95% point", "modes"]]
     for figures in described:
         quantiles = [with_interval(each["value"], each["interval"]) for each in figures["quantiles"][::2]]
@@ -60,12 +69,12 @@ def _conditional(described: list[dict[str, Any]]) -> list[str]:
                 *where,
                 with_interval(figures["mean"], figures["mean_interval"]),
                 *quantiles,
-                _modes(figures["p_modes"], 1),
+                _modes(figures["p_modes"], rough, 1),
             ]
         )
     return aligned(rows)
 
 
-def _modes(p_modes: dict[str, float], most: int = 4) -> str:
+def _modes(p_modes: dict[str, float], rough: bool, most: int = 4) -> str:
     likeliest = sorted(p_modes.items(), key=lambda pair: -pair[1])[:most]
-    return ", ".join(f"{count} ({p:.0%})" for count, p in likeliest if p >= 0.005)
+    return ", ".join(f"{count} ({probability(p, rough)})" for count, p in likeliest if p >= 0.005)

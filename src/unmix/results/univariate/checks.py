@@ -192,7 +192,8 @@ def leave_one_out(rows: ScoredRows, mixtures: Mixtures, n: int, power: float) ->
         logs = np.sort(rows.log_density(mixtures, block).T, axis=1)[:, ::-1]
         weights, tail_shape[block] = smoothed(np.exp(power * (logs[:, -1:] - logs)))
         scores[block] = logsumexp(logs, axis=1, b=weights) - np.log(weights.sum(axis=1))
-    return LeaveOneOut(n, scores[rows.place], rows.counts, round(rows.totals[tail_shape > _HEAVY_TAIL].sum()))
+    limit = min(1 - 1 / math.log10(max(len(mixtures.weight), 2)), _HEAVY_TAIL)  # Vehtari et al. (2024)
+    return LeaveOneOut(n, scores[rows.place], rows.counts, round(rows.totals[tail_shape > limit].sum()))
 
 
 def smoothed(weights: Array) -> tuple[Array, Array]:

@@ -29,6 +29,12 @@ class ColumnResult(ABC):
     def predictive(self) -> Mixtures:
         """The mixtures whose average a new row comes from."""
 
+    @property
+    def has_unequal_sizes(self) -> bool:
+        """Whether the rows are counts out of different exposures or trials, so that only ratios compare."""
+        side = self.data.side
+        return self.predictor.kernel.link != Link.SHIFT and side is not None and bool(np.ptp(side) > 0)
+
     def logpdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
         """The log density of a new row; a posterior averages it over k. For counts it is a probability.
 

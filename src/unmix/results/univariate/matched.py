@@ -11,6 +11,9 @@ from unmix.numerics.arrays import Array
 from unmix.results.univariate.mixtures import Mixtures
 from unmix.results.univariate.predictive import Predictor
 
+_NOTABLE_WEIGHT = 0.005
+_NOTABLE_ROWS = 5
+
 
 @dataclass(frozen=True)
 class Matched:
@@ -65,6 +68,18 @@ class Matched:
         width = np.hypot.reduce(np.sqrt(share) * np.hypot(widths, centres - centre), axis=2, keepdims=True)
         points = np.median(centre, axis=0) + np.median(width, axis=0) * offsets
         return np.exp(np.clip(points, -700, 700)) if kernel.on_log_scale else points
+
+    def span(self, rows: Observations, usual: tuple[float, float]) -> tuple[float, float]:
+        """The `usual` range of the rows, widened to take in every component with more than a few."""
+        is_notable = self.weight.mean(axis=0) >= max(_NOTABLE_WEIGHT, _NOTABLE_ROWS / rows.n)
+        ends = np.append(rows.lower, rows.upper)
+        ends = ends[np.isfinite(ends) & ((ends > 0) | (not self.predictor.kernel.on_log_scale))]
+        reach = np.clip(
+            self.around(np.array([-2.0, 2.0]))[is_notable],
+            ends.min(initial=usual[0]),
+            ends.max(initial=usual[1]),
+        )
+        return float(reach.min(initial=usual[0])), float(reach.max(initial=usual[1]))
 
     def _apart(self) -> Mixtures:
         """Each component of each mixture as a mixture of its own."""

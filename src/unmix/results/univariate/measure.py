@@ -14,8 +14,9 @@ from unmix.measures.transport import wasserstein, wasserstein_to
 from unmix.numerics.arguments import interval_ends, whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.results.fit import Component, shares, text_keys
-from unmix.results.text import paragraphs, probability
+from unmix.results.text import framed, paragraphs
 from unmix.results.univariate.estimate import point_table
+from unmix.results.wording import chance
 
 if TYPE_CHECKING:
     from unmix.results.univariate.fit import UnivariateFit
@@ -126,8 +127,9 @@ class MeasurePosterior:
             pairs = zip(measure.weights, measure.atoms, strict=True)
             return point_table([Component({"weight": weight, name: atom}) for weight, atom in pairs])
 
-        left = ", ".join(f"{k} ({probability(p)})" for k, p in self.merged().p_k.items() if p >= 0.005)
-        return "\n".join(
+        left = ", ".join(f"{k} ({chance(self._fit, p)})" for k, p in self.merged().p_k.items() if p >= 0.005)
+        return framed(
+            self._fit.diagnostics,
             [
                 "The mixing measure's posterior mode:",
                 *table(self.mode()),
@@ -136,8 +138,8 @@ class MeasurePosterior:
                 f"90% of the posterior lies within a Wasserstein distance of {ball.radius:.3g} from it.",
                 f"Atoms left by merge-truncate-merge: {left}.",
                 "",
-                *paragraphs([*self._fit.notes, str(self._fit.diagnostics)]),
-            ]
+                *paragraphs(self._fit.notes),
+            ],
         )
 
     def __repr__(self) -> str:

@@ -8,37 +8,48 @@ from scipy.special import chdtrc
 from unmix.data.observations import Observations
 from unmix.data.working import to_working, working_side
 from unmix.families.interface import Kernel, Link
-from unmix.numerics.arrays import Array
+from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.compiling import compiled
 
+_SEARCHED_ROWS = 1000
+_SEARCHED_SPREADS = 100
 
-def error_statistics(rows: Observations, kernel: Kernel) -> dict[str, float] | None:
+
+def error_statistics(rows: Observations, kernel: Kernel, is_truncated: bool) -> dict[str, float] | None:
     """From the exact rows with a positive error, if there are two. Every error in it is at 1 sigma.
 
-    The weighted mean and MSWD are of the values as given. The central value and overdispersion are the
-    maximum-likelihood mean and sd of one component, so under the lognormal kernel they are a median and
-    a relative spread.
+    All are found on the kernel's working scale, so under the lognormal kernel the weighted mean is a
+    geometric one. The central value and overdispersion are the maximum-likelihood mean and sd of one
+    component (Galbraith et al. 1999), and under that kernel a median and a relative spread. Truncation and
+    censoring would bias them all, so then there are none.
     """
-    if rows.side is None or kernel.link != Link.SHIFT:
+    if rows.side is None or kernel.link != Link.SHIFT or is_truncated:
+        return None
+    if (
+        not rows.all_exact
+        and np.isinf(np.diff(to_working(kernel, np.array([rows.lower, rows.upper])), axis=0)).any()
+    ):
         return None
     rows = rows.select((rows.side > 0) & (rows.lower == rows.upper))
     if rows.side is None or (n := rows.n) < 2:
         return None
     counts = np.empty(0) if rows.counts is None else rows.counts
-    mean, mean_error, chi_square = _Rows(rows.lower, rows.side, counts).pooled(0.0)[:3]
-    centre, centre_error, spread = _Rows(
-        to_working(kernel, rows.lower), working_side(kernel, rows), counts
-    ).central()
+    working = _Rows(to_working(kernel, rows.lower), working_side(kernel, rows), counts)
+    mean, mean_error, chi_square = working.pooled(0.0)[:3]
+    centre, centre_error, spread, spread_error = working.central()
+    if kernel.on_log_scale:
+        mean, centre = math.exp(mean), math.exp(centre)
+        mean_error, centre_error = mean * mean_error, centre * centre_error
     figures = {
         "rows": n,
         "weighted_mean": mean,
         "weighted_mean_error": mean_error,
         "mswd": chi_square / (n - 1),
         "p_value": float(chdtrc(n - 1, chi_square)),
-        "central_value": math.exp(centre) if kernel.on_log_scale else centre,
-        "central_value_error": centre_error * (math.exp(centre) if kernel.on_log_scale else 1),
+        "central_value": centre,
+        "central_value_error": centre_error,
         "overdispersion": spread,
-    }
+    } | ({"overdispersion_error": spread_error} if spread else {})
     return figures if all(map(math.isfinite, figures.values())) else None
 
 
@@ -61,11 +72,10 @@ class _Rows:
             mean, mean_error = self._centre + self._unit * shift, self._unit / np.sqrt(w)
             return float(mean), float(mean_error), float(max(wdd - shift * wd, 0.0)), float(step)
 
-    def central(self) -> tuple[float, float, float]:
-        """The mean, its error and the added sd that maximise the likelihood."""
-        x = self._columns[0]
-        low, high = -1.0, (float(np.ptp(x)) / self._unit) ** 2
-        variance = float(np.var(x[:: 1 + len(x) // 1000] / self._unit))
+    def central(self) -> tuple[float, float, float, float]:
+        """The mean and the added sd that maximise the likelihood, each followed by its standard error."""
+        low, high = -1.0, (float(np.ptp(self._columns[0])) / self._unit) ** 2
+        variance = self._best_on_grid(high)
         for _ in range(200):
             mean, mean_error, _, step = self.pooled(variance)
             if not abs(step) > 1e-7 * variance or (variance == 0 and step < 0):
@@ -73,7 +83,24 @@ class _Rows:
             low, high = (variance, high) if step > 0 else (low, variance)
             variance = max(variance + step, 0.0)
             variance = variance if low < variance < high else (max(low, 0.0) + high) / 2
-        return mean, mean_error, self._unit * math.sqrt(variance)
+        information = 2 * variance * _sums(*self._columns, self._centre, self._unit, variance)[3]
+        spread_error = self._unit / math.sqrt(information) if information else math.inf
+        return mean, mean_error, self._unit * math.sqrt(variance), spread_error
+
+    def _best_on_grid(self, most: float) -> float:
+        """A start near the highest of the maxima of the added variance's profile likelihood."""
+        x, error, counts = self._columns
+        chosen = evenly(len(x), _SEARCHED_ROWS)
+        x, noise = (x[chosen] - self._centre) / self._unit, (error[chosen] / self._unit) ** 2
+        counts = counts[chosen] if len(counts) else np.ones(len(x))
+        with np.errstate(all="ignore"):
+            added = np.append(
+                0, np.geomspace(max(noise.min() / 100, 1e-300), max(most, 1e-300), _SEARCHED_SPREADS)
+            )
+            precision = 1 / (added[:, np.newaxis] + noise)
+            mean = precision @ (counts * x) / (precision @ counts)
+            profile = (np.log(precision) - precision * (x - mean[:, np.newaxis]) ** 2) @ counts
+        return float(min(added[np.nan_to_num(profile, nan=-np.inf).argmax()], most))
 
 
 @compiled

@@ -65,7 +65,7 @@ def reading(fit: "UnivariateFit") -> list[str]:
     lines.append(f"Errors were read as {settings['error_sigma']:g} sigma, {form}. Each sd is on top of them.")
     if (figures := fit.error_statistics) is not None:
         used = "" if figures["rows"] == fit.n else f", from the {figures['rows']:,} exact rows with an error"
-        spread = format(figures["overdispersion"], ".1%" if kernel.on_log_scale else ".3g")
+        spread = _overdispersion(figures, kernel.on_log_scale)
         lines.append(
             f"As one population{used} (+- 1 sigma): weighted mean {_with_error(figures, 'weighted_mean')}, "
             f"MSWD {figures['mswd']:.3g} (p {probability(figures['p_value'])}); central value "
@@ -85,6 +85,14 @@ def reading(fit: "UnivariateFit") -> list[str]:
 
 def _with_error(figures: dict[str, float], name: str) -> str:
     return " +- ".join(with_spread(figures[name], figures[f"{name}_error"], 2))
+
+
+def _overdispersion(figures: dict[str, float], is_relative: bool) -> str:
+    """At 0 it has no standard error."""
+    spread, error = figures["overdispersion"], figures.get("overdispersion_error")
+    factor, unit = (100, "%") if is_relative else (1, "")
+    shown = with_spread(factor * spread, factor * error, 2) if error else [f"{factor * spread:.3g}"]
+    return " +- ".join(shown) + unit
 
 
 def component_rows(fit: "UnivariateFit", names: list[str] | None = None) -> list[list[str]]:
@@ -129,13 +137,24 @@ def _rate(share: float) -> str:
 
 
 def density_plot(fit: "UnivariateFit | Estimate") -> list[str]:
-    """The predictive density over the bulk of the data."""
-    kernel, (low, high) = fit.predictor.kernel, fit.span
-    if kernel.link != Link.SHIFT and high - low < PLOT_WIDTH:
-        x = np.arange(low, high + 1).repeat(PLOT_WIDTH // int(high - low + 1))
-        heights = fit.pdf(x)
-    else:
-        x = (np.geomspace if kernel.on_log_scale else np.linspace)(low, high, 4 * PLOT_WIDTH)
-        x = x if kernel.link == Link.SHIFT else np.round(x)
-        heights = (fit.pdf(x) * (x if kernel.on_log_scale else 1)).reshape(-1, 4).mean(axis=1)
-    return curve(heights, low, high, "log scale" if kernel.on_log_scale else "")
+    """The predictive density over the bulk of the data, and over every notable component."""
+    kernel, side, matched = fit.predictor.kernel, fit.predictor.side, fit.matched()
+    low, high = matched.span(fit.data, fit.span)
+    if kernel.link != Link.SHIFT:
+        if fit.has_unequal_sizes:
+            near = matched.around(np.array([-3.0, 3.0]))[matched.weight.mean(axis=0) >= 1 / (100 * matched.k)]
+            low, high = max(near.min(), 0), min(near.max(), side if kernel.link == Link.LOG_ODDS else np.inf)
+        low, high = np.floor(low), np.ceil(high)
+        if high - low < PLOT_WIDTH:
+            heights = fit.pdf(np.arange(low, high + 1).repeat(PLOT_WIDTH // int(high - low + 1)))
+        else:
+            heights = fit.pdf(np.round(np.linspace(low, high, 4 * PLOT_WIDTH))).reshape(-1, 4).mean(axis=1)
+        if fit.has_unequal_sizes:
+            return curve(heights, low / side, high / side, f"ratio, at {side:g} {kernel.link.side_name}")
+        return curve(heights, low, high)
+    # A narrow component could lie unseen between even points.
+    even = (np.geomspace if kernel.on_log_scale else np.linspace)(low, high, 2 * PLOT_WIDTH + 1)
+    x = np.union1d(even, np.clip(matched.around(np.linspace(-4, 4, 13)), low, high))
+    density = fit.pdf(x)
+    below = np.append(0, np.cumsum(np.diff(x) * (density[1:] + density[:-1]) / 2))
+    return curve(np.diff(np.interp(even[::2], x, below)), low, high, "log scale" * kernel.on_log_scale)
