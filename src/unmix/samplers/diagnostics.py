@@ -13,6 +13,7 @@ TAIL_SHARE = 0.4
 """Of the target for the bulk, that the tails must reach: 400 by default, as Vehtari et al. advise."""
 TIME_LIMIT, INTERRUPTED = "time limit", "interrupt"
 _TAILS = (0.05, 0.95)
+_ROUNDING = 2e-13  # values that differ by less than this share are ties
 _RHAT_CEILING = 99.0  # chains stuck at different values have an infinite R-hat, which JSON cannot hold
 
 
@@ -115,8 +116,9 @@ def ess_and_rhat(values: NDArray[Any]) -> tuple[float, float]:
 
 def tail_ess(values: NDArray[Any]) -> float:
     """The lesser of the effective sample sizes for the 5% and 95% points, of chains x draws."""
-    halves = _halves(_tied(values))
+    halves = _halves(values)
     ends = np.quantile(halves, _TAILS, method="lower")
+    ends = ends + _ROUNDING * np.abs(ends)
     return min(effective_draws((halves <= end).astype(float)) for end in ends)
 
 
@@ -145,7 +147,7 @@ def effective_draws(values: NDArray[Any]) -> float:
 def _tied(values: NDArray[Any]) -> NDArray[Any]:
     """Make equal what differs only by rounding, which each chain does in its own way. Ranks would see it."""
     distinct, which = np.unique(values, return_inverse=True)
-    is_new = np.append(True, ~(np.diff(distinct) <= 2e-13 * np.abs(distinct[1:])))
+    is_new = np.append(True, ~(np.diff(distinct) <= _ROUNDING * np.abs(distinct[1:])))
     return distinct[is_new][np.cumsum(is_new) - 1][which].reshape(values.shape)
 
 
