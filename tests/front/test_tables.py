@@ -1,8 +1,11 @@
 import datetime
 import gzip
 import io
+import zipfile
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -10,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from unmix.files.tables import read_table
+from unmix.files.tables import delimited, read_table
 
 NAN = np.nan
 
@@ -67,6 +70,20 @@ def only(table):
         (",x\n0,1.5\n1,-2\n2,30\n", [2, 3, 4]),
         ("```csv\nx\n\uff11\uff0e\uff15\n-2\n30\n```\n", [3, 4, 5]),
         ("A title of many words\nid x\na 1.5\nb -2\nc 30\n", [3, 4, 5]),
+        ("id,x\n# 1,1.5\n# 2,-2\n# checked\n#10,30\n", [2, 3, 5]),
+        ("id,x\n# 1,1.5\n# 2,-2\n# 3,30\n", [2, 3, 4]),
+        ("id,x\na,1.5\n# b,7\nc,-2\nd,30\n", [2, 4, 5]),
+        ('x,site\n1.5,"\n-2,"\n30,"\n', [2, 3, 4]),
+        ('site,x\n"a, b",1.5\n",-2\n",30\n', [2, 3, 4]),
+        ('id\tx\n5" nail\t1.5\n6" nail\t-2\n"7" nail\t30\n', [2, 3, 4]),
+        ('x,note\n1.5,"one\ntwo, three"\n-2,\n30,\n', [2, 4, 5]),
+        ("id\tx\n \t10-3 furlong\n--\t------\na\t1.5\nb\t-2\nc\t30\n", [4, 5, 6]),
+        ("id  x\n--- -----\na 1.5\nb -2\nc 30\n---------\n", [3, 4, 5]),
+        ("| id | x |\n|---|---|\n| a | 1.5 |\n| b | -2 |\n| c | 30 |\n", [3, 4, 5]),
+        ("x\n1.5 mm\n-2 mm\n30mm\n", [2, 3, 4]),
+        ("id;x\na;1,5 mg/L\nb;-2 mg/L\nc;30 mg/L\n", [2, 3, 4]),
+        ("x\n1,5 %\n-2 %\n30 %\n", [2, 3, 4]),
+        ("id,x\na,15\u00d710⁻¹\nb,-2\nc,3 x 10^1\n", [2, 3, 4]),
         ("x^2,x\na,1.5\nb,-2\nc,30\n", [2, 3, 4]),
     ],
 )
@@ -97,6 +114,9 @@ def test_layouts_give_the_same_column(read, content, lines):
         ("mass\n3 750\n4 100\n", [3750, 4100]),
         ("x\n" + "1,234\n" * 3000 + "1,5\n", [1.234] * 3000 + [1.5]),
         ("kind,x\npart,1\ntotal,2\ntotal,3\n", [1, 2, 3]),
+        ("x\n1.006\n2\n1.049\n999\n", [1.006, 2, 1.049, 999]),
+        ("x\n1.006\n985\n1.04\n", [1.006, 985, 1.04]),
+        ("x\n1\n#SPILL!\n2\n", [1, NAN, 2]),
         ("x\n-inf\nInfinity\n", [-np.inf, np.inf]),
     ],
     ids=lambda value: str(value)[:20],
@@ -113,7 +133,7 @@ def test_values(read, content, expected):
         ("id;x\na;1.5\nb;2.5\nc;3,5\n", "line 4: .*'3,5'.*one decimal mark"),
         ("1,5\n2,7\n", "one number or two columns"),
         ("Length, mm\n1,5\n2,7\n", "one number or two columns"),
-        ("x\n<0.5\n1\n2\n", "line 2: .*'<0.5', which is a limit"),
+        ("x\n<0.5\n1\n2\n", "line 2: .*a limit"),
         ("x\noops\n1\n2\n", "line 2: .*'oops'"),
         ("Body mass\nabout 3\n1\n2\n", "line 2: .*'about 3'"),
         ("1 2\n3 4\nthe sensor failed\n5 6\n", "line 3: "),
@@ -124,7 +144,23 @@ def test_values(read, content, expected):
         ("id,x\na,1\nb,2\n\nid,x\nc,3\n", "line 5: .*'x'"),
         ("id,x\na,1.5\nb,2,5\nc,3.5\n", "line 3: this row has more"),
         ("a b c\n1 2 3\n4 6\n7 8 9\n", "line 3: this row does not have"),
-        ('id,x\na,1\n"b,2\nc,3\n', "line 3: a quote opens"),
+        ('id,x\na,1\n"b\nc,3\n', "line 3: a quote opens"),
+        ("id;len\na;1.006\nb;985\nc;1.049\n", "line 2: '1.006'.*ambiguous"),
+        ("x\n985\n12.500\n", "line 3: '12.500'.*ambiguous"),
+        ("x\n9\n10³\n", "line 3: .*power or have a footnote"),
+        ("x\n12.5¹\n9\n", "line 2: .*power or have a footnote"),
+        ("x\n9\n12.5①\n", "line 3: .*not a number"),
+        ("x\n9\n12.5a\n11\n", "line 3: .*most of its values are bare"),
+        ("x\n9 mm\n1.2 cm\n11 mm\n", "line 3: .*are in 'mm'"),
+        ("x\n9\n<LOD\n11\n", "line 3: .*limit without its number"),
+        ("id,mass,note\na,980.5,\nb,1,234.5,\nc,7,\n", "line 3: this row has more"),
+        ("id,mass,note\na,2,\nb,1,5,\nc,7,\n", "line 3: this row has more"),
+        ("id,mass,note\na,1,204.5,\nb,1,034.5,\n", "line 3: this row has more"),
+        ("id;x\na;1\nb;2;;7\nc;3\n", "line 3: this row has more"),
+        ("no,len\n1,12.13 mm\n2,12.4 mm\n", "several numeric columns"),
+        ("no,len\n1,12.13*\n2,12.4*\n", "several numeric columns"),
+        ("no,len\n" + "".join(f"{i},ca. 1{i}\n" for i in range(6)), "seems to number the rows"),
+        (b"FCS3.0" + b"/$P1N/FSC-A" * 300 + np.random.default_rng(0).bytes(4000), "not text"),
         ("a,b\n1,2\n", "several numeric columns: 'a', 'b'"),
         ("a,b\np,q\n", "no numeric column"),
         ("a,b\n", "no rows"),
@@ -225,6 +261,8 @@ def test_parquet(read):
     [
         ("BATSE_4B_catalogue.xls", "t90", 2702, 2037, 5.184),
         ("ExampleDataset_1.xlsx", "BestAge", 1184, 1184, 42.969195946),
+        ("FT1.csv", "Ns", 25, 25, 38),
+        ("vizier.tsv", "mu", 31, 31, 32.9539),
         ("penguins_raw.csv", "Flipper Length (mm)", 344, 342, 181),
     ],
 )
@@ -235,14 +273,118 @@ def test_files_as_published(data_dir, file, column, rows, observed, first):
 
 
 @given(
-    st.lists(st.sampled_from(["a,1.5", "b, -2e3", "Total,3", "c,", "", "d,4,5", "e,1.5x", "f,nan", "g,7,"]))
+    st.lists(
+        st.sampled_from(
+            [
+                "a,1.5",
+                "b, -2e3",
+                "Total,3",
+                "c,",
+                "",
+                "d,4,5",
+                "e,1.5x",
+                "f,nan",
+                "g,7,",
+                "z,SUM",
+                "Summe,SUM",
+            ]
+        ),
+        max_size=4,
+    )
 )
 def test_the_short_cut_for_clean_files_changes_nothing(read, rows):
     def outcome(first):
+        body = [f"z,{at % 7}.5" for at in range(60)]
+        text = "\n".join(["id,x", first, *body, *rows]).replace("SUM", "205") + "\n"
         try:
-            table = read("\n".join(["id,x", first, "z,2", "y,3", *rows]) + "\n", wanted=["x"])
+            table = read(text, wanted=["x"])
             return str((table.numbers("x").tolist(), table.lines.tolist(), table.notes))
         except ValueError as error:
             return str(error)
 
-    assert outcome("w,1") == outcome('"w",1')  # a quote rules the short cut out
+    with mock.patch.object(delimited, "MANY_ROWS", 10):
+        assert outcome("w,1") == outcome('"w",1')  # a quote rules the short cut out
+
+
+@pytest.mark.parametrize(
+    ("content", "unit", "errors", "limits"),
+    [
+        ("x\n12.3 ± 0.4\n10±1\n", None, [0.4, 1], None),
+        ("12.3 ± 0.4\n10 ± 1\n", None, [0.4, 1], None),
+        ("id;x\na;12,3 +/- 0,4 Ma\nb;(10 +- 1) Ma\n", "Ma", [0.4, 1], None),
+        ("id,x\na,12.3 mm ± 0.4 mm\nb,<10 mm\n", "mm", [0.4, NAN], [0, -2]),
+        ("x\n≥ 12.3\n10\n", None, None, [1, 0]),
+    ],
+)
+def test_a_cell_may_give_a_unit_an_error_or_a_limit(read, content, unit, errors, limits):
+    (found,) = read(content).observed().values()
+    assert (found.values.tolist(), found.unit) == ([12.3, 10], unit)
+    assert_array_equal(found.errors, errors)
+    assert_array_equal(found.limits, limits)
+
+
+def test_a_name_like_a_value_with_a_unit_is_still_a_name(read):
+    assert read("24h,2s,206Pb/238U\n1.5,2,3\n4,5,6\n").names == ["24h", "2s", "206Pb/238U"]
+
+
+def test_a_ditto_mark_labels_a_row_like_the_one_above(read):
+    table = read('x,site\n1,A\n2,"\n3,\n4,B\n5,"\n')
+    assert table.labels("site").to_list() == ["A", "A", None, "B", "B"]
+
+
+def built(fill):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        fill(book, book.add_worksheet("data"))
+    return file.getvalue()
+
+
+def test_a_workbook_is_read_as_it_shows(read):
+    def fill(book, sheet):
+        sheet.write_row("B2", ["site", "x", "se", "label", "flag", "mixed", "sum", "spill"])
+        sheet.merge_range("B3:B4", "A")
+        sheet.write("B5", "B")
+        sheet.write_column("C3", [1.213e-9, 7, 5])
+        sheet.write_column("D3", [0.05, 0.07, 0.125], book.add_format({"num_format": "0.0%"}))
+        sheet.write_column("E3", [0, 1e-10, 1e-11], book.add_format({"num_format": '0"%"'}))
+        sheet.write_column("F3", [True, False, True])
+        sheet.write_column("G3", [1.5, False, 2])
+        sheet.write_column("H3", ["=C3+1", "=C4+1", "=C5+1"])
+        for row, result in enumerate([0, "#NUM!", 3], 2):
+            sheet.write_formula(row, 8, "=Z1", None, result)
+
+    with zipfile.ZipFile(io.BytesIO(built(fill))) as book, zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for name in book.namelist():
+            copy.writestr(name, book.read(name).replace(b"#NUM!", b"#SPILL!"))
+    table = read(file.getvalue())
+    assert [text.to_list() for text in table.texts(["site", "x", "se", "label"])] == [
+        ["A", "A", "B"], ["1.213e-9", "7", "5"], ["5%", "7%", "12.5%"], ["0", "1e-10", "1e-11"],
+    ]  # fmt: skip
+    [errors] = table.measured(["se"])
+    assert (errors.values.tolist(), errors.unit) == ([5, 7, 12.5], "%")
+    assert_array_equal(table.several(["flag", "spill"]), [[1, 0, 1], [0, NAN, 3]])
+    for name, message in [("mixed", "row 4: .*'false'"), ("sum", "row 3: .*never calculated")]:
+        with pytest.raises(ValueError, match=message):
+            table.numbers(name)
+
+
+def test_a_hidden_sheet_is_read_only_when_named(read):
+    def fill(book, sheet):
+        sheet.write_column(0, 0, ["Age (Ma)", 1, 2])
+        hidden = book.add_worksheet("old")
+        hidden.write_column(0, 0, ["age", 8, 9])
+        hidden.hide()
+
+    table = read(built(fill), wanted=["age"])
+    assert (table.numbers("age").tolist(), "sheet 'data'" in table.notes[0]) == ([1, 2], True)
+    assert read(built(fill), sheet="old").numbers("age").tolist() == [8, 9]
+
+
+def test_any_column_of_a_parquet_file_can_lie_unused_or_be_copied(read):
+    times = pd.date_range("2020", periods=2, tz="+05:30")
+    frame = pd.DataFrame(
+        {"x": [1, 2], "at": times, "for": pd.to_timedelta([1, 90], "s"), "all": [[1], [2, 3]]}
+    )
+    table = read(frame.to_parquet())
+    assert_array_equal(only(table), [1, 2])
+    at, lasted, listed = table.texts(["at", "for", "all"])
+    assert (pd.Timestamp(at[1]), lasted[1], listed[1]) == (times[1], "0:01:30", "[2, 3]")

@@ -180,3 +180,22 @@ def test_no_component_sits_on_a_made_up_value(monkeypatch):
     assert fit.k == 3
     assert fit.components[0].weight + fit.components[1].weight == pytest.approx(0.62, abs=0.01)
     assert min(component.sd for component in fit.components) < 1e-4
+
+
+def test_a_folder_may_be_partitioned_and_have_empty_parts(command, tmp_path):
+    for part, x in [("site=007/0", []), ("site=007/1", [1.0, 3]), ("site=a%20b/0", [5.0, 9])]:
+        (tmp_path / "set" / part).parent.mkdir(parents=True, exist_ok=True)
+        pl.DataFrame({"x": x}, {"x": float}).write_parquet(tmp_path / "set" / f"{part}.parquet")
+    groups = json.loads(command("estimate set --by site --k 1 --json")[1])["groups"]
+    assert [(group["group"], round(group["atoms"][0])) for group in groups] == [("007", 2), ("a b", 7)]
+
+
+def test_no_file_of_a_folder_is_passed_over_or_misread_in_silence(command, tmp_path):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/a.csv").write_text("id,x\na,1 mm\nb,2 mm\n")
+    pl.DataFrame({"id": ["c", "d", "Total"], "x": [4, 5, 9]}).write_excel(tmp_path / "set/b.xlsm")
+    (tmp_path / "set/c.pdf").touch()
+    _, out, err = command("estimate set --k 1 --json")
+    assert (json.loads(out)["n"], "c.pdf" in err, "'Total'" in err) == (4, True, True)
+    (tmp_path / "set/d.csv").write_text("id,x\ne,1 cm\nf,2 cm\n")
+    assert "'mm' in one file, but 'cm' in another" in command("estimate set --k 1")[2]

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import multiprocessing
 import os
 from types import SimpleNamespace
 
@@ -29,12 +30,13 @@ def test_each_group_gets_the_fit_of_its_own_rows():
     x, labels = sample()
     errors = np.linspace(0.1, 0.5, len(x))
     groups = unmix.by_group(unmix.fit, x, labels, errors=errors, **QUICK)
-    assert list(groups) == list(dict.fromkeys(labels))
+    assert list(groups) == ["g0", "g1", "g2"]
     for label, result in groups.items():
         assert result == unmix.fit(x[labels == label], errors=errors[labels == label], **QUICK).to_dict()
     row = groups.table.filter(group="g1", component=2).row(0, named=True)
     component = groups["g1"]["components"][1]
     assert [row["mean_low"], row["mean_high"]] == component["mean_interval"]
+    assert row["mswd"] == groups["g1"]["error_statistics"]["mswd"]
     assert (row["weight"], row["n"], len(groups.table)) == (component["weight"], 60, 6)
 
 
@@ -112,7 +114,7 @@ def test_a_file_that_is_not_a_journal_is_left_alone(tmp_path):
 
 def test_processes_give_the_same_results_and_one_that_dies_costs_only_its_group(monkeypatch):
     x, labels = sample(7)
-    victim, parent = list(dict.fromkeys(labels))[4], os.getpid()
+    victim, parent = "g4", os.getpid()
     poison = x[labels == victim][0]
 
     def fragile(x, seed):
@@ -148,7 +150,7 @@ def test_the_commands_print_the_table_or_json(command, tmp_path):
     status, out, _ = command("estimate a.csv --by site --k 2")
     assert (status, len(pl.read_csv(out.encode()))) == (0, 4)
     answer = json.loads(command("estimate a.csv --by site --k 2 --json")[1])
-    assert [group["group"] for group in answer["groups"]] == [label[1:] for label in dict.fromkeys(labels)]
+    assert [group["group"] for group in answer["groups"]] == ["0", "1"]
     assert answer["groups"][0]["atoms"] == pytest.approx(
         pl.read_csv(out.encode())["mean"].to_list()[:2], abs=1e-4
     )
@@ -169,3 +171,28 @@ def test_several_columns_get_a_figure_for_each():
     result = {"columns": ["a", "b"], "components": [component]}
     row = unmix.GroupResults(pl.DataFrame({"site": ["s"]}), [result], 0, 0).table.row(0, named=True)
     assert (row["mean[b]"], row["mean[b]_high"], row["covariance[a, b]_low"]) == (2, 3, 2)
+
+
+def counted(x, seed=None):
+    return SimpleNamespace(to_dict=lambda: {"n": len(x)})
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["-2", "0.5", "9", "10", "S2", "s9b", "S10"],
+        [5853498713190525696, 5853498713190525697],
+        [0, 1e-11, 1e-10],
+    ],
+)
+def test_groups_are_kept_apart_and_sorted_naturally(labels):
+    by = [None, *labels[::-1]]
+    for column in (pl.Series(by, strict=False), pd.Series(pd.array(by))):
+        assert list(unmix.by_group(counted, np.ones(len(by)), column)) == labels
+
+
+def test_a_daemonic_process_fits_its_groups_itself(monkeypatch):
+    monkeypatch.setattr(grouped, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)  # as in a Pool's worker
+    groups = unmix.by_group(counted, *sample(7), threads=2)
+    assert [result["n"] for result in groups.values()] == [60] * 7

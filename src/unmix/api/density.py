@@ -8,6 +8,7 @@ import numpy as np
 
 from unmix.api.chunked import takes_chunks
 from unmix.api.responses import Response, read_responses
+from unmix.api.units import takes_units
 from unmix.latent import additive, conditional, tilted
 from unmix.latent.cells import Link
 from unmix.latent.centers import UNBOUNDED
@@ -29,6 +30,7 @@ _PROBES = np.array([0.03, 0.25, 0.5, 0.75, 0.97])
 _SMALLEST_RANGE = 1e-100
 
 
+@takes_units
 @takes_chunks
 def density(
     y: Any,
@@ -38,6 +40,7 @@ def density(
     bounds: Any = None,
     errors: Any = None,
     counts: Any = None,
+    unit: Any = None,
     model: str = "adaptive",
     ess: float | None = None,
     seed: int | None = None,
@@ -59,6 +62,7 @@ def density(
         one pair for all or a list of pairs.
     errors : each row's known standard error. The result is then the density of the true values.
     counts : how often each row occurs.
+    unit : the values' unit, which results show. Astropy and Pint quantities are converted to it.
     model : "adaptive" keeps the transfer function increasing and lets the noise vary with the latent value.
         "paper" is the model exactly as Pati, Bhattacharya & Dunson (2011) state it, for one variable.
     ess : effective draws to reach; by default 1,000, or 400 for each regression.

@@ -11,6 +11,7 @@ from unmix.api.estimate_methods import by_likelihood, nonparametric, space_for
 from unmix.api.estimate_moments import by_moments
 from unmix.api.known import checked_bounds
 from unmix.api.options import taken_by
+from unmix.api.units import takes_units
 from unmix.data.columns import as_columns
 from unmix.data.observations import Intervals
 from unmix.estimators.cut import Cut
@@ -26,6 +27,7 @@ _OPTIONS = {
 _CROWDED = 20  # rows for each distinct value
 
 
+@takes_units
 @takes_chunks
 def estimate(
     x: Any,

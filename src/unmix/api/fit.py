@@ -8,6 +8,7 @@ from unmix.api.column import read_column
 from unmix.api.known import checked_bounds
 from unmix.api.options import left_over, taken_by
 from unmix.api.priors import choose_power, choose_prior
+from unmix.api.units import takes_units
 from unmix.api.univariate import fit_column
 from unmix.data.columns import as_columns
 from unmix.data.observations import Intervals
@@ -21,6 +22,7 @@ from unmix.samplers.driver import Run
 _DONE_ANYWAY = {"kernel": "normal", "sampler": "allocation", "alpha": 1}  # with several columns
 
 
+@takes_units
 @takes_chunks
 def fit(
     x: Any,
@@ -40,6 +42,7 @@ def fit(
     truncated: tuple[float | None, float | None] | None = None,
     rounded: float | None = None,
     literal: bool = False,
+    unit: Any = None,
     covariance: str | None = None,
     k: int | None = None,
     prior_k: PriorOnK | None = None,
@@ -75,6 +78,7 @@ def fit(
     rounded : the step that values were rounded to, or 0. By default it is read from their ties.
     literal : take every value as it stands. By default a code such as -999 counts as missing, and values
         that pile up at a floor or a ceiling are censored there.
+    unit : the values' unit, which results show. Astropy and Pint quantities are converted to it.
     covariance : "full", "shared" or "diagonal", for several columns.
     k : fixes the number of components.
     prior_k : such as "poisson:1" or "uniform:10". docs/defaults.md describes the default.

@@ -12,6 +12,7 @@ from unmix.command.density import density
 from unmix.command.doubts import power_path, sensitivity
 from unmix.command.estimate import estimate
 from unmix.command.fit import fit
+from unmix.command.help import GroupedHelp
 from unmix.command.measure import measure
 from unmix.command.reproduce import reproduce
 from unmix.command.saved import predict, show
@@ -24,15 +25,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-app.command()(fit)
-app.command()(estimate)
-app.command()(measure)
-app.command()(density)
-app.command()(reproduce)
-app.command()(sensitivity)
-app.command()(power_path)
-app.command()(show)
-app.command()(predict)
+app.command(cls=GroupedHelp)(fit)
+app.command(cls=GroupedHelp)(estimate)
+app.command(cls=GroupedHelp)(measure)
+app.command(cls=GroupedHelp)(density)
+app.command(cls=GroupedHelp)(reproduce)
+app.command(cls=GroupedHelp)(sensitivity)
+app.command(cls=GroupedHelp)(power_path)
+app.command(cls=GroupedHelp)(show)
+app.command(cls=GroupedHelp)(predict)
 
 
 def _print_version(asked: bool) -> None:

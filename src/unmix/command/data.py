@@ -2,19 +2,20 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import typer
 
 import unmix
 from unmix.command.groups import Cells, named_columns, option
-from unmix.command.shared import Column, Counts, Exposure, Lower, Trials, Upper
+from unmix.command.shared import AllColumns, Column, Counts, Exposure, Lower, Trials, Unit, Upper
+from unmix.command.values import measured_arguments
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
 
 _FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
-_MAKE_UP_X = {"column", "lower", "upper", "failed", "censored", "left_censored"}
+_MAKE_UP_X = {"column", "all_columns", "lower", "upper", "failed", "censored", "left_censored"}
 _KERNELS = "normal (default), lognormal, student, laplace, exponential, gamma, weibull, poisson or binomial."
 
 
@@ -22,7 +23,10 @@ _KERNELS = "normal (default), lognormal, student, laplace, exponential, gamma, w
 class DataOptions:
     """Each field that is set reaches `fit` under its own name; one marked with `Cells`, as its columns."""
 
+    heading: ClassVar[str] = "What the rows and components are"
+
     column: Column = None
+    all_columns: AllColumns = False
     kernel: Annotated[str | None, option("--kernel", "NAME", _KERNELS)] = None
     sd: Annotated[
         str | None,
@@ -67,6 +71,7 @@ class DataOptions:
     rounded: Annotated[
         float | None, option("--rounded", "STEP", "The step that values were rounded to; 0 for exact values.")
     ] = None
+    unit: Unit = None
     literal: Annotated[
         bool, typer.Option("--literal", help="Read no value as a missing-value code, a floor or a ceiling.")
     ] = False
@@ -79,14 +84,16 @@ class DataOptions:
     def arguments(self, table: "Table") -> dict[str, Any]:
         """The data and kernel arguments of `fit` and `estimate` that were given, `x` among them."""
         arguments = {name: value for name, value in vars(self).items() if name not in _MAKE_UP_X} | {
-            "x": self._values(table),
             "sd": _number_or_text(self.sd),
             "shape": _number_or_text(self.shape),
             "known": [_parameters(text) for text in self.known or ()],
         }
+        arguments |= (measured := self._measured(table))
         for argument, (cells, names) in named_columns(self).items():
+            if argument in measured:
+                continue
             if cells is Cells.LABELS:
-                arguments[argument] = table.text(str(names))
+                arguments[argument] = table.labels(str(names))
             else:
                 arguments[argument] = table.numbers(names) if isinstance(names, str) else table.columns(names)
         return {name: value for name, value in arguments.items() if _is_set(value)}
@@ -100,16 +107,29 @@ class DataOptions:
         named = ([names] if isinstance(names, str) else names for _, names in named_columns(self).values())
         return [*itertools.chain(*named), *self._flag_columns]
 
-    def _values(self, table: "Table") -> Any:
+    def _measured(self, table: "Table") -> dict[str, Any]:
+        """`x`, with the errors and the unit that go with it."""
+        if self.all_columns and (self.column or self.lower):
+            raise ValueError("--all-columns replaces --column. Give one or the other.")
         if self.lower is not None or self.upper is not None:
             if self.lower is None or self.upper is None:
                 raise ValueError("--lower and --upper go together. Give both.")
             if self.column or self._flag_columns:
                 raise ValueError("--lower and --upper replace --column and its flags. Give one or the other.")
-            return unmix.Intervals(table.numbers(self.lower), table.numbers(self.upper))
-        values = table.columns(self.column, besides=self._side_columns)
-        if not self._flag_columns:
-            return values
+            return {"x": unmix.Intervals(table.numbers(self.lower), table.numbers(self.upper))}
+        names = table.all_numeric(self._side_columns) if self.all_columns else self.column
+        measured = measured_arguments(
+            table,
+            table.observed(names, besides=self._side_columns),
+            self.errors,
+            unit=self.unit,
+            is_percent=self.error_percent,
+            censoring=not self._flag_columns,
+            kernel=self.kernel,
+        )
+        return measured | {"x": self._censored(table, measured["x"])} if self._flag_columns else measured
+
+    def _censored(self, table: "Table", values: dict[str, Any]) -> Any:
         if len(values) > 1:
             raise ValueError("Censoring flags cannot be used with several columns. Fit one column.")
         if self.failed is not None and self.censored is not None:

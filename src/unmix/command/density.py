@@ -8,8 +8,9 @@ import typer
 import unmix
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions
-from unmix.command.shared import Column, Counts, FileOptions, RunOptions, end_if_interrupted
+from unmix.command.shared import AllColumns, Column, Counts, FileOptions, RunOptions, Unit, end_if_interrupted
 from unmix.command.spreading import Files, SpreadOptions
+from unmix.command.values import measured_arguments
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ def density(
     output: OutputOptions,
     spread: SpreadOptions,
     column: Column = None,
+    all_columns: AllColumns = False,
     given: Annotated[
         list[str] | None, typer.Option("--given", metavar="COL", help="A predictor. Repeat it for several.")
     ] = None,
@@ -46,6 +48,7 @@ def density(
         typer.Option("--errors", metavar="COL", help="Each row's standard error, to be taken out."),
     ] = None,
     counts: Counts = None,
+    unit: Unit = None,
     model: Annotated[
         str, typer.Option("--model", metavar="NAME", help="adaptive, or paper for the model as published.")
     ] = "adaptive",
@@ -54,14 +57,21 @@ def density(
     reader: FileOptions,
 ) -> None:
     """Estimate a smooth density, without clusters: of one column, of several, or given predictors."""
+    if all_columns and column:
+        raise ValueError("--all-columns replaces --column. Give one or the other.")
     others = [*(given or ()), errors, counts]
     with spread.open(files, reader, [*(column or ()), *others], output) as table:
+        columns = table.observed(table.all_numeric(others) if all_columns else column, besides=others)
+        measured = measured_arguments(
+            table, columns, [errors] if errors else None, unit=unit, censoring=False
+        )
         arguments = {
-            "y": table.columns(column, besides=others),
+            "y": measured["x"],
+            "unit": measured["unit"],
             "given": table.columns(given) if given else None,
             "center": center if center and len(center) > 1 else (center or ["normal"])[0],
             "bounds": bounds,
-            "errors": None if errors is None else table.numbers(errors),
+            "errors": measured["errors"],
             "counts": None if counts is None else table.numbers(counts),
             "model": model,
             **vars(run),

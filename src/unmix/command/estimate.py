@@ -1,7 +1,7 @@
 """`unmix estimate`."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import unmix
 from unmix.command.data import DataOptions
@@ -13,6 +13,8 @@ from unmix.command.spreading import Files, SpreadOptions
 
 @dataclass(frozen=True)
 class MethodOptions:
+    heading: ClassVar[str] = "The method"
+
     method: Annotated[
         str,
         option(

@@ -1,11 +1,12 @@
 """Groups of options that several commands take, each written once as a dataclass."""
 
+import copy
 import dataclasses
 import enum
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -32,7 +33,10 @@ def named_columns(group: Any) -> dict[str, tuple[Cells, str | list[str]]]:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
+    """Show Typer the fields of each dataclass parameter as options, and hand the command the dataclass.
+
+    In the help, they stand under the dataclass's `heading`.
+    """
     parameters = inspect.signature(command).parameters
     groups = {name: p.annotation for name, p in parameters.items() if dataclasses.is_dataclass(p.annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
@@ -44,10 +48,20 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         command(**given)
 
     flat = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        _under(getattr(groups.get(name), "heading", None), parameter)
         for name, own in parameters.items()
         for parameter in fields.get(name, {name: own}).values()
     ]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run
+
+
+def _under(heading: str | None, parameter: inspect.Parameter) -> inspect.Parameter:
+    annotation = parameter.annotation
+    if heading is not None:
+        kind, info, *marks = get_args(annotation)
+        info = copy.copy(info)
+        info.rich_help_panel = heading
+        annotation = Annotated[kind, info, *marks]
+    return parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY, annotation=annotation)

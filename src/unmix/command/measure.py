@@ -17,7 +17,7 @@ def measure(
     as_json: Json = False,
 ) -> None:
     """The mixing measure's posterior: its mode, best estimate, credible ball and merged atoms."""
-    if len(data.column or ()) > 1:
+    if len(data.column or ()) > 1 or data.all_columns:
         raise ValueError("measure takes one column. Choose one, or use fit.")
     with reader.open(file, data.wanted) as table:
         result = unmix.fit(**data.arguments(table), **vars(priors), **vars(run))

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from unmix.command.groups import option
 from unmix.command.shared import Json, show
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class OutputOptions:
+    heading: ClassVar[str] = "Output"
+
     as_json: Json = False
     out: Annotated[str | None, option("--out", "FILE", "Save the result, as NetCDF.")] = None
     report: Annotated[

@@ -1,13 +1,15 @@
 """The options that set the prior, under the names that `fit` gives them."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from unmix.command.groups import option
 
 
 @dataclass(frozen=True)
 class PriorOptions:
+    heading: ClassVar[str] = "The prior and the sampler"
+
     k: Annotated[int | None, option("--k", "K", "Fix the number of components.")] = None
     prior_k: Annotated[
         str | None,

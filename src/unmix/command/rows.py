@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import typer
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RowOptions:
+    heading: ClassVar[str] = "Output"
+
     rows: Annotated[
         str | None,
         option("--rows", "FILE", "Write each row with its membership and its true value, as CSV."),

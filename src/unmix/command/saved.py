@@ -9,6 +9,7 @@ import unmix
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions, check_outputs
 from unmix.command.shared import Exposure, File, FileOptions, Level, Lower, Trials, Upper
+from unmix.command.values import measured_arguments
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
@@ -56,30 +57,52 @@ class NewRows:
 
     def arguments(self, table: "Table", result: Any) -> dict[str, Any]:
         """What `predictions` takes. Columns that the options leave out are found by the fit's names."""
-        responses, predictors = _names(result)
+        predictors = _names(result)[1]
         arguments = {
-            "x": self._values(table, responses, bool(predictors)),
             "given": _in_order(table, self.given or predictors, predictors, "--given"),
-            "errors": _in_order(table, self.errors, responses, "--errors"),
             "trials": None if self.trials is None else table.numbers(self.trials),
             "exposure": None if self.exposure is None else table.numbers(self.exposure),
         }
+        arguments |= self._measured(table, result)
         return {name: value for name, value in arguments.items() if value is not None}
 
-    def _values(self, table: "Table", responses: list[str], is_optional: bool) -> Any:
-        from unmix.files.tables.layout import name_key
+    def _measured(self, table: "Table", result: Any) -> dict[str, Any]:
+        """`x` and `errors`, in the fit's order."""
+        import numpy as np
 
+        responses, predictors = _names(result)
         if self.lower is not None or self.upper is not None:
             if self.lower is None or self.upper is None or self.column:
                 raise ValueError("--lower and --upper go together, and replace --column.")
-            return unmix.Intervals(table.numbers(self.lower), table.numbers(self.upper))
-        if self.column or len(responses) > 1 or name_key(responses[0]) in map(name_key, table.names):
-            return _in_order(table, self.column or responses, responses, "--column")
+            x = unmix.Intervals(table.numbers(self.lower), table.numbers(self.upper))
+            return {"x": x, "errors": _in_order(table, self.errors, responses, "--errors")}
+        if not (names := self._value_columns(table, responses, bool(predictors))):
+            return {"errors": _in_order(table, self.errors, responses, "--errors")}
+        settings = getattr(result, "settings", {})
+        measured = measured_arguments(
+            table,
+            table.observed(_ordered(names, responses, "--column")),
+            self.errors and _ordered(self.errors, responses, "--errors"),
+            unit=settings.get("unit"),
+            is_percent=settings.get("error_percent", False),
+            kernel=settings.get("kernel"),
+        )
+        return {
+            name: np.column_stack(list(value.values())) if isinstance(value, dict) else value
+            for name, value in measured.items()
+            if name != "unit"
+        }
+
+    def _value_columns(self, table: "Table", responses: list[str], is_optional: bool) -> list[str]:
+        from unmix.files.tables.layout import holds_names
+
+        if self.column or len(responses) > 1 or holds_names(table.names, responses):
+            return self.column or responses
         if is_optional:
-            return None
+            return []
         if responses[0] not in ("", "y"):  # another column that happens to be numeric is no substitute
             table.numbers(responses[0])
-        return _in_order(table, list(table.columns(besides=self.named)), responses, "--column")
+        return list(table.choose(besides=self.named).values())
 
 
 def _names(result: Any) -> tuple[list[str], list[str]]:
@@ -89,15 +112,17 @@ def _names(result: Any) -> tuple[list[str], list[str]]:
 
 
 def _in_order(table: "Table", names: list[str] | None, fitted: list[str], flag: str) -> Any:
-    """Rows x columns in the fit's order: by name if the names are the fit's own, and else as given."""
     import numpy as np
 
-    if not names:
-        return None
+    return np.column_stack(table.several(_ordered(names, fitted, flag))) if names else None
+
+
+def _ordered(names: list[str], fitted: list[str], flag: str) -> list[str]:
+    """In the fit's order: by name if the names are the fit's own, and else as given."""
     if len(names) != len(fitted):
         needed = f"{len(fitted)} of {flag}, for {', '.join(fitted)}" if fitted else f"no {flag}"
         raise ValueError(f"The saved result takes {needed}, and got {len(names)}.")
-    return np.column_stack(table.several(fitted if set(names) == set(fitted) else names))
+    return fitted if set(names) == set(fitted) else names
 
 
 @with_groups

@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import typer
 
@@ -38,6 +38,10 @@ Column = Annotated[
         help="The column to use, by name or by number from 1. Not needed if only one is numeric.",
     ),
 ]
+AllColumns = Annotated[
+    bool, typer.Option("--all-columns", help="Use every numeric column that no other option names.")
+]
+Unit = Annotated[str | None, option("--unit", "UNIT", "The values' unit, if the cells do not give it.")]
 Trials = Annotated[str | None, option("--trials", "COL", "Each row's binomial size."), Cells.NUMBERS]
 Exposure = Annotated[str | None, option("--exposure", "COL", "Each row's Poisson exposure."), Cells.NUMBERS]
 Lower = Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")]
@@ -54,6 +58,8 @@ Ess = Annotated[int, option("--ess", "N", "Effective draws to reach.")]
 @dataclass(frozen=True)
 class RunOptions:
     """How the chains run, under the names that `fit` and `density` give them."""
+
+    heading: ClassVar[str] = "How it runs"
 
     ess: Ess = 1000
     seed: Seed = None
@@ -72,6 +78,8 @@ class RunOptions:
 @dataclass(frozen=True)
 class FileOptions:
     """How a file is read, under the names that `read_table` gives them."""
+
+    heading: ClassVar[str] = "Reading the file"
 
     sheet: Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")] = None
     decimal: Annotated[
@@ -94,8 +102,7 @@ class FileOptions:
 @contextlib.contextmanager
 def reading(table: Any) -> Iterator[Any]:
     """Print a table's notes, and reword a RowError within the block to name the file's line."""
-    for note in table.notes:
-        print(f"unmix: {note}", file=sys.stderr)
+    print_notes(table)
     try:
         yield table
     except RowError as error:
@@ -108,6 +115,12 @@ def end_if_interrupted(result: Any) -> None:
 
     if result.diagnostics.stopped == INTERRUPTED:
         raise KeyboardInterrupt
+
+
+def print_notes(table: Any) -> None:
+    """Say what has been passed over or inferred since the last call."""
+    while table.notes:
+        print(f"unmix: {table.notes.pop(0)}", file=sys.stderr)
 
 
 def show(result: "Result", as_json: bool) -> None:

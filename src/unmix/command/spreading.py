@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import typer
 
@@ -29,6 +29,8 @@ Files = Annotated[
 
 @dataclass(frozen=True)
 class SpreadOptions:
+    heading: ClassVar[str] = "How it runs"
+
     by: Annotated[
         list[str] | None,
         option("--by", "COL", "Fit each group, and make one table. With --out, a stopped run resumes."),
@@ -47,7 +49,8 @@ class SpreadOptions:
         per_row: RowOptions | None = None,
     ) -> Iterator[Any]:
         """Check the outputs, and then do as `reader.open` does, for any number of files of any size."""
-        from unmix.files.tables.reading import is_parquet, read_table
+        from unmix.files.tables import read_table
+        from unmix.files.tables.parquet import is_parquet
         from unmix.parallel.files import FileSet, find_files
         from unmix.parallel.workers import connected
 
@@ -76,7 +79,7 @@ class SpreadOptions:
         """Call `function` for each group and deliver the table. Exits with 1 if a group failed."""
         from unmix.parallel.grouped import fit_groups
 
-        labels = {column.name: column for column in map(table.text, self.by or ())}
+        labels = {column.name: column for column in map(table.labels, self.by or ())}
         results = fit_groups(function, arguments, labels, output.out, table.faults, table.error_at)
         _show(results, output)
         if results.failures:

@@ -1,6 +1,6 @@
 """The one place where Python input becomes numbers.
 
-pandas and Polars objects are recognised by their modules' names, so neither library is imported here.
+Other libraries' objects are recognised by their modules' names, so none is imported here.
 """
 
 import datetime
@@ -37,7 +37,7 @@ def as_columns(data: Any, name: str = "x", *, allow_infinite: bool = False) -> C
 
     A float64 NumPy array is not copied. None, NaN, NA, null and masked entries become NaN.
     """
-    named = _named_columns(data)
+    named = named_columns(data)
     if named is None:
         values, names = _to_floats(data, name), _series_name(data)
     else:
@@ -88,7 +88,7 @@ def per_row(data: Any, rows: int, name: str, *, allow_infinite: bool = False) ->
 
 def as_arrays(data: Any, name: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
     """An array, or named ones, whose entries are not yet checked. `as_columns` takes any rows of them."""
-    named = _named_columns(data)
+    named = named_columns(data)
     if named is None:
         return {label[0]: _to_array(data, name)} if (label := _series_name(data)) else _to_array(data, name)
     arrays = {str(label): _to_array(column, f"column '{label}'") for label, column in named}
@@ -97,14 +97,29 @@ def as_arrays(data: Any, name: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
     return arrays
 
 
+def as_labels(data: Any, name: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
+    """As `as_arrays`, but whole numbers stay whole: as floats, two long ids could become one."""
+
+    def labels(column: Any) -> NDArray[Any]:
+        kind = str(getattr(column, "dtype", ""))
+        if library_of(column) in ("pandas", "polars") and kind.lower().startswith(("int", "uint", "decimal")):
+            return np.array(column.to_list(), dtype=object)
+        return _to_array(column, name)
+
+    named = named_columns(data) or [(label, data) for label in _series_name(data) or ()]
+    if len({str(label) for label, _ in named}) < len(named):
+        raise ValueError(f"Two columns of {name} have the same name. Rename one.")
+    return {str(label): labels(column) for label, column in named} if named else labels(data)
+
+
 def is_missing(value: Any) -> bool:
     return type(value).__name__ in _MISSING_TYPES or bool(value != value)
 
 
-def _library(data: Any) -> str | None:
-    """'pandas' or 'polars' for their objects and for subclasses of them."""
+def library_of(data: Any) -> str | None:
+    """Which of the libraries that need care this object, or a class that it extends, comes from."""
     packages = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
-    return next((package for package in packages if package in ("pandas", "polars")), None)
+    return next((package for package in packages if package in ("pandas", "polars", "astropy", "pint")), None)
 
 
 def _series_name(data: Any) -> tuple[str, ...] | None:
@@ -112,13 +127,15 @@ def _series_name(data: Any) -> tuple[str, ...] | None:
     return (label,) if isinstance(label, str) and label and len(getattr(data, "shape", ())) == 1 else None
 
 
-def _named_columns(data: Any) -> list[tuple[Any, Any]] | None:
+def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
     """The (label, column) pairs of anything that is made of labelled columns."""
-    library = _library(data)
+    library = library_of(data)
     if isinstance(data, Mapping) or (library == "pandas" and getattr(data, "ndim", 1) == 2):
         return list(data.items())
     if library == "polars" and hasattr(data, "get_columns"):
         return [(column.name, column) for column in data.get_columns()]
+    if library == "astropy" and hasattr(data, "colnames"):
+        return [(label, data[label]) for label in data.colnames]
     if isinstance(data, np.ndarray) and data.dtype.names:
         return [(label, data[label]) for label in data.dtype.names]
     return None
@@ -158,7 +175,7 @@ def _to_floats(data: Any, name: str) -> Array:
 
 
 def _to_array(data: Any, name: str) -> NDArray[Any]:
-    library = _library(data)
+    library = library_of(data)
     if library == "pandas" and getattr(getattr(data, "dtype", None), "kind", "O") in _NUMERIC_KINDS:
         plain = isinstance(data.dtype, np.dtype)
         return np.asarray(data) if plain else data.to_numpy(dtype=np.float64, na_value=np.nan)

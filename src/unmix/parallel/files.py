@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import glob
-import itertools
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,15 +14,19 @@ import numpy as np
 import polars as pl
 
 from unmix.data.chunks import Chunked, Job, Merge, Piece, check_gathered, joined, piece_of
-from unmix.files.tables import Table, read_table
-from unmix.files.tables.reading import is_parquet
+from unmix.files.tables import Table, measurements, read_table
+from unmix.files.tables.measurements import Measurements
+from unmix.files.tables.parquet import is_parquet
+from unmix.files.tables.table import NoRowsError, listing
 from unmix.numerics.arrays import Array
+from unmix.numerics.errors import RowError
 from unmix.parallel.workers import Workers, cluster, in_order
 from unmix.samplers.driver import usable_cores
 
 CHUNK_ROWS = 1 << 21
 _MOST_THREADS = 8  # each holds a chunk, and Polars adds threads of its own
-_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", ".pq", ".xlsx", ".xls"}
+_SUFFIXES = ".csv .tsv .tab .txt .dat .gz .parquet .parq .pq .xlsx .xlsm .xlsb .xls .ods".split()  # noqa: SIM905
+_KEPT_BYTES = 100_000_000  # files that are smaller in all are opened only once
 
 
 def find_files(patterns: Sequence[str]) -> list[str]:
@@ -42,13 +46,19 @@ def find_files(patterns: Sequence[str]) -> list[str]:
 
 def _tables_in(folder: str) -> list[str]:
     """Names that start with . or _ are the bookkeeping of whatever wrote the folder; ~$ is Excel's."""
-    return sorted(
+    files = sorted(
         str(path)
         for path in Path(folder).rglob("*")
-        if path.suffix.lower() in _SUFFIXES
-        and path.is_file()
+        if path.is_file()
         and not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
     )
+    tables = {file: Path(file).suffix.lower() in _SUFFIXES or is_parquet(file) for file in files}
+    if others := [file for file in files if not tables[file]]:
+        print(
+            f"unmix: these were not taken for tables, and were passed over: {listing(others)}.",
+            file=sys.stderr,
+        )
+    return [file for file in files if tables[file]]
 
 
 class _Chunk(NamedTuple):
@@ -67,35 +77,68 @@ class _Chunk(NamedTuple):
 class FileSet:
     """Stands in for a `Table`. Columns are chosen in the first file, and found in the others by name.
 
-    Unless they are wanted `whole`, `columns` gives them unread, so that a fit can reduce them.
+    Unless they are wanted `whole`, a column of bare numbers is given unread, so that a fit can reduce it.
     """
 
     def __init__(self, paths: Sequence[str], whole: bool, **options: Any) -> None:
-        self._first = read_table(paths[0], **options)
-        self.names, self.notes, self._whole = self._first.names, self._first.notes, whole
-        self._chunks = [chunk for path in paths for chunk in _chunks_of(path, options)]
+        self.notes: list[str] = []
         self.faults: dict[int, str] | None = None
+        self._whole, self._chunks, self._starts = whole, list[_Chunk](), [0]
+        self._open: dict[int, Table] = {}
+        is_small = sum(os.path.getsize(path) for path in paths if os.path.isfile(path)) < _KEPT_BYTES
+        for path in paths:
+            try:
+                table = read_table(path, **options)
+            except NoRowsError as error:
+                if len(paths) == 1:
+                    raise
+                self.notes += [] if is_parquet(path) else [f"{error} It was passed over."]
+                continue
+            self.notes += table.notes
+            if not self._chunks:
+                self._first, self.names = table, table.names
+                table.notes = self.notes
+            if not is_parquet(path) and is_small:
+                self._open[len(self._chunks)] = table
+            for chunk in _chunks_of(path, options, len(table)):
+                self._chunks.append(chunk)
+                self._starts.append(self._starts[-1] + (chunk.rows or len(table)))
+        if not self._chunks:
+            raise ValueError(f"None of the {len(paths):,} files has any rows of data.")
 
     def set_aside(self, names: Sequence[str]) -> None:
         self._first.set_aside(names)
 
-    def columns(self, names: Sequence[str] | None = None, **choice: Any) -> dict[str, Any]:
+    def all_numeric(self, besides: Sequence[str | None] = ()) -> list[str]:
+        return self._first.all_numeric(besides)
+
+    def observed(self, names: Sequence[str] | None = None, **choice: Any) -> dict[str, Measurements]:
         chosen = self._first.choose(names, **choice)
-        if self._whole:
-            return dict(zip(chosen, self.several(list(chosen.values())), strict=True))
-        return {label: _FileColumn(label, key, self._chunks) for label, key in chosen.items()}
+        keys = list(chosen.values())
+        if self._whole or len(keys) > 1 or not self._is_plain(keys[0]):
+            return dict(zip(chosen, self.measured(keys), strict=True))
+        return {label: Measurements(_FileColumn(label, key, self._chunks)) for label, key in chosen.items()}
+
+    def columns(self, names: Sequence[str] | None = None, **choice: Any) -> dict[str, Any]:
+        return {label: self.plain(label, column) for label, column in self.observed(names, **choice).items()}
+
+    def plain(self, name: str, column: Measurements) -> Array:
+        try:
+            return column.plain(name)
+        except RowError as error:
+            raise self.error_at(error.row, error.problem) from None
 
     def numbers(self, name: str) -> Array:
-        return self.several([name])[0]
+        return self.plain(name, self.measured([name])[0])
 
-    def several(self, names: Sequence[str]) -> list[Array]:
+    def measured(self, names: Sequence[str]) -> list[Measurements]:
         parts = []
         for start, table in self._tables():
             table.faults = None if self.faults is None else {}
-            parts.append(table.several(names))
+            parts.append(table.measured(names))
             if self.faults is not None and table.faults:
                 self.faults |= {start + row: problem for row, problem in table.faults.items()}
-        return [np.concatenate(column) for column in zip(*parts, strict=True)]
+        return [measurements.joined(own, name) for name, *own in zip(names, *parts, strict=True)]
 
     def text(self, name: str) -> pl.Series:
         return self.texts([name])[0]
@@ -104,27 +147,29 @@ class FileSet:
         parts = [table.texts(names) for _, table in self._tables()]
         return [pl.concat(column) for column in zip(*parts, strict=True)]
 
+    def labels(self, name: str) -> pl.Series:
+        return pl.concat([table.labels(name) for _, table in self._tables()])
+
     def error_at(self, row: int, problem: str) -> ValueError:
         index = int(np.searchsorted(self._starts, row, "right")) - 1
-        return self._chunks[index].table().error_at(row - self._starts[index], problem)
+        return self._table(index).error_at(row - self._starts[index], problem)
 
-    @functools.cached_property
-    def _starts(self) -> list[int]:
-        return [0, *itertools.accumulate(chunk.rows or len(chunk.table()) for chunk in self._chunks)]
+    def _is_plain(self, key: str) -> bool:
+        """Whether the column holds bare numbers. A Parquet file does, or else it is refused when read."""
+        typed = (self._table(index) for index, chunk in enumerate(self._chunks) if chunk.rows is None)
+        return all(extra is None for table in typed for extra in table.measured([key])[0][1:])
+
+    def _table(self, index: int) -> Table:
+        return self._open[index] if index in self._open else self._chunks[index].table()
 
     def _tables(self) -> Iterator[tuple[int, Table]]:
-        check_gathered(sum(chunk.rows or 0 for chunk in self._chunks))
-        start = 0
-        for chunk in self._chunks:
-            yield start, (table := chunk.table())
-            start += len(table)
-            check_gathered(start)
+        check_gathered(self._starts[-1])
+        return ((start, self._table(index)) for index, start in enumerate(self._starts[:-1]))
 
 
-def _chunks_of(path: str, options: dict[str, Any]) -> list[_Chunk]:
+def _chunks_of(path: str, options: dict[str, Any], rows: int) -> list[_Chunk]:
     if not is_parquet(path):
         return [_Chunk(path, options)]
-    rows = len(read_table(path, **options))
     return [_Chunk(path, options, at, min(CHUNK_ROWS, rows - at)) for at in range(0, rows, CHUNK_ROWS)]
 
 

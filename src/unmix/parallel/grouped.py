@@ -14,13 +14,14 @@ import cloudpickle
 import unmix
 from unmix.api.chunked import by_name
 from unmix.api.options import PER_ROW
+from unmix.data.units import in_one_unit
 from unmix.files.atomic import PathLike
 from unmix.numerics.arrays import evenly
 from unmix.numerics.errors import RowError
 from unmix.parallel.journal import Journal
 from unmix.parallel.splitting import divisible, split_by, taken
 from unmix.parallel.tidy import GroupResults, check_table_path
-from unmix.parallel.workers import as_finished, cluster, connected, processes
+from unmix.parallel.workers import as_finished, cluster, connected, may_start_processes, processes
 from unmix.samplers.driver import Run, many_runs, usable_cores
 
 Arguments = dict[str, Any]
@@ -56,7 +57,11 @@ def by_group(
     """
     if not callable(function):
         raise ValueError("by_group takes unmix.fit, estimate or density first, then the data and labels.")
-    arguments = by_name(function, x, **options) | {"threads": threads, "progress": progress}
+    first = next(iter(inspect.signature(function).parameters))
+    arguments = in_one_unit(by_name(function, x, **options), first) | {
+        "threads": threads,
+        "progress": progress,
+    }
     with connected(scheduler):
         return fit_groups(function, arguments, by, out)
 
@@ -179,6 +184,7 @@ def _spread(
     for done, (group, own) in enumerate(groups):
         yield group, job_on(cores)(own)
         started, left = started or time.monotonic(), count - done - 1
-        if min(cores, left) > 1 and done and (time.monotonic() - started) / done * left > _WORTH_PROCESSES:
+        is_long = done and (time.monotonic() - started) / done * left > _WORTH_PROCESSES
+        if is_long and min(cores, left) > 1 and may_start_processes():
             with processes(min(cores, left)) as workers:
                 yield from as_finished(workers, job_on(max(1, cores // left)), groups)

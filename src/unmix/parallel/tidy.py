@@ -18,6 +18,7 @@ from unmix.results.text import counted, printable
 Row = dict[str, Any]
 
 _MOST_LISTED = 10
+_ONE_POPULATION = {"rows": "rows_with_error", "p_value": "mswd_p_value"}  # names that need their context
 
 
 def check_table_path(path: PathLike) -> Path:
@@ -112,6 +113,10 @@ def _rows(result: Row) -> list[Row]:
     if "p_k" in result:
         first["p_k"] = result["p_k"][str(result["k"])]
     diagnostics = result.get("diagnostics", {})
+    figures = result.get("error_statistics") or {}
+    first |= {_ONE_POPULATION.get(name, name): value for name, value in figures.items()}
+    if unit := result.get("settings", {}).get("unit"):
+        first["unit"] = unit if isinstance(unit, str) else ", ".join(own or "" for own in unit)
     last = {name: diagnostics[name] for name in ("ess", "rhat", "converged") if name in diagnostics}
     last |= {"notes": " ".join(result.get("notes", ())) or None, "error": None}
     if "components" in result:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import multiprocessing
 import os
 import signal
 import sys
@@ -45,8 +46,8 @@ def connected(scheduler: str | None) -> Iterator[None]:
 
 
 def cluster() -> Workers | None:
-    """The workers of the active Dask client, if there is one."""
-    if "distributed" not in sys.modules:
+    """The workers of the active Dask client, if there is one and this is not itself one of its tasks."""
+    if "distributed" not in sys.modules or _is_dask_task():
         return None
     try:
         client = sys.modules["distributed"].default_client()
@@ -56,6 +57,17 @@ def cluster() -> Workers | None:
     if not client.nthreads():
         print("unmix: the cluster has no workers yet; waiting for one.", file=sys.stderr)
     return Workers(lambda: executor, lambda: max(1, sum(client.nthreads().values())))
+
+
+def _is_dask_task() -> bool:
+    """A task that waited for others of its cluster could leave them no thread to run on."""
+    workers = sys.modules.get("distributed.worker")
+    return workers is not None and hasattr(workers.thread_state, "execution_state")
+
+
+def may_start_processes() -> bool:
+    """Not within another pool's worker: that pool has the cores, and its daemons may have no children."""
+    return not (multiprocessing.current_process().daemon or _is_dask_task())
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ from unmix.plots.style import (
 from unmix.plots.traces import TRACES
 from unmix.results.latent.density import Density
 from unmix.results.latent.pairing import read_given
+from unmix.results.text import labelled
 
 _SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _STEPS = 60  # along a predictor
@@ -115,7 +116,7 @@ def _density(
     scale.apply(ax)
     highest = np.max(curve if band is None else band[1])
     ax.set_ylim(0, 1.06 * max(tallest, min(highest, (6 if has_errors else 2.5) * tallest)) or None)
-    ax.set(xlabel=plain(density.column), ylabel="density per decade" if log else "density")
+    ax.set(xlabel=plain(labelled(density)[0]), ylabel="density per decade" if log else "density")
     legend_above(ax)
 
 
@@ -137,7 +138,7 @@ def _transfer(
         band = None if level is None else density.band(latent, row, level, "transfer")
         of_band = None if title else band_label(level)
         curve_with_band(ax, latent, density.transfer(latent, row), band, colour(j), label, of_band)
-    ax.set(xlim=(0, 1), xlabel="latent variable", ylabel=plain(density.column, 36))
+    ax.set(xlim=(0, 1), xlabel="latent variable", ylabel=plain(labelled(density)[0], 36))
     legend(ax, title=title)
 
 
@@ -190,7 +191,7 @@ def _quantiles(density: Density, ax: Axes, *, against: Any = None) -> None:
             ax.fill_between(x, low, high, **look)
     ax.set(xlim=padded(across.limits, 0.2 * is_few or 1e-9), xlabel=plain(density.given_columns[moved]))
     ends = np.append(scale_of(density).limits, padded((points.min(), points.max()), 0.02))
-    ax.set(ylim=(ends.min(), ends.max()), ylabel=plain(density.column, 36))
+    ax.set(ylim=(ends.min(), ends.max()), ylabel=plain(labelled(density)[0], 36))
     legend_above(ax)
 
 
@@ -205,7 +206,7 @@ def _conditional(
         y = np.union1d(scale.grid(120), narrow[(narrow > scale.limits[0]) & (narrow < scale.limits[1])])
         band = None if level is None else density.band(y, row, level)
         curve_with_band(ax, y, density.pdf(y, row), band, colour(j), label)
-    ax.set(xlim=scale.limits, ylim=(0, None), xlabel=plain(density.column), ylabel="density")
+    ax.set(xlim=scale.limits, ylim=(0, None), xlabel=plain(labelled(density)[0]), ylabel="density")
     legend(ax, title=title)
 
 

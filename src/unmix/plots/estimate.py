@@ -11,6 +11,7 @@ from unmix.plots.column import Column, draw_column
 from unmix.plots.mixing import Atoms, draw_mixing
 from unmix.plots.picture import Picture
 from unmix.plots.style import colour
+from unmix.results.text import labelled
 
 if TYPE_CHECKING:
     from unmix.results.univariate.estimate import Estimate
@@ -29,7 +30,7 @@ def pictures(estimate: "Estimate") -> dict[str, Picture]:
 
 
 def _column(estimate: "Estimate") -> Column:
-    name = estimate.columns[0] if estimate.columns else "value"
+    name = labelled(estimate)[0]
     return Column(name, estimate, estimate.matched())
 
 

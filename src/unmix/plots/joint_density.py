@@ -11,6 +11,7 @@ from unmix.plots.density import counts_of, scale_of
 from unmix.plots.histogram import draw_histogram, exact_rows
 from unmix.plots.picture import Picture
 from unmix.plots.style import colour, dots, ink, legend_above, plain
+from unmix.results.text import labelled
 
 if TYPE_CHECKING:
     from unmix.results.latent.joint import JointDensity
@@ -48,8 +49,8 @@ def _contours(joint: "JointDensity", ax: Axes) -> None:
             ax.plot([], color=colour(0), alpha=opacity, label=plain(f"{share:.0%}"))
     rows = joint.y[some_rows(joint.y, counts_of(joint.factors[0]))]
     dots(ax, *rows.T, ink(), zorder=3, s=min(9, 140 / len(rows) ** 0.5))  # type: ignore[call-arg]
-    ax.set(xlim=scales[0].limits, xlabel=plain(joint.columns[0]))
-    ax.set(ylim=scales[1].limits, ylabel=plain(joint.columns[1], 40))
+    ax.set(xlim=scales[0].limits, xlabel=plain(labelled(joint)[0]))
+    ax.set(ylim=scales[1].limits, ylabel=plain(labelled(joint)[1], 40))
     legend_above(ax)
 
 
@@ -74,4 +75,4 @@ def _pairs(joint: "JointDensity", figure: Figure, *, columns: Any = None) -> Non
         dots(ax, simulated[:, a], simulated[:, b], colour(0), alpha=0.3)
         dots(ax, rows[:, a], rows[:, b], ink(), s=4)
 
-    draw_corner(figure, [joint.columns[a] for a in shown], scales, alone, pair)
+    draw_corner(figure, [labelled(joint)[a] for a in shown], scales, alone, pair)

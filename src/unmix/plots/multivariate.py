@@ -25,6 +25,7 @@ from unmix.plots.style import (
     title,
 )
 from unmix.plots.traces import TRACES
+from unmix.results.text import labelled
 from unmix.results.wording import answer
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ class _Scene:
         shown = positions(self.fit.columns, columns, 2)
         grid = draw_corner(
             figure,
-            [self.fit.columns[a] for a in shown],
+            [labelled(self.fit)[a] for a in shown],
             [_scale(self.fit, a) for a in shown],
             lambda ax, a: self.alone(ax, shown[a], small=True),
             lambda ax, a, b: self.pair(ax, shown[a], shown[b]),
@@ -140,8 +141,8 @@ def _scale(fit: "MultivariateFit", column: int) -> Scale:
 
 
 def _frame(fit: "MultivariateFit", ax: Axes, a: int, b: int) -> None:
-    ax.set(xlim=_scale(fit, a).limits, xlabel=plain(fit.columns[a]))
-    ax.set(ylim=_scale(fit, b).limits, ylabel=plain(fit.columns[b], 40))
+    ax.set(xlim=_scale(fit, a).limits, xlabel=plain(labelled(fit)[a]))
+    ax.set(ylim=_scale(fit, b).limits, ylabel=plain(labelled(fit)[b], 40))
 
 
 def _overview(
@@ -207,7 +208,7 @@ def _projection(fit: "MultivariateFit", ax: Axes, *, k: int | None = None, level
 def _density(fit: "MultivariateFit", ax: Axes, *, column: Any = None, k: int | None = None) -> None:
     [a] = positions(fit.columns, column, 1, 1)
     _Scene(fit, k).alone(ax, a)
-    ax.set(xlim=_scale(fit, a).limits, ylim=(0, None), xlabel=plain(fit.columns[a]), ylabel="density")
+    ax.set(xlim=_scale(fit, a).limits, ylim=(0, None), xlabel=plain(labelled(fit)[a]), ylabel="density")
     legend_above(ax)
 
 
@@ -219,8 +220,8 @@ def _conditional(fit: "MultivariateFit", ax: Axes, *, columns: Any = None, at: A
     for j, value in enumerate(np.atleast_1d(values)):
         curve = fit.pdf(y, columns=[b], given={a: value})
         ax.plot(y, curve, color=colour(j), linewidth=1.6, label=f"{value:.4g}")
-    ax.set(xlim=scale.limits, ylim=(0, None), xlabel=plain(fit.columns[b]), ylabel="density")
-    legend(ax, title=plain(fit.columns[a], 22))
+    ax.set(xlim=scale.limits, ylim=(0, None), xlabel=plain(labelled(fit)[b]), ylabel="density")
+    legend(ax, title=plain(labelled(fit)[a], 22))
 
 
 def _mixing(fit: "MultivariateFit", ax: Axes, *, columns: Any = None) -> None:

@@ -12,6 +12,7 @@ from unmix.plots.mixing import Atoms, draw_mixing
 from unmix.plots.picture import Picture
 from unmix.plots.style import side_by_side, title
 from unmix.plots.traces import TRACES
+from unmix.results.text import labelled
 from unmix.results.wording import answer
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def pictures(fit: "UnivariateFit") -> dict[str, Picture]:
 
 
 def _column(fit: "UnivariateFit", k: int | None) -> Column:
-    name = fit.columns[0] if fit.columns else "value"
+    name = labelled(fit)[0]
     return Column(name, fit, fit.matched(k))
 
 

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,17 @@ def counted(count: int, noun: str) -> str:
 def printable(text: str) -> str:
     """A column's name must not steer the terminal."""
     return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def labelled(result: Any) -> list[str]:
+    """The name of each of a result's columns, with its unit. A lone column without a name is "value"."""
+    names = [result.column] if hasattr(result, "column") else list(result.columns) or ["value"]
+    unit = result.settings.get("unit")
+    units = unit if isinstance(unit, list) else [unit] * len(names)
+    return [
+        f"{name} ({unit})" if unit and not name.endswith((f"({unit})", f"[{unit}]")) else name
+        for name, unit in zip(names, units, strict=True)
+    ]
 
 
 def paragraphs(texts: Iterable[str]) -> list[str]:

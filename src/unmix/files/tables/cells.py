@@ -1,140 +1,83 @@
-"""What the text of a cell means: a number, a missing value, or something else."""
+"""What the text of one cell means: a measurement, a missing value, or something else.
+
+The patterns are written so that Python and Polars read them alike.
+"""
 
 import re
-import reprlib
-import unicodedata
 
-import polars as pl
+_WORDS = r"na|n/a|n\.a\.?|<na>|-?nan|null|none|nil|missing|\\n"
+_SIGNS = "\\.{1,3}|-{1,3}|[\u2013\u2014?]"
+_SPREADSHEET_ERRORS = "#(?:n/a|na|nv|[^# ]+[!?])"
+MISSING = f"(?i)^(?:{_WORDS}|{_SIGNS}|{_SPREADSHEET_ERRORS}|)$"
+UNCALCULATED = "(a formula with no result)"
+"""What a workbook's reader puts in such a cell."""
 
-from unmix.numerics.errors import RowError
-
-_WORDS = "na n/a n.a. n.a <na> nan -nan null none nil missing \\n"
-_SIGNS = ". .. ... - -- --- \u2013 \u2014 ?"
-_SPREADSHEET_ERRORS = "#n/a #na #nv #div/0! #value! #num! #ref! #name? #null!"
-MISSING = frozenset(["", *f"{_WORDS} {_SIGNS} {_SPREADSHEET_ERRORS}".split()])
-
-_OTHER_MARK = {".": ",", ",": "."}
-_MARK_NAMES = {".": "point", ",": "comma"}
-_SPACERS = " '\u2019\u00a0\u202f\u2009"
-_MINUSES = "\u2212\u2013"
-_SAMPLE = 2000
-_MOST_FAULTS = 100_000
+OTHER_MARK = {".": ",", ",": "."}
+SPACERS = " '\u2019"
+MINUSES = "\u2212\u2013"
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"
+TIMES_TEN = " ?[x\u00d7·*] ?10"
+# Unicode's own compatibility forms would also turn 10³ into 103, and a footnote mark into a digit.
+ASCII_FORMS = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | dict.fromkeys(
+    "\u00a0\u2007\u2009\u202f\u3000", " "
+)
 
 
-def _pattern(mark: str) -> str:
+def _number(mark: str) -> str:
     """A number with this decimal mark, whose thousands may be grouped."""
-    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACERS}]\d{{3}})+(?:[{mark}]\d*)?"
-    plain = rf"(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[ed][-+{_MINUSES}]?\d+)?"
-    return rf"(?i)^[-+{_MINUSES}]?(?:{grouped}|{plain}|inf|infinity|∞)$"
+    sign = f"[-+{MINUSES}]?"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{OTHER_MARK[mark]}{SPACERS}]\d{{3}})+(?:[{mark}]\d*)?"
+    plain = r"\d+\.?\d*|\.\d+" if mark == "." else r"\d+(?:,\d+)?|,\d+"
+    power = rf"[edED]{sign}\d+|{TIMES_TEN}(?:\^{sign}\d+|[{SUPERSCRIPTS}]+)"
+    return rf"{sign}(?:{grouped}|(?:{plain})(?:{power})?|(?i:infinity|inf)|∞)"
 
 
-_PATTERNS = {mark: _pattern(mark) for mark in ".,"}
-_NUMBERS = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
-_LIMIT = re.compile(r"(?i)[<>≤≥]=?\s*([-+]?[.,]?\d[\d.,e+-]*|lo[dq]|m?dl)|b\.?d\.?l\.?|n\.d\.?|lo[dq]")
+NUMBER = {mark: f"^{_number(mark)}$" for mark in ".,"}
+_EITHER = f"(?:{_number('.')}|{_number(',')})"
+_UNIT_WORD = "[A-Za-zµÅ%‰°/\u0370-\u052f\u2103\u2126\u212b\u3040-\u9fff][^\\s,;|±()]{0,15}"
+_UNIT = f"{_UNIT_WORD}(?: {_UNIT_WORD})?|[\u2032\u2033\"']"
+MEASUREMENT = (
+    rf"^(?P<limit>[<>]=?|[≤≥])? *\(?(?P<value>{_EITHER}) ?(?P<unit>{_UNIT})??"
+    rf"(?: *(?:±|\+/?-) *(?P<error>{_EITHER})(?: ?(?P<error_unit>{_UNIT})|\) ?(?P<both_units>{_UNIT}))?)?$"
+)
+"""Such as 12.3, <10, 12 mm, 12.3 ± 0.4 or (12.3 ± 0.4) mm."""
+
+# Meant as a value, though it cannot be read as one: <LOD, n.d., ~12, (12), 12.5* or 12.5¹.
+_DECORATION = f"[~≈$€£*†‡?()\\[\\] {SUPERSCRIPTS}]*"
+NAMED_LIMIT = re.compile(r"(?i)(?:[<>≤≥]=?\s*)?(?:lo[dq]|m?dl)|b\.?d\.?l\.?|n\.d\.?")
+_DECORATED = re.compile(f"{_DECORATION}{_EITHER}-?{_DECORATION}")
+
+_MISSING, _MEASUREMENT = re.compile(MISSING), re.compile(MEASUREMENT)
+_NUMBERS = {mark: re.compile(pattern) for mark, pattern in NUMBER.items()}
+_TO_ASCII = str.maketrans(ASCII_FORMS)
+_LONGEST = 100  # characters of a measurement
 
 
 def is_number(cell: str, marks: str = ".,") -> bool:
-    cell = unicodedata.normalize("NFKC", cell)
-    return any(_NUMBERS[mark].match(cell) for mark in marks)
+    cell = cell.translate(_TO_ASCII)
+    return len(cell) <= _LONGEST and any(_NUMBERS[mark].match(cell) for mark in marks)
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING and cell != "Na"  # sodium heads many a column
+    return bool(_MISSING.match(cell)) and cell != "Na"  # sodium heads many a column
+
+
+def measurement(cell: str) -> re.Match[str] | None:
+    """The parts of a measurement, if the cell holds one."""
+    is_short = len(cell) <= _LONGEST
+    found = _MEASUREMENT.match(cell.translate(_TO_ASCII)) if is_short else None
+    return found if found and not (found["unit"] and found["value"][-1].isalpha()) else None  # "infant"
 
 
 def is_value(cell: str) -> bool:
-    """Whether the cell is a measurement, even one such as <0.5 that cannot be used as it stands."""
-    return is_number(cell) or bool(_LIMIT.fullmatch(cell))
+    """Whether the cell is meant as a value. One with only a unit is not, since 2s or 24h may be a name."""
+    if found := measurement(cell):
+        return bool(found["limit"] or found["error"] or not found["unit"])
+    is_short = len(cell) <= _LONGEST
+    return cell == UNCALCULATED or (
+        is_short and any(form.fullmatch(cell) for form in (NAMED_LIMIT, _DECORATED))
+    )
 
 
 def is_text(cell: str) -> bool:
     return not is_missing(cell) and not is_value(cell)
-
-
-def to_numbers(
-    text: pl.Series,
-    name: str,
-    decimal: str | None,
-    commas_nearby: bool = False,
-    faults: dict[int, str] | None = None,
-) -> pl.Series:
-    """A column's text as floats, null where missing. A cell that is bad or ambiguous raises a RowError.
-
-    `commas_nearby` says that other columns have decimal commas, which makes 1.234 ambiguous as well.
-    Given `faults`, bad cells are left null and noted there by row, unless there are very many.
-    """
-    mark = decimal or _decimal_mark(text, commas_nearby)
-    values = _plain(text, mark)
-    for attempt in (lambda rest: _plain(rest.str.strip_chars(), mark), lambda rest: _spelled(rest, mark)):
-        rows = (values.is_null() & text.is_not_null()).arg_true()
-        if rows.is_empty():
-            return values
-        values = values.scatter(rows, attempt(text.gather(rows)))
-
-    rest = _tidy(text.gather(rows))
-    bad = values.gather(rows).is_null() & ~rest.str.to_lowercase().is_in(list(MISSING))
-    is_hopeless = bad.sum() > _MOST_FAULTS
-    for row, cell in zip(rows.filter(bad), rest.filter(bad), strict=True):
-        problem = f"column {name!r} has {_fault(cell, mark)}"
-        if faults is None or is_hopeless:
-            raise RowError(row, problem)
-        faults.setdefault(row, problem)
-    rows, rest = rows.filter(~bad), rest.filter(~bad)
-
-    grouped = rest.str.contains(rf"\d[{_OTHER_MARK[mark]}]\d")
-    if decimal is None and grouped.any() and not rest.str.contains(r"\d[.,]\d+[.,]").any():
-        first = grouped.arg_true()[0]
-        cell = rest[first]
-        raise RowError(
-            rows[first],
-            f"{cell!r} in column {name!r} is ambiguous: it may mean {cell.replace(',', '.')} or "
-            f"{re.sub('[.,]', '', cell)}. Name the decimal mark: --decimal comma or --decimal point.",
-        )
-    return values
-
-
-def _decimal_mark(text: pl.Series, commas_nearby: bool) -> str:
-    """The mark that most of the telling values have: those that cannot be read with the other one."""
-    if not commas_nearby and not text.str.contains(",", literal=True).any():
-        return "."
-    for part in (text.head(_SAMPLE), text):
-        marked = _tidy(part.filter(part.str.contains_any([".", ","])))
-        with_point, with_comma = (int(marked.str.contains(_PATTERNS[mark]).sum()) for mark in ".,")
-        if with_point != with_comma:
-            return "." if with_point > with_comma else ","
-    # Nothing tells, so choose the mark that leaves the doubtful values to be reported.
-    return "." if marked.str.contains(",", literal=True).any() else ","
-
-
-def _plain(text: pl.Series, mark: str) -> pl.Series:
-    """The quick reading, which leaves null whatever is not a bare number."""
-    if mark == ",":
-        text = text.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
-    return text.cast(pl.Float64, strict=False)
-
-
-def _tidy(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFKC").str.strip_chars()
-
-
-def _spelled(text: pl.Series, mark: str) -> pl.Series:
-    """The reading of grouped thousands, typographic signs and Fortran's exponents."""
-    text = _tidy(text)
-    changes = dict.fromkeys(_OTHER_MARK[mark] + _SPACERS, "") | dict.fromkeys(_MINUSES, "-")
-    values = text.str.replace_many(changes | {mark: ".", "d": "e", "D": "e", "∞": "inf"})
-    return values.cast(pl.Float64, strict=False).set(~text.str.contains(_PATTERNS[mark]), None)
-
-
-def _fault(cell: str, mark: str) -> str:
-    shown = reprlib.repr(cell)
-    if is_number(cell):
-        return (
-            f"{shown}, which is not a number with a decimal {_MARK_NAMES[mark]}. "
-            "Use one decimal mark throughout, and if you give --decimal, give that one."
-        )
-    if is_value(cell):
-        return (
-            f"{shown}, which is a limit and not a value. Give such rows as intervals, in a column of "
-            "lower ends and one of upper ends (--lower and --upper)."
-        )
-    return f"{shown}, which is not a number. Correct it, or empty the cell if the value is missing."

@@ -2,20 +2,24 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from unmix.files.tables.cells import is_number
-from unmix.files.tables.grid import Grid, is_blank, is_summary, make_grid, plain_grid
+from unmix.files.tables.grid import MANY_ROWS, is_blank, make_grid, plain_grid
 from unmix.files.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, has_decimal_commas, is_comment
+from unmix.files.tables.numbers import may_hide_thousands
+from unmix.files.tables.quotes import requoted
 from unmix.files.tables.separators import SPACES, find_separator
 from unmix.files.tables.table import Table
 from unmix.numerics.arrays import Array
 
 _SAMPLE_CHARACTERS = 1 << 18
 _MOST_COLUMNS = 20_000
+_CLOSING_ROWS, _END_BYTES = 30, 1 << 16
 
 
 def read_delimited(text: str, source: str, decimal: str | None, wanted: Sequence[str]) -> Table:
@@ -35,15 +39,10 @@ def read_delimited(text: str, source: str, decimal: str | None, wanted: Sequence
         raise ValueError(f"{source} has over {_MOST_COLUMNS:,} columns. Put each measurement in a row.")
 
     body = text[sum(map(len, sample[: lines[layout.start] - 1])) :].encode()
+    del text
     if separator == SPACES:
         body = _squeeze(body)
-    # A gap in a row of space-separated fields would shift the later ones into the wrong columns.
-    misfit = ~is_blank(width) | is_blank(width - 1) if separator == SPACES else ~is_blank(width)
-
-    def grid_of(body: bytes) -> tuple[Grid, int | None]:
-        return make_grid(_scan(body, separator, width), rows, layout, width, lines, misfit)
-
-    if decimal != "," and separator != SPACES and not has_decimal_commas(rows[layout.start :]):
+    elif decimal != "," and not has_decimal_commas(rows[layout.start :]):
         names = rows[layout.header] if layout.header is not None else []
         asked = [at for at in layout.numeric if at < len(names) and names[at] in wanted]
         column = next(iter(asked or layout.numeric), width)
@@ -52,13 +51,16 @@ def read_delimited(text: str, source: str, decimal: str | None, wanted: Sequence
             grid = plain_grid(_scan(body, separator, width), rows, layout, width, lines, keep)
             return Table(grid._replace(is_text=True, parsed=(column, values)), source, decimal)
 
-    if separator != SPACES and any(separator + ' "' in line for line in sample):
-        body = _requote(body, separator, source, lines[layout.start])
-    try:
-        grid, bad_row = grid_of(body)
-    except pl.exceptions.ComputeError:
-        grid, bad_row = grid_of(_requote(body, separator, source, lines[layout.start]))
-    table = Table(grid._replace(is_text=True), source, decimal)
+    if b'"' in body:
+        numeric = [column for column in layout.numeric if column < width]
+        body = requoted(body.decode(), separator, width, numeric, source, lines[layout.start]).encode()
+    cells = _scan(body, separator, width)
+    # A gap in a row of space-separated fields would shift the later ones into the wrong columns.
+    misfit = ~is_blank(width) | is_blank(width - 1) if separator == SPACES else ~is_blank(width)
+    if separator != SPACES and (overlong := _overlong(body, separator, width)):
+        cells, misfit = cells.with_row_index("row"), misfit | pl.col("row").is_in(overlong)
+    grid, bad_row = make_grid(cells, rows, layout, width, lines, decimal, misfit)
+    table = Table(grid._replace(cells=_scan(body, separator, width), is_text=True), source, decimal)
     if bad_row is not None:
         raise table.error_at(bad_row, _misfit_problem(separator, width))
     return table
@@ -74,25 +76,17 @@ def _sample(text: str) -> list[str]:
     return lines
 
 
-def _records(
-    lines: Iterable[str], separator: str, source: str, first: int, strict: bool
-) -> Iterator[tuple[Row, int]]:
-    """Each row, and the line that follows it."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = first
-    try:
-        for row in reader:
-            line = first + reader.line_num
-            yield row, line
-    except csv.Error:
-        problem = "a quote opens here and does not close at the end of a field. Close it, or remove it."
-        raise ValueError(f"{source}, line {line}: {problem}") from None
-
-
 def _first_rows(sample: list[str], separator: str, source: str) -> tuple[list[Row], list[int]]:
     """The sample's rows, and the line on which each starts, with one more for the row after them."""
-    records = list(_records(sample, separator, source, 1, strict=False))
-    return [[cell.strip() for cell in row] for row, _ in records], [1, *(line for _, line in records)]
+    reader = csv.reader(sample, delimiter=separator, skipinitialspace=True)
+    rows, lines = [], [1]
+    try:
+        for row in reader:
+            rows.append([cell.strip() for cell in row])
+            lines.append(1 + reader.line_num)
+    except csv.Error:
+        raise ValueError(f"{source}, line {lines[-1]}: a field is too long. Is a quote left open?") from None
+    return rows, lines
 
 
 def _data_rows(rows: list[Row], layout: Layout) -> list[Row]:
@@ -128,16 +122,51 @@ def _squeeze(body: bytes) -> bytes:
 
 
 def _if_clean(body: bytes, separator: str, width: int, column: int) -> Array | None:
-    """A column's numbers, if every row is plainly data. That spares a search for the rows that are not."""
-    last = body[body.rfind(b"\n", 0, -1) + 1 :].decode()
-    if any(mark in body for mark in (b'"', b"#", b"`")) or any(map(is_summary, last.split(separator))):
+    """A long column's numbers, if every row is plainly data. That spares a search for those that are not."""
+    if any(mark in body for mark in (b'"', b"#", b"`")):
         return None
-    cells = _scan(body, separator, width, column).select(str(column), str(width))
+    codes = np.frombuffer(body, np.uint8)
+    rows = np.count_nonzero(codes == ord("\n")) + (not body.endswith(b"\n"))
+    if rows <= MANY_ROWS or np.count_nonzero(codes == separator.encode()[0]) != rows * (width - 1):
+        return None
+    end = body[-_END_BYTES:].decode(errors="ignore").strip()
+    forms = re.sub(r"[-+.\d]+(e[-+]?\d+)?", "9", end).split("\n")
+    if not set(forms[-_CLOSING_ROWS:]) <= set(forms[:-_CLOSING_ROWS]):
+        return None
     try:
-        values, spare = cells.collect(engine="streaming")
+        frame = (
+            _scan(body, separator, width, column).select(str(column), str(width)).collect(engine="streaming")
+        )
     except pl.exceptions.PolarsError:
         return None
-    return None if values.has_nulls() or spare.count() or values.is_empty() else values.to_numpy()
+    values = frame[:, 0].to_numpy()
+    if frame[:, 0].has_nulls() or frame[:, 1].count() or may_hide_thousands(values):
+        return None
+    earlier, closing = values[:-_CLOSING_ROWS], values[-_CLOSING_ROWS:]  # a bare sum lies beyond the data
+    return (
+        values
+        if earlier.min(initial=np.inf) <= closing.min() <= closing.max() <= earlier.max(initial=-np.inf)
+        else None
+    )
+
+
+def _overlong(body: bytes, separator: str, width: int) -> list[int]:
+    """The rows with more fields than the header whose last ones are empty, where a cell may have shifted.
+
+    That is so if a later field is filled, or if two fields may be one number that a comma has split.
+    """
+    records = pl.Series([body]).cast(pl.String).str.replace_all('"[^"]*"', "text").str.split("\n")[0]
+    fields = records.str.count_matches(separator, literal=True) + 1
+    if not (fields > width).any():
+        return []
+    usual = max(width, fields.filter(fields >= width).min())
+    is_shifted = (
+        records.str.strip_chars_end(f"{separator} ").str.count_matches(separator, literal=True) >= width
+    )
+    if separator == ",":
+        is_shifted |= (fields > usual) & records.str.contains(r"(^|,) *-?\d+,\d")
+        is_shifted |= (fields > width) & records.str.contains(r"(^|,) *-?[1-9]\d{0,2},0\d\d(\.\d+)?,")
+    return is_shifted.arg_true().to_list()
 
 
 def _scan(body: bytes, separator: str, width: int, numeric: int | None = None) -> pl.LazyFrame:
@@ -151,14 +180,6 @@ def _scan(body: bytes, separator: str, width: int, numeric: int | None = None) -
         missing_columns="insert",
         extra_columns="ignore",
     )
-
-
-def _requote(body: bytes, separator: str, source: str, first: int) -> bytes:
-    """Polars takes quotes only around a whole field, but people write 5" nails."""
-    tidy = io.StringIO()
-    records = _records(io.StringIO(body.decode()), separator, source, first, strict=True)
-    csv.writer(tidy, delimiter=separator, lineterminator="\n").writerows(row for row, _ in records)
-    return tidy.getvalue().encode()
 
 
 def _misfit_problem(separator: str, width: int) -> str:

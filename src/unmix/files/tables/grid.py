@@ -1,6 +1,7 @@
 """The cells of a text file or a sheet, sorted into data and the rows that are not."""
 
-import re
+import contextlib
+import reprlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,25 +9,35 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unmix.files.tables.layout import COMMENT, Layout, Row, has_decimal_commas, is_comment
+from unmix.files.tables.cells import MISSING
+from unmix.files.tables.layout import COMMENT, RULE, SAMPLE_ROWS, Layout, Row, has_decimal_commas, is_comment
+from unmix.files.tables.measurements import values_in
+from unmix.files.tables.numbers import to_numbers
+from unmix.files.tables.summaries import find_summaries, look_of
 from unmix.numerics.arrays import Array
+from unmix.numerics.errors import RowError
 
-_SUMMARY = r"(?i)^\s*((grand )?totals?|sum|mean|average|median|min|max|count|std|st\.? ?dev)[\s.:]*$"
+MANY_ROWS = 50_000
+"""A longer table was written by a program, and only its end is searched for summaries."""
+_MOST_EXAMINED, _MOST_EXAMINED_CELLS = 12, 1_000_000  # columns of each kind, and their numbers in all
+_MOST_LISTED = 8
+
+Mask = NDArray[np.bool_]
 
 
 class Grid(NamedTuple):
     """What a reader hands to a Table.
 
-    `cells` has columns "0", "1", ...; where a sheet stores true numbers, column "3" has them in "3 exact".
-    Its first row is on line `first_line`, and `keep` says which rows are data (None: all).
-    `is_text` marks a text file, in which a row with a line break in a cell takes several lines.
-    `parsed` holds a column that the reader has already turned into numbers, and its position.
+    `cells` has columns "0", "1", ... Where a sheet stores true numbers, column "3" has them in "3 exact",
+    and "3 merged" repeats its merged cells. Its first row is on line `first_line`, and `keep` says which rows
+    are data (None: all). `is_text` marks a text file, in which a row with a line break in a cell takes
+    several lines. `parsed` holds a column that the reader has already turned into numbers, and its position.
     """
 
     cells: pl.LazyFrame
     names: list[str]
     numeric: list[int]
-    keep: NDArray[np.bool_] | None = None
+    keep: Mask | None = None
     first_line: int = 1
     is_text: bool = False
     commas_nearby: bool = False
@@ -38,55 +49,49 @@ def is_blank(column: int) -> pl.Expr:
     return pl.col(str(column)).str.strip_chars().fill_null("") == ""
 
 
-def is_remark() -> pl.Expr:
-    return pl.col("0").str.contains(COMMENT).fill_null(False)
-
-
 def make_grid(
     cells: pl.LazyFrame,
     rows: Sequence[Row],
     layout: Layout,
     width: int,
     lines: Sequence[int],
-    misfit: pl.Expr,
+    decimal: str | None,
+    misfit: pl.Expr | None = None,
 ) -> tuple[Grid, int | None]:
-    """Leave out blank rows, comments and closing totals. `cells` starts at the layout's first data row.
+    """Leave out blank rows, comments and summaries. `cells` starts at the layout's first data row.
 
     `rows` are the file's first rows, which start on `lines`. Also gives the first row that is a `misfit`.
     """
-    label = pl.coalesce(str(column) for column in range(width))
+    numeric = [column for column in layout.numeric if column < width]
+    has_digits = (pl.col(str(column)).str.contains(r"^\W*\d") for column in numeric if column)
     flags = cells.select(
         blank=pl.all_horizontal(is_blank(column) for column in range(width)),
-        remark=is_remark(),
-        summary=label.str.contains(_SUMMARY).fill_null(False),
-        misfit=misfit,
+        ruled=pl.col("0").str.contains(RULE).fill_null(False),
+        hashed=pl.col("0").str.contains(COMMENT).fill_null(False),
+        filled=pl.any_horizontal(pl.lit(False), *has_digits).fill_null(False),
+        misfit=pl.lit(False) if misfit is None else misfit,
     ).collect(engine="streaming")
-    blank, remark, summary, misfits = (column.to_numpy() for column in flags.get_columns())
-    keep = ~(blank | remark)
+    blank, ruled, hashed, filled, misfits = (column.to_numpy() for column in flags.get_columns())
+    comment = hashed & ~filled if layout.has_hashed_ids else hashed
+    keep = ~(blank | comment | (ruled & ~filled))
+    grid = plain_grid(cells, rows, layout, width, lines, keep)
+    notes = list(grid.notes)
+    if count := np.count_nonzero(comment & filled):
+        notes.append(f"rows of numbers that start with # were taken for comments ({count:,} of them)")
+    if keep.any():
+        summaries, remarks = _summaries(grid, keep, np.r_[False, (blank | ruled)[:-1]], decimal)
+        keep[summaries] = False
+        notes += remarks
     misfits = misfits & keep
-    notes = _header_notes(rows, layout, lines)
-
-    if summary.any() and keep[: summary.argmax()].any() and not (keep & ~summary)[summary.argmax() :].any():
-        labels = cells.select(label).slice(int(summary.argmax())).collect().to_series().drop_nulls().to_list()
-        if len(set(labels)) == len(labels):  # a label that repeats names a group
-            keep &= ~summary
-            misfits &= ~summary
-            notes.append(f"the closing summary ({', '.join(map(repr, labels))}) was left out")
     if width == 1 and keep.any():  # in a lone column, a blank above the last value is a missing value
         above = slice(len(keep) - keep[::-1].argmax())
         keep[above] |= blank[above]
-
-    grid = plain_grid(cells, rows, layout, width, lines, keep)._replace(notes=tuple(notes))
-    return grid, int(keep[: misfits.argmax()].sum()) if misfits.any() else None
+    bad_row = int(keep[: misfits.argmax()].sum()) if misfits.any() else None
+    return grid._replace(keep=keep, notes=tuple(notes)), bad_row
 
 
 def plain_grid(
-    cells: pl.LazyFrame,
-    rows: Sequence[Row],
-    layout: Layout,
-    width: int,
-    lines: Sequence[int],
-    keep: NDArray[np.bool_],
+    cells: pl.LazyFrame, rows: Sequence[Row], layout: Layout, width: int, lines: Sequence[int], keep: Mask
 ) -> Grid:
     """As `make_grid`, where it is known which rows to keep."""
     names = [] if layout.header is None else rows[layout.header][:width]
@@ -101,8 +106,73 @@ def plain_grid(
     )
 
 
-def is_summary(cell: str) -> bool:
-    return bool(re.match(_SUMMARY, cell))
+def _summaries(grid: Grid, keep: Mask, is_set_off: Mask, decimal: str | None) -> tuple[list[int], list[str]]:
+    """The rows that sum up others, and the notes that say so."""
+    places, width = np.flatnonzero(keep), len(grid.names)
+    numeric = grid.numeric[: int(np.clip(_MOST_EXAMINED_CELLS // len(places), 1, _MOST_EXAMINED))]
+    others = [column for column in range(width) if column not in grid.numeric][:_MOST_EXAMINED]
+    found = grid.cells.select(*map(str, numeric)).collect(engine="streaming") if numeric else None
+    columns = (
+        [_leniently(found[str(column)].filter(keep), decimal) for column in numeric]
+        if found is not None
+        else []
+    )
+    numbers = np.column_stack(columns) if columns else np.empty((len(places), 0))
+
+    places = places[-SAMPLE_ROWS:] if len(places) > MANY_ROWS else places
+    shown = sorted({*numeric, *others, *grid.numeric[:_MOST_EXAMINED]})
+    text = grid.cells.slice(int(places[0])).select(
+        pl.col(list(map(str, shown))).str.strip_chars().replace("", None)
+    )
+    cells = text.collect(engine="streaming")[places - places[0]]
+    labels = cells.select(pl.coalesce(pl.all())).to_series()
+    looks = {str(column): look_of(cells[str(column)]) for column in others}
+    for column, values in zip(numeric, numbers[-len(places) :].T, strict=True):
+        is_gap = cells[str(column)].str.contains(MISSING).fill_null(True).to_numpy()
+        is_counter = (
+            (np.diff(values[~np.isnan(values)]) == 1).mean() > 0.5 if (~np.isnan(values)).sum() > 1 else False
+        )
+        forms = ["#9", "#a", "" if is_counter else "#9"]  # a gap among measurements is nothing odd
+        looks[str(column)] = pl.Series(forms).gather(np.where(is_gap, 2, np.isnan(values)))
+    # A remark has one cell or follows a blank row, and its first cell is like none in the data above it.
+    is_new = pl.Series([None] * len(cells), dtype=pl.Boolean)
+    has_numbers = pl.Series((~np.isnan(numbers[-len(places) :])).any(axis=1))
+    for name in sorted(looks, key=int):
+        frame = pl.DataFrame({"look": looks[name], "seen": has_numbers, "cell": cells[name]})
+        is_unseen = pl.when(pl.col("cell").is_not_null()).then(pl.col("seen").cum_sum().over("look") == 0)
+        is_new = is_new.fill_null(frame.select(is_unseen).to_series())
+    is_lone = cells.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series().to_numpy() & (
+        width > 1
+    )
+    is_apart = is_new.fill_null(False).to_numpy() & (is_lone | is_set_off[places]) & has_numbers.any()
+    looks["set off"] = pl.Series(is_set_off[places]).cast(pl.String)
+    summaries, doubtful = find_summaries(numbers, labels, pl.DataFrame(looks), is_apart)
+
+    def listed(rows: list[int]) -> str:
+        names = list(dict.fromkeys(reprlib.repr(labels[row]) for row in rows))
+        return ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
+
+    notes = []
+    if summaries:
+        notes.append(
+            f"rows that sum up or close the table were left out ({len(summaries):,}: {listed(summaries)})"
+        )
+    if doubtful:
+        notes.append(f"these rows are labelled unlike the others, but were read as data: {listed(doubtful)}")
+    return places[summaries].tolist(), notes
+
+
+def _leniently(text: pl.Series, decimal: str | None) -> Array:
+    """A column's numbers, with NaN for any other cell. What is wrong with it is said once it is used."""
+    with contextlib.suppress(pl.exceptions.InvalidOperationError):
+        return text.cast(pl.Float64).to_numpy() if decimal != "," else _read(text, decimal)
+    with contextlib.suppress(RowError):
+        return _read(text, decimal)
+    return _read(text, ".")
+
+
+def _read(text: pl.Series, decimal: str | None) -> Array:
+    return to_numbers(values_in(text), "", decimal)[0].to_numpy()
 
 
 def _header_notes(rows: Sequence[Row], layout: Layout, lines: Sequence[int]) -> list[str]:

@@ -2,16 +2,21 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from unmix.files.tables.cells import is_missing, is_number, is_text, is_value
+from unmix.files.tables.cells import is_missing, is_number, is_text, is_value, measurement
 
 Row = list[str]
 
 SAMPLE_ROWS = 500
 _MOST_SETTINGS = 60
-COMMENT = r"^(#+(\s|$)|```)"
+COMMENT = r"^(#+(\s|$|---)|```)"
+RULE = r"^\s*[-=_+:]{4,}\s*$"
+"""A line that is drawn across a table."""
+_NUMBER_SIGN = re.compile(r"# ?\d+\w?")
+_BRACKETS = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[^\d]*[/%‰°²³][^ ]*|[pnµμumcdkMG]?(m|g|s|l|L|a|V|A|W|J|N|M|Pa|Hz|Gy|Bq|eV|mol|pc|Jy)[23]?"
     r"|(?i:pp[mbt]|deg|mag|K|min|sec|h|hrs?|yrs?|(second|minute|hour|day|week|month|year|count|unit)s?)"
@@ -19,16 +24,29 @@ _UNIT = re.compile(
 
 
 class Layout(NamedTuple):
-    """Rows are counted from 0. `header` is None when the columns have no names."""
+    """Rows are counted from 0. `header` is None when the columns have no names.
+
+    `has_hashed_ids` says that rows of numbers which start with # are data, and not comments.
+    """
 
     header: int | None
     start: int
     numeric: list[int]
+    has_hashed_ids: bool = False
 
 
 def name_key(name: str) -> str:
     """A name without the differences that people overlook: case, spacing, and a leading #."""
     return re.sub(r"^#|[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def stem_key(name: str) -> str:
+    """As `name_key`, and without a closing unit: Age (Ma) is age."""
+    return name_key(_BRACKETS.sub("", name))
+
+
+def holds_names(row: Row, names: Sequence[str]) -> bool:
+    return set(map(name_key, names)) <= {key(cell) for cell in row for key in (name_key, stem_key)}
 
 
 def numeric_columns(rows: Sequence[Row]) -> list[int]:
@@ -59,9 +77,51 @@ def find_layout(rows: Sequence[Row], wanted: Sequence[str] = (), words: bool = F
 
     `words` says that the cells were parted at spaces, so that a title has as many cells as it has words.
     """
+    hashed = _hashed_ids(rows)
+    rows = _without_units([["id", *row[1:]] if at in hashed else row for at, row in enumerate(rows)])
+    return _layout(rows, wanted, words)._replace(has_hashed_ids=bool(hashed))
+
+
+def _hashed_ids(rows: Sequence[Row]) -> set[int]:
+    """The rows that start like comments but are data, since they have ids like # 1 or are so many."""
+    filled = [at for at, row in enumerate(rows) if any(map(measurement, row[1:]))]
+    plain = [at for at in filled if not is_comment(rows[at])]
+    widths = {len(rows[at]) for at in plain or filled[-1:]}
+    alike = {at for at in filled if is_comment(rows[at]) and len(rows[at]) in widths}
+    numbered = {at for at in alike if _NUMBER_SIGN.fullmatch(rows[at][0])}
+    if numbered and not any(is_number(rows[at][0]) for at in plain):
+        return numbered
+    first = next((at for at, row in enumerate(rows) if any(row) and not is_comment(row)), len(rows))
+    below = {at for at in alike if at > first and (at in numbered or not plain or at > plain[0])}
+    return below if len(below) > 1 and 3 * len(below) >= len(below) + len(plain) else set()
+
+
+def _without_units(rows: Sequence[Row]) -> list[Row]:
+    """12 mm is a value in a column where most numbers are in mm."""
+    parts = [[measurement(cell) for cell in row] for row in rows]
+    units: dict[int, Counter[str | None]] = {}
+    for row in parts:
+        for column, found in enumerate(row):
+            if found:
+                units.setdefault(column, Counter())[found["unit"]] += 1
+    usual = {column: unit for column, uses in units.items() for unit in uses if 2 * uses[unit] > uses.total()}
+    return [
+        [
+            found["value"] if found and usual.get(column) and units[column].total() > 1 else cell
+            for column, (cell, found) in enumerate(zip(row, own, strict=True))
+        ]
+        for row, own in zip(rows, parts, strict=True)
+    ]
+
+
+def _layout(rows: Sequence[Row], wanted: Sequence[str], words: bool) -> Layout:
     numeric = numeric_columns(rows)
     first = _first_data_row(rows, numeric)
     header = _row_naming(rows[: first + 1], wanted)
+    if header is None:  # it may head a later table
+        header = _row_naming([[] if any(map(is_value, row)) else row for row in rows], wanted)
+    if header is None:
+        header = _row_over_rule(rows[:first])
     if header is None:
         header = _last_heading(rows, first) if words else _header(rows, first, numeric)
     if header is None and _is_numbered_header(rows[first:], numeric):
@@ -71,6 +131,9 @@ def find_layout(rows: Sequence[Row], wanted: Sequence[str] = (), words: bool = F
             first -= 1
         return Layout(None, first, numeric_columns(rows[first:]))
     start = header + 1
+    rules = [at for at in range(start, min(start + 2, len(rows))) if _is_rule(rows[at])]
+    if rules and not any(is_value(cell) for row in rows[start : rules[0]] for cell in row):
+        start = rules[0] + 1
     if start < len(rows) and _is_units(rows[start]) and _is_units(_cells(rows[start], numeric)):
         start += 1
     return Layout(header, start, numeric_columns(rows[start:]))
@@ -87,6 +150,18 @@ def _cells(row: Row, columns: list[int]) -> Row:
 def _is_units(row: Row) -> bool:
     cells = [cell for cell in row if not is_missing(cell)]
     return bool(cells) and all(_UNIT.fullmatch(cell) for cell in cells)
+
+
+def _is_rule(row: Row) -> bool:
+    return bool(re.fullmatch(r"#?[-=_+:]*[-=_]{3}[-=_+:]*", "".join(row))) and max(map(len, row)) > 1
+
+
+def _row_over_rule(rows: Sequence[Row]) -> int | None:
+    """The names above a line of dashes that is parted into columns. A row of units may come between."""
+    rule = max((at for at, row in enumerate(rows) if _is_rule(row) and _filled(row) > 1), default=0)
+    above = [at for at in range(max(rule - 2, 0), rule) if _filled(rows[at]) == _filled(rows[rule])]
+    above = [at for at in above if not _is_rule(rows[at])]
+    return next((at for at in above if not is_comment(rows[at])), above[0] if above else None)
 
 
 def _first_data_row(rows: Sequence[Row], numeric: list[int]) -> int:
@@ -118,9 +193,9 @@ def _is_setting(row: Row) -> bool:
 def _row_naming(rows: Sequence[Row], wanted: Sequence[str]) -> int | None:
     """The last row that holds every wanted name. A small whole number may be a position, and is no clue."""
     width = max(map(len, rows), default=0)
-    keys = {name_key(name) for name in wanted if not (name.isdecimal() and 1 <= int(name) <= width)}
-    naming = [index for index, row in enumerate(rows) if keys and keys <= set(map(name_key, row))]
-    return max(naming, key=lambda index: (_filled(rows[index]), index), default=None)
+    names = [name for name in wanted if not (name.isdecimal() and 1 <= int(name) <= width)]
+    naming = [index for index, row in enumerate(rows) if names and holds_names(row, names)]
+    return max(naming, key=lambda at: (not _is_setting(rows[at]), _filled(rows[at]), at), default=None)
 
 
 def _is_numbered_header(rows: Sequence[Row], numeric: list[int]) -> bool:
@@ -157,7 +232,12 @@ def _header(rows: Sequence[Row], first: int, numeric: list[int]) -> int | None:
         is_title = 2 * _filled(row) <= width and not (row and row[-1] and not row[0])
         if is_title or not any(map(is_text, _cells(row, numeric) if numeric else row)):
             continue
-        rank = (_filled(row), not _is_setting(row), not _is_units(row) or best != index - 1)
+        is_wider_remark = _is_setting(row) and first < len(rows) and len(row) > len(rows[first]) + 1
+        rank = (
+            1 if is_wider_remark else _filled(row),
+            not _is_setting(row),
+            not _is_units(row) or best != index - 1,
+        )
         if rank > best_rank or (rank == best_rank and _is_title_over(rows[best : index + 1])):
             best, best_rank = index, rank
     return best

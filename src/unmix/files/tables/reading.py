@@ -1,21 +1,17 @@
 """Opening a file, and telling its format by its content."""
 
 import gzip
-import os
 import re
 import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import polars as pl
-
 from unmix.files.tables.delimited import read_delimited
-from unmix.files.tables.grid import Grid
-from unmix.files.tables.table import Table
+from unmix.files.tables.parquet import MAGIC, is_parquet, read_parquet
+from unmix.files.tables.table import NoRowsError, Table
 
 _GZIP = b"\x1f\x8b"
-_PARQUET = b"PAR1\x15"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MARKS = {None: None, "point": ".", "comma": ","}
 
@@ -43,27 +39,21 @@ def read_table(
         return read_workbook(content, source, sheet, _MARKS[decimal], names)
     if sheet is not None:
         raise ValueError(f"--sheet does not apply: {source} is not an Excel workbook.")
-    if isinstance(content, Path) or content.startswith(_PARQUET):
-        return _read_parquet(content, source, _MARKS[decimal])
+    if isinstance(content, Path) or content.startswith(MAGIC):
+        return read_parquet(content, source, _MARKS[decimal])
 
     if re.fullmatch(rb"[\s\xef\xbb\xbf\xfe\xff]*", content):  # nothing but, at most, a byte-order mark
-        raise ValueError(f"{source} is empty.")
+        raise NoRowsError(f"{source} is empty.")
 
     from bs4.dammit import UnicodeDammit
 
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     del content
-    if len(re.findall("[\0-\x08]", text[:1000])) > 0.01 * len(text[:1000]) + 1:
+    # An instrument's binary file may well open with pages of text.
+    pieces = (text[:1000], text[-1000:], text[:: 1 + len(text) // 1000])
+    if any(len(re.findall("[\0-\x08]", piece)) > 0.01 * len(piece) + 1 for piece in pieces):
         raise ValueError(f"{source} is not text, Excel or Parquet. Save it as one of these, such as CSV.")
     return read_delimited(text, source, _MARKS[decimal], names)
-
-
-def is_parquet(path: str) -> bool:
-    """Whether this is a Parquet file on disk, of which a part can be read alone."""
-    if path == "-" or not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
-    with open(path, "rb") as file:
-        return file.read(len(_PARQUET)) == _PARQUET
 
 
 def _content(path: str, source: str) -> bytes | Path:
@@ -79,16 +69,3 @@ def _content(path: str, source: str) -> bytes | Path:
         ) from None
     except OSError as error:
         raise ValueError(f"Cannot read {source}: {error.strerror}.") from None
-
-
-def _read_parquet(content: bytes | Path, source: str, decimal: str | None) -> Table:
-    try:
-        cells = pl.scan_parquet(content, glob=False)
-        schema = cells.collect_schema()
-    except pl.exceptions.PolarsError:
-        raise ValueError(f"{source} is a damaged or unfinished Parquet file. Write it again.") from None
-    # pandas stores its row labels as a column.
-    names = ["" if name.startswith("__index_level_") else name for name in schema]
-    numeric = [column for column, dtype in enumerate(schema.dtypes()) if dtype.is_numeric()]
-    cells = cells.rename({name: str(column) for column, name in enumerate(schema)})
-    return Table(Grid(cells, names, numeric), source, decimal, unit="row")

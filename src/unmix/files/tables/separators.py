@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 
-from unmix.files.tables.cells import is_missing, is_number, is_value
+from unmix.files.tables.cells import is_missing, is_number, is_value, measurement
 from unmix.files.tables.layout import Row, is_comment
 
 SPACES = " "
@@ -26,22 +26,26 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
         return declared[1]
     lines = [line[:_ENOUGH] for line in lines if line.strip() and not is_comment([line])]
     scores = {separator: _score(lines, separator) for separator in [*_UNMISTAKABLE, ",", SPACES]}
-    alone = sum(is_value(cell) for line in lines for cell in split(line, NO_SEPARATOR))
+    alone = sum(_holds_value(cell) for line in lines for cell in split(line, NO_SEPARATOR))
     best = max(alone, *scores.values())
     if best == 0:  # there are no numbers, so the header alone must tell
         return next((mark for mark in _UNMISTAKABLE + "," if lines and mark in lines[-1]), NO_SEPARATOR)
     likely = [separator for separator, score in scores.items() if 2 * score > best]
     if likely and likely[0] in _UNMISTAKABLE:
         return likely[0]
-    without_commas = SPACES if SPACES in likely and not _spaces_group_thousands(lines) else NO_SEPARATOR
+    without_commas = SPACES if SPACES in likely and not _spaces_lie_within_values(lines) else NO_SEPARATOR
     if scores[","] and (alone or "," in likely or without_commas == SPACES):
         return "," if _commas_separate(lines, without_commas, decimal, "," in likely) else without_commas
     return without_commas
 
 
+def _holds_value(cell: str) -> bool:
+    return is_value(cell) or measurement(cell) is not None
+
+
 def _score(lines: Sequence[str], separator: str) -> int:
     rows = (split(line, separator) for line in lines if separator in line or separator == SPACES)
-    return sum(len(row) > 1 and any(map(is_value, row)) for row in rows)
+    return sum(len(row) > 1 and any(map(_holds_value, row)) for row in rows)
 
 
 def _heading(lines: Sequence[str], *separators: str) -> tuple[str | None, Sequence[str]]:
@@ -49,7 +53,7 @@ def _heading(lines: Sequence[str], *separators: str) -> tuple[str | None, Sequen
     heading = None
     for index, line in enumerate(lines):
         cells = [cell for separator in separators for cell in split(line, separator)]
-        if any(map(is_value, cells)) and not _is_title(line, lines[index + 1 :]):
+        if any(map(_holds_value, cells)) and not _is_title(line, lines[index + 1 :]):
             return heading, lines[index:]
         if not all(map(is_missing, cells)):
             heading = line
@@ -62,19 +66,25 @@ def _is_title(line: str, later: Sequence[str]) -> bool:
     return bool(words(line)) and 2 * sum(bool(words(other)) for other in later) < len(later)
 
 
-def _spaces_group_thousands(lines: Sequence[str]) -> bool:
+def _spaces_lie_within_values(lines: Sequence[str]) -> bool:
+    """Whether each line is one value, such as 3 750, 12 mm or 12.3 ± 0.4."""
     heading, body = _heading(lines, SPACES)
     widths = {len(split(line, SPACES)) for line in body}
     named_as_one = heading is not None and {len(split(heading, SPACES))} != widths
-    whole = all(is_number(line.strip()) or is_missing(line.strip()) for line in body)
-    return whole and (named_as_one or len(widths) > 1)
+    whole = sum(bool(measurement(line.strip())) or is_missing(line.strip()) for line in body)
+    has_errors = heading is None and all("±" in line for line in body)
+    return whole >= 0.9 * len(body) and (named_as_one or len(widths) > 1 or has_errors)
 
 
 def _commas_separate(lines: Sequence[str], rival: str, decimal: str | None, likely: bool) -> bool:
     """Whether the commas part fields, and are not marks inside the numbers that `rival` parts."""
     heading, body = _heading(lines, ",", rival)
     with_commas = [cell for line in body for cell in split(line, rival) if "," in cell]
-    inside = [cell for cell in with_commas if is_number(cell, decimal or ".,")]
+    inside = [
+        cell
+        for cell in with_commas
+        if (found := measurement(cell)) and is_number(found["value"], decimal or ".,")
+    ]
     if heading is not None and len(split(heading, ",")) == 1 and 2 * len(inside) >= len(with_commas):
         return False
     if heading is not None and re.search(r",\S", heading) and len(split(heading, ",")) > 1:

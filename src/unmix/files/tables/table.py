@@ -11,13 +11,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unmix.files.tables.cells import to_numbers
 from unmix.files.tables.grid import Grid
-from unmix.files.tables.layout import name_key
+from unmix.files.tables.layout import SAMPLE_ROWS, name_key, stem_key
+from unmix.files.tables.measurements import Measurements, read_measurements
+from unmix.files.tables.numbers import may_hide_thousands
 from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
 
 _MOST_LISTED = 100
+_DITTO = ['"', "\u3003", "\u201d"]
+_FEWEST_NUMBERED = 5  # rows, before a column can be told to number them
+
+
+class NoRowsError(ValueError):
+    """A file holds no data."""
 
 
 def listing(names: Sequence[str]) -> str:
@@ -43,7 +50,7 @@ class Table:
         self.faults: dict[int, str] | None = None
         self._aside: list[str] = []
         if len(self) == 0:
-            raise ValueError(f"{source} has no rows of data.")
+            raise NoRowsError(f"{source} has no rows of data.")
 
     def __len__(self) -> int:
         return self._rows
@@ -54,15 +61,34 @@ class Table:
 
     def several(self, names: Sequence[str]) -> list[Array]:
         """`numbers` for each name, in one pass over the file."""
+        return [self.plain(name, column) for name, column in zip(names, self.measured(names), strict=True)]
+
+    def plain(self, name: str, column: Measurements) -> Array:
+        try:
+            return column.plain(name)
+        except RowError as error:
+            raise self.error_at(error.row, error.problem) from None
+
+    def measured(self, names: Sequence[str]) -> list[Measurements]:
+        """As `several`, with the units, errors and limits that the cells give."""
         grid, chosen = self._grid, [self._find(name) for name in names]
         if grid.parsed is not None and chosen == [grid.parsed[0]]:
-            return [grid.parsed[1]]
+            return [Measurements(grid.parsed[1])]
         if grid.is_text and self._decimal != "," and not grid.commas_nearby:
             with contextlib.suppress(ValueError):  # clean columns are read without ever being held as text
                 frame = self._collect(pl.col(list(map(str, chosen))).cast(pl.Float64))
-                return [column.to_numpy() for column in frame.get_columns()]
+                columns = [column.to_numpy() for column in frame.get_columns()]
+                if not any(map(may_hide_thousands, columns)):
+                    return [Measurements(values) for values in columns]
         frame = self._collect(pl.col(f"^({'|'.join(map(str, chosen))})( exact)?$"))
-        return [self._numbers(frame, column) for column in chosen]
+        return [self._measured(frame, column) for column in chosen]
+
+    def observed(
+        self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
+    ) -> dict[str, Measurements]:
+        """As `columns`, with the units, errors and limits that the cells give."""
+        chosen = self.choose(names, besides=besides)
+        return dict(zip(chosen, self.measured(list(chosen.values())), strict=True))
 
     def columns(
         self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
@@ -87,6 +113,18 @@ class Table:
             labels = [f"{label} ({column + 1})" for label, column in zip(labels, chosen, strict=True)]
         return dict(zip(labels, names, strict=True))
 
+    def all_numeric(self, besides: Sequence[str | None] = ()) -> list[str]:
+        """A name for each numeric column, apart from `besides` and those that only number the rows."""
+        numeric = self._free([*besides, *self._aside])[1]
+        if counters := [column for column in numeric if self._numbers_rows(column)]:
+            shown = listing([self.names[column] for column in counters])
+            self.notes.append(f"{self.source}: columns that only number the rows were left out: {shown}.")
+        if len(counters) == len(numeric):
+            raise ValueError(
+                f"{self.source} has no numeric column to fit. Its columns are {listing(self.names)}."
+            )
+        return [self._key(column) for column in numeric if column not in counters]
+
     def set_aside(self, names: Sequence[str]) -> None:
         """Keep these columns from being taken for the only numeric one."""
         self._aside += names
@@ -105,9 +143,18 @@ class Table:
     def texts(self, names: Sequence[str]) -> list[pl.Series]:
         """`text` for each name, in one pass over the file."""
         chosen = [self._find(name) for name in names]
-        cells = pl.col(list(map(str, set(chosen)))).cast(pl.String)
-        frame = self._collect(cells.str.strip_chars().str.normalize("NFC").replace("", None))
-        return [frame[str(column)].alias(self.names[column]) for column in chosen]
+        frame = self._collect(pl.col(f"^({'|'.join(map(str, chosen))})( merged)?$"))
+        columns = (frame.get_column(f"{column} merged", default=frame[str(column)]) for column in chosen)
+        return [
+            _written(cells).alias(self.names[column]) for column, cells in zip(chosen, columns, strict=True)
+        ]
+
+    def labels(self, name: str) -> pl.Series:
+        """As `text`, for a column that names groups. There a ditto mark stands for the label above it."""
+        text = self.text(name)
+        is_ditto = text.is_in(_DITTO).fill_null(False)
+        above = pl.int_range(len(text), eager=True).set(is_ditto, None).forward_fill()
+        return text.gather(above) if is_ditto.any() else text
 
     @functools.cached_property
     def lines(self) -> NDArray[np.int64]:
@@ -128,19 +175,17 @@ class Table:
         keep = self._grid.keep
         return int(self._collect(pl.len()).item() if keep is None else np.count_nonzero(keep))
 
-    def _numbers(self, frame: pl.DataFrame, column: int) -> Array:
-        exact, grid = f"{column} exact", self._grid
+    def _measured(self, frame: pl.DataFrame, column: int) -> Measurements:
         cells, label = frame[str(column)], self.names[column]
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
-            return cells.cast(pl.Float64).to_numpy()
+            return Measurements(cells.cast(pl.Float64).to_numpy())
         if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
             raise ValueError(f"{self.source}: column {label!r} holds {cells.dtype}. Convert it to numbers.")
-        text = cells.set(frame[exact].is_not_null(), None) if exact in frame else cells.cast(pl.String)
+        text, exact = cells.cast(pl.String), frame.get_column(f"{column} exact", default=None)
         try:
-            values = to_numbers(text, label, self._decimal, grid.commas_nearby, self.faults)
+            return read_measurements(text, exact, label, self._decimal, self._grid.commas_nearby, self.faults)
         except RowError as error:
             raise self.error_at(error.row, error.problem) from None
-        return (frame[exact].fill_null(values) if exact in frame else values).to_numpy()
 
     def _collect(self, what: pl.Expr) -> pl.DataFrame:
         try:
@@ -150,8 +195,8 @@ class Table:
         return frame if self._grid.keep is None or len(self) == len(frame) else frame.filter(self._grid.keep)
 
     def _find(self, name: str) -> int:
-        for key in (str, name_key):
-            matches = [column for column, own in enumerate(self.names) if key(own) == key(name)]
+        for key, asked in ((str, name), (name_key, name_key(name)), (stem_key, name_key(name))):
+            matches = [column for column, own in enumerate(self.names) if key(own) == asked]
             if len(matches) == 1:
                 return matches[0]
             if matches:
@@ -174,19 +219,44 @@ class Table:
     def _key(self, column: int) -> str:
         return self.names[column] if self.names.count(self.names[column]) == 1 else str(column + 1)
 
-    def _only_numeric(self, besides: Sequence[str | None]) -> int:
+    def _free(self, besides: Sequence[str | None]) -> tuple[list[int], list[int]]:
+        """The other columns, and those of them that are numeric."""
         taken = {self._find(name) for name in besides if name is not None}
         free = [column for column in range(len(self.names)) if column not in taken]
-        numeric = [column for column in free if column in self._grid.numeric]
+        return free, [column for column in free if column in self._grid.numeric]
+
+    def _numbers_rows(self, column: int) -> bool:
+        """Whether the column's first values rise in steps of 1."""
+        first = self._grid.cells.select(pl.col(str(column)).cast(pl.Float64, strict=False)).head(SAMPLE_ROWS)
+        values = first.collect().to_series()
+        values = values if self._grid.keep is None else values.filter(self._grid.keep[: len(values)])
+        return len(values) >= _FEWEST_NUMBERED and bool((np.diff(values.to_numpy()) == 1).all())
+
+    def _only_numeric(self, besides: Sequence[str | None]) -> int:
+        free, numeric = self._free(besides)
         # A first column without a name, under a header, is the row labels of pandas or R.
         if len(numeric) == 2 and numeric[0] == 0 and not self._grid.names[0] and self._grid.names[numeric[1]]:
             return numeric[1]
+        if len(numeric) == 1 < len(free) and not any(besides) and self._numbers_rows(numeric[0]):
+            raise ValueError(
+                f"{self.source}: the only numeric column, {self.names[numeric[0]]!r}, seems to number the "
+                f"rows. Choose among {listing(self.names)} with --column."
+            )
         if len(numeric or free) == 1:
             return (numeric or free)[0]
         if numeric:
             choices = listing([self.names[column] for column in numeric])
             raise ValueError(f"{self.source} has several numeric columns: {choices}. Choose with --column.")
         raise ValueError(
-            f"{self.source} has no {'other ' if taken else ''}numeric column. "
+            f"{self.source} has no {'other ' if any(besides) else ''}numeric column. "
             f"Its columns are {listing(self.names)}; choose one with --column to see what is wrong with it."
         )
+
+
+def _written(cells: pl.Series) -> pl.Series:
+    """Any column as text. Polars does not cast durations, lists or bytes, so Python writes those."""
+    if (getattr(cells.dtype, "time_zone", None) or "").startswith(("+", "-")):  # nor knows such a zone
+        cells = cells.to_physical().cast(pl.Datetime(cells.dtype.time_unit, "UTC"))  # type: ignore[attr-defined]
+    if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary, pl.Object):
+        cells = pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
+    return cells.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.data.units import in_fitted_unit
 from unmix.latent.cells import Cells
 from unmix.latent.laws import AdditiveLaw, ConditionalLaw, Law, TiltedLaw
 from unmix.latent.predictors import Predictors
@@ -62,18 +63,22 @@ class Density(Result):
     settings: dict[str, Any]
     notes: tuple[str, ...]
 
+    @in_fitted_unit
     def logpdf(self, y: ArrayLike, given: Any = None) -> Array:
         """The log of the posterior predictive density."""
         return self._predict("logpdf", y, given)
 
+    @in_fitted_unit
     def pdf(self, y: ArrayLike, given: Any = None) -> Array:
         """The posterior predictive density."""
         return self._predict("pdf", y, given)
 
+    @in_fitted_unit
     def cdf(self, y: ArrayLike, given: Any = None) -> Array:
         """The probability of a value up to `y`."""
         return self._predict("cdf", y, given)
 
+    @in_fitted_unit
     def exceedance(self, y: ArrayLike, given: Any = None) -> Array:
         """The probability of a value above `y`."""
         return self._predict("exceedance", y, given)
@@ -90,6 +95,7 @@ class Density(Result):
         """The posterior mean of the increasing transfer function, at latent values in [0, 1]."""
         return self._each("transfer", latent, given, lambda values: values.mean(axis=0, keepdims=True))[0]
 
+    @in_fitted_unit
     def band(
         self, at: ArrayLike | None = None, given: Any = None, level: float = 0.9, of: str = "pdf"
     ) -> Band:
@@ -130,6 +136,7 @@ class Density(Result):
         distinct, which = np.unique(cells.link.back(atoms), return_inverse=True)
         return Mixture(np.bincount(which.ravel(), weights.ravel()) / len(weights), distinct)
 
+    @in_fitted_unit
     def latent_position(self, y: ArrayLike | None = None, given: Any = None) -> Array:
         """Each row's posterior mean latent value, in (0, 1). By default, of the rows that were fitted."""
         if y is None and given is not None:

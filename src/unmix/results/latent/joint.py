@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from unmix.data.units import in_fitted_unit
 from unmix.numerics.arrays import Array
 from unmix.results.latent.density import Density
 from unmix.results.latent.pairing import read_given
@@ -30,10 +31,15 @@ class JointDensity(Result):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.factors[0].settings | {
-            name: [self.factors[place].settings[name] for place in np.argsort(self._order)]
-            for name in ("center", "bounds")
-        }
+        units = [self.factors[place].settings.get("unit") for place in np.argsort(self._order)]
+        return (
+            self.factors[0].settings
+            | ({"unit": units} if any(units) else {})
+            | {
+                name: [self.factors[place].settings[name] for place in np.argsort(self._order)]
+                for name in ("center", "bounds")
+            }
+        )
 
     @property
     def y(self) -> Array:
@@ -47,6 +53,7 @@ class JointDensity(Result):
             (factor.diagnostics for factor in self.factors), key=lambda each: (each.converged, each.ess)
         )
 
+    @in_fitted_unit
     def logpdf(self, y: Any, given: Any = None) -> Array:
         """The log of the posterior predictive density of each row."""
         return np.sum([factor.logpdf(*rows) for factor, rows in self._inputs(y, given)], axis=0)
@@ -55,6 +62,7 @@ class JointDensity(Result):
         """The posterior predictive density of each row."""
         return np.exp(self.logpdf(y, given))
 
+    @in_fitted_unit
     def latent_position(self, y: Any = None, given: Any = None) -> Array:
         """Rows x responses: each response's own latent value. By default, of the rows that were fitted."""
         if y is None:

@@ -11,6 +11,7 @@ from unmix.results.text import (
     curve,
     digits_for,
     framed,
+    labelled,
     printable,
     probability,
     with_interval,
@@ -27,7 +28,7 @@ def summarise(density: "Density") -> str:
         plot = curve(np.diff(density.cdf(np.linspace(low, high, PLOT_WIDTH + 1))), low, high)
     given = f" given {', '.join(figures['given'])}" if figures["given"] else ""
     lines = [
-        f"Density of {figures['column']}{given}, from {figures['n']:,} rows. Brackets hold 90% intervals.",
+        f"Density of {labelled(density)[0]}{given}, from {figures['n']:,} rows. Brackets hold 90% intervals.",
         "",
         *plot,
     ]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unmix.data.columns import per_row
 from unmix.data.table import error_table, make_table, standardise
+from unmix.data.units import in_fitted_unit
 from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.priors.multinormal import component_prior
@@ -61,6 +62,7 @@ class MultivariateFit(Fit):
             found.append(max(1, self._counts_as_group(np.bincount(groups, size[size > 0])).sum()))
         return shares(np.array(found))
 
+    @in_fitted_unit
     def logpdf(
         self,
         x: ArrayLike,
@@ -98,6 +100,7 @@ class MultivariateFit(Fit):
         """The posterior predictive density, averaged over k. The options are those of `logpdf`."""
         return np.exp(self.logpdf(x, columns, given))
 
+    @in_fitted_unit
     def membership(self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None) -> Array:
         """Rows x components: the probability that each row came from each component, given k.
 
@@ -135,6 +138,7 @@ class MultivariateFit(Fit):
         membership = self.membership(x, k, errors=errors)
         return Partition(membership.argmax(axis=1), np.maximum(1 - membership.max(axis=1), 0))
 
+    @in_fitted_unit
     def per_row(
         self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None
     ) -> dict[str, Array]:
@@ -142,6 +146,7 @@ class MultivariateFit(Fit):
         has_value = ~np.isnan(self._data(x, errors)[0]).all(axis=1)
         return self._row_columns(self.membership(x, k, errors=errors), has_value)
 
+    @in_fitted_unit
     def impute(self, x: ArrayLike | None = None, *, errors: Any = None) -> Array:
         """The rows, with each missing value replaced by its expectation given the rest of its row."""
         values, errors = self._data(x, errors)

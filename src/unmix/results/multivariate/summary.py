@@ -2,7 +2,16 @@
 
 from unmix.results.fit import Fit
 from unmix.results.summary import captioned, component_columns, fit_summary, group_rows
-from unmix.results.text import WIDTH, aligned, counted, digits_for, left_out, printable, with_interval
+from unmix.results.text import (
+    WIDTH,
+    aligned,
+    counted,
+    digits_for,
+    labelled,
+    left_out,
+    printable,
+    with_interval,
+)
 
 _MOST_COLUMNS = 12
 
@@ -19,7 +28,7 @@ def _component_lines(fit: Fit) -> list[str]:
     """Components side by side, in as many tables as the width needs."""
     components = fit.components
     rows = [[name, *cells] for name, cells in component_columns(fit).items()]
-    for a, column in enumerate(map(printable, fit.columns[:_MOST_COLUMNS])):
+    for a, column in enumerate(map(printable, labelled(fit)[:_MOST_COLUMNS])):
         rows.append([f"{column}: mean", *(with_interval(c.mean[a], c.mean_interval[a]) for c in components)])
         sds = (format(c.sd[a], digits_for(c.sd[a], c.sd_interval[a])) for c in components)
         rows.append([f"{'':{len(column)}}  sd  ", *sds])

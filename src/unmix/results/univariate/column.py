@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unmix.data.observations import Observations
+from unmix.data.units import in_fitted_unit
 from unmix.families import kernel_named
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
@@ -35,6 +36,7 @@ class ColumnResult(ABC):
         side = self.data.side
         return self.predictor.kernel.link != Link.SHIFT and side is not None and bool(np.ptp(side) > 0)
 
+    @in_fitted_unit
     def logpdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
         """The log density of a new row; a posterior averages it over k. For counts it is a probability.
 
@@ -49,6 +51,7 @@ class ColumnResult(ABC):
         """The density of a new row. The options are those of `logpdf`."""
         return np.exp(self.logpdf(x, **options))
 
+    @in_fitted_unit
     def cdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
         """The probability of a new value up to `x`."""
         predictor, points = self._predictor_for(population, side), as_points(x)

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.data.observations import Intervals, Observations
+from unmix.data.units import in_fitted_unit
 from unmix.measures.mixture import Mixture
 from unmix.numerics.arrays import Array
 from unmix.priors.fixed import Fixed
 from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
-from unmix.results.text import aligned, counted, left_out, paragraphs, printable
+from unmix.results.text import aligned, counted, labelled, left_out, paragraphs, printable
 from unmix.results.univariate.column import ColumnResult
 from unmix.results.univariate.matched import Matched
 from unmix.results.univariate.mixtures import Mixtures
@@ -75,13 +76,14 @@ class Estimate(ColumnResult, Result, Mixture):
         """The densities of the components."""
         return Matched(self.predictor, self.mixtures._replace(weight=self.mixtures.weight + 1e-300), self.k)
 
+    @in_fitted_unit
     def membership(self, x: "ArrayLike | Intervals", **side: Any) -> Array:
         """Rows x components: the probability that each row came from each component."""
         rows = asked_rows(x, self._side_given(side), self.data, self.settings)
         return self.matched().membership(rows)
 
     def summary(self) -> str:
-        name = f" of {printable(self.columns[0])}" if self.columns else ""
+        name = f" of {printable(labelled(self)[0])}" if self.columns or "unit" in self.settings else ""
         title = "Posterior mode" if self.settings.get("prior") else _TITLES[self.method]
         found = counted(self.k, f"{self.predictor.kernel.name} component")
         components = self.components

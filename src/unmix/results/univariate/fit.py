@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from unmix.data.cell_edges import at_cell_edges
 from unmix.data.observations import Intervals, Observations, observe, standard_errors
 from unmix.data.support import as_recorded, supported, zero_limit
+from unmix.data.units import in_fitted_unit
 from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Link
 from unmix.numerics.arguments import whole_number
@@ -108,6 +109,7 @@ class UnivariateFit(ColumnResult, Fit):
         labels = self._group_labels(matched.k) if groups else np.arange(matched.k)
         return cutoffs(matched, (labels + 1).tolist(), self._ends(level))
 
+    @in_fitted_unit
     def band(
         self,
         x: ArrayLike,
@@ -132,6 +134,7 @@ class UnivariateFit(ColumnResult, Fit):
         ]
         return Band(*np.concatenate(blocks, axis=1).reshape(2, *points.shape))
 
+    @in_fitted_unit
     def membership(self, x: "ArrayLike | Intervals", k: int | None = None, **side: Any) -> Array:
         """Rows x components: the probability that each row came from each component, given k.
 
@@ -141,6 +144,7 @@ class UnivariateFit(ColumnResult, Fit):
         rows = asked_rows(x, self._side_given(side), self.data, self.settings)
         return self._membership(rows, k)
 
+    @in_fitted_unit
     def per_row(
         self,
         x: Any = None,

@@ -13,6 +13,7 @@ from unmix.results.text import (
     aligned,
     counted,
     curve,
+    labelled,
     left_out,
     printable,
     probability,
@@ -30,7 +31,7 @@ _MOST_CUTOFFS = 8
 
 
 def summarise(fit: "UnivariateFit") -> str:
-    name = f" of {printable(fit.columns[0])}" if fit.columns else ""
+    name = f" of {printable(labelled(fit)[0])}" if fit.columns or "unit" in fit.settings else ""
     rows = f"{counted(fit.n, 'row')}{name}{left_out(fit.rows_skipped)}."
     table = aligned(component_rows(fit))
     if len(table[0]) > WIDTH:

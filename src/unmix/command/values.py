@@ -1,0 +1,99 @@
+"""What the cells of a file say about the values and their errors, as the arguments of an entry point."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import unmix
+from unmix.command.shared import print_notes
+
+if TYPE_CHECKING:
+    from unmix.files.tables import Table
+    from unmix.files.tables.measurements import Measurements
+
+
+def measured_arguments(
+    table: "Table",
+    columns: dict[str, "Measurements"],
+    errors: Sequence[str] | None,
+    *,
+    unit: str | list[str | None] | None = None,
+    is_percent: bool = False,
+    censoring: bool = True,
+    kernel: str | None = None,
+) -> dict[str, Any]:
+    """`x`, `errors` and `unit`, each of which may be None. `errors` names a column for each of `columns`.
+
+    `unit` is the one that the values must have, if their cells give any. `is_percent` says that errors are
+    wanted in percent of the value. Under a `kernel` for counts, <10 means 9 at most.
+    """
+    import numpy as np
+
+    given = table.observed(errors) if errors else {}
+    found = {}
+    if given and len(given) != len(columns):  # the entry point says what is wrong with that
+        found = {name: table.plain(name, column) for name, column in given.items()}
+    sides = list(given.items()) if len(given) == len(columns) else [None] * len(columns)
+    for (name, column), side in zip(columns.items(), sides, strict=True):
+        if side is not None:
+            table.plain(name, column._replace(limits=None))
+            label, sizes, own = side[0], table.plain(*side), side[1].unit
+        elif column.errors is not None:
+            label, sizes, own = name, column.errors, column.error_unit
+            if own == "%" and column.unit is None and not is_percent:
+                raise ValueError(
+                    f"In column {name!r}, a cell like 12 ± 5% is ambiguous. Give --error-percent if the "
+                    "error is 5% of 12, or write 12% ± 5% if both are percentages."
+                )
+            table.notes.append(f"Each error in column {name!r} was taken from after its ±.")
+        else:
+            continue
+        sizes = _in_unit_of(column, label, sizes, own, is_percent)
+        found[label] = (
+            sizes if column.limits is None else np.where(np.isnan(sizes) & (column.limits != 0), 0, sizes)
+        )
+
+    x: Any = {name: column.values for name, column in columns.items()}
+    for name, column in columns.items():
+        if column.limits is not None:
+            if not censoring or len(columns) > 1:
+                table.plain(name, column._replace(errors=None))
+            x = _intervals(column, str(kernel).strip().lower().endswith(("poisson", "binomial")))
+            count = np.count_nonzero(column.limits)
+            table.notes.append(
+                f"Cells with < or > in column {name!r} were read as censored ({count:,} of them)."
+            )
+    print_notes(table)
+    return {"x": x, "errors": found or None, "unit": _unit(columns, unit)}
+
+
+def _unit(columns: dict[str, "Measurements"], expected: str | list[str | None] | None) -> Any:
+    units = []
+    wanted = expected if isinstance(expected, list) else [expected] * len(columns)
+    for (name, column), unit in zip(columns.items(), wanted, strict=True):
+        if unit and column.unit and unit.replace(" ", "") != column.unit.replace(" ", ""):
+            raise ValueError(f"Column {name!r} is in {column.unit!r}, not in {unit!r}. Convert it.")
+        units.append(column.unit or unit)
+    return None if not any(units) else units if len(units) > 1 else units[0]
+
+
+def _in_unit_of(column: "Measurements", name: str, errors: Any, unit: str | None, is_percent: bool) -> Any:
+    from unmix.data.units import of_percent
+
+    if unit == "%" and column.unit != "%":
+        return errors if is_percent else of_percent(errors, column.values)
+    wanted = "%" if is_percent else column.unit
+    if unit and wanted and unit != wanted:
+        raise ValueError(f"The errors in column {name!r} are in {unit!r}, not in {wanted!r}. Convert them.")
+    return errors
+
+
+def _intervals(column: "Measurements", are_counts: bool) -> Any:
+    import numpy as np
+
+    from unmix.files.tables.measurements import ABOVE, BELOW
+
+    limits: Any = column.limits
+    ends = column.values
+    if are_counts:
+        ends = np.select([limits == BELOW, limits == ABOVE], [np.ceil(ends) - 1, np.floor(ends) + 1], ends)
+    return unmix.Intervals.censored(ends, left=limits < 0, right=limits > 0)
