@@ -14,10 +14,10 @@ import unmix
 from benchmarks import density_shapes as peers
 from unmix.latent import tilted
 from unmix.latent.centers import UNBOUNDED, as_center
+from unmix.latent.kernel_table import fisher_scoring
 from unmix.latent.laws import NOISE_PRIOR
-from unmix.latent.rows import Rows
+from unmix.latent.rows import WeightedRows
 from unmix.latent.sampling import sample
-from unmix.latent.tables import quick_fit
 from unmix.samplers.driver import Run
 
 SIZES = (200, 1000, 10_000)
@@ -44,16 +44,18 @@ def one_sample(shape, y, seed, rivals):
 
 def prior_coverage(draws, generator):
     """Of 90% bands at n = 300, on densities drawn from a default prior whose frame is fixed beforehand."""
-    model = tilted.prepare(Rows.of(generator.standard_normal(300)), as_center("normal", UNBOUNDED), UNBOUNDED)
+    model = tilted.prepare(
+        WeightedRows.of(generator.standard_normal(300)), as_center("normal", UNBOUNDED), UNBOUNDED
+    )
     law, prior, covered = replace(model.law, strays=np.empty((3, 0))), model.posterior.prior, []
     for seed in range(draws):
         hyper = generator.normal(prior.mean, prior.sd)
         coefficients = generator.normal(0, np.exp(prior.log_variances(hyper) / 2))[None]
         truth = law.cells(coefficients, generator.choice(len(NOISE_PRIOR), 1, p=softmax(NOISE_PRIOR)), None)
         y, points = truth.sample(300, generator), np.linspace(-2.5, 2.5, 21)
-        rows = Rows.of(y)
-        peak = quick_fit(rows, law, prior, prior.mean)
-        own = model._replace(posterior=tilted.posterior_of(rows, law, prior), peak=peak, law=law)
+        rows = WeightedRows.of(y)
+        laplace = fisher_scoring(rows, law, prior, prior.mean)
+        own = model._replace(posterior=tilted.posterior_of(rows, law, prior), laplace=laplace, law=law)
         found, _ = sample(own, [(y[:2], None)], Run(100, seed, 0.01, **QUIET))
         cells = law.cells(
             found["coefficients"].reshape(found["level"].size, -1), found["level"].ravel(), None

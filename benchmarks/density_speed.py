@@ -10,7 +10,7 @@ from benchmarks.timing import timed
 from unmix.latent import tilted
 from unmix.latent.centers import UNBOUNDED, as_center
 from unmix.latent.processes import LOG_VARIANCE_FLOOR
-from unmix.latent.rows import Rows
+from unmix.latent.rows import WeightedRows
 from unmix.samplers.diagnostics import diagnose
 
 QUIET = {"seed": 1, "threads": 1, "progress": False}
@@ -40,8 +40,8 @@ def numpyro_rate(y):
     from numpyro.infer import MCMC, NUTS, init_to_value
 
     numpyro.enable_x64()
-    prepared = tilted.prepare(Rows.of(y), as_center("normal", UNBOUNDED), UNBOUNDED)
-    data, prior, peak = prepared.posterior.data, prepared.posterior.prior, prepared.peak
+    prepared = tilted.prepare(WeightedRows.of(y), as_center("normal", UNBOUNDED), UNBOUNDED)
+    data, prior, laplace = prepared.posterior.data, prepared.posterior.prior, prepared.laplace
 
     def model():
         hyper = numpyro.sample("hyper", Normal(prior.mean, prior.sd))
@@ -52,7 +52,10 @@ def numpyro_rate(y):
         weights = jax.nn.softmax(data.offset + coefficients @ data.basis)
         numpyro.factor("rows", data.weights @ jnp.log(data.kernel[1] @ weights))
 
-    start = {"hyper": peak.hyper, "scaled": peak.coefficients * np.exp(-prior.log_variances(peak.hyper) / 2)}
+    start = {
+        "hyper": laplace.hyper,
+        "scaled": laplace.coefficients * np.exp(-prior.log_variances(laplace.hyper) / 2),
+    }
 
     @jax.jit
     def chain(key):

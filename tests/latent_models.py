@@ -4,18 +4,18 @@ import numpy as np
 from scipy.special import softmax
 
 from unmix.latent import additive, conditional, tilted
-from unmix.latent.cells import Link
+from unmix.latent.cells import BoundsTransform
 from unmix.latent.centers import UNBOUNDED, as_center
 from unmix.latent.laws import NOISE_PRIOR, AdditiveLaw, TiltedLaw
 from unmix.latent.likelihoods import log_likelihoods
-from unmix.latent.processes import PriorBuilder, sines
-from unmix.latent.rows import Rows
+from unmix.latent.processes import ProcessPriorBuilder, sines
+from unmix.latent.rows import WeightedRows
 
 NOTHING = np.empty(0)
 
 
 def plain_rows(values, error=0.0):
-    return Rows(values, np.ones(len(values)), np.full(len(values), error), np.zeros(len(values)))
+    return WeightedRows(values, np.ones(len(values)), np.full(len(values), error), np.zeros(len(values)))
 
 
 class TiltedModel:
@@ -28,7 +28,7 @@ class TiltedModel:
         atoms, spacings = np.sinh(2 * index), 2 * np.cosh(2 * index) / cells
         basis = np.vstack([atoms, sines(index, terms).T])
         self.law = TiltedLaw(atoms, spacings, -atoms, basis, np.empty((3, 0)), np.array([0, np.inf]))
-        builder = PriorBuilder()
+        builder = ProcessPriorBuilder()
         builder.fixed([0.5])
         builder.process(builder.hyper(1.0, 0.7), (builder.hyper(0.2, 0.5), terms))
         self.prior, self.error = builder.build(smoothness=2.5), error
@@ -87,7 +87,7 @@ class RegressionModel(TiltedModel):
         generator = np.random.default_rng(0)
         given = np.column_stack([generator.random(60), generator.integers(0, 2, 60)])
         values = given[:, 0] + generator.standard_normal(60)
-        model = conditional.prepare(values, given, as_center("normal", UNBOUNDED), Link())
+        model = conditional.prepare(values, given, as_center("normal", UNBOUNDED), BoundsTransform())
         self.law, self.given = model.law, given[:6]
         self.prior = model.posterior.prior._replace(sd=model.posterior.prior.sd / 2)
 

@@ -5,11 +5,11 @@ from scipy import integrate, stats
 
 from unmix.latent import algebra, tilted
 from unmix.latent.centers import UNBOUNDED, as_center
+from unmix.latent.kernel_table import kernel_table
 from unmix.latent.laws import NOISE_LADDER
 from unmix.latent.likelihoods import log_likelihoods
-from unmix.latent.processes import PriorBuilder, sines
-from unmix.latent.rows import Rows
-from unmix.latent.tables import kernel_table
+from unmix.latent.processes import ProcessPriorBuilder, sines
+from unmix.latent.rows import WeightedRows
 
 
 @pytest.mark.parametrize("kind", [TiltedModel, PaperModel, RegressionModel])
@@ -58,12 +58,12 @@ def test_the_sketch_scores_states_as_the_rows_do(with_errors, digits):
     generator = np.random.default_rng(3)
     errors = generator.uniform(0.1, 0.6, 8000) * with_errors
     values = generator.gamma(3, size=8000) + errors * generator.standard_normal(8000)
-    rows = Rows.of(values.round(digits), errors=errors)
+    rows = WeightedRows.of(values.round(digits), errors=errors)
     model = tilted.prepare(rows, as_center("normal", UNBOUNDED), UNBOUNDED)
     whole = tilted.posterior_of(rows.anchored(UNBOUNDED), model.law, model.posterior.prior)
     assert len(model.posterior.data.weights) < len(values) / 4
-    sds = np.exp(whole.prior.log_variances(model.peak.hyper) / 2)
-    points = model.peak.coefficients + np.minimum(sds, 0.01) * generator.standard_normal((6, len(sds)))
+    sds = np.exp(whole.prior.log_variances(model.laplace.hyper) / 2)
+    points = model.laplace.coefficients + np.minimum(sds, 0.01) * generator.standard_normal((6, len(sds)))
     gaps = [
         log_likelihoods(whole.data, level, points)[0]
         - log_likelihoods(model.posterior.data, level, points)[0]
@@ -73,7 +73,7 @@ def test_the_sketch_scores_states_as_the_rows_do(with_errors, digits):
 
 
 def test_the_sine_series_has_the_squared_exponential_covariance():
-    builder = PriorBuilder()
+    builder = ProcessPriorBuilder()
     builder.process(builder.hyper(1, 1), (builder.hyper(1, 1), 60))
     index = np.linspace(0, 1, 9)
     basis = sines(index, 60) * np.exp(builder.build().log_variances(np.log([2.0, 0.08])) / 2)
@@ -82,7 +82,7 @@ def test_the_sine_series_has_the_squared_exponential_covariance():
 
 
 def test_the_sine_series_has_the_matern_correlation():
-    builder = PriorBuilder()
+    builder = ProcessPriorBuilder()
     builder.process(builder.hyper(1, 1), (builder.hyper(1, 1), 400))
     prior, hyper, index = builder.build(smoothness=2.5), np.log([2.0, 0.08]), np.linspace(0.3, 0.7, 9)
     basis = sines(index, 400) * np.exp(prior.log_variances(hyper) / 2)

@@ -10,16 +10,16 @@ from scipy.special import softmax
 
 from unmix.latent import moves
 from unmix.latent.chain import LatentChain
-from unmix.latent.laplace import Peak
+from unmix.latent.laplace import LaplaceApproximation
 
 
 def warm_chain(model, values, generator):
     coefficients, hyper, _ = model.draw_state(generator)
     posterior = model.posterior(values)
     start = (
-        posterior.peak(coefficients, hyper)
+        posterior.laplace(coefficients, hyper)
         if isinstance(model, PaperModel)
-        else Peak(0 * coefficients, hyper, 0)
+        else LaplaceApproximation(0 * coefficients, hyper, 0)
     )
     chain = LatentChain(posterior, start, 0, generator)
     list(chain.warm_up())

@@ -10,11 +10,11 @@ from unmix.api.chunked import takes_chunks
 from unmix.api.responses import Response, read_responses
 from unmix.api.units import takes_units
 from unmix.latent import additive, conditional, tilted
-from unmix.latent.cells import Link
+from unmix.latent.cells import BoundsTransform
 from unmix.latent.centers import UNBOUNDED
 from unmix.latent.ordering import order_responses
-from unmix.latent.rows import Rows, without_errors
-from unmix.latent.sampling import Model, sample
+from unmix.latent.rows import WeightedRows, without_errors
+from unmix.latent.sampling import LatentModel, sample
 from unmix.latent.summaries import readable
 from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.blas import one_blas_thread
@@ -84,7 +84,7 @@ def _fit(response: Response, model: str, run: Run, ess: float | None) -> Density
     values, given = response.values[used], response.given[used]
     counts, errors = (None if side is None else side[used] for side in (response.counts, response.errors))
     _check_varies(response.name, values)
-    rows = Rows.of(values, counts, errors)
+    rows = WeightedRows.of(values, counts, errors)
     if response.given_names:
         run = replace(run, ess=400) if ess is None else run
         prepared, probes = _regression(response, values, given, counts, run)
@@ -144,7 +144,7 @@ def _check_varies(name: str, values: Array) -> None:
 
 def _regression(
     response: Response, values: Array, given: Array, counts: Array | None, run: Run
-) -> tuple[Model, list[tuple[Array, Array]]]:
+) -> tuple[LatentModel, list[tuple[Array, Array]]]:
     """The model, and the rows at which to watch its density."""
     total = len(values) if counts is None else counts.sum()
     if not _LEAST_REGRESSION_ROWS <= total <= MAX_REGRESSION_ROWS:
@@ -161,7 +161,7 @@ def _regression(
     order = order if counts is None else np.repeat(order, counts[order].astype(int))
     values, given = values[order], given[order]
     rooms = np.abs(values[:, np.newaxis] - response.walls)
-    link = Link(*response.walls, min(rooms[rooms > 0].min(initial=math.inf), np.ptp(values)) / 4)
+    link = BoundsTransform(*response.walls, min(rooms[rooms > 0].min(initial=math.inf), np.ptp(values)) / 4)
     mapped = conditional.spread_ties(values, link, np.random.default_rng(run.seed))
     watched = np.argsort(given[:, 0], kind="stable")[evenly(len(values), 13)[1::2]]
     probes = [(link.back(mapped[[row]]), given[row]) for row in watched]

@@ -10,12 +10,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from unmix.latent.centers import Center
-from unmix.latent.chain import Posterior
+from unmix.latent.chain import LatentPosterior
 from unmix.latent.laws import AdditiveLaw
 from unmix.latent.likelihoods import WIDE, Additive, log_likelihoods
-from unmix.latent.processes import Prior, PriorBuilder, sines
-from unmix.latent.rows import Rows, inside_sample, without_errors
-from unmix.latent.sampling import Model
+from unmix.latent.processes import ProcessPrior, ProcessPriorBuilder, sines
+from unmix.latent.rows import WeightedRows, inside_sample, without_errors
+from unmix.latent.sampling import LatentModel
 from unmix.numerics.arrays import Array
 
 TERMS = 24
@@ -25,7 +25,7 @@ NOISE_PRIOR = np.array([1.0, 0.03, 0.04])
 _SIZES = 64 * 2 ** np.arange(5) + 1
 
 
-def prepare(rows: Rows, center: Center) -> Model:
+def prepare(rows: WeightedRows, center: Center) -> LatentModel:
     clean, reached = without_errors(rows)
     count = rows.weights.sum()
     origin = np.average(clean.values, weights=clean.weights)
@@ -41,24 +41,26 @@ def prepare(rows: Rows, center: Center) -> Model:
     basis = np.vstack([slopes, sines(np.linspace(0, 1, len(scores)), TERMS).T])
     law = AdditiveLaw(np.exp(-(scores**2) / 2), offset, basis, np.array([origin, unit]))
 
-    scaled = Rows((rows.values - origin) / unit, rows.weights, rows.errors / unit, rows.reach / unit)
+    scaled = WeightedRows((rows.values - origin) / unit, rows.weights, rows.errors / unit, rows.reach / unit)
     panel = 6 * NOISE_PRIOR[2]
     sketch = scaled.sketched(lambda y: y / panel, lambda at: at * panel, 6 / panel)
     posterior = posterior_of(sketch, law, prior_of(len(slopes)))
     hyper = np.log([0.3, 0.1])
     start = _start(posterior, law, hyper, (clean.quantiles(ndtr(scores)) - origin) / unit)
-    return Model(posterior, posterior.peak(start, hyper), law, center)
+    return LatentModel(posterior, posterior.laplace(start, hyper), law, center)
 
 
-def prior_of(parameters: int, spread: float = 1.0) -> Prior:
-    prior = PriorBuilder()
+def prior_of(parameters: int, spread: float = 1.0) -> ProcessPrior:
+    prior = ProcessPriorBuilder()
     prior.fixed(np.full(parameters, spread))
     prior.process(prior.hyper(0.2, 1.0), (prior.hyper(0.15, 0.6), TERMS))
     prior.fixed([WIDE])
     return prior.build()
 
 
-def posterior_of(rows: Rows, law: AdditiveLaw, prior: Prior, noise_prior: Array = NOISE_PRIOR) -> Posterior:
+def posterior_of(
+    rows: WeightedRows, law: AdditiveLaw, prior: ProcessPrior, noise_prior: Array = NOISE_PRIOR
+) -> LatentPosterior:
     """`rows` are in the units of the law's frame. Rounding counts as an error of the same variance."""
     places = np.arange(_SIZES[-1])
     order = np.argsort(-np.gcd(places, places[-1] // (_SIZES[0] - 1)), kind="stable")
@@ -73,10 +75,10 @@ def posterior_of(rows: Rows, law: AdditiveLaw, prior: Prior, noise_prior: Array 
         noise_prior,
         np.zeros((5, max(len(rows.values), len(order)))),
     )
-    return Posterior(data, prior, np.zeros(1))
+    return LatentPosterior(data, prior, np.zeros(1))
 
 
-def _start(posterior: Posterior, law: AdditiveLaw, hyper: Array, quantiles: Array) -> Array:
+def _start(posterior: LatentPosterior, law: AdditiveLaw, hyper: Array, quantiles: Array) -> Array:
     """A transfer function near the data's quantile function, with enough noise for the grid."""
     precisions = np.exp(-posterior.prior.log_variances(hyper))[:-1]
     weighted = law.basis * (law.weights + 0.05)

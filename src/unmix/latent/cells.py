@@ -19,7 +19,7 @@ _REACH = 9.0  # sds beyond which a cell's reflection is nothing
 
 
 @dataclass(frozen=True)
-class Link:
+class BoundsTransform:
     """A map of (lower, upper) onto the line: nothing, a log or a logit.
 
     A value on a bound itself is read as lying `nudge` inside it.
@@ -71,7 +71,7 @@ def mass_within(atoms: Array, sds: Array, walls: Bounds) -> Array:
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellMixtures:
     """Mixtures x cells. Cells are reflected at `walls`; or else they lie on the scale of `link`.
 
     The last `extra` cells are broad ones that stand for stray values, and are no part of the transfer
@@ -83,9 +83,9 @@ class Cells:
     sds: Array
     extra: int = 0
     walls: Bounds = UNBOUNDED
-    link: Link = Link()
+    link: BoundsTransform = BoundsTransform()
 
-    def pooled(self) -> "Cells":
+    def pooled(self) -> "CellMixtures":
         """The mixtures' average, as one mixture."""
         weights, atoms, sds = (part.reshape(1, -1) for part in np.broadcast_arrays(*self._parts))
         return replace(self, weights=weights / len(self.weights), atoms=atoms, sds=sds, extra=0)
@@ -115,7 +115,7 @@ class Cells:
     def mean(self) -> Array:
         """One for each mixture. Behind a log link, the outer 1e-5 of each tail counts at its inner edge."""
         weights, atoms, sds = self._unfolded
-        if self.link == Link():
+        if self.link == BoundsTransform():
             lower, upper = ((wall - atoms) / sds for wall in self.walls)
             edges = (np.exp(-(lower**2) / 2) - np.exp(-(upper**2) / 2)) / _ROOT_TWO_PI
             return np.sum(weights * (atoms * normal_mass(lower, upper) + sds * edges), axis=1)
@@ -197,7 +197,7 @@ class Cells:
     def _invert(self, shares: Array) -> Array:
         """Quantiles on the link's scale, by Newton steps that fall back on halving a bracket."""
         weights, atoms, sds = self._unfolded
-        guess = replace(self, link=Link()).transfer(shares)
+        guess = replace(self, link=BoundsTransform()).transfer(shares)
         low = np.full_like(guess, max(np.min(atoms - 40 * sds), self.walls[0]))
         high = np.full_like(guess, min(np.max(atoms + 40 * sds), self.walls[1]))
         inside = (shares > 0) & (shares < 1)

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from unmix.latent import moves
-from unmix.latent.laplace import Peak, find_peak
+from unmix.latent.laplace import LaplaceApproximation, laplace_approximation
 from unmix.latent.likelihoods import Data, Tilted, log_likelihoods, nominal_seconds
-from unmix.latent.processes import Prior
+from unmix.latent.processes import ProcessPrior
 from unmix.numerics.arrays import Array
 from unmix.samplers.driver import Block
 
@@ -23,16 +23,16 @@ _CURVATURES = (5, 12)  # states over which each approximation averages its secon
 
 
 @dataclass(frozen=True)
-class Posterior:
+class LatentPosterior:
     """A likelihood, the prior of its coefficients, and the log prior of each noise level."""
 
     data: Data
-    prior: Prior
+    prior: ProcessPrior
     level_prior: Array
 
-    def private(self) -> "Posterior":
+    def private(self) -> "LatentPosterior":
         """A copy that another thread may use."""
-        return Posterior(
+        return LatentPosterior(
             self.data._replace(scratch=np.zeros_like(self.data.scratch)), self.prior, self.level_prior
         )
 
@@ -46,7 +46,7 @@ class Posterior:
         slopes[~np.isfinite(values[1:])] = 0
         return gradients[0], (slopes + slopes.T) / 2
 
-    def peak(self, coefficients: Array, hyper: Array, steps: int = 40) -> Peak:
+    def laplace(self, coefficients: Array, hyper: Array, steps: int = 40) -> LaplaceApproximation:
         """The mode that is reached from a start, at the least noise."""
         scales = np.full(len(coefficients), 1e-3)
 
@@ -56,7 +56,9 @@ class Posterior:
             return gradient, _definite(curvature, precisions, flip=1.0)
 
         value = partial(self.log_likelihood, 0)
-        return find_peak(value, derivatives, self.prior, coefficients, hyper, steps, tolerance=0.2)
+        return laplace_approximation(
+            value, derivatives, self.prior, coefficients, hyper, steps, tolerance=0.2
+        )
 
 
 def _definite(curvature: Array, precisions: Array, flip: float) -> Array:
@@ -73,8 +75,8 @@ class LatentChain:
 
     def __init__(
         self,
-        posterior: Posterior,
-        peak: Peak,
+        posterior: LatentPosterior,
+        laplace: LaplaceApproximation,
         index: int,
         generator: np.random.Generator,
         probes: Callable[[Block], Block] = lambda block: {},
@@ -83,10 +85,10 @@ class LatentChain:
         self.posterior = posterior.private()
         self._generator = generator
         self._probes = probes
-        size, hypers = len(peak.coefficients), len(peak.hyper)
+        size, hypers = len(laplace.coefficients), len(laplace.hyper)
         self.states = np.zeros((2, moves.VECTORS, size))
-        self.states[0, moves.COEFFICIENTS] = peak.coefficients
-        self.states[0, moves.HYPER, :hypers] = peak.hyper + (-1) ** index * 0.2 * posterior.prior.sd
+        self.states[0, moves.COEFFICIENTS] = laplace.coefficients
+        self.states[0, moves.HYPER, :hypers] = laplace.hyper + (-1) ** index * 0.2 * posterior.prior.sd
         self._lowers = np.zeros((2, size, size))
         self._call_seconds = nominal_seconds(posterior.data) + 6e-10 * size**2
         self._factor_seconds = 2e-11 * size**3 + 2e-9 * size**2
@@ -95,7 +97,7 @@ class LatentChain:
             np.eye(size),
             np.zeros((len(posterior.level_prior), size)),
             np.diag(posterior.prior.sd / 4),
-            peak.hyper,
+            laplace.hyper,
             0.0,
             0.3,
             1.6,

@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from unmix.latent.cells import Link
+from unmix.latent.cells import BoundsTransform
 from unmix.latent.centers import UNBOUNDED, Center
-from unmix.latent.chain import Posterior
-from unmix.latent.laplace import Peak, find_peak
+from unmix.latent.chain import LatentPosterior
+from unmix.latent.laplace import LaplaceApproximation, laplace_approximation
 from unmix.latent.laws import NOISE_LADDER, NOISE_PRIOR, ConditionalLaw
 from unmix.latent.likelihoods import CHUNK, Conditional
 from unmix.latent.predictors import Predictors
-from unmix.latent.processes import Prior, PriorBuilder, sines
-from unmix.latent.rows import Rows
-from unmix.latent.sampling import Model
+from unmix.latent.processes import ProcessPrior, ProcessPriorBuilder, sines
+from unmix.latent.rows import WeightedRows
+from unmix.latent.sampling import LatentModel
 from unmix.latent.warps import Warp
 from unmix.numerics.arrays import Array
 
@@ -28,7 +28,7 @@ _CELLS = 44
 _SHAPE_TERMS = 20
 _PILOT_DEGREES = 4.0
 _LEAST_SCALE = 1e-5  # in sds of the response
-_PEAK_ROWS = 1000  # with fewer, the peak overfits and is a worse start than the pilot
+_ROWS_FOR_MODE = 1000  # with fewer, the mode overfits and is a worse start than the pilot
 _FARTHEST_CELL = 10.0  # residuals past this are left to the broad cells
 
 
@@ -39,14 +39,14 @@ class Pilot(NamedTuple):
     """
 
     predictors: Predictors
-    peak: Peak
+    laplace: LaplaceApproximation
     frame: Array
     residuals: Array
 
 
-def spread_ties(values: Array, link: Link, generator: np.random.Generator) -> Array:
+def spread_ties(values: Array, link: BoundsTransform, generator: np.random.Generator) -> Array:
     """Values on the link's scale, each repeated one moved at random within its rounding interval."""
-    rows = Rows.of(values)
+    rows = WeightedRows.of(values)
     reach = rows.reach[np.searchsorted(rows.values, values)]
     lower, upper = (np.clip(values + sign * reach, link.lower, link.upper) for sign in (-1, 1))
     mapped = link.forward(generator.uniform(lower, upper))[0]
@@ -59,7 +59,7 @@ def fit_pilot(mapped: Array, given: Array) -> Pilot:
     origin, unit = Predictors.of(mapped[:, np.newaxis]).scaling[:2, 0] / [1, 2.4]
     values = (mapped - origin) / unit
     location, log_scale, _ = predictors.features(given)
-    builder = PriorBuilder()
+    builder = ProcessPriorBuilder()
     predictors.add_location_and_scale(builder)
     builder.fixed([3.0, 3.0])
     prior = builder.build()
@@ -98,40 +98,44 @@ def fit_pilot(mapped: Array, given: Array) -> Pilot:
         return gradient, information
 
     short = np.where(prior.decay.any(axis=1), prior.mean - prior.sd, prior.mean)
-    peak = find_peak(log_likelihood, derivatives, prior, np.zeros(len(prior.base)), short)
-    residuals, scales = framed(peak.coefficients)
+    laplace = laplace_approximation(log_likelihood, derivatives, prior, np.zeros(len(prior.base)), short)
+    residuals, scales = framed(laplace.coefficients)
     # The rows' own scale becomes the unit of the residuals: near their sd, but not moved by strays.
     spread = max(math.sqrt(np.mean(np.minimum(residuals**2 + doubt / scales**2, 25))), 0.5)
     location_mean = np.average(location, axis=0, weights=scales**-2)
     scale_mean = log_scale.mean(axis=0)
     frame = np.array(
         [
-            origin + unit * (np.append(location_mean, 1) @ peak.coefficients[of_location]),
+            origin + unit * (np.append(location_mean, 1) @ laplace.coefficients[of_location]),
             unit,
-            unit * spread * math.exp(np.append(scale_mean, 1) @ peak.coefficients[of_scale]),
+            unit * spread * math.exp(np.append(scale_mean, 1) @ laplace.coefficients[of_scale]),
         ]
     )
     constant = math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2) - math.log(degrees * math.pi) / 2
-    evidence = peak.log_evidence + len(values) * (constant - math.log(unit))
-    peak = Peak(peak.coefficients[:-2], peak.hyper, evidence)
-    return Pilot(predictors.centered(location_mean, scale_mean), peak, frame, residuals / spread)
+    evidence = laplace.log_evidence + len(values) * (constant - math.log(unit))
+    laplace = LaplaceApproximation(laplace.coefficients[:-2], laplace.hyper, evidence)
+    return Pilot(predictors.centered(location_mean, scale_mean), laplace, frame, residuals / spread)
 
 
-def prepare(mapped: Array, given: Array, center: Center, link: Link) -> Model:
+def prepare(mapped: Array, given: Array, center: Center, link: BoundsTransform) -> LatentModel:
     """`mapped` is the response on the scale of `link`, without ties."""
     pilot = fit_pilot(mapped, given)
     law, center = _law(pilot, center, link)
     prior = prior_of(law)
     posterior = posterior_of(mapped, given, law, prior)
     start, hyper = np.zeros(len(prior.base)), prior.mean.copy()
-    start[: len(pilot.peak.coefficients)] = pilot.peak.coefficients
-    hyper[: len(pilot.peak.hyper)] = pilot.peak.hyper
-    peak = posterior.peak(start, hyper, steps=12) if len(mapped) >= _PEAK_ROWS else Peak(start, hyper, 0.0)
-    return Model(posterior, peak, law, center)
+    start[: len(pilot.laplace.coefficients)] = pilot.laplace.coefficients
+    hyper[: len(pilot.laplace.hyper)] = pilot.laplace.hyper
+    laplace = (
+        posterior.laplace(start, hyper, steps=12)
+        if len(mapped) >= _ROWS_FOR_MODE
+        else LaplaceApproximation(start, hyper, 0.0)
+    )
+    return LatentModel(posterior, laplace, law, center)
 
 
-def prior_of(law: ConditionalLaw) -> Prior:
-    prior = PriorBuilder()
+def prior_of(law: ConditionalLaw) -> ProcessPrior:
+    prior = ProcessPriorBuilder()
     law.predictors.add_location_and_scale(prior)
     prior.fixed(np.full(len(law.shape) - _SHAPE_TERMS, 0.7))
     prior.process(prior.hyper(0.7, 1.5), (prior.hyper(0.15, 0.5), _SHAPE_TERMS))
@@ -139,7 +143,7 @@ def prior_of(law: ConditionalLaw) -> Prior:
     return prior.build()
 
 
-def posterior_of(mapped: Array, given: Array, law: ConditionalLaw, prior: Prior) -> Posterior:
+def posterior_of(mapped: Array, given: Array, law: ConditionalLaw, prior: ProcessPrior) -> LatentPosterior:
     origin, unit, scale = law.frame
     location, log_scale, drivers = law.predictors.features(given)
     rows = (mapped - origin) / scale, np.ones(len(mapped)), location * (unit / scale), log_scale, drivers
@@ -158,7 +162,7 @@ def posterior_of(mapped: Array, given: Array, law: ConditionalLaw, prior: Prior)
         law.tilts,
         scratch,
     )
-    return Posterior(data, prior, NOISE_PRIOR)
+    return LatentPosterior(data, prior, NOISE_PRIOR)
 
 
 def _chunked(rows: Array) -> Array:
@@ -166,7 +170,9 @@ def _chunked(rows: Array) -> Array:
     return np.ascontiguousarray(np.moveaxis(padded.reshape(-1, CHUNK, *rows.shape[1:]), 1, -1))
 
 
-def typical_values(law_frame: Array, residuals: Array, center: Center, link: Link) -> tuple[Array, Array]:
+def typical_values(
+    law_frame: Array, residuals: Array, center: Center, link: BoundsTransform
+) -> tuple[Array, Array]:
     """The values that a centre describes, and the log slope of residuals in them.
 
     A family without ends describes the residuals; one with ends, the response at a typical row.
@@ -180,7 +186,7 @@ def typical_values(law_frame: Array, residuals: Array, center: Center, link: Lin
 def _shape_only(basis: Array, atoms: Array, weights: Array) -> Array:
     """The basis, less whatever would move the mean of the cells.
 
-    Tilts that could stand in for the location would give the posterior a second peak. What is
+    Tilts that could stand in for the location would give the posterior a second mode. What is
     taken off is bounded, so that the tails stay tame.
     """
     moments = np.vander(atoms, 2).T * weights
@@ -188,7 +194,7 @@ def _shape_only(basis: Array, atoms: Array, weights: Array) -> Array:
     return basis - np.linalg.solve(moments @ bounded.T, moments @ basis.T).T @ bounded
 
 
-def _law(pilot: Pilot, center: Center, link: Link) -> tuple[ConditionalLaw, Center]:
+def _law(pilot: Pilot, center: Center, link: BoundsTransform) -> tuple[ConditionalLaw, Center]:
     residuals, count = pilot.residuals, len(pilot.residuals)
     near = residuals[np.abs(residuals) < _FARTHEST_CELL - 1]
     lower, upper = (np.clip(1.4 * end + 0.3, 2.3, _FARTHEST_CELL) for end in (-near.min(), near.max()))

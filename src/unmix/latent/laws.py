@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from unmix.latent.cells import Cells, Link
+from unmix.latent.cells import BoundsTransform, CellMixtures
 from unmix.latent.predictors import Predictors
 from unmix.numerics.arrays import Array, evenly
 
@@ -41,10 +41,10 @@ class TiltedLaw:
     strays: Array
     walls: Array
 
-    def cells(self, coefficients: Array, levels: Levels, given: Array) -> Cells:
+    def cells(self, coefficients: Array, levels: Levels, given: Array) -> CellMixtures:
         return self._with(softmax(self.offset + coefficients @ self.basis, axis=1), levels)
 
-    def predictive(self, coefficients: Array, levels: Levels, given: Array) -> Cells:
+    def predictive(self, coefficients: Array, levels: Levels, given: Array) -> CellMixtures:
         weights = softmax(self.offset + coefficients @ self.basis, axis=1)
         distinct = np.unique(levels)
         members = levels == distinct[:, np.newaxis]
@@ -53,9 +53,9 @@ class TiltedLaw:
             cells, weights=cells.weights * members.mean(axis=1, keepdims=True) * len(distinct)
         ).pooled()
 
-    def _with(self, weights: Array, levels: Levels) -> Cells:
+    def _with(self, weights: Array, levels: Levels) -> CellMixtures:
         shares, atoms, sds = np.repeat(self.strays[:, np.newaxis], len(weights), axis=1)
-        return Cells(
+        return CellMixtures(
             np.hstack([weights * (1 - shares[0].sum()), shares]),
             np.append(self.atoms, atoms[0])[np.newaxis],
             np.hstack([np.outer(NOISE_LADDER[levels], self.spacings), sds]),
@@ -76,15 +76,15 @@ class AdditiveLaw:
     basis: Array
     frame: Array
 
-    def cells(self, coefficients: Array, levels: Levels, given: Array) -> Cells:
+    def cells(self, coefficients: Array, levels: Levels, given: Array) -> CellMixtures:
         origin, unit = self.frame
         atoms, noise = self.offset + coefficients[:, :-1] @ self.basis, np.exp(coefficients[:, -1:])
         spare = np.min(noise / np.abs(np.diff(atoms)))
         stride = 2 ** int(np.clip(math.log2(spare), 0, 3))  # the fewest cells that leave no ripples
         weights = np.tile(self.weights[::stride] / self.weights[::stride].sum(), (len(atoms), 1))
-        return Cells(weights, origin + unit * atoms[:, ::stride], unit * noise)
+        return CellMixtures(weights, origin + unit * atoms[:, ::stride], unit * noise)
 
-    def predictive(self, coefficients: Array, levels: Levels, given: Array) -> Cells:
+    def predictive(self, coefficients: Array, levels: Levels, given: Array) -> CellMixtures:
         chosen = evenly(len(levels), _AVERAGED)
         return self.cells(coefficients[chosen], levels[chosen], given).pooled()
 
@@ -107,7 +107,7 @@ class ConditionalLaw:
     link: Array
     extra: Array
 
-    def cells(self, coefficients: Array, levels: Levels, given: Array) -> Cells:
+    def cells(self, coefficients: Array, levels: Levels, given: Array) -> CellMixtures:
         location, log_scale, drivers = (part[0] for part in self.predictors.features(given[np.newaxis]))
         ends = np.cumsum([len(location), len(log_scale), len(self.shape)])
         of_location, of_scale, of_shape, of_tilts = np.split(coefficients, ends, axis=1)
@@ -116,10 +116,10 @@ class ConditionalLaw:
         origin, unit, scale = self.frame
         scales = scale * np.exp(of_scale @ log_scale)[:, np.newaxis]
         atoms = origin + unit * (of_location @ location)[:, np.newaxis] + scales * self.atoms
-        link = Link(*map(float, self.link))
-        return Cells(weights, atoms, scales * self.sds[levels], int(self.extra), link=link)
+        link = BoundsTransform(*map(float, self.link))
+        return CellMixtures(weights, atoms, scales * self.sds[levels], int(self.extra), link=link)
 
-    def predictive(self, coefficients: Array, levels: Levels, given: Array) -> Cells:
+    def predictive(self, coefficients: Array, levels: Levels, given: Array) -> CellMixtures:
         chosen = evenly(len(levels), _AVERAGED)
         return self.cells(coefficients[chosen], levels[chosen], given).pooled()
 

@@ -114,7 +114,7 @@ def _additive(data: Additive, level: int, coefficients: Array, gradient: Array) 
     for j in range(cells):
         total += data.cell_weights[j]
     fill(pull[:cells], 0.0)
-    stretch = 0.0
+    segment = 0.0
     for i in range(rows):
         height, spread = _TINY, 0.0
         row, rate = data.values[i], rates[i]
@@ -127,13 +127,13 @@ def _additive(data: Additive, level: int, coefficients: Array, gradient: Array) 
         heights[i] = height
         share = 2 * rate * data.weights[i] / height
         add_multiple(pull, share, terms_of_row, cells)
-        stretch += 2 * rate * (share * spread - data.weights[i])
+        segment += 2 * rate * (share * spread - data.weights[i])
     value = 0.0
     for i in range(rows):
         value += data.weights[i] * (vlog(heights[i] / total) + 0.5 * vlog(rates[i]))
     project(gradient, data.basis, pull[:cells])
     shape, scale = data.noise_prior[0], data.noise_prior[1]
-    gradient[terms] = stretch * noise**2 - 2 * shape + 2 * scale / noise**2 + log_noise / WIDE**2
+    gradient[terms] = segment * noise**2 - 2 * shape + 2 * scale / noise**2 + log_noise / WIDE**2
     return value - 2 * shape * log_noise - scale / noise**2 + 0.5 * (log_noise / WIDE) ** 2
 
 

@@ -20,6 +20,7 @@ from unmix.data.columns import as_vector
 from unmix.measures.mixture import Mixture
 from unmix.numerics.arguments import limits
 from unmix.numerics.arrays import Array
+from unmix.numerics.line_search import backtrack
 
 MAX_ORDER = 16
 _PANELS = 300
@@ -191,7 +192,7 @@ def _gauss(starts: Array, stops: Array) -> tuple[Array, Array]:
 
 
 def _solve(targets: Array, lower: float, upper: float) -> Polynomial:
-    """Newton's method on the convex dual, which takes in two more moments each time that it settles."""
+    """Newton's method on the convex dual (Mead & Papanicolaou 1984), adding two moments at a time."""
     edges = _mesh(lower, upper, _PANELS)
     nodes, weights = (part.ravel() for part in _gauss(edges[:-1], edges[1:]))
     every = np.vander(nodes, len(targets), increasing=True)
@@ -207,13 +208,17 @@ def _solve(targets: Array, lower: float, upper: float) -> Polynomial:
                 break
             root: Any = np.linalg.qr(powers / scales * np.sqrt(masses)[:, np.newaxis], mode="r")
             step = np.linalg.solve(root, np.linalg.solve(root.T, misses)) / scales
-            changes = powers @ step
-            for share in 0.5 ** np.arange(60):
-                with np.errstate(over="ignore", invalid="ignore"):
-                    after = weights * np.exp(powers @ coefficients + share * changes)
-                if np.sum(after - masses) <= share * (step @ wanted) + 1e-14:
-                    coefficients = coefficients + share * step
-                    break
-            else:
+            if not (
+                share := _downhill_share(masses, weights, powers @ coefficients, powers @ step, step @ wanted)
+            ):
                 break
+            coefficients = coefficients + share * step
     return Polynomial(coefficients)
+
+
+def _downhill_share(masses: Array, weights: Array, logs: Array, changes: Array, linear: float) -> float:
+    """The dual is the total mass less a linear term, which a whole step changes by `linear`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return backtrack(
+            lambda share: np.sum(weights * np.exp(logs + share * changes) - masses) <= share * linear + 1e-14
+        )

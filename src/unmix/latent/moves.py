@@ -4,6 +4,9 @@ A fixed normal approximation to the likelihood, times the prior at the current h
 mean and a Cholesky factor that whiten the coefficients. Every move works on the whitened ones, which the
 posterior leaves nearly standard normal and independent of the hyperparameters. The approximation affects
 only the speed: each move is accepted on the true posterior.
+
+The coefficients move by split Hamiltonian Monte Carlo (Shahbaba et al. 2014), whose normal part is solved
+exactly. The hyperparameters move with the whitened coefficients held fixed (Murray & Adams 2010).
 """
 
 import math
@@ -13,13 +16,13 @@ from numpy.typing import NDArray
 
 from unmix.latent.algebra import add_multiple, copy, dot, fill, solve_transposed
 from unmix.latent.likelihoods import Data, score
-from unmix.latent.processes import LOG_VARIANCE_FLOOR, Prior
+from unmix.latent.processes import LOG_VARIANCE_FLOOR, ProcessPrior
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
 from unmix.numerics.triangular import assign, cholesky, log_determinant, solve
 from unmix.numerics.vectormath import vexp, vlog
 
-MAX_LEAPS = 64
+MAX_LEAPFROG_STEPS = 64
 _LOGISTIC_SCALE = 0.7
 VECTORS = 9  # rows of a state's `vectors`, which are:
 COEFFICIENTS, GRADIENT, PRECISION, CENTER, WHITE, MOMENTUM, FORCE, HYPER, FIGURES = range(VECTORS)
@@ -30,7 +33,7 @@ class Tuning(NamedTuple):
     """The log likelihood is near `linear[level] @ c - c @ information @ c / 2`, up to a constant.
 
     Hyperparameters move along the columns of the lower triangular `directions`, and a share `redraw` of those
-    moves are fresh draws about `anchor`. `step` is the angle of one Hamiltonian leap, and `angle` that of a
+    moves are fresh draws about `anchor`. `step` is the angle of one leapfrog step, and `angle` that of a
     whole path.
     """
 
@@ -44,7 +47,7 @@ class Tuning(NamedTuple):
 
 
 @inner
-def _factor(prior: Prior, tuning: Tuning, state: Array, lower: Array) -> None:
+def _factor(prior: ProcessPrior, tuning: Tuning, state: Array, lower: Array) -> None:
     """Set the precisions, the Cholesky factor, and the terms of the posterior that they alone decide."""
     precision, hyper = state[PRECISION], state[HYPER]
     fall = state[FORCE]
@@ -101,7 +104,7 @@ def _copy_state(target: Array, source: Array) -> None:
 
 
 @inner
-def _kick(state: Array, lower: Array, time: float) -> None:
+def _update_momentum(state: Array, lower: Array, time: float) -> None:
     """Apply the force by which the posterior differs from a standard normal."""
     force = state[FORCE]
     for i in range(len(force)):
@@ -112,19 +115,19 @@ def _kick(state: Array, lower: Array, time: float) -> None:
 
 
 @inner
-def _hamiltonian(data: Data, trial: Array, lower: Array, step: float, leaps: int) -> float:
+def _hamiltonian(data: Data, trial: Array, lower: Array, step: float, steps: int) -> float:
     """Move `trial` along a path that is exact for a normal posterior, and return the log acceptance ratio."""
     white, momentum = trial[WHITE], trial[MOMENTUM]
     start = _log_posterior(trial) - 0.5 * dot(momentum, momentum, len(momentum))
     cos, sin = math.cos(step), math.sin(step)
-    for leap in range(leaps):
-        _kick(trial, lower, step if leap else step / 2)
+    for taken in range(steps):
+        _update_momentum(trial, lower, step if taken else step / 2)
         for i in range(len(white)):
             white[i], momentum[i] = cos * white[i] + sin * momentum[i], cos * momentum[i] - sin * white[i]
         _place(data, trial, lower)
         if not math.isfinite(trial[FIGURES, LOG_LIKELIHOOD]):
             return -math.inf
-    _kick(trial, lower, step / 2)
+    _update_momentum(trial, lower, step / 2)
     return _log_posterior(trial) - 0.5 * dot(momentum, momentum, len(momentum)) - start
 
 
@@ -150,7 +153,7 @@ def _move_hyper(tuning: Tuning, trial: Array, move: int, redraw: bool, uniform: 
 @compiled
 def sweep(
     data: Data,
-    prior: Prior,
+    prior: ProcessPrior,
     level_prior: Array,
     tuning: Tuning,
     states: Array,
@@ -164,7 +167,7 @@ def sweep(
 
     `states[0]` holds the coefficients, hyperparameters and level, and is updated; `states[1]` and `lowers`
     are room to work in. `uniforms` is sweeps x moves x 3: a path, a change of noise level, and the rest for
-    hyperparameters. `tally` gains the paths' acceptance probabilities and their leaps.
+    hyperparameters. `tally` gains the paths' acceptance probabilities and their leapfrog steps.
     """
     state, trial = states[0], states[1]
     size, thin = state.shape[1], len(normals) // len(kept)
@@ -188,11 +191,11 @@ def sweep(
             if move == 0:
                 # Short steps now and then let a chain out of places where the curvature is high.
                 step = tuning.step * 1.3 * (0.03 + choice) ** 0.5
-                leaps = min(1 + int((0.6 + 0.8 * length) * tuning.angle / tuning.step), MAX_LEAPS)
+                steps = min(1 + int((0.6 + 0.8 * length) * tuning.angle / tuning.step), MAX_LEAPFROG_STEPS)
                 copy(trial[MOMENTUM], normals[index])
-                ratio = _hamiltonian(data, trial, lowers[now], step, leaps)
+                ratio = _hamiltonian(data, trial, lowers[now], step, steps)
                 tally[0] += math.exp(min(ratio, 0.0)) if math.isfinite(ratio) else 0.0
-                tally[1] += leaps
+                tally[1] += steps
             else:
                 if move == 1:
                     level = int(state[FIGURES, LEVEL])

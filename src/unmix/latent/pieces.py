@@ -6,50 +6,52 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.latent.rows import Rows
+from unmix.latent.rows import WeightedRows
 from unmix.numerics.arrays import Array
 
-_GAP = 0.8  # an empty gap is wide if it is this many times the longest stretch of data
+_GAP = 0.8  # an empty gap is wide if it is this many times the longest segment of data
 _CHANCE = 1e-4  # and if evenly scattered rows would so seldom leave it
 _MOAT = 2.5  # a tight group stands apart if gaps this many times its width surround it
 _GROUP = 20  # and it has this many values
 _MOST = 30  # gaps, and heaps
 _HEAP = 8  # a heap has this many rows, and this many times its neighbours' average
 _HEAP_SHARE = 0.05  # of all rows; smaller heaps are mostly favourite digits, and are smoothed over
-_LEAST_DISTINCT = 4  # values that a stretch needs to have a shape
+_LEAST_DISTINCT = 4  # values that a segment needs to have a shape
 
 
-class Lump(NamedTuple):
+class SingleCell(NamedTuple):
     """A few rows, or many on one value, that a single normal cell stands for."""
 
-    rows: Rows
+    rows: WeightedRows
     place: float
     sd: float
 
 
-def split(rows: Rows) -> tuple[list[Rows], list[Lump]]:
-    """Stretches of rows that each have a shape, and the lumps between them. Most data are one stretch."""
+def split(rows: WeightedRows) -> tuple[list[WeightedRows], list[SingleCell]]:
+    """Segments of rows that each have a shape, and the single cells between them. Most data have one."""
     heaps = _heaps(rows)
     # A heap's cell stays within its interval at every level of noise.
-    lumps = [Lump(rows.take([row]), rows.values[row], rows.reach[row] / 8) for row in np.flatnonzero(heaps)]
+    singles = [
+        SingleCell(rows.take([row]), rows.values[row], rows.reach[row] / 8) for row in np.flatnonzero(heaps)
+    ]
     if heaps.all():
-        return [], lumps
+        return [], singles
     rest = rows.take(~heaps) if heaps.any() else rows
     cuts, gaps = _wide_gaps(rest)
-    stretches = []
+    segments = []
     for index, (start, stop) in enumerate(zip([0, *cuts], [*cuts, len(rest.values)], strict=True)):
         for piece in _tight_groups(rest.take(slice(start, stop))):
             if len(piece.values) >= _LEAST_DISTINCT or len(piece.values) == len(rows.values):
-                stretches.append(piece)
+                segments.append(piece)
                 continue
             room = min(gaps[max(index - 1, 0) : index + 1], default=0.0)
             sd = max(np.ptp(piece.values) / 2, piece.reach.max() / 2, piece.errors.min())
             sd = max(sd, 0.1 * room / piece.weights.sum()) or np.ptp(rows.values) / 2
-            lumps.append(Lump(piece, np.average(piece.values, weights=piece.weights), sd))
-    return stretches, lumps
+            singles.append(SingleCell(piece, np.average(piece.values, weights=piece.weights), sd))
+    return segments, singles
 
 
-def _heaps(rows: Rows) -> NDArray[np.bool_]:
+def _heaps(rows: WeightedRows) -> NDArray[np.bool_]:
     heaps = np.zeros(len(rows.values), bool)
     if rows.errors.any() or rows.weights.max() < _HEAP:
         return heaps
@@ -62,7 +64,7 @@ def _heaps(rows: Rows) -> NDArray[np.bool_]:
     return heaps
 
 
-def _extents(rows: Rows) -> tuple[Array, Array]:
+def _extents(rows: WeightedRows) -> tuple[Array, Array]:
     """How low the rows from each one on may truly lie, and how high the rows up to it."""
     slack = rows.reach + 2 * rows.errors
     if not slack.any():
@@ -72,7 +74,7 @@ def _extents(rows: Rows) -> tuple[Array, Array]:
     )
 
 
-def _wide_gaps(rows: Rows) -> tuple[list[int], list[float]]:
+def _wide_gaps(rows: WeightedRows) -> tuple[list[int], list[float]]:
     """Where to cut, and the gap at each cut: as many of the widest gaps as are all wide."""
     lower, upper = _extents(rows)
     gaps = lower[1:] - upper[:-1]
@@ -89,7 +91,7 @@ def _wide_gaps(rows: Rows) -> tuple[list[int], list[float]]:
     return [], []
 
 
-def _tight_groups(rows: Rows) -> list[Rows]:
+def _tight_groups(rows: WeightedRows) -> list[WeightedRows]:
     """The groups that stand apart on their own small scale, and then all the other rows."""
     count = len(rows.values)
     if count <= _GROUP:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from unmix.latent.processes import PriorBuilder, sines
+from unmix.latent.processes import ProcessPriorBuilder, sines
 from unmix.numerics.arrays import Array
 
 _PAIRED = 4  # up to this many predictors, each pair has a process of its own; past it, a product
@@ -70,7 +70,7 @@ class Predictors:
             np.hstack(drivers),
         )
 
-    def add_location_and_scale(self, prior: PriorBuilder) -> None:
+    def add_location_and_scale(self, prior: ProcessPriorBuilder) -> None:
         """The response's sd is the unit of the location."""
         count = self.terms.shape[1]
         prior.fixed(np.full(count, 3.0))
@@ -89,7 +89,7 @@ class Predictors:
             for terms in self.terms[1][self.terms[1] > 0]:
                 prior.process(amplitude, (length, int(terms)))
 
-    def add_tilts(self, prior: PriorBuilder, tilts: int) -> None:
+    def add_tilts(self, prior: ProcessPriorBuilder, tilts: int) -> None:
         """A process over each predictor and the residual, of `tilts` terms in the residual."""
         amplitude, across = prior.hyper(0.5 / self.terms.shape[1] ** 0.5, 1.5), prior.hyper(0.17, 0.4)
         along = prior.hyper(0.35, 0.5) if self.terms.any() else None

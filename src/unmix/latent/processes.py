@@ -28,7 +28,7 @@ def sines(index: Array, terms: int) -> Array:
     return scale * np.sin(np.multiply.outer(index + _MARGIN, frequencies(terms)))
 
 
-class Prior(NamedTuple):
+class ProcessPrior(NamedTuple):
     """Independent centred normal coefficients, whose variances depend on normal hyperparameters h:
 
     log variance = base + h @ power - log(1 + tail * exp(2 h) @ decay) / tail.
@@ -60,8 +60,8 @@ class Prior(NamedTuple):
         return float(-0.5 * np.sum(((hyper - self.mean) / self.sd) ** 2))
 
 
-class PriorBuilder:
-    """Assembles a `Prior` block by block, in the order of the coefficients."""
+class ProcessPriorBuilder:
+    """Assembles a `ProcessPrior` block by block, in the order of the coefficients."""
 
     def __init__(self) -> None:
         self._laws: list[tuple[float, float]] = []
@@ -90,11 +90,11 @@ class PriorBuilder:
             if length is not None:
                 self._entries.append((length, block, 1.0, frequencies(terms)[orders] ** 2 / 2))
 
-    def build(self, smoothness: float = math.inf) -> Prior:
+    def build(self, smoothness: float = math.inf) -> ProcessPrior:
         """`smoothness` is Matern's nu, for every process."""
         power, decay = np.zeros((2, len(self._laws), len(self._base)))
         for position, block, exponent, rate in self._entries:
             power[position, block] += exponent
             decay[position, block] += rate
         mean, sd = np.array(self._laws).reshape(-1, 2).T.copy()
-        return Prior(np.array(self._base), power, decay, mean, sd, 1 / (smoothness + 0.5))
+        return ProcessPrior(np.array(self._base), power, decay, mean, sd, 1 / (smoothness + 0.5))

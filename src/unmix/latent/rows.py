@@ -17,7 +17,7 @@ _ERROR_RATIO = 1.2  # between the levels that stand for errors, when rows are ma
 _EXACT_ROWS_WITH_ERRORS = 1500
 
 
-class Rows(NamedTuple):
+class WeightedRows(NamedTuple):
     """Weighted values in order. A row may have a normal error, and may have been rounded by up to `reach`."""
 
     values: Array
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     reach: Array
 
     @classmethod
-    def of(cls, values: Array, counts: Array | None = None, errors: Array | None = None) -> "Rows":
+    def of(cls, values: Array, counts: Array | None = None, errors: Array | None = None) -> "WeightedRows":
         """Values that repeat cannot be exact: each is read as rounded to the nearest value that occurs."""
         if errors is not None and errors.any():
             order = np.lexsort((errors, values))
@@ -46,7 +46,7 @@ class Rows(NamedTuple):
             reach[tied] = np.minimum(np.minimum(gaps[tied], gaps[tied + 1]), np.median(gaps[1:-1])) / 2
         return cls(distinct, weights, np.zeros(len(distinct)), reach)
 
-    def _read_as_rounded(self) -> "Rows":
+    def _read_as_rounded(self) -> "WeightedRows":
         """Errors keep a few ties harmless. If most values are tied, they were rounded after their errors."""
         distinct, totals = tally(self.values, self.weights)
         if (cells := rounding_cells(distinct, totals)) is None or len(distinct) == 2:
@@ -54,18 +54,18 @@ class Rows(NamedTuple):
         reach = np.minimum(distinct - cells.lower, cells.upper - distinct)
         return self._replace(reach=reach[np.searchsorted(distinct, self.values)])._merged()
 
-    def _merged(self) -> "Rows":
+    def _merged(self) -> "WeightedRows":
         """With each run of equal rows as one."""
         starts = np.flatnonzero(np.append(True, (np.diff(self.values) != 0) | (np.diff(self.errors) != 0)))
         return self.take(starts)._replace(weights=np.add.reduceat(self.weights, starts))
 
     @classmethod
-    def joined(cls, parts: list["Rows"]) -> "Rows":
+    def joined(cls, parts: list["WeightedRows"]) -> "WeightedRows":
         """End to end, which need not be in order."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, chosen: Any) -> "Rows":
-        return Rows(*(part[chosen] for part in self))
+    def take(self, chosen: Any) -> "WeightedRows":
+        return WeightedRows(*(part[chosen] for part in self))
 
     def quantiles(self, shares: Array) -> Array:
         """At increasing shares, with each rounded row spread over its interval."""
@@ -76,7 +76,7 @@ class Rows(NamedTuple):
             self.values[row] + self.reach[row] * (1 - 2 * (ends[row] - wanted) / self.weights[row])
         )
 
-    def anchored(self, walls: Bounds) -> "Rows":
+    def anchored(self, walls: Bounds) -> "WeightedRows":
         """With a few of each rounded value's rows spread evenly over its interval, as if exact.
 
         Otherwise nothing would tell apart the densities that differ only within intervals, however wild.
@@ -90,11 +90,11 @@ class Rows(NamedTuple):
         errors = np.bincount(which, self.weights * self.errors)[is_heavy] / totals[is_heavy]
         lower, upper = (np.clip(heavy.values + side * heavy.reach, *walls) for side in (-1, 1))
         points = np.linspace(lower, upper, 9)[1::2].ravel()
-        anchors = Rows(points, np.tile(lent[is_heavy] / 4, 4), np.tile(errors, 4), 0 * points)
+        anchors = WeightedRows(points, np.tile(lent[is_heavy] / 4, 4), np.tile(errors, 4), 0 * points)
         kept = 1 - lent / np.maximum(totals, _ANCHOR_ROWS)
-        return Rows.joined([self._replace(weights=self.weights * kept[which]), anchors])
+        return WeightedRows.joined([self._replace(weights=self.weights * kept[which]), anchors])
 
-    def thinned(self, most: int) -> "Rows":
+    def thinned(self, most: int) -> "WeightedRows":
         """A rough stand-in: the middle rows of runs that shorten towards the tails, where each row counts."""
         if len(self.values) <= most:
             return self
@@ -107,7 +107,7 @@ class Rows(NamedTuple):
 
     def sketched(
         self, forward: Callable[[Array], Array], back: Callable[[Array], Array], blur: float
-    ) -> "Rows":
+    ) -> "WeightedRows":
         """Rows on which a smooth function has the same weighted sum as on these.
 
         `forward` maps values to a scale on which the log density is smooth over a width of 1, and `back`
@@ -125,13 +125,15 @@ class Rows(NamedTuple):
         for error, group, shares in _error_levels(self.errors, coarse & with_errors, 1e-2 / finest):
             level = self.take(group)
             parts.append(
-                Rows(level.values, level.weights * shares, 0 * level.errors + error, level.reach)._merged()
+                WeightedRows(
+                    level.values, level.weights * shares, 0 * level.errors + error, level.reach
+                )._merged()
             )
         for error, group, shares in _error_levels(self.errors, ~coarse, 1e-2 / finest):
             stratum = Stratum(index[group], self.weights[group] * shares)
             nodes, weights = Sketch([stratum]).nodes(1 + blur * error)
-            parts.append(Rows(back(nodes), weights, np.full(len(nodes), error), np.zeros(len(nodes))))
-        return Rows.joined(parts)
+            parts.append(WeightedRows(back(nodes), weights, np.full(len(nodes), error), np.zeros(len(nodes))))
+        return WeightedRows.joined(parts)
 
 
 def _error_levels(errors: Array, wanted: Any, least: float) -> Iterator[tuple[float, Any, Array]]:
@@ -155,7 +157,7 @@ def _error_levels(errors: Array, wanted: Any, least: float) -> Iterator[tuple[fl
         )
 
 
-def inside_sample(rows: Rows, span: Bounds, support: Bounds) -> Array:
+def inside_sample(rows: WeightedRows, span: Bounds, support: Bounds) -> Array:
     """Evenly weighted values for fitting a centre, moved just off the ends of its support."""
     size = int(min(rows.weights.sum(), 2000))
     sample = np.clip(rows.quantiles((np.arange(size) + 0.5) / size), *span)
@@ -167,7 +169,7 @@ def inside_sample(rows: Rows, span: Bounds, support: Bounds) -> Array:
     )
 
 
-def without_errors(rows: Rows) -> tuple[Rows, Array]:
+def without_errors(rows: WeightedRows) -> tuple[WeightedRows, Array]:
     """Rows shrunk to the spread that a normal population would have, and values that the truth reaches."""
     if not rows.errors.any():
         return rows, rows.values[[0, -1]]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.latent.centers import Center
-from unmix.latent.chain import LatentChain, Posterior
-from unmix.latent.laplace import Peak
+from unmix.latent.chain import LatentChain, LatentPosterior
+from unmix.latent.laplace import LaplaceApproximation
 from unmix.latent.laws import Law, TiltedLaw
 from unmix.latent.likelihoods import nominal_seconds
 from unmix.numerics.arrays import Array
@@ -17,16 +17,16 @@ _WORK_CAP = 10.0  # nominal seconds for each chain, and on top of them the time 
 _CALL_CAP = 40_000  # this many likelihoods
 
 
-class Model(NamedTuple):
+class LatentModel(NamedTuple):
     """A posterior, a place to start, the law that turns draws into densities, and the fitted centre."""
 
-    posterior: Posterior
-    peak: Peak
+    posterior: LatentPosterior
+    laplace: LaplaceApproximation
     law: Law
     center: Center
 
 
-def sample(model: Model, probes: list[tuple[Array, Array]], run: Run) -> tuple[Block, Diagnostics]:
+def sample(model: LatentModel, probes: list[tuple[Array, Array]], run: Run) -> tuple[Block, Diagnostics]:
     """Draws of `coefficients`, `hyper` and `level`.
 
     The run watches the log likelihood, and the log density at each probe: (values, one row of predictors).
@@ -40,10 +40,10 @@ def sample(model: Model, probes: list[tuple[Array, Array]], run: Run) -> tuple[B
             watched |= {"amplitude": block["hyper"][:, 0], "length_scale": block["hyper"][:, 1]}
         return watched
 
-    start = {"coefficients": model.peak.coefficients, "hyper": model.peak.hyper, "level": np.array(0)}
+    start = {"coefficients": model.laplace.coefficients, "hyper": model.laplace.hyper, "level": np.array(0)}
     names = list(watch({name: values[np.newaxis] for name, values in start.items()}))
     draws, diagnostics = run_chains(
-        lambda index, generator: LatentChain(model.posterior, model.peak, index, generator, watch),
+        lambda index, generator: LatentChain(model.posterior, model.laplace, index, generator, watch),
         ["log_likelihood", *names],
         run,
         _WORK_CAP + _CALL_CAP * nominal_seconds(model.posterior.data),

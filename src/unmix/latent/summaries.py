@@ -4,7 +4,7 @@ import numpy as np
 
 from unmix.latent.conditional import typical_values
 from unmix.latent.laws import ConditionalLaw
-from unmix.latent.sampling import Model
+from unmix.latent.sampling import LatentModel
 from unmix.numerics.arrays import Array
 from unmix.samplers.driver import Block
 
@@ -12,7 +12,7 @@ _LATENT = (np.arange(50) + 0.5) / 50
 _BATCH = 2000
 
 
-def readable(model: Model, draws: Block, rows: Array) -> Block:
+def readable(model: LatentModel, draws: Block, rows: Array) -> Block:
     """Arrays of chains x draws. A regression's figures are averaged over `rows` of predictors."""
     shape = draws["level"].shape
     coefficients, levels = draws["coefficients"].reshape(draws["level"].size, -1), draws["level"].ravel()
@@ -37,7 +37,7 @@ def readable(model: Model, draws: Block, rows: Array) -> Block:
     )
 
 
-def _first_of_shape(model: Model) -> int:
+def _first_of_shape(model: LatentModel) -> int:
     """A coefficient of the process that bends the transfer function."""
     law = model.law
     if isinstance(law, ConditionalLaw):
@@ -45,7 +45,7 @@ def _first_of_shape(model: Model) -> int:
     return len(law.basis) - 1
 
 
-def _curves(model: Model, coefficients: Array, levels: Array, row: Array) -> tuple[Array, Array]:
+def _curves(model: LatentModel, coefficients: Array, levels: Array, row: Array) -> tuple[Array, Array]:
     """Transfer functions on the centre's scale, and the noise sd at the median latent value."""
     cells = model.law.cells(coefficients, levels, row)
     weights, _, sds = cells.mixing()

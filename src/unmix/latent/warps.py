@@ -1,4 +1,4 @@
-"""Rulers that are finer where a density has narrow features."""
+"""Input warpings (Snoek et al. 2014) that are finer where a density has narrow features."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from unmix.numerics.arrays import Array
 
 Focus = tuple[float, float]
-"""A place, and the width around it within which the ruler is even."""
+"""A place, and the width around it within which the warp is even."""
 
 _MESH = np.linspace(0, 1, 257)
 

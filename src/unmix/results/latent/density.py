@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.data.units import in_fitted_unit
-from unmix.latent.cells import Cells
+from unmix.latent.cells import CellMixtures
 from unmix.latent.laws import AdditiveLaw, ConditionalLaw, Law, TiltedLaw
 from unmix.latent.predictors import Predictors
 from unmix.measures.mixture import Mixture
@@ -26,14 +26,14 @@ from unmix.samplers.diagnostics import Diagnostics
 
 _LAWS = {law.__name__: law for law in (TiltedLaw, AdditiveLaw, ConditionalLaw)}
 
-_QUANTITIES: dict[str, Callable[[Cells, Array], Array]] = {
+_QUANTITIES: dict[str, Callable[[CellMixtures, Array], Array]] = {
     "pdf": lambda cells, at: np.exp(cells.logpdf(at)),
-    "logpdf": Cells.logpdf,
-    "cdf": Cells.cdf,
+    "logpdf": CellMixtures.logpdf,
+    "cdf": CellMixtures.cdf,
     "exceedance": lambda cells, at: cells.cdf(at, above=True),
-    "quantile": Cells.quantile,
+    "quantile": CellMixtures.quantile,
     "mean": lambda cells, at: np.repeat(cells.mean()[:, np.newaxis], len(at), axis=1),
-    "transfer": Cells.transfer,
+    "transfer": CellMixtures.transfer,
 }
 
 
@@ -166,7 +166,7 @@ class Density(Result):
         """Where the predictive density peaks."""
         return find_modes(self.cells(given, MODE_DRAWS)).places
 
-    def cells(self, given: Any = None, most: int | None = None) -> Cells:
+    def cells(self, given: Any = None, most: int | None = None) -> CellMixtures:
         """At one row of predictors, a mixture of narrow cells for each of at most `most` draws."""
         return self._drawn(self._one_row(given), most)
 
@@ -230,16 +230,16 @@ class Density(Result):
     def _state(self) -> tuple[Array, Array]:
         return self.draws.flat("coefficients"), self.draws.flat("level")
 
-    def _drawn(self, row: Array, most: int | None = None) -> Cells:
+    def _drawn(self, row: Array, most: int | None = None) -> CellMixtures:
         coefficients, levels = self._state
         chosen = evenly(len(levels), most or (400 if self.given_columns else 1000))
         return self.law.cells(coefficients[chosen], levels[chosen], row)
 
     @cached_property
-    def _marginal(self) -> Cells:
+    def _marginal(self) -> CellMixtures:
         return self.law.predictive(*self._state, np.empty(0))
 
-    def _predictive(self, row: Array) -> Cells:
+    def _predictive(self, row: Array) -> CellMixtures:
         return self.law.predictive(*self._state, row) if self.given_columns else self._marginal
 
     def _predict(self, quantity: str, at: ArrayLike, given: Any) -> Array:
@@ -265,13 +265,13 @@ class Density(Result):
         return rows[0]
 
 
-def _evaluate(quantity: str, cells: Cells, at: Array) -> Array:
+def _evaluate(quantity: str, cells: CellMixtures, at: Array) -> Array:
     if quantity in ("quantile", "transfer") and np.any((at < 0) | (at > 1)):
         raise ValueError(f"The {quantity} function takes shares from 0 to 1, not percentages or values.")
     return _QUANTITIES[quantity](cells, at)
 
 
-def _on_many(quantity: str, pooled: Cells, at: Array) -> Array:
+def _on_many(quantity: str, pooled: CellMixtures, at: Array) -> Array:
     """`_evaluate` for one mixture. Probabilities are interpolated as logs, so tails keep their digits."""
 
     def function(points: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.latent.cells import Cells
+from unmix.latent.cells import CellMixtures
 from unmix.numerics.arrays import Array, evenly
 
 LEAST_MASS = 0.01  # between the dips on either side
@@ -29,7 +29,7 @@ class Modes(NamedTuple):
     places: Array
 
 
-def find_modes(cells: Cells) -> Modes:
+def find_modes(cells: CellMixtures) -> Modes:
     mesh = _mesh(cells)
     heights, masses = np.exp(cells.logpdf(mesh)), _masses(cells, mesh)
     doubt = _sd_of_rises(heights)
@@ -45,14 +45,14 @@ def _sd_of_rises(heights: Array) -> Array:
     return np.sqrt(np.maximum(np.add.outer(variances, variances) - 2 * covariance, 0))
 
 
-def _masses(cells: Cells, mesh: Array) -> Array:
+def _masses(cells: CellMixtures, mesh: Array) -> Array:
     """Mixtures x points: the weight of the atoms below each point."""
     weights, atoms, _ = cells.mixing()
     totals, mapped = np.pad(np.cumsum(weights, axis=1), ((0, 0), (1, 0))), cells.link.forward(mesh)[0]
     return np.array([total[np.searchsorted(own, mapped)] for total, own in zip(totals, atoms, strict=True)])
 
 
-def _mesh(cells: Cells) -> Array:
+def _mesh(cells: CellMixtures) -> Array:
     """Points that are dense wherever the atoms are."""
     weights, atoms, sds = cells.mixing()
     held = weights > 1e-3 / weights.shape[1]

@@ -1,4 +1,4 @@
-"""The warp under one stretch of data, chosen by its evidence before any sampling."""
+"""The warp under one segment of data, chosen by its evidence before any sampling."""
 
 import math
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.latent.centers import Bounds, Center
-from unmix.latent.laplace import Peak
+from unmix.latent.kernel_table import fisher_scoring
+from unmix.latent.laplace import LaplaceApproximation
 from unmix.latent.laws import TiltedLaw
-from unmix.latent.processes import Prior, PriorBuilder, sines
-from unmix.latent.rows import Rows, inside_sample, without_errors
-from unmix.latent.tables import quick_fit
+from unmix.latent.processes import ProcessPrior, ProcessPriorBuilder, sines
+from unmix.latent.rows import WeightedRows, inside_sample, without_errors
 from unmix.latent.warps import Focus, Warp
 from unmix.numerics.arrays import Array
 
@@ -27,22 +27,22 @@ _SMOOTHNESS = 2.5  # Matern's nu. A squared-exponential process gives bands that
 _SHARES = np.linspace(0, 1, 257)
 
 
-class Stretch(NamedTuple):
-    """A warp and the centre fitted under it. `peak` is that of a quick fit to the few rows of `pilot`."""
+class Segment(NamedTuple):
+    """A warp and the centre fitted under it. `laplace` approximates the posterior given `pilot`."""
 
     warp: Warp
     center: Center
     span: Bounds
     mass: float
-    pilot: Rows
-    peak: Peak
+    pilot: WeightedRows
+    laplace: LaplaceApproximation
     most_terms: float
 
     @property
     def terms(self) -> float:
         """Sines past 2.2 / length scale have next to no prior variance. This allows for a shorter one."""
         thinned = self.pilot.weights.sum() < self.mass - 1
-        return min(max((4.8 if thinned else 3.2) / math.exp(self.peak.hyper[1]), 16), self.most_terms)
+        return min(max((4.8 if thinned else 3.2) / math.exp(self.laplace.hyper[1]), 16), self.most_terms)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class _Setting:
     step: float  # to which most rows were rounded, or 0
 
 
-def fit_stretch(rows: Rows, center: Center, walls: Bounds) -> Stretch:
+def fit_segment(rows: WeightedRows, center: Center, walls: Bounds) -> Segment:
     """Start from one broad focus, and add or swap foci for as long as the evidence pays for it."""
     setting = _setting(rows, center, walls)
     pilot = rows.thinned(_PILOT_ROWS)
@@ -68,25 +68,25 @@ def fit_stretch(rows: Rows, center: Center, walls: Bounds) -> Stretch:
     terms = int(min(_PILOT_TERMS, most_terms))
     prior = tilted_prior([1.0] * len(center.names), terms)
 
-    def attempt(foci: list[Focus]) -> tuple[Warp, Peak]:
+    def attempt(foci: list[Focus]) -> tuple[Warp, LaplaceApproximation]:
         warp = _warp(foci, setting)
         index, atoms, spacings, offset, scores = cells_of(warp, setting.center, _PILOT_CELLS)
         basis = np.vstack([scores, sines(index, terms).T])
         law = TiltedLaw(atoms, spacings, offset, basis, np.empty((3, 0)), np.array(walls))
-        return warp, quick_fit(pilot, law, prior, np.log([2.0, 0.05]))
+        return warp, fisher_scoring(pilot, law, prior, np.log([2.0, 0.05]))
 
     broad, candidates, ends = _foci(pilot, setting)
     pilot = pilot.anchored(walls)
-    warp, peak = attempt([broad])
+    warp, laplace = attempt([broad])
     options = [[broad, focus] for focus in candidates] + [[focus] for focus in candidates]
     options += [[broad, *pair] for pair in ends]  # between two cliffs, a focus on one alone gains little
     while options and len(warp.foci) < _MOST_FOCI:
         tried = sorted(map(attempt, options), key=lambda pair: -pair[1].log_evidence)
-        if not tried[0][1].log_evidence > peak.log_evidence + _FOCUS_COST:
+        if not tried[0][1].log_evidence > laplace.log_evidence + _FOCUS_COST:
             break
-        warp, peak = tried[0]
+        warp, laplace = tried[0]
         options = [[*warp.foci, focus] for focus in [broad, *candidates] if focus not in warp.foci]
-    return Stretch(warp, setting.center, setting.span, setting.count, pilot, peak, most_terms)
+    return Segment(warp, setting.center, setting.span, setting.count, pilot, laplace, most_terms)
 
 
 def cells_of(warp: Warp, center: Center, cells: int) -> tuple[Array, Array, Array, Array, Array]:
@@ -98,16 +98,16 @@ def cells_of(warp: Warp, center: Center, cells: int) -> tuple[Array, Array, Arra
     return index, atoms, spacings, log_density + np.log(spacings), scores
 
 
-def tilted_prior(fixed_sds: list[float], terms: int, stretches: int = 1) -> Prior:
-    prior = PriorBuilder()
+def tilted_prior(fixed_sds: list[float], terms: int, segments: int = 1) -> ProcessPrior:
+    prior = ProcessPriorBuilder()
     prior.fixed(fixed_sds)
     prior.process(
-        prior.hyper(*_AMPLITUDE), (prior.hyper(_LENGTH_SCALE[0] / stretches, _LENGTH_SCALE[1]), terms)
+        prior.hyper(*_AMPLITUDE), (prior.hyper(_LENGTH_SCALE[0] / segments, _LENGTH_SCALE[1]), terms)
     )
     return prior.build(_SMOOTHNESS)
 
 
-def _setting(rows: Rows, center: Center, walls: Bounds) -> _Setting:
+def _setting(rows: WeightedRows, center: Center, walls: Bounds) -> _Setting:
     clean, seen = without_errors(rows)
     ends = np.clip([seen.min() - clean.reach[0], seen.max() + clean.reach[-1]], *walls)
     if not ends[1] > ends[0]:
@@ -119,7 +119,7 @@ def _setting(rows: Rows, center: Center, walls: Bounds) -> _Setting:
     return _Setting(center.fitted(sample), walls, count, quantiles, (ends[0], ends[1]), step)
 
 
-def _foci(pilot: Rows, setting: _Setting) -> tuple[Focus, list[Focus], list[tuple[Focus, ...]]]:
+def _foci(pilot: WeightedRows, setting: _Setting) -> tuple[Focus, list[Focus], list[tuple[Focus, ...]]]:
     """A focus on the bulk, others on the densest parts and on the ends, and those on the ends in pairs."""
     quantiles, (least, most) = setting.quantiles, setting.span
     finest = max(1e-11 * (most - least), 1e3 * np.spacing(max(abs(least), abs(most))))
@@ -130,7 +130,7 @@ def _foci(pilot: Rows, setting: _Setting) -> tuple[Focus, list[Focus], list[tupl
         lengths = quantiles[size:] - quantiles[:-size]
         for turn in range(number if size / 256 * setting.count >= 8 else 0):
             start = int(lengths.argmin())
-            # Past the first few, only a stretch that is tight beside the whole is worth a try.
+            # Past the first few, only a segment that is tight beside the whole is worth a try.
             if lengths[start] < (np.inf if turn < 2 else 0.5 * size / 256 * broad[1]):
                 found.append(((quantiles[start] + quantiles[start + size]) / 2, lengths[start] / 2))
                 lengths[

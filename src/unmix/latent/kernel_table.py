@@ -1,4 +1,4 @@
-"""Rows against fixed cells: their table of densities, and a quick fit to it."""
+"""Rows against fixed cells: their table of densities, and the posterior mode given that table."""
 
 import math
 
@@ -7,16 +7,16 @@ from numpy.polynomial.legendre import leggauss
 
 from unmix.latent.cells import images, mass_within, normal_mass
 from unmix.latent.centers import Bounds
-from unmix.latent.laplace import Peak, find_peak
+from unmix.latent.laplace import LaplaceApproximation, laplace_approximation
 from unmix.latent.laws import NOISE_LADDER, TiltedLaw
-from unmix.latent.processes import Prior
-from unmix.latent.rows import Rows
+from unmix.latent.processes import ProcessPrior
+from unmix.latent.rows import WeightedRows
 from unmix.numerics.arrays import Array
 
 _NODES = 24  # across a rounding interval
 
 
-def kernel_table(rows: Rows, law: TiltedLaw, width: float) -> Array:
+def kernel_table(rows: WeightedRows, law: TiltedLaw, width: float) -> Array:
     """Rows x cells: each row's density under each cell, averaged over its interval if it was rounded."""
     walls, sds = (law.walls[0], law.walls[1]), width * law.spacings
     values, errors = rows.values[:, np.newaxis], rows.errors[:, np.newaxis]
@@ -38,7 +38,7 @@ def kernel_table(rows: Rows, law: TiltedLaw, width: float) -> Array:
     return kernel / mass_within(law.atoms, sds, walls)
 
 
-def _truth_within(rows: Rows, atoms: Array, sds: Array, walls: Bounds) -> Array:
+def _truth_within(rows: WeightedRows, atoms: Array, sds: Array, walls: Bounds) -> Array:
     """Rows x cells: the chance that the true value lies between the walls, given the row and its cell.
 
     For a rounded row that is averaged over the value before rounding, where the cell puts its mass.
@@ -60,8 +60,10 @@ def _truth_within(rows: Rows, atoms: Array, sds: Array, walls: Bounds) -> Array:
     return chance / mass
 
 
-def quick_fit(rows: Rows, law: TiltedLaw, prior: Prior, hyper: Array) -> Peak:
-    """The peak at the least noise, by Fisher scoring from a fit to the log of the cells' counts."""
+def fisher_scoring(
+    rows: WeightedRows, law: TiltedLaw, prior: ProcessPrior, hyper: Array
+) -> LaplaceApproximation:
+    """The mode at the least noise, by Fisher scoring from a fit to the log of the cells' counts."""
     kernel, count = kernel_table(rows, law, NOISE_LADDER[0]), rows.weights.sum()
     peaks = np.maximum(kernel.max(axis=1), 1e-300)
     kernel = np.maximum(kernel / peaks[:, np.newaxis], 1e-100)
@@ -91,7 +93,7 @@ def quick_fit(rows: Rows, law: TiltedLaw, prior: Prior, hyper: Array) -> Peak:
     start = np.linalg.solve(
         weighted @ design.T + np.diag(precisions), weighted @ (np.log(counts) - law.offset)
     )
-    return find_peak(
+    return laplace_approximation(
         lambda point: constant + rows.weights @ np.log(kernel @ masses(point)),
         derivatives,
         prior,
