@@ -19,6 +19,8 @@ QUICK = {"ess": 20, "effort": 0.05, "seed": 1, "progress": False}
 
 MAKERS = {
     "univariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS}, **QUICK),
+    "populations": lambda: unmix.fit({HOSTILE: np.exp(X) + _GAPS}, kernel="auto", **QUICK),
+    "negative_binomial": lambda: unmix.fit({HOSTILE: np.round(X**2)}, kernel="negative-binomial", **QUICK),
     "errors": lambda: unmix.fit({HOSTILE: X}, errors=ERRORS, kernel="lognormal", k=2, **QUICK),
     "censored": lambda: unmix.fit(
         unmix.Intervals.censored(np.minimum(X, 8.3), right=X > 8.3), truncated=(1, None), **QUICK

@@ -13,6 +13,8 @@ _HOMES = {
     "Estimate": "unmix.results.univariate.estimate",
     "Intervals": "unmix.data.observations",
     "Kernel": "unmix.families.interface",
+    "Parameter": "unmix.families.interface",
+    "PopulationFit": "unmix.results.univariate.populations",
     "UnivariateFit": "unmix.results.univariate.fit",
     "Mixture": "unmix.measures.mixture",
     "wasserstein": "unmix.measures.transport",

@@ -28,7 +28,7 @@ def fit():
 
 
 def test_true_values_are_those_of_the_draws(fit):
-    weight, mean, sd = (np.nan_to_num(array) for array in fit.mixtures.for_rows(150, 20, 2000))
+    weight, mean, sd = (np.nan_to_num(array) for array in fit.mixtures.for_rows(150, 20, 2000)[:3])
     answers = fit.per_row(level=0.8)
     for i in (0, 1, 77):
         total = np.hypot(sd, ERRORS[i])

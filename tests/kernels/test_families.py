@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from kernel_laws import LAWS, log_density
 from scipy import stats
 
-from unmix.data.working import to_working
 from unmix.families import kernel_named, kernel_names
 from unmix.families.interface import Link
 from unmix.results.univariate.mixtures import Mixtures, log_mixtures
@@ -22,13 +21,13 @@ LEVELS = np.array([1e-12, 1e-5, 0.01, 0.2, 0.4999, 0.5, 0.6, 0.95, 1 - 1e-5, 1 -
 def component(name, side, location, spread):
     kernel = kernel_named(name)
     kernel = kernel.with_errors() if side and kernel.link == Link.SHIFT else kernel
-    mixture = Mixtures(*np.reshape([1.0, location, kernel.only_spread or spread], (3, 1, 1)))
-    parameters = {key: value.item() for key, value in kernel.describe(*mixture[1:]).items()}
+    mixture = Mixtures.of(*np.reshape([1.0, location, kernel.only_spread or spread], (3, 1, 1)))
+    parameters = {key: value.item() for key, value in kernel.describe(*mixture.parameters).items()}
     return kernel, mixture, parameters, LAWS[name](parameters, side)
 
 
 def test_every_kernel_has_a_reference():
-    assert set(kernel_names()) == set(LAWS)
+    assert {name for name in kernel_names() if not kernel_named(name).parameters} == set(LAWS)
 
 
 @pytest.mark.parametrize(("name", "side"), CASES)
@@ -40,7 +39,7 @@ def test_density_and_both_tails(name, side, location, log_spread):
     np.testing.assert_allclose(found, log_density(law, x), rtol=1e-9, atol=1e-7)
     x = x[x < side] if name == "binomial" else x
     for width, tail in ((-np.inf, law.cdf(x)), (np.inf, law.sf(x))):
-        found = log_mixtures(kernel, mixture, to_working(kernel, x), width, side)[0]
+        found = log_mixtures(kernel, mixture, kernel.to_working(x), width, side)[0]
         np.testing.assert_allclose(found, np.log(tail), atol=5e-6)
     if not (side and name == "lognormal"):
         assert law.mean() == pytest.approx(parameters["mean"] * (side if kernel.link else 1), rel=1e-9)
@@ -52,7 +51,7 @@ def test_density_and_both_tails(name, side, location, log_spread):
 def test_student_with_other_degrees_of_freedom(df):
     law, x = stats.t(df, 1, 2 * np.sqrt(1 - 2 / df)), np.array([-30, -3, 0.9, 1, 2, 4.5, 8])
     predictor = Predictor(kernel_named("student", df=df), 0.0, None)
-    mixture = Mixtures(*np.reshape([1.0, 1.0, 2.0], (3, 1, 1)))
+    mixture = Mixtures.of(*np.reshape([1.0, 1.0, 2.0], (3, 1, 1)))
     np.testing.assert_allclose(predictor.logpdf(mixture, x)[:, 0], law.logpdf(x), rtol=1e-10)
     np.testing.assert_allclose(predictor.cdf(mixture, x)[:, 0], law.cdf(x), rtol=1e-9)
 
@@ -69,7 +68,7 @@ def test_samples_follow_the_law(name, side):
 @given(location=st.floats(-600, 600), log_spread=st.floats(-25, 25))
 def test_far_points_stay_finite(name, side, location, log_spread):
     kernel = component(name, side, 0.0, 1.0)[0]
-    mixture = Mixtures(*np.reshape([1.0, location, kernel.only_spread or np.exp(log_spread)], (3, 1, 1)))
+    mixture = Mixtures.of(*np.reshape([1.0, location, kernel.only_spread or np.exp(log_spread)], (3, 1, 1)))
     x = np.array([0.0, 1.0, side]) if kernel.link else np.array([-1e6, -1.0, 0.0, 700.0, 1e6])
     for width in (0.0, 1.0, np.inf, -np.inf):
         assert np.isfinite(log_mixtures(kernel, mixture, x, width, side)).all()

@@ -39,12 +39,12 @@ class Column:
     known: tuple[tuple[float | None, float | None], ...] = ()
     location: float | None = None
 
-    def parameters(self, location: Array, spread: Array) -> dict[str, Array]:
+    def parameters(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         """Standard components, the known ones first, on the working scale and as users read them."""
         fixed = Fixed.of(self.problem.kernel, self.settings)
         location, spread = self.problem.unscaled(location, spread)
         fixed.restore(location, spread)
-        return {"location": location, "spread": spread} | fixed.describe(location, spread)
+        return {"location": location, "spread": spread} | fixed.describe(location, spread, *shape)
 
 
 def read_column(
@@ -53,7 +53,7 @@ def read_column(
     kernel: str | Kernel = "normal",
     sd: float | str | None = None,
     shape: float | str | None = None,
-    df: float | None = None,
+    df: float | str | None = None,
     mean: float | None = None,
     known: Any = None,
     errors: Any = None,
@@ -134,7 +134,9 @@ def read_column(
     )
 
 
-def _kernel_and_side(kernel: str | Kernel, df: float | None, sides: dict[str, Any]) -> tuple[Kernel, Any]:
+def _kernel_and_side(
+    kernel: str | Kernel, df: float | str | None, sides: dict[str, Any]
+) -> tuple[Kernel, Any]:
     if isinstance(kernel, type) and issubclass(kernel, Kernel):
         kernel = kernel()
     if not isinstance(kernel, Kernel):

@@ -85,6 +85,10 @@ def estimate(
     data["rounded"] = data.get("rounded") or 0
     if column is None or _has_sparse_cells(column):
         column = read_column(x, **data)
+    if column.problem.kernel.parameters:
+        raise ValueError(
+            f"estimate cannot learn the shape of the {column.problem.kernel.name} kernel. Use fit."
+        )
     if method == "npmle" and column.spread is None and column.location is None:
         if data.get("errors") is None or column.shared_spread:
             raise ValueError(

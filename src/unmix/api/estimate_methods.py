@@ -104,7 +104,7 @@ def _seen_range(column: Column, low: float, high: float, least: float) -> Array:
     first, last = np.clip(location_limits(column.problem, column.spread, 0.0), low, high)
     points = np.append(np.linspace(low, first, 1000), np.linspace(last, high, 1000))[:, np.newaxis]
     working = column.problem.unscaled(points, np.full_like(points, column.spread))
-    rarity = column.predictor.seen(Mixtures(np.ones_like(points), *working)).weight
+    rarity = column.predictor.seen(Mixtures.of(np.ones_like(points), *working)).weight
     return points[least * rarity <= rarity.min()][[0, -1]]
 
 

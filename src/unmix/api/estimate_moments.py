@@ -7,7 +7,6 @@ from scipy.special import logsumexp
 
 from unmix.api.column import Column
 from unmix.api.estimate_methods import Found
-from unmix.data.working import to_working
 from unmix.estimators.cut import Components, Cut
 from unmix.estimators.em import most_likely
 from unmix.estimators.moments import denoised_moments
@@ -49,7 +48,7 @@ def by_moments(
     if k is None:
         raise ValueError("The method of moments needs k, the number of components.")
     sd = None if column.spread is None else column.spread * problem.unit
-    values = to_working(kernel, rows.lower)
+    values = kernel.to_working(rows.lower)
 
     def matched(size: int, **choices: int) -> Components:
         found = denoised_moments(values, size, sd, counts=rows.counts, bounds=bounds, seed=seed, **choices)

@@ -30,7 +30,7 @@ def fit(
     kernel: str | Kernel = "normal",
     sd: float | str | None = None,
     shape: float | str | None = None,
-    df: float | None = None,
+    df: float | str | None = None,
     mean: float | None = None,
     known: Mapping[str, float] | Sequence[Mapping[str, float]] | None = None,
     errors: Any = None,
@@ -48,7 +48,7 @@ def fit(
     prior_k: PriorOnK | None = None,
     prior: str | None = None,
     bounds: tuple[float, float] | None = None,
-    weight_concentration: float = 1.0,
+    weight_concentration: float | None = None,
     alpha: float | None = None,
     coarsen: float | None = None,
     sampler: str | None = None,
@@ -68,7 +68,7 @@ def fit(
     kernel : the family of each component, by name or as a `Kernel`.
     sd : None lets each component have its own, "shared" gives all the same, and a number is known.
     shape : like `sd`, for the gamma and Weibull kernels.
-    df : the degrees of freedom of the Student kernel, 4 by default.
+    df : the degrees of freedom of the Student kernel, 4 by default; or "learned".
     mean : a known mean for every component, which makes a scale mixture.
     known : components that are always present, each with what is fixed, as in [{"mean": 0, "sd": 1}].
     errors, exposure, trials : each row's standard error, Poisson exposure or binomial size.
@@ -84,7 +84,7 @@ def fit(
     prior_k : such as "poisson:1" or "uniform:10". docs/defaults.md describes the default.
     prior : "richardson-green" for that paper's whole prior.
     bounds : (low, high), on which each component's mean is uniform.
-    weight_concentration : of the Dirichlet prior on the weights.
+    weight_concentration : of the Dirichlet prior on the weights: 1 by default, or 2 for populations.
     alpha : a power on the likelihood, from 0 to 1.
     coarsen : a number of rows c, which sets that power to c / (c + n).
     sampler : "marginal" or "allocation", which check each other. By default the faster one is used.
@@ -96,6 +96,8 @@ def fit(
     progress : whether a long run reports on standard error.
     """
     options = {name: value for name, value in locals().items() if name not in ("x", "level")}
+    if weight_concentration is None:  # each model has its own default
+        del options["weight_concentration"]
     interval_ends(level)
     run = Run(**taken_by(Run, options))
     names = None
@@ -106,10 +108,29 @@ def fit(
     return _several_columns(x, names, run, options).with_level(level)
 
 
+def _needs_named_kernel(options: dict[str, Any]) -> str | None:
+    """The first option that speaks of the components of one family, and so has no meaning for populations."""
+    prior_k = options["prior_k"]
+    given = {
+        name: options[name] is not None
+        for name in ("known", "mean", "bounds", "prior", "covariance", "sampler")
+    }
+    given["A known sd"] = not isinstance(options["sd"], str | None)
+    given["A Dirichlet process"] = str(prior_k).strip().lower().startswith("dp:")
+    return next((name for name, is_given in given.items() if is_given), None)
+
+
 def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any]) -> Fit:
     if options["covariance"] is not None:
         raise ValueError("covariance needs several columns. For one, use sd.")
+    is_auto = getattr(options["kernel"], "name", str(options["kernel"])).strip().lower() == "auto"
+    if is_auto and (clash := _needs_named_kernel(options)):
+        raise ValueError(f"{clash} cannot be combined with kernel='auto'. Leave it out, or name a kernel.")
     column = read_column(x, **taken_by(read_column, options))
+    if is_auto:
+        from unmix.api.populations import fit_populations
+
+        return fit_populations(column, names, run, **taken_by(fit_populations, options))
     ends = checked_bounds(column.problem.kernel, options["bounds"], column.settings)
     power = choose_power(options["alpha"], options["coarsen"], column.problem.n)
     chosen = choose_prior(column, power=power, **taken_by(choose_prior, options))

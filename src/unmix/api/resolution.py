@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unmix.data.bins import Held
-from unmix.data.working import to_working
 from unmix.families.interface import Kernel
 from unmix.numerics.arrays import Array
 
@@ -38,7 +37,7 @@ def judge(held: Held, result: Any) -> Verdict:
     # Moments lose their digits where the rows fill only a sliver of their bin.
     ends[1] = np.maximum(ends[1], ends[0] + 1e-3 * held.width)
     is_blurred = held.is_blurred
-    low, high = ends[:, is_blurred] if kernel is None else to_working(kernel, ends[:, is_blurred])
+    low, high = ends[:, is_blurred] if kernel is None else kernel.to_working(ends[:, is_blurred])
     width, smooth, corner = high - low, np.zeros(len(low)), np.zeros(len(low))
     for weight, location, spread in mixtures:
         distance = np.maximum(np.maximum(low - location, location - high), 0)
@@ -70,5 +69,5 @@ def _components(result: Any) -> tuple[Kernel | None, list[Array]]:
     if hasattr(result, "law"):
         kernel, parts = None, result.cells(most=2).mixing()  # each has so many cells that two are enough
     else:
-        kernel, parts = result.predictor.kernel, result.mixtures.spaced(_DRAWS)
+        kernel, parts = result.predictor.kernel, result.mixtures.spaced(_DRAWS)[:3]
     return kernel, [np.array(draw)[:, draw[0] > 0, np.newaxis] for draw in zip(*parts, strict=True)]

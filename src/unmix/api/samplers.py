@@ -3,8 +3,9 @@
 import math
 
 from unmix.api.column import Column
+from unmix.families.interface import Link
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior
-from unmix.priors.one_column import Prior
+from unmix.priors.one_column import GammaPrecisions, Prior, UniformMeans
 
 SAMPLERS = ("marginal", "allocation")
 MOST_ALLOCATED_ROWS = 200_000
@@ -13,6 +14,8 @@ _FEW_ROWS = 500
 
 def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: float) -> str:
     n, is_process = column.problem.n, prior.k.is_dirichlet_process
+    if column.problem.kernel.parameters:
+        _check_further_parameters(sampler, column, prior)
     if sampler is None:
         sampler = "allocation" if is_process and _suits_allocation(prior, n) else "marginal"
     if sampler not in SAMPLERS:
@@ -39,6 +42,23 @@ def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: flo
             "Leave sampler out."
         )
     return sampler
+
+
+def _check_further_parameters(sampler: str | None, column: Column, prior: Prior) -> None:
+    kernel = column.problem.kernel
+    clashes = {
+        "A Dirichlet process": prior.k.is_dirichlet_process,
+        "sampler='allocation'": sampler == "allocation",
+        "known": bool(prior.known),
+        "prior": isinstance(prior.spreads, GammaPrecisions),
+        "bounds": isinstance(prior.locations, UniformMeans)
+        and (kernel.on_log_scale or kernel.link != Link.SHIFT),
+    }
+    for name, clash in clashes.items():
+        if clash:
+            raise ValueError(
+                f"{name} cannot be combined with a {kernel.name} kernel that learns its shape. Leave it out."
+            )
 
 
 def _suits_allocation(prior: Prior, n: int) -> bool:

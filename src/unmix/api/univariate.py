@@ -17,6 +17,7 @@ from unmix.samplers.marginal.chain import sample_marginal
 from unmix.samplers.marginal.process import sample_process
 
 _MANY_ROWS = 5000
+_KEPT = ("k", "occupied", "log_likelihood", "log_prior", "weight", "location", "spread", "size")
 
 
 def fit_column(
@@ -24,7 +25,12 @@ def fit_column(
 ) -> UnivariateFit:
     problem, notes = column.problem, list(column.notes)
     sampler = choose_sampler(settings.get("sampler"), column, prior, power)
-    if sampler == "allocation":
+    further = [f"raw_{parameter.name}" for parameter in problem.kernel.parameters]
+    if further:
+        from unmix.models.family import sample_family
+
+        draws, diagnostics = sample_family(problem, prior, power, run)
+    elif sampler == "allocation":
         from unmix.samplers.allocation.chain import sample_allocations
 
         draws, diagnostics = sample_allocations(problem, prior, run)
@@ -32,17 +38,14 @@ def fit_column(
         draws, diagnostics = sample_process(problem, prior, run)
     else:
         draws, diagnostics = sample_marginal(problem, prior, power, run)
-    draws = {
-        name: draws[name]
-        for name in ("k", "occupied", "log_likelihood", "log_prior", "weight", "location", "spread", "size")
-    }
+    draws = {name: draws[name] for name in (*_KEPT, *further)}
     draws["k"], draws["occupied"] = draws["k"].astype(np.int64), draws["occupied"].astype(np.int64)
     draws["log_likelihood"] = draws["log_likelihood"] + problem.log_constant
     if prior.k.is_dirichlet_process:
         draws |= _newcomers(problem, prior, draws, run)
     if np.mean((draws["spread"] == problem.floor).any(axis=2)) > 0.5:
         notes.append("A component sits on tied values, so its spread is the least that they can show.")
-    draws |= column.parameters(draws["location"], draws["spread"])
+    draws |= column.parameters(*(draws[name] for name in ("location", "spread", *further)))
     if prior.k.family != "fixed" and draws["k"].max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
     if not diagnostics.converged and power * problem.n > _MANY_ROWS and prior.k.family not in ("fixed", "dp"):

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 _FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 _MAKE_UP_X = {"column", "all_columns", "lower", "upper", "failed", "censored", "left_censored"}
-_KERNELS = "normal (default), lognormal, student, laplace, exponential, gamma, weibull, poisson or binomial."
+_KERNELS = (
+    "auto, normal, lognormal, student, laplace, exponential, gamma, weibull, poisson, binomial or "
+    "negative-binomial."
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class DataOptions:
         option("--sd", "SD", "A known standard deviation, or 'shared'. By default each has its own."),
     ] = None
     shape: Annotated[str | None, option("--shape", "SHAPE", "Like --sd, for gamma and weibull.")] = None
-    df: Annotated[float | None, option("--df", "DF", "Degrees of freedom for student; 4 by default.")] = None
+    df: Annotated[
+        str | None, option("--df", "DF", "Degrees of freedom for student: 4, another number, or learned.")
+    ] = None
     mean: Annotated[float | None, option("--mean", "MEAN", "A known mean for every component.")] = None
     known: Annotated[
         list[str] | None,
@@ -85,6 +90,7 @@ class DataOptions:
         """The data and kernel arguments of `fit` and `estimate` that were given, `x` among them."""
         arguments = {name: value for name, value in vars(self).items() if name not in _MAKE_UP_X} | {
             "sd": _number_or_text(self.sd),
+            "df": _number_or_text(self.df),
             "shape": _number_or_text(self.shape),
             "known": [_parameters(text) for text in self.known or ()],
         }

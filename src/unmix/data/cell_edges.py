@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from unmix.data.observations import Observations
-from unmix.data.working import to_working
 from unmix.families.interface import Kernel
 
 _SLACK = 0.02  # of a rounding step
@@ -52,7 +51,7 @@ def _censored_at_cells(rows: Observations, kernel: Kernel, step: float) -> Obser
     """The rows with a detection limit, or an end of the study, moved to a cell's edge."""
     lower, upper = rows.lower, rows.upper
     is_exact = lower == upper
-    below, above = ~is_exact & (to_working(kernel, lower) == -np.inf), upper == np.inf
+    below, above = ~is_exact & (kernel.to_working(lower) == -np.inf), upper == np.inf
     lows, highs = np.unique(upper[below]), np.unique(lower[above])
     limits = (lows[0] if len(lows) == 1 else -math.inf, highs[0] if len(highs) == 1 else math.inf)
     low, high = _whole_cells(rows.select(is_exact), limits, step)

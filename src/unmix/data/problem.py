@@ -8,7 +8,7 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.data.outline import Outline, outline_of
 from unmix.data.sketch import Sketch, Stratum
-from unmix.data.working import to_working, working_location
+from unmix.data.working import working_location
 from unmix.data.working_rows import working_rows
 from unmix.families.interface import Kernel, Link
 from unmix.numerics.arrays import Array
@@ -95,7 +95,7 @@ def pose(
     outline = outline.shifted(centre, unit, kernel.link)
     sketch = Sketch(strata, exact)
     if rows.condensed is not None:
-        blurs = (to_working(kernel, rows.condensed.blurs) - centre) / unit
+        blurs = (kernel.to_working(rows.condensed.blurs) - centre) / unit
         sketch.blurs = np.ascontiguousarray(blurs[np.isfinite(blurs[:, 0])])
     return Problem(
         kernel, sketch, outline, rows.n, centre, unit, working.floor / unit, working.rounded, log_constant

@@ -11,17 +11,10 @@ from unmix.numerics.arrays import Array
 _CERTAIN = 200.0  # stands for the infinite log rate or log odds of a mean of 0 or 1
 
 
-def to_working(kernel: Kernel, values: Array) -> Array:
-    if not kernel.on_log_scale:
-        return values
-    with np.errstate(divide="ignore"):
-        return np.log(np.maximum(values, 0))
-
-
 def working_location(kernel: Kernel, value: float) -> float:
     """The location at which a component's mean, or median if that is its natural centre, is `value`."""
     if kernel.link == Link.SHIFT:
-        return float(to_working(kernel, np.array(value)))
+        return float(kernel.to_working(np.array(value)))
     if value == 0 or (value == 1 and kernel.link == Link.LOG_ODDS):
         return _CERTAIN if value else -_CERTAIN
     return math.log(value) - (math.log1p(-value) if kernel.link == Link.LOG_ODDS else 0.0)
@@ -32,7 +25,7 @@ def working_side(kernel: Kernel, rows: Observations) -> Array:
     if rows.side is None:
         return np.full(1, 0.0 if kernel.link == Link.SHIFT else 1.0)
     if not kernel.on_log_scale:
-        return rows.side
+        return rows.side * np.exp(kernel.log_slope(kernel.to_working(rows.values)))
     return rows.side / (rows.values if rows.all_exact else np.where(rows.lower > 0, rows.values, rows.upper))
 
 
@@ -42,7 +35,7 @@ def working_ends(kernel: Kernel, lower: Array, upper: Array) -> tuple[Array, Arr
     if kernel.link != Link.SHIFT:
         lower = np.where(is_exact, lower, np.where(lower > 0, np.ceil(lower) - 1, -np.inf))
         upper = np.floor(upper)
-    lower, upper = to_working(kernel, lower), to_working(kernel, upper)
+    lower, upper = kernel.to_working(lower), kernel.to_working(upper)
     is_below = lower == -np.inf
     with np.errstate(invalid="ignore"):
         return np.where(is_below, upper, lower), np.where(

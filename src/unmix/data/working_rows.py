@@ -10,7 +10,7 @@ from unmix.data.observations import Observations
 from unmix.data.rounding import MOST_CELLS, rounding_cells, spread_floor, tally
 from unmix.data.sketch import Stratum
 from unmix.data.strata import few_values, strata_of
-from unmix.data.working import to_working, working_ends, working_side
+from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Kernel, Link
 from unmix.numerics.arrays import Array
 
@@ -80,7 +80,7 @@ def _within_limits(
         if kernel.link == Link.SHIFT and other.side is not None and not other.side.all():
             sure = other.select((other.side == 0) & (lower == upper))
             if len(sure.lower):
-                floor = spread_floor(*_tallied(replace(sure, lower=to_working(kernel, sure.lower))))
+                floor = spread_floor(*_tallied(replace(sure, lower=kernel.to_working(sure.lower))))
     if truncated is not None:
         start, width = working_ends(kernel, *np.array(truncated)[:, np.newaxis])
         if np.isfinite(start[0]):  # each row's density is divided by its chance of being seen
@@ -95,7 +95,7 @@ def _clipped_ends(
     kernel: Kernel, lower: Array, upper: Array, limits: tuple[float, float]
 ) -> tuple[Array, Array]:
     if upper is lower:
-        return to_working(kernel, lower), np.zeros(1)
+        return kernel.to_working(lower), np.zeros(1)
     return working_ends(kernel, np.maximum(lower, limits[0]), np.minimum(upper, limits[1]))
 
 

@@ -40,8 +40,10 @@ class Binomial(Kernel):
     def log_constant(self, x: Array, side: Array) -> Array:
         return -np.log1p(side) - betaln(x + 1, side - x + 1)
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         return {"mean": expit(location)}
 
-    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
         return rng.binomial(side.astype(np.int64), expit(location)).astype(float)

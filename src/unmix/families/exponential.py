@@ -12,5 +12,5 @@ class Exponential(Weibull):
     def only_spread(self) -> float:
         return GUMBEL_SD
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         return {"mean": finite_exp(location)}

@@ -46,11 +46,13 @@ class Gamma(Kernel):
         location, shape, log_height = component
         return gamma_log_odds(shape, log_height, x - location)
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         shape = _shape_at(spread)
         return {"mean": finite_exp(location), "sd": finite_exp(location - np.log(shape) / 2), "shape": shape}
 
-    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
         shape = _shape_at(spread)
         # Gamma(a) is Gamma(a + 1) times U^(1 / a), whose log cannot underflow.
         return location + np.log(rng.gamma(shape + 1) / shape) - rng.exponential(1 / shape)

@@ -5,14 +5,14 @@ import functools
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numba
 import numpy as np
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import callback, exact
-from unmix.numerics.memory import floats
+from unmix.numerics.memory import address_of, floats
 
 KERNELS: dict[str, type["Kernel"]] = {}
 """Every kernel class that has been defined, by name."""
@@ -31,17 +31,33 @@ class Link(enum.IntEnum):
         return ("errors", "exposure", "trials")[self]
 
 
+class Parameter(NamedTuple):
+    """A learned parameter besides the location and the spread. It may take any real value.
+
+    Its prior is normal. The components' values lie about a common level with the sd `scatter`, and that
+    level lies about `centre` with the sd `sd`. With a `scatter` of 0, all components share one value.
+    """
+
+    name: str
+    centre: float = 0.0
+    sd: float = 1.0
+    scatter: float = 0.0
+
+
 @dataclass(frozen=True)
 class Kernel:
     """The family that each component is drawn from.
 
     A component has a `location` and a `spread` on a working scale, which is the log of the values if
     `on_log_scale` and the values themselves otherwise. A subclass supplies scalar functions, which
-    Numba compiles, and the two methods at the end, which work on arrays.
+    Numba compiles, and the methods `describe` and `sample`, which work on arrays.
     """
 
     name: ClassVar[str]
     link: ClassVar[Link] = Link.SHIFT
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+    """Further parameters. `prepare` gets them as `shape[0]`, `shape[1]` and so on, and `describe` and
+    `sample` get one more array for each, after their other arguments."""
     on_log_scale: ClassVar[bool] = False
     scalable: ClassVar[bool] = True
     """Whether scaling the working values scales the location and spread with them."""
@@ -60,6 +76,11 @@ class Kernel:
         if "name" in vars(cls):
             KERNELS[cls.name] = cls
 
+    @classmethod
+    def with_options(cls, **options: Any) -> "Kernel":
+        """The kernel that its name and these fields stand for."""
+        return cls(**options)
+
     @property
     def shape(self) -> float:
         """A constant that `prepare` receives, such as degrees of freedom."""
@@ -75,7 +96,7 @@ class Kernel:
         return value
 
     @staticmethod
-    def prepare(location: float, spread: float, shape: float) -> Any:
+    def prepare(location: float, spread: float, shape: Any) -> Any:
         """Whatever the next two functions need of a component. It is computed once for all rows."""
         return location, spread, shape
 
@@ -102,25 +123,53 @@ class Kernel:
             f"errors cannot be combined with the {self.name} kernel. Use the normal or lognormal kernel."
         )
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def to_working(self, values: Array) -> Array:
+        if not self.on_log_scale:
+            return values
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(values, 0))
+
+    def from_working(self, working: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(working) if self.on_log_scale else working
+
+    def log_slope(self, working: Array) -> Array | float:
+        """The log of the derivative of `to_working`, at these working values."""
+        return -working if self.on_log_scale else 0.0
+
+    def overdispersion(self, mean: Array, side: float, *shape: Array) -> Array | float:
+        """For counts with this mean: their variance, over that of a Poisson or binomial count."""
+        return 1.0
+
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         """The parameters that users read, in their units. `mean` must be among them."""
         raise NotImplementedError
 
-    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
         """One working value from each of the components given."""
         raise NotImplementedError
 
-    def density_address(self) -> int:
-        return _over_rows(type(self).log_density, type(self).prepare).address
+    def density_address(self, regression: bool = False) -> int:
+        """`log_density` over many rows; see `_loop`. In a `regression`, each row has its own location."""
+        return self._address(type(self).log_density, regression)
 
     @property
     def has_cdf(self) -> bool:
         return type(self).log_odds is not Kernel.log_odds
 
-    def odds_address(self) -> int:
+    def odds_address(self, regression: bool = False) -> int:
         if not self.has_cdf:
             raise ValueError(f"The {self.name} kernel needs a log_odds function for intervals and the cdf.")
-        return _over_rows(type(self).log_odds, type(self).prepare).address
+        return self._address(type(self).log_odds, regression)
+
+    def shape_address(self) -> int:
+        """Where the compiled loops find the constant `shape`."""
+        return address_of(_kept(float(self.shape)))
+
+    def _address(self, each_row: Callable[..., float], regression: bool) -> int:
+        return _over_rows(each_row, type(self).prepare, bool(self.parameters), regression).address
 
 
 def finite_exp(logs: Array) -> Array:
@@ -128,25 +177,48 @@ def finite_exp(logs: Array) -> Array:
     return np.exp(np.minimum(logs, 700))
 
 
+@functools.cache
+def _kept(value: float) -> Array:
+    return np.array([value])
+
+
 _prepare: Any = None
 _each_row: Any = None
+_shape_at: Any = None
 
 
-def _loop(x: int, side: int, rows: int, location: float, spread: float, shape: float, out: int) -> None:
-    component = _prepare(location, spread, shape)
+def _loop(x: int, side: int, rows: int, location: float, spread: float, shape: int, out: int) -> None:
+    component = _prepare(location, spread, _shape_at(shape))
     values, sides, results = floats(x), floats(side), floats(out)
     for i in range(rows):
         results[i] = _each_row(values[i], sides[i], component)
 
 
+def _regression_loop(
+    x: int, side: int, rows: int, location: int, spread: float, shape: int, out: int
+) -> None:
+    values, sides, locations, results = floats(x), floats(side), floats(location), floats(out)
+    common = _shape_at(shape)
+    for i in range(rows):
+        results[i] = _each_row(values[i], sides[i], _prepare(locations[i], spread, common))
+
+
+@exact
+def _constant_at(address: int) -> float:
+    return floats(address)[0]
+
+
 @functools.cache
-def _over_rows(each_row: Callable[..., float], prepare: Callable[..., Any]) -> Any:
-    """`_loop` compiled around a kernel's functions. Numba would not cache it if it closed over them."""
+def _over_rows(
+    each_row: Callable[..., float], prepare: Callable[..., Any], has_parameters: bool, regression: bool
+) -> Any:
+    """A loop compiled around a kernel's functions. Numba would not cache it if it closed over them."""
     scope = globals() | {"_each_row": exact(each_row), "_prepare": exact(prepare)}
-    loop = types.FunctionType(_loop.__code__, scope)
-    loop.__module__, loop.__qualname__ = each_row.__module__, each_row.__qualname__
-    if not prepare.__module__.startswith("unmix."):
+    scope["_shape_at"] = floats if has_parameters else _constant_at
+    loop = types.FunctionType((_regression_loop if regression else _loop).__code__, scope)
+    loop.__module__ = each_row.__module__
+    if not prepare.__module__.startswith("unmix.") or has_parameters:
         loop.__module__ = prepare.__module__
-    loop.__qualname__ += "_" + prepare.__qualname__
+    loop.__qualname__ = "_".join([each_row.__qualname__, prepare.__qualname__, loop.__name__])
     whole, real = numba.int64, numba.float64
-    return callback(loop, numba.void(whole, whole, whole, real, real, real, whole))
+    return callback(loop, numba.void(whole, whole, whole, whole if regression else real, real, whole, whole))

@@ -29,8 +29,10 @@ class Laplace(Kernel):
         z = (x - component[0]) * component[1]
         return math.copysign(abs(z) + vlog(2 - vexp(-abs(z))), z)
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         return {"mean": location, "sd": spread}
 
-    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
         return rng.laplace(location, spread / math.sqrt(2))

@@ -14,7 +14,7 @@ class Lognormal(Normal):
     def with_errors(self) -> Kernel:
         return LognormalWithErrors()
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         return {"median": finite_exp(location), "mean": finite_exp(location + spread**2 / 2), "sd": spread}
 
 

@@ -33,10 +33,12 @@ class Normal(Kernel):
     def with_errors(self) -> Kernel:
         return NormalWithErrors()
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         return {"mean": location, "sd": spread}
 
-    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
         return rng.normal(location, np.hypot(spread, side))
 
 

@@ -37,8 +37,10 @@ class Poisson(Kernel):
     def log_constant(self, x: Array, side: Array) -> Array:
         return xlogy(x, side) - gammaln(x + 1)
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         return {"mean": finite_exp(location)}
 
-    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
         return rng.poisson(np.minimum(side * finite_exp(location), 1e18)).astype(float)

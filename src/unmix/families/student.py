@@ -7,22 +7,33 @@ from typing import Any
 
 import numpy as np
 
-from unmix.families.interface import Kernel
+from unmix.families.interface import Kernel, Parameter, finite_exp
 from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import exact
 from unmix.numerics.tails import beta_log_odds, log_beta
 from unmix.numerics.vectormath import vexp, vlog
+
+
+@exact
+def _prepared(location: float, spread: float, df: float) -> Any:
+    inverse_width, log_norm = 1 / (spread * math.sqrt(df - 2)), log_beta(df / 2, 0.5)
+    return location, inverse_width, df, vlog(inverse_width) - log_norm, log_norm
 
 
 @dataclass(frozen=True)
 class Student(Kernel):
     name = "student"
-    df: float = 4.0
+    df: Any = 4.0
+
+    @classmethod
+    def with_options(cls, **options: Any) -> Kernel:
+        return LearnedStudent() if options.get("df") == "learned" else cls(**options)
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.df, numbers.Real) and 2 < self.df <= 1000):
+        if not (isinstance(self.df, numbers.Real) and 2 < float(self.df) <= 1000):
             raise ValueError(
                 f"df must be a number above 2, so that components have an sd, and at most 1000, "
-                f"not {self.df!r}."
+                f"or 'learned'; not {self.df!r}."
             )
         object.__setattr__(self, "df", float(self.df))
 
@@ -32,8 +43,7 @@ class Student(Kernel):
 
     @staticmethod
     def prepare(location: float, spread: float, shape: float) -> Any:
-        inverse_width, log_norm = 1 / (spread * math.sqrt(shape - 2)), log_beta(shape / 2, 0.5)
-        return location, inverse_width, shape, vlog(inverse_width) - log_norm, log_norm
+        return _prepared(location, spread, shape)
 
     @staticmethod
     def log_density(x: float, side: float, component: Any) -> float:
@@ -49,8 +59,38 @@ class Student(Kernel):
         small = vexp(-abs(outside))
         return math.copysign(vlog(1 + 2 * small) if outside > 0 else vlog(2 + small) - outside, x - location)
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         return {"mean": location, "sd": spread}
 
-    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
         return location + spread * math.sqrt(1 - 2 / self.df) * rng.standard_t(self.df, location.shape)
+
+
+@dataclass(frozen=True)
+class LearnedStudent(Student):
+    """`df="learned"`: the components have like degrees of freedom, most probably between 3 and 25."""
+
+    parameters = (Parameter("log_excess_df", centre=1.5, sd=1.0, scatter=0.3),)
+    df: Any = "learned"
+
+    def __post_init__(self) -> None:
+        """There is no number to check."""
+
+    @property
+    def shape(self) -> float:
+        return 0.0
+
+    @staticmethod
+    def prepare(location: float, spread: float, shape: Any) -> Any:
+        return _prepared(location, spread, 2 + vexp(min(max(shape[0], -10.0), 7.0)))
+
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
+        return {"mean": location, "sd": spread, "df": 2 + finite_exp(shape[0])}
+
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
+        df = 2 + finite_exp(shape[0])
+        return location + spread * np.sqrt(1 - 2 / df) * rng.standard_t(df)

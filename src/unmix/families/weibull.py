@@ -42,11 +42,13 @@ class Weibull(Kernel):
         early = z + hazard / 2 + hazard**2 / 24 - hazard**4 / 2880  # the series of log(exp(hazard) - 1)
         return early if hazard < 0.04 else hazard + vlog(1 - vexp(-hazard))
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         scale = finite_exp(_log_scale(location, spread))
         return {"mean": finite_exp(location), "scale": scale, "shape": GUMBEL_SD / spread}
 
-    def sample(self, rng: np.random.Generator, location: Array, spread: Array, side: Array) -> Array:
+    def sample(
+        self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
+    ) -> Array:
         return _log_scale(location, spread) - rng.gumbel(0.0, spread / GUMBEL_SD)
 
 

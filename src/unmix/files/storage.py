@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import unmix
 from unmix.files.atomic import PathLike, write_atomically
-from unmix.results.kinds import KINDS, kind_of
+from unmix.results.kinds import KINDS, class_of, kind_of
 from unmix.results.result import Parts, Result
 from unmix.results.text import printable
 
@@ -80,7 +80,7 @@ def load(path: PathLike) -> Any:
         )
     if header.get("checksum") != f"{_checksum(parts):08x}":
         raise ValueError(damaged)
-    return getattr(unmix, KINDS[header["kind"]]).from_parts(parts)
+    return getattr(unmix, class_of(header["kind"], parts.settings)).from_parts(parts)
 
 
 def _layout(result: Result) -> dict[str, _Group]:
@@ -116,7 +116,9 @@ def _posterior(parts: Parts) -> Variables:
     variables: Variables = {}
     for name, values in parts.posterior.items():
         own = _axes(name, values.ndim - 2)
-        if "weight" in parts.posterior and values.shape[:3] == parts.posterior["weight"].shape:
+        if name.startswith("component_"):  # the curves that populations are made of
+            own = ("curve", *_COLUMN_AXES)[: values.ndim - 2]
+        elif "weight" in parts.posterior and values.shape[:3] == parts.posterior["weight"].shape:
             own = ("component", *_COLUMN_AXES)[: values.ndim - 2]
         variables[name] = (("chain", "draw", *own), values)
     for axis, size in _sizes(variables).items():

@@ -48,6 +48,35 @@ integers = _cast_to(types.CPointer(types.int64))
 
 
 @intrinsic
+def start_of(typing_context: Any, array: Any) -> Any:
+    """`address_of`, for compiled code."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, args[0]).data, ir.IntType(64))
+
+    return types.int64(array), generate
+
+
+@intrinsic
+def square(typing_context: Any, flat: Any, size: Any) -> Any:
+    """The start of a flat buffer as a contiguous matrix, which `reshape` cannot give without allocating."""
+    matrix = types.Array(types.float64, 2, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        view, word = context.make_array(matrix)(context, builder), context.get_constant(types.intp, WORD)
+        data, strides = (
+            context.make_array(flat)(context, builder, args[0]).data,
+            [builder.mul(args[1], word), word],
+        )
+        context.populate_array(
+            view, data=data, shape=[args[1]] * 2, strides=strides, itemsize=word, meminfo=None
+        )
+        return view._getvalue()
+
+    return matrix(flat, types.int64), generate
+
+
+@intrinsic
 def call(typing_context: Any, address: Any, arguments: Any) -> Any:
     """Call the `callback` at `address`, which returns nothing, with a tuple of floats and integers."""
 

@@ -78,6 +78,16 @@ def solve(factor: Array, vector: Array) -> None:
 
 
 @inner
+def solve_transposed(factor: Array, vector: Array) -> None:
+    """Multiply `vector` on the left by the inverse of the transpose of `factor`."""
+    for a in range(len(factor) - 1, -1, -1):
+        entry = vector[a] / factor[a, a]
+        vector[a] = entry
+        for b in range(a):
+            vector[b] -= entry * factor[a, b]
+
+
+@inner
 def add_gram(factor: Array, times: float, out: Array) -> None:
     """Add `times` * factor' factor to `out`."""
     for c in range(len(factor)):

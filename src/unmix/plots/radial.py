@@ -7,7 +7,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from unmix.data.working import to_working, working_side
+from unmix.data.working import working_side
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
 from unmix.plots.column import Column
@@ -34,7 +34,7 @@ def has_errors(column: Column) -> bool:
 def draw_radial(column: Column, ax: Axes) -> None:
     kernel, rows = column.predictor.kernel, column.rows
     rows = rows.select((rows.side > 0) & (rows.lower == rows.upper)).kept(_MOST_ROWS)  # type: ignore[operator]
-    z, precision = to_working(kernel, rows.lower), 1 / working_side(kernel, rows)
+    z, precision = kernel.to_working(rows.lower), 1 / working_side(kernel, rows)
     low, high = padded(bulk(z), 0.04)
     centre = (low + high) / 2
     is_shown = (z >= low) & (z <= high) & (precision <= bulk(precision)[1])
@@ -56,7 +56,7 @@ def draw_radial(column: Column, ax: Axes) -> None:
     for value, label in ticks:
         ax.plot(*np.transpose([on_arc(value), on_arc(value, 1.018)]), color=ink(), linewidth=0.9)
         ax.text(*on_arc(value, 1.03), label, va="center")  # type: ignore[arg-type]
-    for j, location in enumerate(to_working(kernel, column.matched.around(np.zeros(1))[:, 0])):
+    for j, location in enumerate(kernel.to_working(column.matched.around(np.zeros(1))[:, 0])):
         if low <= location <= high:
             end_x, end_y = on_arc(location)
             ax.plot([0, float(end_x)], [0, float(end_y)], color=colour(j), linewidth=1.2)

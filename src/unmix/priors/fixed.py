@@ -53,12 +53,12 @@ class Fixed:
                     array[..., j] = value
         location[absent] = spread[absent] = np.nan
 
-    def describe(self, location: Array, spread: Array) -> dict[str, Array]:
+    def describe(self, location: Array, spread: Array, *shape: Array) -> dict[str, Array]:
         """`Kernel.describe` for restored components, in any order."""
-        described = self.kernel.describe(location, spread)
+        described = self.kernel.describe(location, spread, *shape)
         names = (self.kernel.location_name, self.kernel.spread_name)
         for parameters in (self.common, *self.known):
             for name, array, value in zip(names, (location, spread), self.working(parameters), strict=True):
-                if name in parameters:
+                if name in parameters and name in described:
                     described[name] = np.where(array == value, parameters[name], described[name])
         return described

@@ -1,5 +1,7 @@
 """The kinds of result that the front ends know."""
 
+from typing import Any
+
 KINDS = {
     "univariate_fit": "UnivariateFit",
     "multivariate_fit": "MultivariateFit",
@@ -9,6 +11,16 @@ KINDS = {
     "joint_density": "JointDensity",
 }
 """Each kind, and the public name of its class. Saved files hold the former, so it can never change."""
+
+
+POPULATION_CLASSES = {"univariate_fit": "PopulationFit"}
+"""The subclass that a kind has under kernel="auto"."""
+
+
+def class_of(kind: str, settings: dict[str, Any]) -> str:
+    """The public name of the class that opens a saved result."""
+    is_auto = settings.get("settings", {}).get("kernel") == "auto"
+    return POPULATION_CLASSES.get(kind, KINDS[kind]) if is_auto else KINDS[kind]
 
 
 def kind_of(result: object) -> str:

@@ -117,24 +117,34 @@ def _reweight(fit: Fit, name: str, prior: KPrior, ess: float) -> Reweighted:
         return refused("a Dirichlet process and a finite mixture also differ in their weights.")
     old, new = fit.prior_k.log_pmf(fit.n), prior.log_pmf(fit.n)
     new[: len(fit.settings.get("known", ()))] = -np.inf
-    seen, shares = np.array(list(fit.p_k)), np.array(list(fit.p_k.values()))
+    drawn = (
+        vars(fit.draws).get("components", fit.draws.k).ravel()
+    )  # the prior is on these, not on populations
+    seen, place, hits = np.unique(drawn, return_inverse=True, return_counts=True)
+    shares = hits / len(drawn)
     log_evidence = np.log(shares) - old[seen]
     log_total = np.logaddexp.reduce(log_evidence + new[seen])
     if log_total == -np.inf:
         return refused("it rules out every k that was drawn.")
-    log_unseen = np.where(np.isfinite(new), _most_log_evidence(fit, old, ess), 0.0) + new
+    log_unseen = (
+        np.where(
+            np.isfinite(new), _most_log_evidence(fit, dict(zip(seen, shares, strict=True)), old, ess), 0.0
+        )
+        + new
+    )
     log_unseen[seen] = -np.inf
     if np.logaddexp.reduce(log_unseen) - log_total > math.log(MOST_UNSEEN):
-        side = "fewer" if log_unseen.argmax() < fit.k else "more"
+        side = "fewer" if log_unseen.argmax() < seen[shares.argmax()] else "more"
         return refused(f"it may favour {side} components than the draws reach.")
     p = np.exp(log_evidence + new[seen] - log_total)
     left = ess / float(np.sum(p * p / shares))  # Kish's share of draws that unequal weights leave
     if left < LEAST_DRAWS:
         return refused(f"it would rest on {left:.0f} effective draws, and {LEAST_DRAWS} are needed.")
-    return Reweighted(name, prior, {int(k): float(q) for k, q in zip(seen, p, strict=True) if q > 0}, left)
+    p_k = np.bincount(fit.draws.k.ravel(), (p / hits)[place])
+    return Reweighted(name, prior, {k: float(q) for k, q in enumerate(p_k) if q > 0}, left)
 
 
-def _most_log_evidence(fit: Fit, log_prior: Array, ess: float) -> Array:
+def _most_log_evidence(fit: Fit, p_k: dict[int, float], log_prior: Array, ess: float) -> Array:
     """A ceiling on log(posterior / prior) at each k.
 
     How seldom a k was drawn gives one ceiling. Past the draws that soon says nothing, so the log evidence
@@ -142,7 +152,7 @@ def _most_log_evidence(fit: Fit, log_prior: Array, ess: float) -> Array:
     ceiling at another. In a finite mixture that line may not fall towards large k, since empty
     components cost ever less.
     """
-    p_k, steepest = fit.p_k, -math.inf if fit.prior_k.is_dirichlet_process else 0.0
+    steepest = -math.inf if fit.prior_k.is_dirichlet_process else 0.0
     k, shares = np.arange(len(log_prior)), np.zeros(len(log_prior))
     shares[list(p_k)] = list(p_k.values())
     direct = np.log(shares + 2 * np.sqrt(shares / ess) + _RULE_OF_THREE / ess) - log_prior

@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax, xlogy
 
 from unmix.data.observations import Observations
 from unmix.data.rounding import rounding_cells, tally
-from unmix.data.working import to_working, working_ends, working_side
+from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
 from unmix.results.text import counted, probability
@@ -112,8 +112,7 @@ class ScoredRows:
             return logs
         is_bounded = (upper > lower) & (upper - lower < np.inf)
         logs[:, is_bounded] -= np.log((upper - lower)[is_bounded])
-        if self._kernel.on_log_scale:
-            logs[:, lower == upper] -= to_working(self._kernel, lower[lower == upper])
+        logs[:, lower == upper] += self._kernel.log_slope(self._kernel.to_working(lower[lower == upper]))
         return logs
 
     def cdf_range(self, mixtures: Mixtures) -> tuple[Array, Array]:

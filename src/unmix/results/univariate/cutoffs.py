@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from unmix.data.working import to_working
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
 from unmix.results.fit import Component
@@ -50,23 +49,23 @@ def _crossings(lower: Matched, upper: Matched) -> Array:
     puts it at the edge of the values.
     """
     kernel, side = lower.predictor.kernel, lower.predictor.side
-    near = to_working(kernel, np.vstack([lower.around(_OFFSETS), upper.around(_OFFSETS)]))
+    near = kernel.to_working(np.vstack([lower.around(_OFFSETS), upper.around(_OFFSETS)]))
     middles = near[:, len(_OFFSETS) // 2]
     grid = np.append(near, np.linspace(middles.min(), middles.max(), _BETWEEN))
     if kernel.link != Link.SHIFT:
         grid = np.clip(np.round(grid), 0, side if kernel.link == Link.LOG_ODDS else math.inf)
         grid = np.append(grid, [0, 1])
     grid = np.unique(grid)
-    x = np.exp(grid) if kernel.on_log_scale else grid
+    x = kernel.from_working(grid)
     below, above = (np.logaddexp.reduce(part.logpdf(x), axis=2) for part in (lower, upper))
     odds = np.nan_to_num(above - below, posinf=1e300, neginf=-1e300)
 
     # A cut after each point, and one before the first, misplaces this much more than that one does.
-    lengths = np.gradient(grid) * (x if kernel.on_log_scale else 1)
+    lengths = np.gradient(grid) * np.exp(-kernel.log_slope(grid))
     excess = np.cumsum((np.exp(above) - np.exp(below)) * lengths[:, np.newaxis], axis=0)
     excess = np.vstack([np.zeros_like(excess[:1]), excess])
     padded = np.pad(odds, ((1, 1), (0, 0)), constant_values=((-1e300, 1e300), (0, 0)))
     step = np.where((padded[:-1] <= 0) & (padded[1:] > 0), excess, np.inf).argmin(axis=0)
     before, after = (padded[step + shift, np.arange(len(step))] for shift in (0, 1))
     places = np.interp(step - 1 + before / (before - after), np.arange(len(grid)), grid)
-    return np.exp(places) if kernel.on_log_scale else places
+    return kernel.from_working(places)

@@ -59,7 +59,7 @@ class Estimate(ColumnResult, Result, Mixture):
 
     @property
     def mixtures(self) -> Mixtures:
-        return Mixtures(*(array[np.newaxis] for array in (self.weights, self.locations, self.spreads)))
+        return Mixtures.of(*(array[np.newaxis] for array in (self.weights, self.locations, self.spreads)))
 
     @property
     def predictive(self) -> Mixtures:

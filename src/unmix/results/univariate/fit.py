@@ -60,14 +60,14 @@ class UnivariateFit(ColumnResult, Fit):
     @cached_property
     def mixtures(self) -> Mixtures:
         """Every draw, with the chains end to end."""
-        return Mixtures(*map(self.draws.flat, Mixtures._fields))
+        return self._drawn("")
 
     @cached_property
     def predictive(self) -> Mixtures:
         """The draws as a new row meets them: under a Dirichlet process it may open a cluster."""
         if not self.prior_k.is_dirichlet_process:
             return self.mixtures
-        new = Mixtures(*(self.draws.flat(f"new_{name}") for name in Mixtures._fields))
+        new = self._drawn("new_")
         old = self.mixtures._replace(
             weight=self.mixtures.weight * (1 - new.weight.sum(axis=1, keepdims=True))
         )
@@ -186,9 +186,9 @@ class UnivariateFit(ColumnResult, Fit):
         Each is a posterior median, with a central interval. This is not Galbraith's minimum age model.
         """
         least_rows = whole_number("least_rows", least_rows, 1)
-        return lowest_occupied(
-            self._fixed, self.mixtures, self.draws.flat("size"), least_rows, self._ends(level)
-        )
+        name = self.predictor.kernel.location_name
+        location, weight, size = map(self.draws.flat, (name, "weight", "size"))
+        return lowest_occupied(name, location, weight, size, least_rows, self._ends(level))
 
     def check(self, seed: int | None = 0) -> PredictiveCheck:
         """A posterior predictive check. A small `p_value` means that the model cannot explain the rows."""
@@ -241,6 +241,10 @@ class UnivariateFit(ColumnResult, Fit):
     def _fixed(self) -> Fixed:
         return Fixed.of(self.predictor.kernel, self.settings)
 
+    def _drawn(self, prefix: str) -> Mixtures:
+        names = ["weight", "location", "spread", *(f"raw_{p.name}" for p in self.predictor.kernel.parameters)]
+        return Mixtures.of(*(self.draws.flat(prefix + name) for name in names))
+
     def _curves(self, draw: NDArray[np.intp], place: NDArray[np.intp], weight: Array) -> Mixtures:
         """The curves that the components at these places are made of, as `Matched` has them.
 
@@ -260,7 +264,7 @@ class UnivariateFit(ColumnResult, Fit):
         return Moments(self.mixtures.weight, mean[..., np.newaxis], variance[..., np.newaxis, np.newaxis])
 
     def _parameters(self, matching: Matching) -> dict[str, Array]:
-        return self._fixed.describe(matching.of(self.mixtures.location), matching.of(self.mixtures.spread))
+        return self._fixed.describe(*map(matching.of, self.mixtures.parameters))
 
     def _groupings(self, matching: Matching) -> list[NDArray[np.intp]]:
         return [hills.group for hills in self._hills_at(matching.draw, matching.place, matching.weight)]

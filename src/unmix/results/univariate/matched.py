@@ -67,7 +67,7 @@ class Matched:
         centre = np.sum(share * centres, axis=2, keepdims=True)
         width = np.hypot.reduce(np.sqrt(share) * np.hypot(widths, centres - centre), axis=2, keepdims=True)
         points = np.median(centre, axis=0) + np.median(width, axis=0) * offsets
-        return np.exp(np.clip(points, -700, 700)) if kernel.on_log_scale else points
+        return kernel.from_working(np.clip(points, -700, 700) if kernel.on_log_scale else points)
 
     def span(self, rows: Observations, usual: tuple[float, float]) -> tuple[float, float]:
         """The `usual` range of the rows, widened to take in every component with more than a few."""
@@ -83,9 +83,7 @@ class Matched:
 
     def _apart(self) -> Mixtures:
         """Each component of each mixture as a mixture of its own."""
-        count = len(self.curves.weight) * self.k
-        seen = self.predictor.seen(self.curves)
-        return Mixtures(*(array.reshape(count, -1, *array.shape[2:]) for array in seen))
+        return self.predictor.seen(self.curves).reshaped(len(self.curves.weight) * self.k)
 
     def _by_component(self, values: Array) -> Array:
         return values.reshape(len(values), self.k, values.shape[1] // self.k).sum(axis=2)
@@ -99,4 +97,7 @@ def bulk(predictor: Predictor, mixtures: Any) -> tuple[Array, Array]:
     with np.errstate(invalid="ignore"):  # of the padding
         log_rate = location - np.logaddexp(0, location) if link == Link.LOG_ODDS else location
     centre = side * np.exp(np.minimum(log_rate, 300))
-    return centre, np.sqrt(centre * (1 - centre / side if link == Link.LOG_ODDS else 1) + 1)
+    variance = centre * (1 - centre / side if link == Link.LOG_ODDS else 1)
+    return centre, np.sqrt(
+        variance * predictor.kernel.overdispersion(centre, side, *mixtures.parameters[2:]) + 1
+    )

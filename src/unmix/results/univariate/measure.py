@@ -167,7 +167,7 @@ class MeasurePosterior:
 
     def _in_widths(self) -> Array:
         """Draws x components x 2: locations and spreads, on scales where one row's noise is about 1."""
-        (weight, location, spread), predictor = self._fit.mixtures, self._fit.predictor
+        (weight, location, spread, _), predictor = self._fit.mixtures, self._fit.predictor
         if predictor.kernel.link != Link.SHIFT:  # the transforms that make the variance constant
             root = np.sqrt(self.atoms)
             root = root if predictor.kernel.link == Link.LOG_RATE else np.arcsin(root)

@@ -25,6 +25,21 @@ class Mixtures(NamedTuple):
     weight: Array
     location: Array
     spread: Array
+    shape: Array
+    """The kernel's further parameters, along a third axis."""
+
+    @classmethod
+    def of(cls, weight: Array, location: Array, spread: Array, *shape: Array) -> "Mixtures":
+        return cls(weight, location, spread, np.stack(shape, -1) if shape else np.empty((*weight.shape, 0)))
+
+    @property
+    def parameters(self) -> tuple[Array, ...]:
+        """The location, the spread and each further parameter."""
+        return self.location, self.spread, *np.moveaxis(self.shape, -1, 0)
+
+    def reshaped(self, mixtures: int) -> "Mixtures":
+        """The same components in order, shared out evenly among this many mixtures."""
+        return Mixtures.of(*(array.reshape(mixtures, -1) for array in (self.weight, *self.parameters)))
 
     def take(self, chosen: NDArray[np.intp] | slice) -> "Mixtures":
         return Mixtures(*(array[chosen] for array in self))
@@ -34,18 +49,23 @@ class Mixtures(NamedTuple):
         return self.take(evenly(len(self.weight), most))
 
     def for_rows(self, rows: int, least: int, most: int) -> "Mixtures":
-        """Fewer of the mixtures as the rows to score grow many, which is when draws differ least."""
-        weight, *rest = self.spaced(int(np.clip(_ROW_DRAWS / max(rows, 1), least, most)))
+        """As many of the mixtures as `draws_for` says, without the padding that none of them needs."""
+        weight, *rest = self.spaced(draws_for(rows, least, most))
         used = np.flatnonzero((weight > 0).any(axis=0))[-1] + 1
         return Mixtures(*(array[:, :used] for array in (weight, *rest)))
 
     def pooled(self) -> "Mixtures":
         """Their average, as one mixture."""
-        return Mixtures(*(array.reshape(1, -1) for array in (self.weight / len(self.weight), *self[1:])))
+        return self._replace(weight=self.weight / len(self.weight)).reshaped(1)
 
     def apart(self) -> "Mixtures":
         """Each weighted component as a mixture of its own."""
-        return Mixtures(*(array.reshape(-1, 1) for array in self))
+        return self.reshaped(self.weight.size)
+
+
+def draws_for(rows: int, least: int, most: int) -> int:
+    """Fewer draws as the rows to score grow many, which is when draws differ least."""
+    return int(np.clip(_ROW_DRAWS / max(rows, 1), least, most))
 
 
 def log_mixtures(
@@ -57,9 +77,9 @@ def log_mixtures(
     """
     x, width, side = np.broadcast_arrays(x, width, side)
     is_held = mixtures.weight > 0
-    components = np.stack(
-        [np.log(mixtures.weight[is_held]), mixtures.location[is_held], mixtures.spread[is_held]], 1
-    )
+    held = Mixtures(*(array[is_held] for array in mixtures))
+    constant = [] if kernel.parameters else [np.full(len(held.weight), kernel.shape)]
+    components = np.stack([np.log(held.weight), *held.parameters, *constant], 1)
     ends, work = np.cumsum(is_held.sum(axis=1)), np.empty(4 * _BLOCK)
 
     def evaluate(rows: NDArray[np.bool_] | slice, is_exact: bool) -> Array:
@@ -68,7 +88,7 @@ def log_mixtures(
         out = np.empty((len(ends), table.shape[1]))
         function = kernel.density_address() if is_exact else kernel.odds_address()
         arrays = map(address_of, (table, components, ends, work, out))
-        _sum_components(function, kernel.shape, is_exact, *out.shape, *arrays)
+        _sum_components(function, components.shape[1], is_exact, *out.shape, *arrays)
         return out
 
     exact = width == 0
@@ -82,7 +102,7 @@ def log_mixtures(
 @compiled
 def _sum_components(
     function: int,
-    shape: float,
+    columns: int,
     is_exact: bool,
     mixtures: int,
     rows: int,
@@ -101,7 +121,10 @@ def _sum_components(
             for i in range(size):
                 peak[i], total[i] = -1e308, 0.0
             for j in range(integers(ends)[mixture - 1] if mixture else 0, integers(ends)[mixture]):
-                component = floats(components + 3 * WORD * j)
+                component, shape = (
+                    floats(components + columns * WORD * j),
+                    components + WORD * (columns * j + 3),
+                )
                 log_weight, location, spread = component[0], component[1], component[2]
                 call(function, (x, side, size, location, spread, shape, work))
                 if not is_exact:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from unmix.data.columns import per_row
 from unmix.data.observations import Intervals, Observations, standard_errors
 from unmix.data.support import as_recorded
-from unmix.data.working import to_working, working_ends, working_side
+from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Kernel, Link
 from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array
@@ -20,6 +20,7 @@ from unmix.results.univariate.mixtures import (
     CELLS,
     Mixtures,
     distinct_rows,
+    draws_for,
     log_mixtures,
     responsibilities,
 )
@@ -70,12 +71,12 @@ class Predictor:
             possible &= (x >= 0) & (x == np.round(x)) & ((x <= self.side) | (kernel.link == Link.LOG_RATE))
         elif kernel.on_log_scale:
             possible &= x >= 0
-        working = to_working(kernel, np.maximum(x[possible], 1e-300) if kernel.on_log_scale else x[possible])
+        working = kernel.to_working(np.maximum(x[possible], 1e-300) if kernel.on_log_scale else x[possible])
 
         def on_working_scale(points: Array) -> Array:
             return log_mixtures(kernel, mixtures, points, 0.0, self.side).T
 
-        constant = kernel.log_constant(working, np.array(self.side)) - (working if kernel.on_log_scale else 0)
+        constant = kernel.log_constant(working, np.array(self.side)) + kernel.log_slope(working)
         out = np.where(np.isnan(x), np.nan, -np.inf)[:, np.newaxis].repeat(len(mixtures.weight), axis=1)
         logs = interpolated(on_working_scale, working, self._peaks(mixtures))
         out[possible] = logs + np.reshape(constant, (-1, 1))
@@ -145,14 +146,15 @@ class Predictor:
             out[usable] = np.clip(found, 0, 1)
         elif usable.any():
             columns, place = distinct_rows(start[usable], width[usable], side[usable])
-            out[usable] = shares(mixtures.for_rows(len(columns[0]), 20, 500), *columns)[place]
+            out[usable] = shares(mixtures.spaced(draws_for(len(columns[0]), 20, 500)), *columns)[place]
         return out
 
     def sample(self, mixtures: Mixtures, size: int, seed: int | None) -> Array:
         """Values from the mixtures' average, in random order."""
         size = whole_number("size", size, 0)
         rng = np.random.default_rng(seed)
-        weight, location, spread = (array[mixtures.weight > 0] for array in self.seen(mixtures))
+        seen = Mixtures(*(array[mixtures.weight > 0] for array in self.seen(mixtures)))
+        weight = seen.weight
         low, high = self.truncated or (-math.inf, math.inf)
         if weight.sum() / len(mixtures.weight) * size > 1e9:
             raise ValueError("So little of the population can be seen that sampling it would take too long.")
@@ -160,10 +162,8 @@ class Predictor:
         while len(kept) < size:
             wanted = math.ceil((size - len(kept)) * weight.sum() / len(mixtures.weight))
             chosen = rng.choice(len(weight), min(wanted, max(size, CELLS)), p=weight / weight.sum())
-            values = self.kernel.sample(
-                rng, location[chosen], spread[chosen], np.full(len(chosen), self.side)
-            )
-            with np.errstate(over="ignore"):
-                values = np.exp(values) if self.kernel.on_log_scale else values
+            location, spread, *shape = (array[chosen] for array in seen.parameters)
+            values = self.kernel.sample(rng, location, spread, np.full(len(chosen), self.side), *shape)
+            values = self.kernel.from_working(values)
             kept = np.append(kept, values[(values >= low) & (values <= high)])
         return kept[:size]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from unmix.data.observations import Observations
-from unmix.data.working import to_working, working_side
+from unmix.data.working import working_side
 from unmix.families.interface import Kernel, Link
 from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.compiling import compiled
@@ -27,14 +27,14 @@ def error_statistics(rows: Observations, kernel: Kernel, is_truncated: bool) -> 
         return None
     if (
         not rows.all_exact
-        and np.isinf(np.diff(to_working(kernel, np.array([rows.lower, rows.upper])), axis=0)).any()
+        and np.isinf(np.diff(kernel.to_working(np.array([rows.lower, rows.upper])), axis=0)).any()
     ):
         return None
     rows = rows.select((rows.side > 0) & (rows.lower == rows.upper))
     if rows.side is None or (n := rows.n) < 2:
         return None
     counts = np.empty(0) if rows.counts is None else rows.counts
-    working = _Rows(to_working(kernel, rows.lower), working_side(kernel, rows), counts)
+    working = _Rows(kernel.to_working(rows.lower), working_side(kernel, rows), counts)
     mean, mean_error, chi_square = working.pooled(0.0)[:3]
     centre, centre_error, spread, spread_error = working.central()
     if kernel.on_log_scale:

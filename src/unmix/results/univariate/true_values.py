@@ -36,6 +36,7 @@ def true_values(
     kernel, draws = fixed.kernel, len(mixtures.weight)
     held = mixtures.weight > 0
     location, spread = mixtures.location[held], mixtures.spread[held]
+    zero = 0.0 if kernel.on_log_scale else float(kernel.to_working(np.zeros(())))
     figures, known = np.full((len(start), 4), np.nan), np.empty((len(start), len(fixed.known)))
     for rows, shares in responsibilities(kernel, mixtures, start, width, side):
         known[rows] = shares[:, : len(fixed.known)].mean(axis=0).T
@@ -43,10 +44,10 @@ def true_values(
         chances /= draws
         if kernel.link == Link.SHIFT:
             _denoise(
-                start[rows],
+                start[rows] - zero,
                 side[rows],
                 chances,
-                location,
+                location - zero,
                 spread,
                 kernel.on_log_scale,
                 levels[0],
@@ -54,7 +55,7 @@ def true_values(
                 figures[rows],
             )
         else:
-            means = fixed.describe(location, spread)["mean"]
+            means = fixed.describe(*(array[held] for array in mixtures.parameters))["mean"]
             order = np.argsort(means)
             below = np.cumsum(chances[:, order], axis=1)
             ends = [means[order][np.minimum((below < p).sum(axis=1), len(means) - 1)] for p in levels]
@@ -63,6 +64,8 @@ def true_values(
         figures[width != 0] = np.nan
         if kernel.on_log_scale:
             figures[:, 1:3] = finite_exp(figures[:, 1:3])
+        else:  # if the scale was learned, the mean is that on the scale
+            figures[:, :3] = kernel.from_working(zero + figures[:, :3])
     return TrueValues(figures[:, 0], figures[:, 1], figures[:, 2], figures[:, 3], known)
 
 

@@ -62,7 +62,7 @@ class Workspace:
         scorer["kernel"] = (
             kernel.density_address() if has_exact else 0,
             kernel.odds_address() if has_intervals else 0,
-            kernel.shape,
+            kernel.shape_address(),
             kernel.link,
             kernel.has_kink,
             floor,

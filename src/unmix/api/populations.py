@@ -1,0 +1,63 @@
+"""The populations in one column, which `fit` finds by default."""
+
+from unmix.api.column import Column
+from unmix.api.priors import choose_power
+from unmix.models.populations.sampling import sample_populations
+from unmix.numerics.arguments import number
+from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior
+from unmix.results.result import Draws
+from unmix.results.univariate.populations import PopulationFit
+from unmix.results.univariate.predictive import Predictor
+from unmix.results.univariate.scatter import error_statistics
+from unmix.samplers.driver import Run
+
+_CONCENTRATION = 2.0  # above 1, so that a component which holds almost no rows is seldom there
+
+
+def fit_populations(
+    column: Column,
+    names: tuple[str, ...],
+    run: Run,
+    *,
+    k: int | None = None,
+    prior_k: PriorOnK | None = None,
+    weight_concentration: float = _CONCENTRATION,
+    alpha: float | None = None,
+    coarsen: float | None = None,
+) -> PopulationFit:
+    problem, notes = column.problem, list(column.notes)
+    concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
+    power = None if alpha is None and coarsen is None else choose_power(alpha, coarsen, problem.n)
+    found = sample_populations(
+        problem,
+        lambda rows: choose_k_prior(prior_k, k, max(rows, 1) if prior_k is None else problem.n),
+        concentration,
+        column.shared_spread,
+        power,
+        column.rows.condensed is None,
+        run,
+    )
+    if found.kernel.unit:
+        notes.append("The populations are most nearly alike on a log scale, so they were fitted on one.")
+    if power is None and found.power < 1:
+        notes.append(
+            f"The shapes do not follow the rows in every detail, so the intervals are as wide as for "
+            f"{float(f'{found.power * problem.n:.2g}'):,.0f} rows."
+        )
+    if k is None and found.draws["components"].max() == MAX_COMPONENTS:
+        notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+    settings = {name: value for name, value in column.settings.items() if name not in ("origin", "unit")}
+    return PopulationFit(
+        n=problem.n,
+        rows_skipped=column.rows.rows_skipped,
+        columns=names,
+        prior_k=found.prior_k,
+        draws=Draws(found.draws),
+        diagnostics=found.diagnostics,
+        settings=settings | {"weight_concentration": concentration, "alpha": found.power} | run.settings,
+        notes=tuple(notes),
+        predictor=Predictor(found.kernel, found.error, column.predictor.truncated),
+        data=column.rows.kept(),
+        span=problem.span,
+        error_statistics=error_statistics(column.rows, problem.kernel, bool(column.predictor.truncated)),
+    )

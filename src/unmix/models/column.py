@@ -1,0 +1,152 @@
+"""One column under any kernel: its default priors, and the components that a search for modes tries."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unmix.data.grouped import GroupedRows, as_rows, grouped
+from unmix.data.problem import Problem
+from unmix.data.segmentation import Segments, segments
+from unmix.families.interface import Link
+from unmix.numerics.arrays import Array, evenly
+from unmix.priors.components import ColumnPrior
+from unmix.priors.one_column import LogNormalSpreads
+from unmix.samplers.reversible_jump.likelihood import Response
+
+_FLOOR = 1 / 8  # of the width of a rounding cell, or of a tie
+_FENCE = 6.0  # interquartile ranges past the quartiles, beyond which a value is outside the bulk
+_LEAST_LOG_RANGE = 2.0  # for rates and odds, which few counts say little about
+_UNSEEN_WIDENING = 8.0  # of the range, for each share of the rows that is censored
+_TRUNCATED_SHARE = 0.15  # what truncation counts as
+_LOCATION_SPLIT, _LOG_SPLIT = 2.0, 0.5  # in spreads; and on a log scale
+_MOST_SEEDS = 120
+
+
+def response_of(problem: Problem, bins: float, heaped: bool = False) -> Response:
+    """The rows on the standard scale. Continuous ones are gathered into about this many `bins`."""
+    strata, window = problem.sketch.strata, (-math.inf, math.inf)
+    for stratum in strata:
+        if stratum.count[0] < 0:
+            window = stratum.x[0] + min(stratum.width[0], 0), stratum.x[0] + max(stratum.width[0], 0)
+    if problem.kernel.link != Link.SHIFT or not problem.kernel.has_cdf:
+        return Response(problem.kernel, as_rows(strata), window, problem.floor)
+    cells = [s.width.min() for s in strata if s.count[0] > 0 and 0 < s.width[0] < math.inf]
+    floor = _FLOOR * (2 * problem.floor or min(cells, default=0.0))
+    return Response(problem.kernel, grouped(strata, bins, 2 * problem.floor, heaped), window, floor)
+
+
+def likelihood_offset(problem: Problem, response: Response) -> float:
+    """What puts a log-likelihood of the `response_of` a problem on the scale of its sketch's.
+
+    There a bounded interval has its mean density, and a count lacks the kernel's constant.
+    """
+    if problem.kernel.link != Link.SHIFT:
+        return -problem.log_constant
+    bounded = response.rows.take(response.rows.width > 0)
+    return -float(bounded.counts @ np.log(bounded.width))
+
+
+@dataclass(frozen=True)
+class ColumnModel:
+    """A component's parameters are its log weight, location, log spread and shape, in that order."""
+
+    response: Response
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.response.rows.counts.sum())
+
+    @cached_property
+    def guide(self) -> GroupedRows:
+        """The rows as locations that would suit them, in order, each with its sampling error as `side`."""
+        link, rows = self.response.kernel.link, self.response.rows
+        if link != Link.SHIFT:
+            events = np.maximum(rows.middle, 0) + 0.3
+            others = np.maximum(rows.side - rows.middle, 0) + 0.3 if link == Link.LOG_ODDS else math.inf
+            x = np.log(events / (others if link == Link.LOG_ODDS else rows.side))
+            rows = GroupedRows(x, x, np.sqrt(1 / events + 1 / others), rows.counts)
+        return rows.take(np.argsort(rows.middle, kind="stable"))
+
+    @cached_property
+    def error(self) -> float:
+        """A typical row's."""
+        return float(np.median(self.guide.side))
+
+    @cached_property
+    def segments(self) -> Segments:
+        return segments(self.guide.middle, self.guide.counts, self.guide.width, self.guide.side)
+
+    @cached_property
+    def bulk(self) -> tuple[float, float]:
+        """The middle and the range of the rows that are not far from the rest."""
+        ends, (first, third) = np.append(self.guide.lower, self.guide.upper), self.quantiles([0.25, 0.75])
+        reach = _FENCE * (third - first) if third > first else math.inf
+        ends = ends[np.isfinite(ends) & (ends >= first - reach) & (ends <= third + reach)]
+        least = 4 * self.error if self.response.kernel.link == Link.SHIFT else _LEAST_LOG_RANGE
+        return (ends.min() + ends.max()) / 2, max(float(np.ptp(ends)), least) or 1.0
+
+    def quantiles(self, levels: list[float]) -> Array:
+        below = np.cumsum(self.guide.counts)
+        return self.guide.middle[np.searchsorted(below, np.multiply(levels, below[-1]))]
+
+    def priors(self, least_rows: float = 0.0) -> list[ColumnPrior]:
+        """Locations lie about the bulk, or out to the last run of `least_rows`. Spreads are like the runs'.
+
+        Both widen where part of the rows is censored or truncated, since what was seen then says less.
+        """
+        (kernel, rows, window, floor), (centre, extent) = self.response, self.bulk
+        share, mean, sd = self._runs(least_rows)
+        unseen = rows.counts[np.isinf(rows.upper - rows.lower)].sum() / self.n
+        widening = 1 + _UNSEEN_WIDENING * (unseen + _TRUNCATED_SHARE * np.isfinite(window).any())
+        reach = float(np.max(np.abs(mean - centre) + sd))
+        scatters = (widening * extent / 2, *([reach] if reach > widening * extent else []))
+        chances = (1 / len(scatters),) * len(scatters)
+        shapes = [
+            ColumnPrior(p.centre, p.sd, (p.scatter,), split=p.scatter or 1.0) for p in kernel.parameters
+        ]
+        shapes = shapes or [ColumnPrior(kernel.shape)]
+        if kernel.link != Link.SHIFT:
+            split = _LOCATION_SPLIT * max(self.error, _LOG_SPLIT / 2)
+            return [ColumnPrior(centre, 0.0, scatters, chances, split=split), ColumnPrior(), *shapes]
+        law = LogNormalSpreads(
+            np.average(np.log(np.hypot(sd, floor)), weights=share) + math.log(widening) / 2
+        )
+        return [
+            ColumnPrior(
+                centre, 0.0, scatters, chances, split=_LOCATION_SPLIT, spread_column=2, blur=self.error
+            ),
+            ColumnPrior(law.centre, law.sd, law.scatters, law.chances, split=_LOG_SPLIT),
+            *shapes,
+        ]
+
+    def components(self, weight: Array, location: Array, spread: Array) -> Array:
+        """Rows of `theta`, with the shape that the prior favours."""
+        kernel = self.response.kernel
+        shape = [parameter.centre for parameter in kernel.parameters] or [kernel.shape]
+        spread = np.full(len(weight), kernel.only_spread) if kernel.only_spread else spread
+        return np.column_stack([np.log(weight), location, np.log(spread), np.tile(shape, (len(weight), 1))])
+
+    def starts(self, least_rows: float = 0.0) -> list[Array]:
+        """A component for each run of `least_rows`, and then one for them all."""
+        share, mean, sd = self._runs(least_rows)
+        centre = np.average(mean, weights=share)
+        spread = np.sqrt(np.average(sd**2 + (mean - centre) ** 2, weights=share))
+        tables = [self.components(share, mean, sd), self.components(*np.array([[1.0], [centre], [spread]]))]
+        background = np.full(tables[0].shape[1], math.log(max(1 - share.sum(), 0) + 0.1 / self.n))
+        return [np.vstack([background, table]) for table in tables[len(share) == 1 :]]
+
+    def seeds(self) -> Array:
+        """Components that might be added: a narrow and a wider one about many of the rows."""
+        x, width, tables = self.guide.middle, self.guide.width, []
+        for reach, most in ((1, _MOST_SEEDS), (1 + len(x) // 16, _MOST_SEEDS // 4)):
+            at = evenly(len(x), most)
+            span = x[np.minimum(at + reach, len(x) - 1)] - x[np.maximum(at - reach, 0)] + width[at]
+            tables.append(self.components(np.ones(len(at)), x[at], np.maximum(span / 3, 1e-6 * self.bulk[1])))
+        return np.vstack(tables)
+
+    def _runs(self, least_rows: float) -> tuple[Array, Array, Array]:
+        share, mean, sd, _ = self.segments
+        kept = share >= min(least_rows / self.n, share.max())
+        return share[kept], mean[kept], sd[kept]

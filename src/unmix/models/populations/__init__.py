@@ -1,0 +1,1 @@
+"""`kernel="auto"` for one column: the model, its scale and power, and fusing into populations."""

@@ -1,0 +1,122 @@
+"""The working scale and the power on the likelihood, both chosen from the modes before any sampling.
+
+No family follows a real population exactly, and enough rows would pay for ever more components to patch the
+difference. Coarsening (Miller & Dunson 2019) forgives a small misfit by a power below 1 on the likelihood.
+Here the power is the highest at which no patch pays. It stays at 1 where the family fits, and never falls so
+far that a population would be lost.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix.models.populations.fusing import LEAST_ROWS
+from unmix.models.populations.model import PopulationModel
+from unmix.samplers.reversible_jump.modes import Mode
+from unmix.samplers.reversible_jump.search import Search
+from unmix.samplers.reversible_jump.state import Model
+
+_LEAST_WEIGHED = 700.0  # rows that the power leaves
+_POWER_STEP = 0.8
+_PATCH_GAIN = 5.0  # in log-likelihood, which one more component can gain by chance
+_PATCH_MARGIN = 6.0  # in log evidence, by which a patch that gains more must lose
+_POPULATION_MARGIN = 15.0  # by which a mixture that lacks a population must still lose
+_OFFSETS = 1.5 * 0.2 ** np.arange(5)  # of the log's origin below the rows, in units of their lower 70%
+_LEAST_OFFSET = 3.0  # errors of the lowest rows
+_LOG_SCALE_COST = 3.0  # in log prior, for the log scale and the choice of its origin
+_PLAINLY_LOG = (0.15, 30.0)  # gains for each row and in all, past which the values' own scale is not searched
+_MODES_CARRIED = 4  # over to a lower power
+
+Build = Callable[[PopulationModel, float], Model]
+"""The sampler's model for rows on some scale, with some power on the likelihood."""
+
+
+class _Searched(NamedTuple):
+    """`simplest` is the best mode that has every population and no patch, and `power` the one to use."""
+
+    scale: PopulationModel
+    search: Search
+    simplest: Mode
+    power: float
+
+    def evidence_at(self, power: float) -> float:
+        cost = _LOG_SCALE_COST if self.scale.kernel.unit else 0.0
+        return self.simplest.evidence_at(power) + power * self.scale.log_jacobian - cost
+
+
+def choose(
+    standard: PopulationModel, build: Build, power: float | None, rng: np.random.Generator
+) -> tuple[PopulationModel, Search]:
+    """The best of the plausible scales, and the search for its modes. A `power` of None is chosen too."""
+    searches = [_searched(scale, build, power, rng) for scale in _scales(standard)]
+    common = min(searched.power for searched in searches)
+    scale, first, simplest, power = max(searches, key=lambda searched: searched.evidence_at(common))
+    if power == simplest.power:
+        return scale, first
+    search, _ = _search(scale, build(scale, power), rng)
+    ranked = sorted(first.modes, key=lambda mode: -mode.evidence_at(power))
+    for mode in dict.fromkeys([simplest, *ranked[:_MODES_CARRIED]]):
+        search.add(mode.theta, mode.structure)
+    search.settle()
+    return scale, search
+
+
+def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
+    """The log scale on which runs of the rows look most normal, if it helps; and the values' own scale.
+
+    The origin of the log is set from the lowest values, so that shifting the values changes nothing.
+    """
+    low, near, tenth, high = standard.quantiles([0.002, 0.01, 0.1, 0.7])
+    rows, gain = standard.guide, 0.0
+    error = np.median(rows.side[rows.middle <= tenth])
+    least = max((near - low) / 2, _LEAST_OFFSET * error, 8 * standard.response.floor)
+    if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
+        best = max(logs, key=lambda scale: scale.segments.score + scale.mean_log_slope)
+        gain = best.segments.score + best.mean_log_slope - standard.segments.score
+        if gain * standard.n > _LOG_SCALE_COST:
+            yield best
+    if gain < _PLAINLY_LOG[0] or gain * standard.n < _PLAINLY_LOG[1]:
+        yield standard
+
+
+def _search(
+    scale: PopulationModel, model: Model, rng: np.random.Generator
+) -> tuple[Search, Callable[[Mode], int]]:
+    @functools.cache
+    def populations(mode: Mode) -> int:
+        _, hills = scale.populations(mode.theta[np.newaxis, 1:], scale.n * mode.shares[np.newaxis])
+        return int(np.count_nonzero(hills.weight))
+
+    return Search(model, scale.seeds(), rng, lambda mode: mode.k - populations(mode)), populations
+
+
+def _searched(
+    scale: PopulationModel, build: Build, power: float | None, rng: np.random.Generator
+) -> _Searched:
+    search, populations = _search(scale, build(scale, 1.0 if power is None else power), rng)
+    search.explore(scale.starts(LEAST_ROWS))
+    if power is not None or not scale.are_fused:
+        return _Searched(scale, search, search.best, search.best.power)
+
+    count, modes = populations(search.best), search.modes
+    simplest = min((mode for mode in modes if populations(mode) == count), key=lambda m: (m.k, -m.evidence))
+    lacking = [mode for mode in modes if mode.k < simplest.k and populations(mode) < count]
+
+    def lead(rivals: list[Mode], power: float) -> float:
+        return simplest.evidence_at(power) - max((m.evidence_at(power) for m in rivals), default=-math.inf)
+
+    def patches(power: float) -> list[Mode]:
+        least = simplest.log_likelihood + _PATCH_GAIN / power
+        return [mode for mode in modes if mode.k > simplest.k and mode.log_likelihood > least]
+
+    power = 1.0
+    while (
+        lead(patches(power), power) < _PATCH_MARGIN
+        and lead(lacking, _POWER_STEP * power) > _POPULATION_MARGIN
+        and _POWER_STEP * power * scale.n >= _LEAST_WEIGHED
+    ):
+        power *= _POWER_STEP
+    return _Searched(scale, search, simplest, power)

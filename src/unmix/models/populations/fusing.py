@@ -1,0 +1,138 @@
+"""Which components of a draw make one population, and which are strays.
+
+Two sets of components are different populations if a valley lies between them, or if their rows can be told
+apart well enough. These are the ridgeline ratio and the misclassification criterion of Hennig (2010), and as
+there, the least distinct pair is fused first. docs/methods.md gives the reasons for the thresholds.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.families.interface import Kernel
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import compiled, inner
+from unmix.numerics.memory import WORD, call, start_of
+from unmix.numerics.vectormath import vexp
+
+STRAY = -1
+LEAST_ROWS = 2.5
+"""One or two rows are strays, not a population."""
+
+RULE = np.array([0.8, 0.25, 0.25, -0.15, 0.2])
+_OFFSETS = np.linspace(-3.0, 3.0, 13)  # of each component's width, at which the densities are compared
+
+
+def fused(
+    kernel: Kernel, theta: Array, is_held: NDArray[np.bool_], error: float, floor: float
+) -> NDArray[np.int64]:
+    """Draws x components: the population of each that `is_held`, from 0 in no order, and else STRAY.
+
+    `theta` is without the background, and `error` is a typical row's.
+    """
+    labels = np.full(is_held.shape, STRAY)
+    _fuse(kernel.odds_address(), np.array(theta, order="C"), is_held, error, floor, RULE, labels)
+    return labels
+
+
+@inner
+def _valley(first: Array, second: Array, inverse_width: Array, highest_after: Array) -> float:
+    """The least ratio of their joint density to the lower of the highest points on either side."""
+    highest = 0.0
+    for cell in range(len(first) - 1, -1, -1):
+        highest = highest_after[cell] = max(highest, (first[cell] + second[cell]) * inverse_width[cell])
+    highest, ratio = 0.0, 1.0
+    for cell in range(len(first)):
+        height = (first[cell] + second[cell]) * inverse_width[cell]
+        highest = max(highest, height)
+        if inverse_width[cell] > 0 and min(highest, highest_after[cell]) > 1e-30:
+            ratio = min(ratio, height / min(highest, highest_after[cell]))
+    return ratio
+
+
+@inner
+def _confusion(first: Array, second: Array) -> float:
+    """The chance that a row of the lighter one, allocated at random by its membership, goes to the other."""
+    shared, first_total, second_total = 0.0, 0.0, 0.0
+    for cell in range(len(first)):
+        shared += first[cell] * second[cell] / (first[cell] + second[cell] + 1e-300)
+        first_total, second_total = first_total + first[cell], second_total + second[cell]
+    return shared / min(first_total, second_total)
+
+
+@inner
+def _masses(
+    odds: int, theta: Array, members: NDArray[np.int64], error: float, floor: float, work: Array, mass: Array
+) -> int:
+    """Lay a grid over the members, and fill in their weights in each cell. Returns the number of cells."""
+    grid, errors, inverse_width, size = work[0], work[1], work[2], 0
+    for j in members:
+        width = math.hypot(math.hypot(math.exp(theta[j, 2]), floor), error)
+        for offset in _OFFSETS:
+            point, place = theta[j, 1] + offset * width, size
+            while place and grid[place - 1] > point:
+                grid[place], place = grid[place - 1], place - 1
+            grid[place], errors[size], size = point, error, size + 1
+    for cell in range(size - 1):
+        gap = grid[cell + 1] - grid[cell]
+        inverse_width[cell] = 1 / gap if gap > 1e-9 * (abs(grid[cell]) + 1e-9) else 0.0
+    for m in range(len(members)):
+        component, below = theta[members[m]], mass[m]
+        spread, shape = math.hypot(math.exp(component[2]), floor), start_of(component) + 3 * WORD
+        x, side, out = start_of(grid), start_of(errors), start_of(below)
+        call(odds, (x, side, size, component[1], spread, shape, out))
+        weight = math.exp(component[0])
+        for cell in range(size):
+            below[cell] = weight / (1 + vexp(-below[cell]))
+        for cell in range(size - 1):
+            below[cell] = max(below[cell + 1] - below[cell], 0.0)
+    return size - 1
+
+
+@compiled
+def _fuse(
+    odds: int,
+    theta: Array,
+    is_held: NDArray[np.bool_],
+    error: float,
+    floor: float,
+    rule: Array,
+    labels: NDArray[np.int64],
+) -> None:
+    most = theta.shape[1]
+    work, mass = np.empty((4, most * len(_OFFSETS))), np.empty((most, most * len(_OFFSETS)))
+    members, group, allowed = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
+    likeness = np.empty((most, most))
+    for draw in range(len(theta)):
+        k = 0
+        for j in range(most):
+            if is_held[draw, j]:
+                _, _, _, skew, tail, asymmetry = theta[draw, j]
+                is_normal, has_edge = skew == 0 and tail == 0, tail - abs(asymmetry) < rule[3]
+                allowed[k] = rule[1] if is_normal else rule[4] if has_edge else rule[2]
+                members[k], group[k], k = j, k, k + 1
+        cells = _masses(odds, theta[draw], members[:k], error, floor, work, mass) if k > 1 else 0
+        changed = -1
+        while True:
+            highest, kept, lost = 0.0, 0, 0
+            for a in range(k):
+                for b in range(a if group[a] == a else 0):
+                    if group[b] == b and changed in (-1, a, b):
+                        confusion = _confusion(mass[a, :cells], mass[b, :cells])
+                        is_apart = confusion < max(min(allowed[a], allowed[b]), 1e-3)
+                        is_apart = (
+                            is_apart or _valley(mass[a, :cells], mass[b, :cells], work[2], work[3]) < rule[0]
+                        )
+                        likeness[a, b] = 0.0 if is_apart else confusion
+                    if group[b] == b and likeness[a, b] > highest:
+                        highest, kept, lost = likeness[a, b], b, a
+            if highest == 0:
+                break
+            for cell in range(cells):
+                mass[kept, cell] += mass[lost, cell]
+            for a in range(k):
+                group[a] = kept if group[a] == lost else group[a]
+            changed, allowed[kept] = kept, min(allowed[kept], allowed[lost])
+        for a in range(k):
+            labels[draw, members[a]] = group[a]

@@ -1,0 +1,101 @@
+"""Components of learned shape on one working scale, with strays behind them."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.data.grouped import GroupedRows
+from unmix.families.auto import Transfer
+from unmix.models.column import ColumnModel
+from unmix.models.populations.fusing import LEAST_ROWS, STRAY, fused
+from unmix.models.populations.strays import Hills, is_scatter, is_slip, pooled
+from unmix.numerics.arrays import Array, evenly
+from unmix.priors.components import FIXED, OWN, SHARED, component_prior
+from unmix.samplers.reversible_jump.likelihood import Response, likelihood_of
+from unmix.samplers.reversible_jump.modes import component_likelihoods
+from unmix.samplers.reversible_jump.state import Model, workspace
+
+SHAPES = {FIXED: 0.6, SHARED: 0.25, OWN: 0.15}
+"""The prior probability that components are normal, that all have one shape, and that each has its own."""
+
+STRAY_SHARE = (1.0, 80.0)
+"""The beta prior on the share of strays."""
+
+_STRAY_WIDTH = 0.6  # of the bulk's range
+_MOST_WIDER = 5  # normals that carry strays out to far values, a power of ten apart or more
+
+
+@dataclass(frozen=True)
+class PopulationModel(ColumnModel):
+    """The kernel's working scale is reached from the standard one, on which x means `centre` + `unit` x.
+
+    `log_jacobian` turns a likelihood on the former into one on the latter. Unless components `are_fused`,
+    each is a population.
+    """
+
+    centre: float
+    unit: float
+    are_fused: bool = True
+    log_jacobian: float = 0.0
+    mean_log_slope: float = 0.0
+
+    @property
+    def kernel(self) -> Transfer:
+        assert isinstance(self.response.kernel, Transfer)
+        return self.response.kernel
+
+    def on_log_scale(self, origin: float, unit: float) -> Self:
+        """This model, which must be on the standard scale, on a log one. Errors follow the delta method."""
+        kernel, (_, rows, window, floor) = replace(self.kernel, origin=origin, unit=unit), self.response
+        log_slope = np.asarray(kernel.log_slope(kernel.to_working(rows.middle)))
+        lower, upper, (low, high) = map(kernel.to_working, (rows.lower, rows.upper, np.array(window)))
+        moved = GroupedRows(lower, upper, rows.side * np.exp(log_slope), rows.counts)
+        return replace(
+            self,
+            response=Response(kernel, moved, (low, high), floor * math.exp(log_slope.min())),
+            log_jacobian=float((rows.counts * log_slope)[rows.lower == rows.upper].sum()),
+            mean_log_slope=float(np.average(log_slope, weights=rows.counts)),
+        )
+
+    @cached_property
+    def strays(self) -> Array:
+        """Their density, as rows of `theta`: a normal over the bulk, and wider ones out to far values."""
+        centre, extent = self.bulk
+        widths = np.abs(self.guide.middle - centre) / (_STRAY_WIDTH * extent)
+        decades = np.unique(np.round(np.log10(widths[widths > math.sqrt(10)])))
+        sds = _STRAY_WIDTH * extent * 10 ** np.append(0, decades[::-1][evenly(len(decades), _MOST_WIDER)])
+        return self.components(np.full(len(sds), 1 / len(sds)), np.full(len(sds), centre), sds)
+
+    def model(self, log_p_k: Array, concentration: float, shared_spread: bool) -> Model:
+        spreads = SHARED if shared_spread else OWN
+        structures = {(OWN, spreads, kind, kind, kind): chance for kind, chance in SHAPES.items()}
+        prior = component_prior(log_p_k, concentration, self.priors(LEAST_ROWS), structures, STRAY_SHARE)
+        model = Model(likelihood_of([self.response]), prior)
+        background = np.exp(self.strays[:, 0]) @ component_likelihoods(model, workspace(model), self.strays)
+        return Model(model.likelihood._replace(background=background), prior)
+
+    def spreads(self, theta: Array) -> Array:
+        return np.hypot(np.exp(theta[..., 2]), self.response.floor)
+
+    def populations(self, theta: Array, rows: Array) -> tuple[NDArray[np.int64], Hills]:
+        """Each component's population or STRAY, and the populations on the working scale, for each draw."""
+        weight, location, spread = np.exp(theta[..., 0]), theta[..., 1], self.spreads(theta)
+        if not self.are_fused:
+            labels = np.where(np.isnan(weight), STRAY, np.arange(weight.shape[1]))
+            return labels, pooled(labels, weight, location, spread)
+        least = np.minimum(min(LEAST_ROWS, self.n / 10), np.nanmax(rows, axis=1, keepdims=True))
+        labels = fused(self.kernel, theta, rows >= least, self.error, self.response.floor)
+        hills = pooled(labels, weight, location, spread)
+        seen = hills._replace(sd=np.hypot(hills.sd, self.error))
+        as_given = Hills(
+            hills.weight,
+            self.centre + self.unit * self.kernel.from_working(hills.mean),
+            self.unit * seen.sd * np.exp(-self.kernel.log_slope(hills.mean)),
+        )
+        is_stray = is_scatter(seen) | is_slip(as_given)
+        labels[np.take_along_axis(is_stray, labels, axis=1)] = STRAY
+        return labels, hills._replace(weight=hills.weight * ~is_stray)

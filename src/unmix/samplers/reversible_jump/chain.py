@@ -1,0 +1,107 @@
+"""One chain, as the driver sees it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from unmix.samplers.diagnostics import Diagnostics
+from unmix.samplers.driver import Block, Run, run_chains
+from unmix.samplers.reversible_jump.adaptation import Normal, adapted, laplace, packed
+from unmix.samplers.reversible_jump.modes import Mode, set_state
+from unmix.samplers.reversible_jump.search import Search
+from unmix.samplers.reversible_jump.state import Model, workspace
+from unmix.samplers.reversible_jump.sweep import Kept, room_for, schedule_of, sweeps
+
+_WORK_CAP = 12.0  # nominal seconds for each chain
+_PATIENCE = 3.0
+_WARM_UP = 50  # sweeps
+_EXCURSIONS, _EXCURSION_SWEEPS = 4, 15
+TRIES = {
+    "whole": 0.05,
+    "pair": 0.1,
+    "single": 0.3,
+    "common": 0.3,
+    "hamiltonian": 0.5,
+    "birth_death": 2.0,
+    "split_merge": 2.0,
+    "structure": 0.2,
+    "independence": 2.0,
+}
+
+Summarise = Callable[[Block], Block]
+"""Adds to a block of draws whatever convergence is judged on."""
+
+
+class ReversibleJumpChain:
+    """Its draws have `theta`, `size`, `components`, `structure`, `log_likelihood` and `log_prior`.
+
+    The first two have a row for the background and one for each component, and are padded with NaN.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        normals: Sequence[Normal],
+        start: Mode,
+        rng: np.random.Generator,
+        summarise: Summarise,
+    ) -> None:
+        self._model, self._rng, self._summarise = model, rng, summarise
+        self._modes, self.workspace = packed(normals, model.likelihood.columns), workspace(model)
+        self.schedule = schedule_of(TRIES)
+        set_state(self.workspace, start.theta, start.structure)
+
+    @property
+    def work(self) -> float:
+        return 1e-9 * float(self.workspace.cost[0])
+
+    def warm_up(self) -> Iterator[object]:
+        """Step lengths are tuned here and never after, so the kept draws come from one fixed kernel."""
+        for _ in range(_WARM_UP // 10):
+            yield self.run(1, 10, is_tuning=True)
+
+    def advance(self, draws: int, thin: int) -> Block:
+        theta, heads, size, _ = self.run(draws, thin, is_tuning=False)
+        k, structure = heads[:, :2].T.astype(np.int64)
+        theta, size = theta[:, : 1 + k.max()].copy(), size[:, : 1 + k.max()].copy()
+        is_absent = np.arange(1 + k.max()) > k[:, np.newaxis]
+        theta[is_absent] = size[is_absent] = np.nan
+        block = {
+            "theta": theta,
+            "size": size,
+            "components": k,
+            "structure": structure,
+            "log_prior": heads[:, 3],
+        }
+        block["log_likelihood"] = heads[:, 2] / self._model.likelihood.power
+        return block | self._summarise(block)
+
+    def run(self, draws: int, thin: int, is_tuning: bool) -> Kept:
+        kept = room_for(draws, self.workspace)
+        sweeps(self._model, self.workspace, self._rng, self._modes, self.schedule, is_tuning, thin, kept)
+        return kept
+
+
+def sample_mixture(
+    search: Search, summarise: Summarise, watch: Sequence[str], run: Run
+) -> tuple[Block, Diagnostics]:
+    """The posterior of the search's model. Chains start at different modes, so they agree only by moving."""
+    model, rng = search.model, np.random.default_rng(run.seed)
+    _search_by_sampling(search, rng)
+    normals = adapted(model, search.plausible, rng)
+
+    def start(index: int, rng: np.random.Generator) -> ReversibleJumpChain:
+        return ReversibleJumpChain(model, normals, normals[index % len(normals)].mode, rng, summarise)
+
+    return run_chains(start, watch, run, _WORK_CAP, patience=_PATIENCE)
+
+
+def _search_by_sampling(search: Search, rng: np.random.Generator) -> None:
+    """Where rows are few, births and splits reach modes that the search passed over."""
+    for mode in search.plausible:
+        chain = ReversibleJumpChain(search.model, [laplace(mode)], mode, rng, lambda _: {})
+        for _ in range(_EXCURSIONS):
+            theta, heads, size, _ = chain.run(1, _EXCURSION_SWEEPS, is_tuning=True)
+            k, structure = heads[0, :2].astype(int).tolist()
+            if (k, structure) != (mode.k, mode.structure) and size[0, 1 : 1 + k].all():
+                search.add(theta[0, : 1 + k], structure)

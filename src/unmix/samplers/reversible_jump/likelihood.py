@@ -1,0 +1,253 @@
+"""The likelihood of one component at every row, and its derivatives.
+
+Given its component, a row's responses are independent, and each comes from a kernel. Predictors may shift a
+response's location, and may multiply a component's weight by exp(coefficients . predictors).
+
+A row's likelihood is divided by that of its *normaliser*, a further row whose responses are anything that
+could have been seen. That normalises the weights, whatever their predictors, and allows for truncation.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.data.grouped import GroupedRows
+from unmix.families.interface import Kernel
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import inner
+from unmix.numerics.memory import WORD, call, start_of
+from unmix.numerics.vectormath import vexp
+
+TINY = 1e-280
+"""No row's likelihood counts as less."""
+
+_DIFFERENCE = 1e-6  # the step of the finite differences, which only ever shape proposals
+_STEEPEST = 1e6  # in units of that step
+
+_TERM = np.dtype(
+    [(name, int) for name in ("log_density", "log_odds", "exact", "points", "first", "slopes", "end")]
+    + [("floor", float)],
+    align=True,
+)
+
+
+class Response(NamedTuple):
+    """One column of the rows, on its kernel's working scale. A missing value is open at both ends.
+
+    Only values in `window` could be seen, and no spread is under `floor`.
+    """
+
+    kernel: Kernel
+    rows: GroupedRows
+    window: tuple[float, float] = (-math.inf, math.inf)
+    floor: float = 0.0
+
+
+class Likelihood(NamedTuple):
+    """The rows and then their normalisers, which have negative counts. `power` is already in `counts`.
+
+    Each response is a term. Its kernel is evaluated at its `points` (x, side, log constant): the density at
+    exact values, and then the distribution function at the ends of intervals. A row's factor is the
+    difference between the two values that `ends` picks. `row_of` gives a row whose predictors a point has.
+    """
+
+    counts: Array
+    normaliser: NDArray[np.int64]
+    background: Array
+    terms: Any
+    points: Array
+    ends: NDArray[np.uint32]
+    row_of: NDArray[np.uint32]
+    predictors: Array
+    weight_predictors: Array
+    power: float
+
+    @property
+    def columns(self) -> int:
+        """The weight; each response's location, log spread, shape and slopes; and the weight's slopes."""
+        return int(self.terms["end"][-1]) + len(self.weight_predictors)
+
+    @property
+    def locations(self) -> list[int]:
+        """The columns that shift a response: each one's location and slopes."""
+        return [a for term in self.terms for a in (term["first"], *range(term["slopes"], term["end"]))]
+
+    @property
+    def rows(self) -> int:
+        return len(self.normaliser)
+
+    @property
+    def weighed_rows(self) -> float:
+        return float(self.counts[: self.rows].sum())
+
+    def with_power(self, power: float) -> "Likelihood":
+        return self._replace(counts=self.counts * (power / self.power), power=power)
+
+
+def likelihood_of(
+    responses: Sequence[Response], predictors: Array | None = None, weight_predictors: Array | None = None
+) -> Likelihood:
+    """The responses share their rows and counts. Predictors are rows x predictors, with no intercept."""
+    count = responses[0].rows.counts
+    predictors, weight_predictors = (
+        np.empty((len(count), 0)) if table is None else table for table in (predictors, weight_predictors)
+    )
+    truncated = [response for response in responses if np.isfinite(response.window).any()]
+    bearing = [weight_predictors, *(r.rows.side for r in truncated), *([predictors] if truncated else [])]
+    _, examples, group = np.unique(
+        np.column_stack([np.zeros(len(count)), *bearing]), return_index=True, return_inverse=True, axis=0
+    )
+    source = np.append(np.arange(len(count)), examples)
+
+    terms, tables, first = np.zeros(len(responses), _TERM), [], 1
+    for index, response in enumerate(responses):
+        kernel, is_regression = response.kernel, predictors.shape[1] > 0
+        points, ends, row_of, exact = _points(response, source, is_regression)
+        slopes = first + 2 + max(1, len(kernel.parameters))
+        density = kernel.density_address(is_regression) if exact else 0
+        odds = kernel.odds_address(is_regression) if exact < len(row_of) else 0
+        terms[index] = (
+            density,
+            odds,
+            exact,
+            len(row_of),
+            first,
+            slopes,
+            slopes + predictors.shape[1],
+            response.floor,
+        )
+        tables.append((points, ends, row_of))
+        first = slopes + predictors.shape[1]
+
+    def padded(array: NDArray[Any]) -> NDArray[Any]:
+        return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, terms["points"].max() - array.shape[-1])])
+
+    return Likelihood(
+        np.append(count, -np.bincount(group.ravel(), count)),
+        len(count) + group.ravel().astype(np.int64),
+        np.zeros(len(source)),
+        terms,
+        np.array([padded(points) for points, _, _ in tables]),
+        np.array([ends for _, ends, _ in tables], np.uint32),
+        np.array([padded(row_of) for _, _, row_of in tables], np.uint32),
+        np.ascontiguousarray(predictors[source].T),
+        np.ascontiguousarray(weight_predictors[source].T),
+        1.0,
+    )
+
+
+def _points(
+    response: Response, source: NDArray[np.intp], is_regression: bool
+) -> tuple[Array, NDArray[np.intp], NDArray[np.intp], int]:
+    """The points of one term, the `ends` of its rows, a row for each point, and how many points are exact."""
+    rows, normalisers = response.rows, len(source) - len(response.rows.counts)
+    ends = np.hstack(
+        [[rows.lower, rows.upper], np.repeat(np.transpose([response.window]), normalisers, axis=1)]
+    )
+    is_exact = ends[0] == ends[1]
+    ends[0, is_exact] = -np.inf
+    row = np.broadcast_to(np.arange(len(source)), ends.shape)[is_finite := np.isfinite(ends)]
+    keys = np.array([rows.side[source[row]], ends[is_finite], row * is_regression, ~is_exact[row]])
+    order = np.lexsort(keys)
+    is_new = np.append(True, (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0))
+    chosen, place = order[is_new], np.empty_like(order)
+    place[order] = np.cumsum(is_new) - 1
+    picks = len(chosen) + (ends > 0)  # the two places after the points stand for probabilities of 0 and 1
+    picks[is_finite] = place
+    side, x, exact = keys[0, chosen], keys[1, chosen], int(is_exact[row[chosen]].sum())
+    constant = np.zeros(len(x))
+    constant[:exact] = response.kernel.log_constant(x[:exact], side[:exact])
+    return np.array([x, side, constant]), picks, row[chosen], exact
+
+
+@inner
+def _factor(likelihood: Likelihood, t: int, component: Array, work: Array, out: Array) -> None:
+    """Each row's density or probability under response `t`. `work` is 2 x (points + 2)."""
+    term, points, values, locations = likelihood.terms[t], likelihood.points[t], work[0], work[1]
+    location, spread = component[term.first], math.hypot(math.exp(component[term.first + 1]), term.floor)
+    shape = start_of(component) + WORD * (term.first + 2)
+    if term.end > term.slopes:
+        row_of = likelihood.row_of[t]
+        for i in range(term.points):
+            locations[i] = location
+        for m in range(term.end - term.slopes):
+            slope, predictor = component[term.slopes + m], likelihood.predictors[m]
+            for i in range(term.points):
+                locations[i] += slope * predictor[row_of[i]]
+    for function, first, end in ((term.log_density, 0, term.exact), (term.log_odds, term.exact, term.points)):
+        x, side, into = (
+            start_of(points[0]) + WORD * first,
+            start_of(points[1]) + WORD * first,
+            start_of(values) + WORD * first,
+        )
+        if first < end and term.end > term.slopes:
+            call(function, (x, side, end - first, start_of(locations) + WORD * first, spread, shape, into))
+        elif first < end:
+            call(function, (x, side, end - first, location, spread, shape, into))
+
+    constant, odds = points[2], values[term.exact : term.points]
+    for i in range(term.exact):
+        values[i] = vexp(values[i] + constant[i])
+    for i in range(len(odds)):  # the smaller tail, which is negative if it is the upper one
+        ratio = vexp(-min(abs(odds[i]), 690.0))
+        odds[i] = (-ratio if odds[i] > 0 else ratio) / (1 + ratio)
+    values[term.points], values[term.points + 1] = 0.0, -1e-305
+    lower, upper = likelihood.ends[t, 0], likelihood.ends[t, 1]
+    for i in range(len(out)):
+        low, high = values[lower[i]], values[upper[i]]
+        out[i] = max(1 + high - low if (high < 0) & (low >= 0) else high - low, 0.0)
+
+
+@inner
+def evaluate(likelihood: Likelihood, component: Array, work: Array, spare: Array, out: Array) -> None:
+    """The component's likelihood at each row, times whatever its predictors add to its weight there."""
+    for t in range(len(likelihood.terms)):
+        _factor(likelihood, t, component, work, spare if t else out)
+        for i in range(len(out) if t else 0):
+            out[i] *= spare[i]
+    for m in range(len(likelihood.weight_predictors)):
+        slope, predictor = component[likelihood.terms[-1].end + m], likelihood.weight_predictors[m]
+        for i in range(len(out)):
+            spare[i] = slope * predictor[i] + (spare[i] if m else 0.0)
+    for i in range(len(out) if len(likelihood.weight_predictors) else 0):
+        out[i] *= vexp(min(spare[i], 300.0))
+
+
+@inner
+def differentiate(
+    likelihood: Likelihood,
+    component: Array,
+    kinds: NDArray[np.int64],
+    density: Array,
+    work: Array,
+    spare: Array,
+    out: Array,
+) -> None:
+    """Columns x rows: the derivative of the log of `density` by each parameter whose kind is not 0."""
+    is_whole = len(likelihood.terms) == 1 and len(likelihood.weight_predictors) == 0
+    for t in range(len(likelihood.terms)):
+        term, base = likelihood.terms[t], density if is_whole else spare
+        if not is_whole:
+            _factor(likelihood, t, component, work, base)
+        for a in range(term.first, term.slopes):
+            if kinds[a] or a == term.first:
+                value, slope, step = component[a], out[a], _DIFFERENCE
+                if a == term.first:  # a location is judged against the spread
+                    step *= min(1.0, math.hypot(math.exp(component[a + 1]), term.floor + 1e-5))
+                component[a] = value + step
+                _factor(likelihood, t, component, work, slope)
+                component[a] = value
+                for i in range(len(slope)):
+                    change = (slope[i] - base[i]) / (base[i] + TINY)
+                    slope[i] = min(max(change, -_STEEPEST * _DIFFERENCE), _STEEPEST * _DIFFERENCE) / step
+        for a in range(term.slopes, term.end):
+            slope, along, predictor = out[a], out[term.first], likelihood.predictors[a - term.slopes]
+            for i in range(len(slope)):
+                slope[i] = along[i] * predictor[i]
+    for m in range(len(likelihood.weight_predictors)):
+        slope, predictor = out[likelihood.terms[-1].end + m], likelihood.weight_predictors[m]
+        for i in range(len(slope)):
+            slope[i] = predictor[i]

@@ -1,0 +1,1 @@
+"""The moves, one to a file. Each keeps the posterior invariant, and returns whether it was accepted."""

@@ -1,0 +1,70 @@
+"""The birth of a light component, and its death (Richardson & Green 1997, section 3.2).
+
+The newborn's parameters come from their prior given the other components, and its log weight is normal about
+a share of a few rows. The others stay as they are, so the Jacobian is 1. A death picks any of the k + 1
+components, which cancels the k + 1 labels that the newborn could have had. A birth is accepted with the ratio
+
+    posterior(k + 1 components) / (posterior(k components) prior(newborn | others) q(its log weight)).
+"""
+
+import math
+from typing import Any
+
+from unmix.numerics.compiling import inner
+from unmix.priors.components import LOG_2PI, draw_component, log_prior_of_columns, log_total_weight
+from unmix.samplers.reversible_jump.moves.neighbours import pick
+from unmix.samplers.reversible_jump.state import (
+    Model,
+    State,
+    Workspace,
+    copy_state,
+    decide,
+    log_posterior,
+    refresh,
+    remove,
+    score,
+)
+
+_LIGHTNESS = 0.6  # the newborn's share is about rows ** -_LIGHTNESS
+_LOG_WEIGHT_SD = 1.5
+
+
+@inner
+def _usual_log_weight(model: Model, fewer: State) -> float:
+    rows = 0.0
+    for count in model.likelihood.counts[len(model.likelihood.normaliser) :]:
+        rows -= count
+    k = fewer.head.k
+    return log_total_weight(fewer.theta, k) - max(_LIGHTNESS * math.log1p(rows), math.log(k))
+
+
+@inner
+def _log_proposal(model: Model, fewer: State, more: State, log_weight: float) -> float:
+    k, structure = fewer.head.k, fewer.head.structure
+    z = (log_weight - _usual_log_weight(model, fewer)) / _LOG_WEIGHT_SD
+    value = log_prior_of_columns(model.prior, more.theta, k + 1, structure)
+    value -= log_prior_of_columns(model.prior, fewer.theta, k, structure)
+    return value - (LOG_2PI + z * z) / 2 - math.log(_LOG_WEIGHT_SD)
+
+
+@inner
+def birth(model: Model, work: Workspace, rng: Any) -> bool:
+    now, trial, k = work.now, work.trial, work.now.head.k
+    copy_state(trial, now)
+    draw_component(model.prior, trial.theta, k, now.head.structure, rng)
+    trial.theta[k + 1, 0] = _usual_log_weight(model, now) + _LOG_WEIGHT_SD * rng.standard_normal()
+    trial.head.k = k + 1
+    refresh(model.likelihood, work, k + 1)
+    log_ratio = (
+        score(model, work) - log_posterior(now) - _log_proposal(model, now, trial, trial.theta[k + 1, 0])
+    )
+    return decide(work, log_ratio, rng)
+
+
+@inner
+def death(model: Model, work: Workspace, rng: Any) -> bool:
+    now, trial, j = work.now, work.trial, pick(rng, work.now.head.k)
+    copy_state(trial, now)
+    remove(trial, j)
+    log_ratio = score(model, work) - log_posterior(now) + _log_proposal(model, trial, now, now.theta[j, 0])
+    return decide(work, log_ratio, rng)
