@@ -39,6 +39,8 @@ def rows(values, form="S{}"):
         f"Total,{X.sum():.2f}\nChecked by AB",
         f"\nSummary\nMittelwert,{MEAN:.0f}\nStandardabweichung,{SD:.2f}\nAnzahl,60",
         f"合計,{X.sum():.1f}",
+        "SEM,0.2",
+        f"x̄,{MEAN:.2f}\nQ1,{np.quantile(X, 0.25):.2f}\nRange,{np.ptp(X):.2f}",
         "Weighted mean,12.7\nMSWD,1.3",
     ],
 )
@@ -70,6 +72,16 @@ def test_subtotals_are_left_out(read, summary):
         line for part in np.split(np.arange(60), 5) for line in [*np.array(rows(X))[part], summary(X[part])]
     ]
     assert_array_equal(read("id,x", *lines, f"All,{X.sum():.2f}").numbers("x"), X)
+
+
+def test_summaries_may_come_first_be_numbered_or_be_labelled_in_any_column(read):
+    tables = [
+        ["id,x", f"Mean,{MEAN:.2f}", f"SD,{SD:.2f}", *rows(X)],
+        ["no,x", *rows(X, "{}"), f"61,{X.sum():.2f}"],
+        ["site,id,x", *rows(X, "A,S{}"), "A,Mean,12.4", "A,SD,1.3"],
+    ]
+    for lines in tables:
+        assert_array_equal(read(*lines).numbers("x"), X)
 
 
 def test_a_long_table_loses_its_footer_too(read, monkeypatch):

@@ -37,6 +37,8 @@ def measured_arguments(
         if side is not None:
             table.plain(name, column._replace(limits=None))
             label, sizes, own = side[0], table.plain(*side), side[1].unit
+            if "%" in label and not (own or is_percent or "%" in name or column.unit == "%"):
+                table.notes.append(f"The errors in {label!r} were read as absolute. See --error-percent.")
         elif column.errors is not None:
             label, sizes, own = name, column.errors, column.error_unit
             if own == "%" and column.unit is None and not is_percent:

@@ -123,11 +123,7 @@ def _squeeze(body: bytes) -> bytes:
 
 def _if_clean(body: bytes, separator: str, width: int, column: int) -> Array | None:
     """A long column's numbers, if every row is plainly data. That spares a search for those that are not."""
-    if any(mark in body for mark in (b'"', b"#", b"`")):
-        return None
-    codes = np.frombuffer(body, np.uint8)
-    rows = np.count_nonzero(codes == ord("\n")) + (not body.endswith(b"\n"))
-    if rows <= MANY_ROWS or np.count_nonzero(codes == separator.encode()[0]) != rows * (width - 1):
+    if any(mark in body for mark in (b'"', b"#", b"`")) or not _is_long_and_even(body, separator, width):
         return None
     end = body[-_END_BYTES:].decode(errors="ignore").strip()
     forms = re.sub(r"[-+.\d]+(e[-+]?\d+)?", "9", end).split("\n")
@@ -150,22 +146,29 @@ def _if_clean(body: bytes, separator: str, width: int, column: int) -> Array | N
     )
 
 
-def _overlong(body: bytes, separator: str, width: int) -> list[int]:
-    """The rows with more fields than the header whose last ones are empty, where a cell may have shifted.
+def _is_long_and_even(body: bytes, separator: str, width: int) -> bool:
+    """Whether there are many rows, and as many separators as they should have."""
+    codes = np.frombuffer(body, np.uint8)
+    rows = np.count_nonzero(codes == ord("\n")) + (not body.endswith(b"\n"))
+    return bool(rows > MANY_ROWS and np.count_nonzero(codes == separator.encode()[0]) == rows * (width - 1))
 
-    That is so if a later field is filled, or if two fields may be one number that a comma has split.
-    """
+
+def _overlong(body: bytes, separator: str, width: int) -> list[int]:
+    """The rows in which a filled field lies past the last column, or a comma has split a number."""
+    if _is_long_and_even(body, separator, width):
+        return []
     records = pl.Series([body]).cast(pl.String).str.replace_all('"[^"]*"', "text").str.split("\n")[0]
     fields = records.str.count_matches(separator, literal=True) + 1
-    if not (fields > width).any():
-        return []
-    usual = max(width, fields.filter(fields >= width).min())
+    usual = fields.filter(fields >= width).min() or width
     is_shifted = (
         records.str.strip_chars_end(f"{separator} ").str.count_matches(separator, literal=True) >= width
     )
     if separator == ",":
         is_shifted |= (fields > usual) & records.str.contains(r"(^|,) *-?\d+,\d")
         is_shifted |= (fields > width) & records.str.contains(r"(^|,) *-?[1-9]\d{0,2},0\d\d(\.\d+)?,")
+        # Rows may leave out their empty last fields, so that a split number fills one of those.
+        commonest = fields.filter(fields > 1).mode().max() or width
+        is_shifted |= (fields > commonest) & records.str.contains(r"(^|,) *-?[1-9]\d{0,2},\d{3}\.\d+$")
     return is_shifted.arg_true().to_list()
 
 
@@ -189,6 +192,6 @@ def _misfit_problem(separator: str, width: int) -> str:
             "and put quotes around text or names that hold a space."
         )
     return (
-        f"this row has more fields than the table ({width}). Name every column in the header, "
+        f"this row has more fields than the others. Name every column in the header, "
         f"and put quotes around any value that holds {separator!r}."
     )

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from unmix.files.tables.cells import MISSING
 from unmix.files.tables.layout import COMMENT, RULE, SAMPLE_ROWS, Layout, Row, has_decimal_commas, is_comment
+from unmix.files.tables.looks import Mask, describe
 from unmix.files.tables.measurements import values_in
 from unmix.files.tables.numbers import to_numbers
-from unmix.files.tables.summaries import find_summaries, look_of
+from unmix.files.tables.summaries import find_summaries
 from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
 
@@ -21,8 +20,6 @@ MANY_ROWS = 50_000
 """A longer table was written by a program, and only its end is searched for summaries."""
 _MOST_EXAMINED, _MOST_EXAMINED_CELLS = 12, 1_000_000  # columns of each kind, and their numbers in all
 _MOST_LISTED = 8
-
-Mask = NDArray[np.bool_]
 
 
 class Grid(NamedTuple):
@@ -63,7 +60,9 @@ def make_grid(
     `rows` are the file's first rows, which start on `lines`. Also gives the first row that is a `misfit`.
     """
     numeric = [column for column in layout.numeric if column < width]
-    has_digits = (pl.col(str(column)).str.contains(r"^\W*\d") for column in numeric if column)
+    has_digits = (
+        pl.col(str(column)).str.contains(r"^\W*\d") for column in numeric[:_MOST_EXAMINED] if column
+    )
     flags = cells.select(
         blank=pl.all_horizontal(is_blank(column) for column in range(width)),
         ruled=pl.col("0").str.contains(RULE).fill_null(False),
@@ -111,45 +110,18 @@ def _summaries(grid: Grid, keep: Mask, is_set_off: Mask, decimal: str | None) ->
     places, width = np.flatnonzero(keep), len(grid.names)
     numeric = grid.numeric[: int(np.clip(_MOST_EXAMINED_CELLS // len(places), 1, _MOST_EXAMINED))]
     others = [column for column in range(width) if column not in grid.numeric][:_MOST_EXAMINED]
-    found = grid.cells.select(*map(str, numeric)).collect(engine="streaming") if numeric else None
-    columns = (
-        [_leniently(found[str(column)].filter(keep), decimal) for column in numeric]
-        if found is not None
-        else []
-    )
-    numbers = np.column_stack(columns) if columns else np.empty((len(places), 0))
+    found = grid.cells.select(list(map(str, numeric))).collect(engine="streaming")
+    numbers = {column.name: _leniently(column.filter(keep), decimal) for column in found.get_columns()}
+    rows = np.column_stack([*numbers.values()]) if numbers else np.empty((len(places), 0))
 
     places = places[-SAMPLE_ROWS:] if len(places) > MANY_ROWS else places
-    shown = sorted({*numeric, *others, *grid.numeric[:_MOST_EXAMINED]})
-    text = grid.cells.slice(int(places[0])).select(
-        pl.col(list(map(str, shown))).str.strip_chars().replace("", None)
-    )
-    cells = text.collect(engine="streaming")[places - places[0]]
-    labels = cells.select(pl.coalesce(pl.all())).to_series()
-    looks = {str(column): look_of(cells[str(column)]) for column in others}
-    for column, values in zip(numeric, numbers[-len(places) :].T, strict=True):
-        is_gap = cells[str(column)].str.contains(MISSING).fill_null(True).to_numpy()
-        is_counter = (
-            (np.diff(values[~np.isnan(values)]) == 1).mean() > 0.5 if (~np.isnan(values)).sum() > 1 else False
-        )
-        forms = ["#9", "#a", "" if is_counter else "#9"]  # a gap among measurements is nothing odd
-        looks[str(column)] = pl.Series(forms).gather(np.where(is_gap, 2, np.isnan(values)))
-    # A remark has one cell or follows a blank row, and its first cell is like none in the data above it.
-    is_new = pl.Series([None] * len(cells), dtype=pl.Boolean)
-    has_numbers = pl.Series((~np.isnan(numbers[-len(places) :])).any(axis=1))
-    for name in sorted(looks, key=int):
-        frame = pl.DataFrame({"look": looks[name], "seen": has_numbers, "cell": cells[name]})
-        is_unseen = pl.when(pl.col("cell").is_not_null()).then(pl.col("seen").cum_sum().over("look") == 0)
-        is_new = is_new.fill_null(frame.select(is_unseen).to_series())
-    is_lone = cells.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series().to_numpy() & (
-        width > 1
-    )
-    is_apart = is_new.fill_null(False).to_numpy() & (is_lone | is_set_off[places]) & has_numbers.any()
-    looks["set off"] = pl.Series(is_set_off[places]).cast(pl.String)
-    summaries, doubtful = find_summaries(numbers, labels, pl.DataFrame(looks), is_apart)
+    text = pl.col([str(column) for column in sorted(numeric + others)]).str.strip_chars().replace("", None)
+    cells = grid.cells.slice(int(places[0])).select(text).collect(engine="streaming")[places - places[0]]
+    looks = describe(cells, {name: own[-len(places) :] for name, own in numbers.items()}, is_set_off[places])
+    summaries, doubtful = find_summaries(rows, looks)
 
     def listed(rows: list[int]) -> str:
-        names = list(dict.fromkeys(reprlib.repr(labels[row]) for row in rows))
+        names = list(dict.fromkeys(reprlib.repr(looks.labels[row]) for row in rows))
         return ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
 
     notes = []

@@ -149,7 +149,9 @@ def _cells(row: Row, columns: list[int]) -> Row:
 
 def _is_units(row: Row) -> bool:
     cells = [cell for cell in row if not is_missing(cell)]
-    return bool(cells) and all(_UNIT.fullmatch(cell) for cell in cells)
+    if len(cells) > 1 and cells == [f"({column + 1})" for column in range(len(cells))]:
+        return True  # as journals number their columns
+    return bool(cells) and all(_UNIT.fullmatch(cell) and not is_value(cell) for cell in cells)
 
 
 def _is_rule(row: Row) -> bool:

@@ -45,9 +45,10 @@ def may_hide_thousands(values: Array) -> bool:
     """A quick test, which is true of every column that `_thousands` would doubt."""
     first = np.abs(values[:_SAMPLE])
     first = first[first > 0]
-    if not ((first >= 1) & (first < 1000) & (np.round(first, 3) == first)).all():
+    if not (((first >= 1) & (first < 1000)).all() and (np.round(first, 3) == first).all()):
         return False
-    return bool((values % 1 > 0).any() and (values % 1 == 0).any())
+    is_whole = np.floor(values) == values
+    return bool(is_whole.any() and (np.floor(values) < values).any())
 
 
 def _thousands(text: pl.Series) -> int | None:

@@ -9,7 +9,16 @@ from unmix.numerics.arrays import Array
 _NEIGHBOURS = 3  # from which the density of the data at a point is judged
 _RECENT = 20  # values from which the data's last digit is judged
 _ROUNDING = 1e-9  # relative, of a statistic that is stored in full
-_LIKE_DATA = {"min", "max", "median", "count"}  # a row of data equals these too easily
+# A row of data equals these too easily.
+_LIKE_DATA = {
+    "min",
+    "max",
+    "median",
+    "count",
+    "lower quartile",
+    "upper quartile",
+    "range",
+}
 
 
 class Statistics:
@@ -44,11 +53,14 @@ class _Column:
         self.x, self.step = x, min(map(_last_digit, x[-_RECENT:].tolist()))
         with np.errstate(all="ignore"):
             mean, sd, root = x.mean(), x.std(ddof=1), np.sqrt(len(x))
+            lower, median, upper = np.quantile(x, [0.25, 0.5, 0.75])
             self.statistics = {
                 "sum": x.sum(), "mean": mean, "geometric mean": np.exp(np.log(x).mean()),
                 "sd": sd, "population sd": x.std(), "2 sd": 2 * sd, "variance": sd**2,
-                "se": sd / root, "2 se": 2 * sd / root, "cv": sd / mean, "percent cv": 100 * sd / mean,
-                "min": x.min(), "max": x.max(), "median": np.median(x), "count": len(x),
+                "se": sd / root, "2 se": 2 * sd / root, "95% margin": 1.96 * sd / root,
+                "cv": sd / mean, "percent cv": 100 * sd / mean,
+                "min": x.min(), "max": x.max(), "range": np.ptp(x), "count": len(x), "median": median,
+                "lower quartile": lower, "upper quartile": upper, "interquartile range": upper - lower,
             }  # fmt: skip
 
     def match(self, value: float, barred: set[str]) -> tuple[float, str] | None:

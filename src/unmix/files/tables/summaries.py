@@ -9,26 +9,19 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from unmix.files.tables.cells import is_text
+from unmix.files.tables.looks import Looks, numbers_rows
 from unmix.files.tables.statistics import Statistics
 from unmix.numerics.arrays import Array
-
-_NAMES = r"(?:(?:grand |sub-? ?)?totals?|sum|means?|average|avg|median|count|std|st\.? ?dev\w*|variance)"
-_IS_NAME = rf"(?i)^\W*{_NAMES}\W*$"
-_HAS_NAME = rf"(?i)(?:^|\s){_NAMES}(?:$|[\s:=])"
-# These may as well be a person, a site or a state, so they are never enough by themselves.
-_IS_SYMBOL = r"(?i)^\W*\d? ?(?:n|r?s\.?d|s\.?e\.?m?|cv|min(?:imum)?|max(?:imum)?)\W*(?:[:=].*)?$"
-_IS_ID = r"^\p{L}+[\W_]?\d"  # such as S14b or site 7
 
 # The chance of a match below which a row is taken for a summary, if it stands out and if it does not.
 _CHANCE_IF_MARKED, _CHANCE_IF_ORDINARY = 0.05, 1e-4
 _CHANCE_OF_A_HINT = 0.15  # which the first row of a footer, and half of all its rows, must stay below
 _CHANCE_IN_THE_MIDDLE = 0.01  # shared among all the rows there that look odd
-_RARE = 0.25  # the share of the rows up to which a look is odd
 _LONGEST_BLOCK = 30
 _FEWEST_ROWS = 3  # of which a statistic is taken, unless a label names it
+_SHORT_TABLE = 2000  # rows, past which a footer that does not stand out must have a stray number
 _MOST_FALSE_ALARMS = 200  # after which only the end of the table is examined
 
 
@@ -39,45 +32,25 @@ class Found(NamedTuple):
     doubtful: list[int]
 
 
-def find_summaries(numbers: Array, labels: pl.Series, looks: pl.DataFrame, is_apart: Array) -> Found:
-    """`numbers` is rows x columns, and `labels` has each row's first cell that is not empty.
-
-    `looks` has a column for each trait that rows of data share. `is_apart` marks the rows that would be
-    remarks if they held no numbers. All but `numbers` may describe only the last rows, and then only
-    a footer is looked for.
-    """
+def find_summaries(numbers: Array, looks: Looks) -> Found:
+    """`numbers` is rows x columns. If `looks` describes only the last rows, only a footer is looked for."""
+    measured = [not numbers_rows(column) for column in numbers.T]
     with np.errstate(over="ignore", invalid="ignore"):
-        return _Search(numbers, labels, looks, is_apart).run()
-
-
-def look_of(cells: pl.Series) -> pl.Series:
-    """What rows of data share in a column of text: a category if values repeat, or else a form, as a-9."""
-    cells = cells.fill_null("")
-    if cells.n_unique() <= len(cells) / 2:
-        return cells
-    return "#" + cells.str.replace_all(r"\p{L}+", "a").str.replace_all(r"\d+", "9")
+        return _Search(numbers[:, measured] if any(measured) else numbers, looks).run()
 
 
 class _Search:
-    def __init__(self, numbers: Array, labels: pl.Series, looks: pl.DataFrame, is_apart: Array) -> None:
-        self.size = len(labels)
+    def __init__(self, numbers: Array, looks: Looks) -> None:
+        self.labels, self.is_name, self.has_name, self.is_symbol, self.since, is_odd, self.is_apart = looks
+        self.size = len(self.labels)
         self.earlier, self.numbers = numbers[: -self.size], numbers[-self.size :]
         self.has_numbers = (~np.isnan(self.numbers)).sum(axis=1) > 0
-        self.labels, self.is_apart = labels.fill_null("").to_list(), is_apart
-        self.is_name, self.has_name, self.is_symbol = (
-            labels.str.contains(pattern).fill_null(False).to_numpy()
-            for pattern in (_IS_NAME, _HAS_NAME, _IS_SYMBOL)
-        )
         self.is_named = self.is_name | self.has_name | self.is_symbol
-        place, own = pl.col("place"), [pl.col(name) for name in looks.columns]
-        marks = looks.with_row_index("place").select(
-            since=pl.max_horizontal(place.min().over(look) for look in own),
-            odd=pl.any_horizontal(_is_odd(look, self.size) for look in own),
-        )
-        self.since = marks["since"].to_numpy()  # the first row that has this row's newest look
-        self.is_odd = (
-            marks["odd"] & ~labels.str.contains(_IS_ID).fill_null(False)
-        ).to_numpy() | self.is_named
+        self.is_odd = is_odd | self.is_named
+        self.is_short = len(numbers) <= _SHORT_TABLE
+        bulk = numbers[: max(len(numbers) - _LONGEST_BLOCK, len(numbers) // 2, 1)]
+        is_beyond = (self.numbers < np.fmin.reduce(bulk)) | (self.numbers > np.fmax.reduce(bulk))
+        self.is_stray = is_beyond.sum(axis=1) > 0
         self.is_data = np.ones(self.size, bool)
         self.start = 0  # of the rows since the last subtotal
 
@@ -85,8 +58,12 @@ class _Search:
         is_whole, end, alarms = not len(self.earlier), self.size, 0
         is_last = np.arange(self.size) >= self.size - _LONGEST_BLOCK
         sizes = np.abs(np.nan_to_num(self.numbers, posinf=0, neginf=0))
-        is_spike = np.r_[False, (sizes[1:] > 1.5 * sizes[:-1]).any(axis=1)]
+        before = np.vstack([np.zeros((2, sizes.shape[1])), sizes])
+        is_spike = (sizes > 2 * np.maximum(before[1:-1], before[:-2])).any(axis=1)
         sums = np.vstack([np.zeros(self.numbers.shape[1]), np.where(sizes, self.numbers, 0).cumsum(axis=0)])
+        if is_whole:
+            self.start = self._opening_summaries()
+            self.is_data[: self.start] = False
         for row in np.flatnonzero(is_last | is_whole & (self.is_odd | is_spike)).tolist():
             if row < max(self.start, 1):
                 continue
@@ -114,11 +91,27 @@ class _Search:
         choices += [self.numbers[self.start : row]] if self.start else []
         return [Statistics(rows) for rows in choices if len(rows) >= fewest]
 
+    def _opening_summaries(self) -> int:
+        """How many of the first rows are named as statistics, and are those of the rows below."""
+        count = int(np.argmin(self.is_named[:_LONGEST_BLOCK]))
+        below = self.numbers[count:][~self.is_named[count:]]
+        if (
+            not count
+            or len(below) < _FEWEST_ROWS
+            or any(self.labels.count(own) > 1 for own in self.labels[:count])
+        ):
+            return 0
+        chances = list(map(Statistics(below).chance, self.numbers[:count]))
+        return count if max(chances) < 1 and math.prod(chances) < _CHANCE_IF_MARKED else 0
+
     def _opens_footer(self, row: int) -> bool:
         block = range(row, self.size)
         is_marked = ((self.since >= row) & self.is_odd) | self.is_named
         is_loose = is_marked | ~self.has_numbers
-        is_called = self.is_name[row] or (self.has_name[row] and self.since[row] >= row)
+        if not (is_marked[row] or self.is_short or self.is_stray[row:].any()):
+            return False
+        is_hinted = self.has_name[row] or (self.is_symbol[row] and self.is_stray[row])
+        is_called = self.is_name[row] or (is_hinted and self.since[row] >= row)
         if is_called:  # a label that repeats names a group
             is_called = self.is_data[np.array(self.labels, object) == self.labels[row]].sum() == 1
         if is_called and is_loose[row:].all():
@@ -136,8 +129,9 @@ class _Search:
                 continue
             if is_marked[row] and chances[0] < _CHANCE_OF_A_HINT and math.prod(chances) < _CHANCE_IF_MARKED:
                 return True
-            plain = math.prod(chance for at, chance in zip(block, chances, strict=True) if not is_marked[at])
-            if chances[0] < _CHANCE_IF_MARKED and plain < _CHANCE_IF_ORDINARY:
+            plain = [chance for at, chance in zip(block, chances, strict=True) if not is_marked[at]] or [1.0]
+            is_telling = min(plain) < 10 * _CHANCE_IF_ORDINARY and math.prod(plain) < _CHANCE_IF_ORDINARY
+            if is_telling and chances[0] < _CHANCE_IF_MARKED:
                 return True
         return False
 
@@ -189,11 +183,3 @@ class _Search:
                 rows |= set(range(start, end)) if len(set(labels)) == len(labels) else set()
                 break
         return sorted(row for row in rows if self.is_data[row] and self.has_numbers[row])
-
-
-def _is_odd(look: pl.Expr, size: int) -> pl.Expr:
-    """A rare look. The rows of a small group are not odd, since they lie together."""
-    is_alone = look.ne_missing(look.shift(1)) & look.ne_missing(look.shift(-1))
-    return (pl.len().over(look) <= max(1, _RARE * size)) & (
-        is_alone | look.str.starts_with("#") | (look == "")
-    )
