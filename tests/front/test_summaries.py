@@ -1,5 +1,6 @@
 """Summaries and figures say what the data and the run support, and no more."""
 
+import pickle
 import re
 from dataclasses import replace
 
@@ -120,3 +121,12 @@ def test_the_projection_shows_clusters_that_no_pair_of_columns_does():
     first = fit.plot("projection").axes[0].collections[0].get_offsets()[:, 0]
     assert abs(first[side == 1].mean() - first[side == 0].mean()) == pytest.approx(8, rel=0.15)
     assert fit.plot("ellipses", limits=((0, 1), (2, 3))).axes[0].axis() == (0, 1, 2, 3)
+
+
+def test_groups_are_drawn_on_a_common_axis_under_the_columns_name():
+    rows = unmix.Intervals.censored({"lead": np.maximum(X, 2.5)}, left=X < 2.5)
+    groups = unmix.by_group(unmix.fit, rows, np.where(X > 5, "site 10", "site 9"), keep=True, **NORMAL)
+    upper, lower = groups.plot().axes
+    assert [ax.get_title("left") for ax in (upper, lower)] == ["site 9", "site 10"]
+    assert (upper.get_xlim(), upper.get_xlabel()) == (lower.get_xlim(), "lead")
+    assert pickle.loads(pickle.dumps(groups.whole["site 9"])).to_dict() == groups["site 9"]

@@ -18,7 +18,7 @@ def is_dask(data: Any) -> bool:
 def computed(data: Any) -> Any:
     """Any argument, with the Dask objects in it brought into memory."""
     if isinstance(data, Intervals):
-        return Intervals(computed(data.lower), computed(data.upper))
+        return Intervals(computed(data.lower), computed(data.upper), data.name)
     if isinstance(data, dict):
         return {name: computed(column) for name, column in data.items()}
     if not is_dask(data):

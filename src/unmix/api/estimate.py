@@ -75,7 +75,9 @@ def estimate(
         options["k"] = whole_number("k", k, 1, MAX_COMPONENTS)
     seed = 0 if seed is None else whole_number("seed", seed, 0)
     names: tuple[str, ...] = ()
-    if not isinstance(x, Intervals):
+    if isinstance(x, Intervals):
+        names = (x.name,) if x.name else ()
+    else:
         x, labels = as_columns(x)
         names = labels or ()
         if x.shape[1] > 1:

@@ -100,8 +100,10 @@ def fit(
         del options["weight_concentration"]
     interval_ends(level)
     run = Run(**taken_by(Run, options))
-    names = None
-    if not isinstance(x, Intervals):
+    names: tuple[str, ...] | None
+    if isinstance(x, Intervals):
+        names = (x.name,) if x.name else None
+    else:
         x, names = as_columns(x)
     if isinstance(x, Intervals) or x.shape[1] == 1:
         return _one_column(x, names or (), run, options).with_level(level)

@@ -60,7 +60,7 @@ class SpreadOptions:
         if self.scheduler is not None and not (self.by or is_set):
             raise ValueError("--scheduler needs --by, several files or a Parquet file. Leave it out.")
         for name, value in (vars(output) | vars(per_row)).items():
-            if self.by and value and name not in ("as_json", "out"):
+            if self.by and value and name not in ("as_json", "out", "plot", "figure"):
                 shown = "--id" if name == "ids" else f"--{name}"
                 raise ValueError(f"{shown} is for one result, and --by makes a table. Leave out one of them.")
         how: dict[str, Any] = vars(reader) | {"wanted": [*wanted, *(self.by or ())]}
@@ -80,8 +80,14 @@ class SpreadOptions:
         from unmix.parallel.grouped import fit_groups
 
         labels = {column.name: column for column in map(table.labels, self.by or ())}
-        results = fit_groups(function, arguments, labels, output.out, table.faults, table.error_at)
+        results = fit_groups(
+            function, arguments, labels, output.out, table.faults, table.error_at, bool(output.plot)
+        )
         _show(results, output)
+        if output.plot is not None:
+            from unmix.plots import write_figure
+
+            write_figure(results.plot(output.figure), output.plot)
         if results.failures:
             raise typer.Exit(1)
 

@@ -59,7 +59,7 @@ def measured_arguments(
         if column.limits is not None:
             if not censoring or len(columns) > 1:
                 table.plain(name, column._replace(errors=None))
-            x = _intervals(column, str(kernel).strip().lower().endswith(("poisson", "binomial")))
+            x = _intervals(name, column, str(kernel).strip().lower().endswith(("poisson", "binomial")))
             count = np.count_nonzero(column.limits)
             table.notes.append(
                 f"Cells with < or > in column {name!r} were read as censored ({count:,} of them)."
@@ -89,7 +89,7 @@ def _in_unit_of(column: "Measurements", name: str, errors: Any, unit: str | None
     return errors
 
 
-def _intervals(column: "Measurements", are_counts: bool) -> Any:
+def _intervals(name: str, column: "Measurements", are_counts: bool) -> Any:
     import numpy as np
 
     from unmix.files.tables.measurements import ABOVE, BELOW
@@ -98,4 +98,4 @@ def _intervals(column: "Measurements", are_counts: bool) -> Any:
     ends = column.values
     if are_counts:
         ends = np.select([limits == BELOW, limits == ABOVE], [np.ceil(ends) - 1, np.floor(ends) + 1], ends)
-    return unmix.Intervals.censored(ends, left=limits < 0, right=limits > 0)
+    return unmix.Intervals.censored({name: ends}, left=limits < 0, right=limits > 0)

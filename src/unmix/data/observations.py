@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmix.data.columns import as_vector, per_row
+from unmix.data.columns import as_columns, as_vector, per_row
 from unmix.data.missing_codes import missing_codes
 from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
@@ -17,20 +17,26 @@ MAX_TOTAL = 1e11  # past this, floats cannot hold the total log-likelihood close
 
 @dataclass(frozen=True)
 class Intervals:
-    """Rows known only to lie between two ends. Equal ends are an exact value; an infinite one is open."""
+    """Rows known only to lie between two ends. Equal ends are an exact value; an infinite one is open.
+
+    `name` is that of the column, for summaries and figures.
+    """
 
     lower: ArrayLike
     upper: ArrayLike
+    name: str | None = None
 
     @classmethod
     def censored(cls, values: Any, *, right: Any = False, left: Any = False) -> Self:
         """Exact values, except that a row flagged `right` is at least its value, and `left` at most."""
-        values = as_vector(values, "values")
+        names, values = as_columns(values, "values").names, as_vector(values, "values")
         is_present = ~np.isnan(values)
         above, below = (_flags(right, is_present, "right"), _flags(left, is_present, "left"))
         if (both := above & below).any():
             raise RowError(int(both.argmax()), "it is censored on both sides. Flag it on one side only.")
-        return cls(np.where(below, -np.inf, values), np.where(above, np.inf, values))
+        return cls(
+            np.where(below, -np.inf, values), np.where(above, np.inf, values), names[0] if names else None
+        )
 
 
 def _flags(given: Any, is_present: NDArray[np.bool_], name: str) -> NDArray[np.bool_]:

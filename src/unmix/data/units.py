@@ -135,7 +135,7 @@ def _plain(data: Any, unit: str | None, name: str, is_difference: bool = False) 
     if (own := unit_of(data)) is None:
         return data
     if isinstance(data, Intervals):
-        return Intervals(_plain(data.lower, unit, name), _plain(data.upper, unit, name))
+        return Intervals(_plain(data.lower, unit, name), _plain(data.upper, unit, name), data.name)
     if isinstance(data, list | tuple):
         return [_plain(each, unit, name, is_difference) for each in data]
     if unit is None:

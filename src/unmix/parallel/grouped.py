@@ -28,6 +28,7 @@ Arguments = dict[str, Any]
 Outcome = dict[str, Any] | BaseException
 
 _WORTH_PROCESSES = 3.0  # seconds of work left, against the time that processes take to start
+_MOST_KEPT = 60
 _REPORT_SECONDS = 10.0
 _MANY_GROUPS, _TRIED_FIRST = 1000, 200
 
@@ -38,6 +39,7 @@ def by_group(
     by: Any,
     *,
     out: PathLike | None = None,
+    keep: bool = False,
     scheduler: str | None = None,
     threads: int | None = None,
     progress: bool = True,
@@ -51,6 +53,7 @@ def by_group(
         so `function` on one group's rows gives that group's result in full.
     by : each row's label, or a frame or dict of several columns of labels. At most 100,000 groups.
     out : a .csv or .parquet file for the table. With it, an interrupted run resumes when called again.
+    keep : whether to keep each group's whole result, to `plot` them. At most 60 groups, and none resumes.
     scheduler : the address of a Dask cluster. By default an active Dask client is used, or else processes.
     threads : the cores to use in all; on a cluster, for each group.
     progress : whether a long run reports on standard error.
@@ -63,7 +66,7 @@ def by_group(
         "progress": progress,
     }
     with connected(scheduler):
-        return fit_groups(function, arguments, by, out)
+        return fit_groups(function, arguments, by, out, keep=keep)
 
 
 def fit_groups(
@@ -73,10 +76,15 @@ def fit_groups(
     out: PathLike | None,
     faults: Mapping[int, str] | None = None,
     error_at: Callable[[int, str], ValueError] = RowError,
+    keep: bool = False,
 ) -> GroupResults:
     """`faults` has the rows that could not be read, and `error_at` words the error for a row."""
     journal = Journal(None if out is None else Path(f"{check_table_path(out)}.resume"))
     split = split_by(by)
+    if keep and len(split.rows) > _MOST_KEPT:
+        raise ValueError(
+            f"At most {_MOST_KEPT} groups can be kept or drawn, and there are {len(split.rows):,}."
+        )
     parameters = inspect.signature(function).parameters
     shared = dict(arguments)
     threads, progress, seed = shared.pop("threads", None), shared.pop("progress", True), shared.get("seed")
@@ -89,6 +97,7 @@ def fit_groups(
 
     outcomes: dict[int, Outcome] = {}
     digests: dict[int, str] = {}
+    kept: dict[int, Any] = {}
 
     def own(group: int) -> Arguments:
         return {name: taken(column, split.rows[group]) for name, column in columns.items()}
@@ -97,7 +106,7 @@ def fit_groups(
         digests[group] = hashlib.sha256(call + cloudpickle.dumps(own(group))).hexdigest() if out else ""
         if faults and (bad := [at for at, row in enumerate(rows.tolist()) if row in faults]):
             outcomes[group] = RowError(bad[0], faults[rows[bad[0]]])
-        elif digests[group] in journal.results:
+        elif digests[group] in journal.results and not keep:
             outcomes[group] = journal.results[digests[group]]
     resumed = sum(isinstance(outcome, dict) for outcome in outcomes.values())
     if resumed and progress:
@@ -106,7 +115,7 @@ def fit_groups(
     def job_on(threads: int) -> Callable[[Arguments], Outcome]:
         quiet = {"threads": threads, "progress": False}
         known = {name: value for name, value in quiet.items() if name in parameters}
-        return functools.partial(_attempt, function, shared | known)
+        return functools.partial(_attempt, function, shared | known, keep)
 
     left = [group for group in range(len(split.rows)) if group not in outcomes]
     if len(left) == len(split.rows) > _MANY_GROUPS:
@@ -116,6 +125,7 @@ def fit_groups(
     for group, outcome in _spread(job_on, ((group, own(group)) for group in left), len(left), threads):
         outcomes[group] = outcome
         if isinstance(outcome, dict):
+            kept |= {group: outcome.pop("whole")} if keep else {}
             journal.add(digests[group], outcome, seed)
         if progress and time.monotonic() > due:
             print(f"unmix: {len(outcomes):,} of {len(split.rows):,} groups done", file=sys.stderr, flush=True)
@@ -129,7 +139,7 @@ def fit_groups(
 
     unlabelled = split.total - sum(map(len, split.rows))
     results = GroupResults(
-        split.labels, [worded(group) for group in range(len(split.rows))], seed, unlabelled
+        split.labels, [worded(group) for group in range(len(split.rows))], seed, unlabelled, kept
     )
     if len(results.failures) == len(results):
         raise ValueError(f"No group could be fitted. {results.failure_lines()[0]}")
@@ -153,9 +163,10 @@ def _refuse_if_all_alike(job: Callable[[Arguments], Outcome], sample: Iterator[A
 
 
 @many_runs()
-def _attempt(function: Callable[..., Any], shared: Arguments, own: Arguments) -> Outcome:
+def _attempt(function: Callable[..., Any], shared: Arguments, keep: bool, own: Arguments) -> Outcome:
     try:
-        return function(**shared, **own).to_dict()
+        result = function(**shared, **own)
+        return result.to_dict() | ({"whole": result} if keep else {})
     except RowError as error:
         return RowError(error.row, error.problem)  # without the traceback, which holds the group's data
     except Exception as error:

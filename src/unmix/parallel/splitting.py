@@ -76,7 +76,8 @@ def _labels(name: str, column: Any) -> pl.Series:
 def divisible(argument: Any, name: str, rows: int) -> Any:
     """An argument that `taken` can cut, once it is known to have as many rows as there are labels."""
     if isinstance(argument, Intervals):
-        return Intervals(divisible(argument.lower, "lower", rows), divisible(argument.upper, "upper", rows))
+        ends = divisible(argument.lower, "lower", rows), divisible(argument.upper, "upper", rows)
+        return Intervals(*ends, argument.name)
     if argument is None or np.isscalar(argument):
         return argument
     arrays = as_arrays(computed(argument), name)
@@ -88,7 +89,7 @@ def divisible(argument: Any, name: str, rows: int) -> Any:
 
 def taken(argument: Any, rows: NDArray[np.integer]) -> Any:
     if isinstance(argument, Intervals):
-        return Intervals(taken(argument.lower, rows), taken(argument.upper, rows))
+        return Intervals(taken(argument.lower, rows), taken(argument.upper, rows), argument.name)
     if isinstance(argument, dict):
         return {name: taken(column, rows) for name, column in argument.items()}
     return argument[rows] if np.ndim(argument) else argument

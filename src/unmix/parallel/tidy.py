@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -14,6 +14,9 @@ from unmix.files.atomic import PathLike, check_writable, write_atomically
 from unmix.files.export import as_csv
 from unmix.results.fit import mode_of
 from unmix.results.text import counted, printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Row = dict[str, Any]
 
@@ -32,13 +35,22 @@ class GroupResults(Mapping[Any, Row]):
     """{label: what `to_dict` gives for that group's result}, or {"error": cause} for a group that failed.
 
     With several columns of labels, a label is a tuple. `rows_without_group` had a missing label.
+    After `keep=True`, `whole` is {label: result}.
     """
 
-    def __init__(self, labels: pl.DataFrame, results: list[Row], seed: int, rows_without_group: int) -> None:
+    def __init__(
+        self,
+        labels: pl.DataFrame,
+        results: list[Row],
+        seed: int,
+        rows_without_group: int,
+        kept: Mapping[int, Any] | None = None,
+    ) -> None:
         self.seed, self.rows_without_group = seed, rows_without_group
         self._labels = labels
         keys = labels.rows() if labels.width > 1 else labels.to_series().to_list()
         self._results = dict(zip(keys, results, strict=True))
+        self.whole = {keys[group]: result for group, result in sorted((kept or {}).items())}
 
     def __getitem__(self, label: Any) -> Row:
         return self._results[label]
@@ -80,6 +92,18 @@ class GroupResults(Mapping[Any, Row]):
         else:
             self.table.write_parquet(buffer := io.BytesIO())
             write_atomically(path, buffer.getvalue())
+
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
+        """A panel for each group, on a common axis. It takes any of a result's figures of one panel."""
+        from unmix.plots.panels import small_multiples
+
+        if not self.whole:
+            raise ValueError("The groups' results were not kept. Call by_group with keep=True.")
+        named = {
+            ", ".join(map(str, label if isinstance(label, tuple) else [label])): result
+            for label, result in self.whole.items()
+        }
+        return small_multiples(named, kind, options)
 
     def failure_lines(self) -> list[str]:
         return [printable(f"Group {label!r} failed: {cause}") for label, cause in self.failures.items()]
