@@ -119,4 +119,4 @@ def test_populations_and_strays_are_named(fit):
     draws = Draws(vars(fit.draws) | {"strays": np.full(fit.draws.k.shape, 0.02)})
     auto = replace(fit, draws=draws, settings=fit.settings | {"kernel": "auto"})
     assert (fit.strays, auto.to_dict()["strays"]) == (0, pytest.approx(0.02))
-    assert auto.summary().startswith("Fixed at 3 populations. About 2% of the rows are strays")
+    assert auto.summary().startswith("Fixed at 3 populations.\nAbout 2% of the rows are strays")

@@ -55,7 +55,7 @@ def skewed():
 def test_two_skewed_groups_are_called_two_groups(skewed):
     fit = unmix.fit(skewed, effort=0.05, **QUIET)
     assert fit.k > 2
-    assert "in 2 well-separated groups (>0.99) with 2 modes" in fit.summary()
+    assert "form 2 well-separated groups (probability >0.99). The density has 2 modes" in fit.summary()
     assert "The data fall into 2 groups." in fit.summary()
     assert sum(c.weight for c in fit.components if c.group == 2) == pytest.approx(0.4, abs=0.01)
 

@@ -184,7 +184,7 @@ def _fit_jointly(responses: list[Response], run: Run, ess: float | None) -> Join
         _check_varies(response.name, response.values[complete])
     repeated = np.repeat(values[complete], counts[complete].astype(int), axis=0)
     order = order_responses(repeated, np.random.default_rng(run.seed))
-    factors = []
+    factors: list[Density] = []
     for place, column in enumerate(order):
         earlier = order[:place]
         names = first.given_names + tuple(responses[each].name for each in earlier)

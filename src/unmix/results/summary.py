@@ -14,7 +14,7 @@ def fit_summary(
 ) -> str:
     """Any warning, the answer, the components, and then the details. `rows` says what was fitted."""
     lines = [
-        *paragraphs([" ".join(headline(fit)), rows]),
+        *paragraphs([*headline(fit), rows]),
         "",
         *picture,
         f"{table_caption(fit)}:",
