@@ -38,6 +38,7 @@ _HOMES = {
     "OhnLinPrior": "unmix.priors.on_k",
     "KPrior": "unmix.priors.on_k",
     "MultivariateFit": "unmix.results.multivariate.fit",
+    "MultivariatePopulations": "unmix.results.multivariate.populations",
 }
 
 __all__ = list(_HOMES)

@@ -57,26 +57,15 @@ def log_evidence(covariance):
     return np.log(np.exp(log_p) @ mass)
 
 
-class BridgedChain(ColumnsChain):
-    """Changes k by bridges alone, at sites that it finds for itself."""
-
-    def warm_up(self):
-        yield from super().warm_up()
-        self.plan = self.plan._replace(births=0.0, splits=0.0, guided=0.0)
-        self.start_bridges()
-        self.bridge_seconds, self._next_review = 6e-4, np.inf
-
-
 @pytest.mark.parametrize(
-    ("covariance", "text", "concentration", "make_chain"),
+    ("covariance", "text", "concentration"),
     [
-        ("full", "poisson:1", 1.0, ColumnsChain),
-        ("full", "dp:0.8", 1.0, ColumnsChain),
-        ("diagonal", "uniform:4", 0.5, ColumnsChain),
-        ("full", "poisson:1", 1.0, BridgedChain),
+        ("full", "poisson:1", 1.0),
+        ("full", "dp:0.8", 1.0),
+        ("diagonal", "uniform:4", 0.5),
     ],
 )
-def test_p_k_matches_enumeration(covariance, text, concentration, make_chain):
+def test_p_k_matches_enumeration(covariance, text, concentration):
     prior_k = parse_k_prior(text, 10)
     log_v, offset, k_given_t = partition_prior(prior_k, 10, concentration)
     blocks = every_partition()
@@ -96,9 +85,9 @@ def test_p_k_matches_enumeration(covariance, text, concentration, make_chain):
     )
     table = Table(ROWS, None, np.zeros(2), np.ones(2), SHAPE, ROUNDING, ROUNDING, ())
     draws, diagnostics = run_chains(
-        lambda index, rng: make_chain(table, prior, prior_k, concentration, index % 2 == 1, rng),
+        lambda index, rng: ColumnsChain(table, prior, prior_k, concentration, index % 2 == 1, rng),
         ["k", "occupied"],
-        Run(ess=10_000 if make_chain is ColumnsChain else 1500, seed=0, progress=False),
+        Run(ess=10_000, seed=0, progress=False),
         work_cap=5,
     )
     assert diagnostics.converged

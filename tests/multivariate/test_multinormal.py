@@ -7,7 +7,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 from unmix.numerics.multinormal import MISSING
-from unmix.results.multivariate.mixtures import Mixtures, read_rows
+from unmix.samplers.multivariate.mixtures import Mixtures, read_rows
 
 
 @given(st.integers(0, 1000), st.integers(1, 14), st.booleans())

@@ -6,8 +6,8 @@ from scipy import stats
 
 import unmix
 from unmix.priors.multinormal import component_prior
-from unmix.results.multivariate.mixtures import Mixtures, read_rows
 from unmix.results.multivariate.newcomers import with_newcomers
+from unmix.samplers.multivariate.mixtures import Mixtures, read_rows
 
 SPREAD, DRAWS = np.array([[1.0, 0.6], [0.6, 1.0]]), 20_000
 

@@ -19,7 +19,7 @@ from unmix.priors.on_k import PriorOnK
 from unmix.results.fit import LEVEL, Fit
 from unmix.samplers.driver import Run
 
-_DONE_ANYWAY = {"kernel": "normal", "sampler": "allocation", "alpha": 1}  # with several columns
+_DONE_ANYWAY = {"sampler": "allocation", "alpha": 1}  # with several columns
 
 
 @takes_units

@@ -1,7 +1,7 @@
 """The posterior for several columns."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,19 +10,37 @@ from unmix.api.samplers import check_concentration
 from unmix.data.columns import per_row
 from unmix.data.missing_codes import without_codes
 from unmix.data.observations import check_counts
-from unmix.data.table import check_size, error_table, make_table
+from unmix.data.table import Table, check_size, error_table, make_table
 from unmix.priors.multinormal import COVARIANCES, component_prior, remove_excess
-from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior
+from unmix.priors.on_k import MAX_COMPONENTS, KPrior, PriorOnK, choose_k_prior
 from unmix.results.multivariate.fit import MultivariateFit
+from unmix.results.multivariate.populations import MultivariatePopulations, WorkingScale
 from unmix.results.result import Draws
-from unmix.samplers.driver import Run
+from unmix.samplers.diagnostics import Diagnostics
+from unmix.samplers.driver import Block, Run
+from unmix.samplers.multivariate.pilot import design
+from unmix.samplers.multivariate.populations import sample_populations
 from unmix.samplers.multivariate.sampling import sample_columns
+
+
+class _Given(NamedTuple):
+    """The checked arguments. `rows` lists each row that has a value, as often as it occurs."""
+
+    values: NDArray[np.float64]
+    errors: NDArray[np.float64] | None
+    names: tuple[str, ...]
+    rows: NDArray[np.intp]
+    k: int | None
+    prior_k: PriorOnK | None
+    concentration: float
+    run: Run
 
 
 def fit_columns(
     values: NDArray[np.float64],
     names: Sequence[str] | None,
     *,
+    kernel: Any = "normal",
     errors: Any = None,
     counts: Any = None,
     literal: bool = False,
@@ -32,12 +50,17 @@ def fit_columns(
     weight_concentration: float = 1.0,
     run: Run,
 ) -> MultivariateFit:
-    """Fit multivariate normal components to rows x columns, with NaN for a missing value.
+    """Fit populations, or multivariate normal components, to rows x columns, with NaN for a missing value.
 
     `errors` are standard errors: a table like `values`, or one for each row, for each column or for all.
     `covariance` is "full", "shared" or "diagonal"; by default the shapes are as alike as the rows suggest.
     """
     rows, d = values.shape
+    kernel = getattr(kernel, "name", kernel)
+    if kernel not in ("auto", "normal"):
+        raise ValueError(
+            f"kernel={kernel!r} cannot be used with several columns. Leave it out, or fit one column."
+        )
     check_size(rows, d)
     names = tuple(names or (f"x{a + 1}" for a in range(d)))
     covariance = "adaptive" if covariance is None else covariance
@@ -57,41 +80,76 @@ def fit_columns(
         check_size(counts.sum(), d)
         source_rows = np.repeat(source_rows, counts[seen].astype(np.intp))
     n = len(source_rows)
-    table = make_table(values, errors, names, np.random.default_rng(run.seed).permutation(source_rows))
-    prior_k = choose_k_prior(prior_k, k, n)
-    if prior_k.is_dirichlet_process:
-        check_concentration(prior_k, n)
-    prior = component_prior(table.spread, table.rounding, n, covariance)
-
-    draws, diagnostics = sample_columns(table, prior, prior_k, weight_concentration, run)
-    remove_excess(draws["covariance"], table.excess)
-    draws["covariance"] *= np.outer(table.scale, table.scale)
-    draws["mean"] = table.centre + table.scale * draws["mean"]
-    observed = (~np.isnan(values)).T @ (seen if counts is None else counts).astype(float)
-    draws["log_likelihood"] -= observed @ np.log(table.scale)
-
-    notes += table.notes
-    if gaps := round(n * d - observed.sum()):
+    if gaps := round(n * d - (~np.isnan(values)).sum(axis=1)[source_rows].sum()):
         notes.append(f"Missing values: {gaps:,}. Their rows are used, and the gaps taken to fall at random.")
-    if k is None and draws["k"].max() == MAX_COMPONENTS:
+    given = _Given(values, errors, names, source_rows, k, prior_k, weight_concentration, run)
+    settings = {"kernel": kernel, "weight_concentration": float(weight_concentration)} | run.settings
+    if kernel == "auto":
+        if covariance != "adaptive":
+            raise ValueError(f"covariance={covariance!r} describes normal components. Give kernel='normal'.")
+        result, found = MultivariatePopulations, _populations(given)
+    else:
+        result, found = MultivariateFit, _components(given, covariance)  # type: ignore[assignment]
+        settings["covariance"] = covariance
+    draws = found["draws"]
+    draws["covariance"] *= np.outer(found["scale"], found["scale"])
+    draws["mean"] = found["centre"] + found["scale"] * draws["mean"]
+    if k is None and draws.get("component_k", draws["k"]).max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
-    settings = {
-        "kernel": "normal",
-        "covariance": covariance,
-        "weight_concentration": float(weight_concentration),
-    }
-    return MultivariateFit(
+    return result(
         n=n,
         rows_skipped=int(rows - seen.sum()),
         columns=names,
-        prior_k=prior_k,
-        draws=Draws(draws),
-        diagnostics=diagnostics,
-        settings=settings | run.settings,
-        notes=tuple(notes),
+        settings=settings,
         values=values.copy(),
         errors=errors,
         counts=counts,
-        centre=table.centre,
-        scale=table.scale,
+        **found | {"draws": Draws(draws), "notes": (*notes, *found["notes"])},
     )
+
+
+def _components(given: _Given, covariance: str) -> dict[str, Any]:
+    """The fields of the result that depend on the kernel, with standardised means and covariances."""
+    n, run = len(given.rows), given.run
+    table = make_table(
+        given.values, given.errors, given.names, np.random.default_rng(run.seed).permutation(given.rows)
+    )
+    prior_k = choose_k_prior(given.prior_k, given.k, n)
+    if prior_k.is_dirichlet_process:
+        check_concentration(prior_k, n)
+    prior = component_prior(table.spread, table.rounding, n, covariance)
+    draws, diagnostics = sample_columns(table, prior, prior_k, given.concentration, run)
+    remove_excess(draws["covariance"], table.excess)
+    times = np.bincount(given.rows, minlength=len(given.values))
+    draws["log_likelihood"] -= times @ ~np.isnan(given.values) @ np.log(table.scale)
+    return _fields(table, prior_k, draws, diagnostics)
+
+
+def _populations(given: _Given) -> dict[str, Any]:
+    """Like `_components`."""
+    if choose_k_prior(given.prior_k, given.k, max(len(given.rows), 1)).is_dirichlet_process:
+        raise ValueError("A Dirichlet process counts clusters, not populations. Give kernel='normal'.")
+    planned = design(given.values, given.errors, given.names, given.rows)
+    sampled, table = len(planned.values), planned.table
+    prior_k = choose_k_prior(given.prior_k, given.k, sampled)
+    draws, diagnostics = sample_populations(planned, prior_k, given.concentration, given.run)
+    working = WorkingScale(*planned.transform, table.centre, table.scale)
+    draws["log_likelihood"] += working.log_jacobian(planned.values).sum()
+    found = _fields(planned.original, prior_k, draws, diagnostics) | {"working": working}
+    if sampled < len(given.rows):
+        found["notes"] += (
+            f"The populations' shapes were fitted to {sampled:,} rows, chosen so as to keep rare clusters. "
+            "Their weights, means and sds draw on all the rows.",
+        )
+    return found
+
+
+def _fields(table: Table, prior_k: KPrior, draws: Block, diagnostics: Diagnostics) -> dict[str, Any]:
+    return {
+        "centre": table.centre,
+        "scale": table.scale,
+        "notes": table.notes,
+        "prior_k": prior_k,
+        "draws": draws,
+        "diagnostics": diagnostics,
+    }

@@ -107,6 +107,24 @@ def score_exact(
 
 
 @inner
+def log_student_ratio(df: float, d: float) -> float:
+    """The log of a Student density's height in d columns, over that of the normal with the same scale."""
+    return math.lgamma(0.5 * (df + d)) - math.lgamma(0.5 * df) - 0.5 * d * math.log(0.5 * df)
+
+
+@inner
+def to_student(scores: Array, df: float, d: int, level: float, distances: Array) -> None:
+    """Turn what `score_exact` gave at level 0 into Student log densities, and keep the squared `distances`.
+
+    `level` is the log height of the normal with the same scale.
+    """
+    level += log_student_ratio(df, d)
+    for i in range(len(scores)):
+        distances[i] = -2 * scores[i]
+        scores[i] = level - 0.5 * (df + d) * vlog(1 + distances[i] / df)
+
+
+@inner
 def eliminate(system: Array, noise: Array, count: int) -> None:
     """Gaussian elimination of one system for each of `count` rows.
 
@@ -146,15 +164,25 @@ def substitute(system: Array, count: int) -> None:
 
 @inner
 def score_noisy(
-    tile: Array, noise: Array, mean: Array, covariance: Array, level: float, out: Array, system: Array
+    tile: Array,
+    noise: Array,
+    stretch: Array,
+    mean: Array,
+    covariance: Array,
+    level: float,
+    out: Array,
+    system: Array,
 ) -> None:
-    """out = level + the log density of what was observed, for rows whose errors have variances `noise`."""
+    """out = level + the log density of what was observed, for rows whose errors have variances `noise`.
+
+    Each row's `stretch` multiplies the covariance.
+    """
     d, count = len(mean), len(out)
     for a in range(d):
         for b in range(a + 1):
             target, entry = system[a, b], covariance[a, b]
             for i in range(count):
-                target[i] = entry
+                target[i] = entry * stretch[i]
         target, entry = system[d, a], mean[a]
         for i in range(count):
             target[i] = tile[a, i] - entry

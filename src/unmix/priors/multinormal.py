@@ -9,6 +9,8 @@ With C a robust covariance of the whole sample, in d columns:
 
 A large `pooling` makes every covariance equal to `shape`, and a small one sets them free. Diagonal
 covariances have the same prior in each column alone, with one `pooling` for all.
+
+Student components share log-uniform degrees of freedom, and have this prior on their scale matrices.
 """
 
 import math
@@ -18,12 +20,16 @@ import numpy as np
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
+from unmix.numerics.multinormal import MISSING
 from unmix.numerics.vectormath import vexp
 
 COVARIANCES = ("adaptive", "full", "shared", "diagonal")
 _WILD_SHARE, _NARROW_SHARE, _NARROW_VARIANCE = 0.01, 1e-5, 0.6
 _LEAST_POOLING = 2.0  # beyond d - 1, which makes it the degrees of freedom of a cluster's Student t
 _SET_POOLING = 3.0
+_STUDENT_DF = (4.0, 100.0)
+_STRAY_CONCENTRATION = 0.1
+_STRAY_DF, _STRAY_SCALE = 3.0, 2.0
 
 
 class MeanPrior(NamedTuple):
@@ -48,6 +54,8 @@ class ComponentPrior(NamedTuple):
 
     `rounding` is the variance of a value spread evenly over its rounding step. Each row's log density is
     averaged over that spread, which keeps a component from collapsing onto tied values.
+    Components are normal if `most_df` is infinite. `stray_concentration` is the strays' parameter in the
+    Dirichlet law of the weights, or 0 for a model without strays.
     """
 
     mean: MeanPrior
@@ -58,6 +66,9 @@ class ComponentPrior(NamedTuple):
     most_pooling: float
     block: int
     shared: bool
+    least_df: float = math.inf
+    most_df: float = math.inf
+    stray_concentration: float = 0.0
 
 
 def mean_prior(covariance: Array, wild_share: float, narrow_share: float, narrowing: float) -> MeanPrior:
@@ -101,6 +112,24 @@ def component_prior(spread: Array, rounding: Array, n: int, covariance: str) -> 
         block=block,
         shared=covariance == "shared",
     )
+
+
+def with_student_and_strays(prior: ComponentPrior) -> ComponentPrior:
+    """Student components beside a fixed broad one (Peel & McLachlan 2000; Banfield & Raftery 1993)."""
+    least, most = _STUDENT_DF
+    return prior._replace(least_df=least, most_df=most, stray_concentration=_STRAY_CONCENTRATION)
+
+
+def log_stray_density(values: Array, noise: Array | None) -> Array:
+    """Of each standardised row as it was observed: a wide Student in each column, independently."""
+    df, scale = _STRAY_DF, _STRAY_SCALE
+    level = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(scale * math.sqrt(df * math.pi))
+    terms = level - (df + 1) / 2 * np.log1p(np.square(values / scale) / df)
+    return (terms if noise is None else terms * (noise < MISSING)).sum(axis=1)
+
+
+def draw_strays(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
+    return _STRAY_SCALE * rng.standard_t(_STRAY_DF, shape)
 
 
 def whiteners(covariances: Array) -> Array:

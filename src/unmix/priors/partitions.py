@@ -28,8 +28,14 @@ class PartitionPrior(NamedTuple):
     k_given_t: NDArray[np.float64]
 
 
-def partition_prior(prior_k: KPrior, n: int, weight_concentration: float = 1.0) -> PartitionPrior:
-    """The prior on partitions of `n` rows, when the weights are Dirichlet(weight_concentration, ...)."""
+def partition_prior(
+    prior_k: KPrior, n: int, weight_concentration: float = 1.0, stray_concentration: float = 0.0
+) -> PartitionPrior:
+    """The prior on partitions of `n` rows, when the weights are Dirichlet(weight_concentration, ...).
+
+    A finite mixture may have one more weight, for strays, with the parameter `stray_concentration`. That
+    multiplies each probability by the rising factorial of that parameter over the number of strays.
+    """
     gamma = weight_concentration
     if not (isinstance(gamma, numbers.Real) and 0 < gamma < math.inf):
         raise ValueError(f"weight_concentration must be a positive number, not {gamma!r}.")
@@ -45,7 +51,8 @@ def partition_prior(prior_k: KPrior, n: int, weight_concentration: float = 1.0) 
         log_v[t] = t * math.log(concentration) + gammaln(concentration) - gammaln(concentration + n)
         return PartitionPrior(log_v, 0.0, k_given_t)
     k = t
-    log_p = prior_k.log_pmf(n)[k] + gammaln(k + 1) + gammaln(gamma * k) - gammaln(gamma * k + n)
+    mass = gamma * k + stray_concentration
+    log_p = prior_k.log_pmf(n)[k] + gammaln(k + 1) + gammaln(mass) - gammaln(mass + n)
     for clusters in range(1, k[np.isfinite(log_p)].max() + 1):
         terms = log_p[clusters - 1 :] - gammaln(k[clusters - 1 :] - clusters + 1)
         total = np.logaddexp.reduce(terms)

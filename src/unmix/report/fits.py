@@ -136,7 +136,13 @@ def laws_table(heading: str, laws: dict[str, dict[int, float]], rough: bool = Fa
 
 def model_sentences(fit: Fit) -> list[str]:
     settings = fit.settings
-    if _has_several(fit):
+    if _has_several(fit) and fit.noun == "population":
+        parts = (
+            "populations and strays. Each population was one or more multivariate Student curves, fitted "
+            "after a learned shifted logarithm of each column, and fused in every draw where the density had "
+            "no dip between them. The prior below is on the number of curves"
+        )
+    elif _has_several(fit):
         parts = f"multivariate normal components with {_COVARIANCES[settings['covariance']]}"
     else:
         parts = kernel_phrase(fit)

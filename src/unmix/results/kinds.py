@@ -13,7 +13,7 @@ KINDS = {
 """Each kind, and the public name of its class. Saved files hold the former, so it can never change."""
 
 
-POPULATION_CLASSES = {"univariate_fit": "PopulationFit"}
+POPULATION_CLASSES = {"univariate_fit": "PopulationFit", "multivariate_fit": "MultivariatePopulations"}
 """The subclass that a kind has under kernel="auto"."""
 
 

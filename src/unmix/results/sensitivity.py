@@ -113,6 +113,10 @@ def _reweight(fit: Fit, name: str, prior: KPrior, ess: float) -> Reweighted:
     def refused(reason: str) -> Reweighted:
         return Reweighted(name, prior, refusal=reason)
 
+    if "component_population" in vars(fit.draws):
+        return refused(
+            "the prior counts the curves that populations are made of, which the draws' k does not."
+        )
     if prior.is_dirichlet_process != fit.prior_k.is_dirichlet_process:
         return refused("a Dirichlet process and a finite mixture also differ in their weights.")
     old, new = fit.prior_k.log_pmf(fit.n), prior.log_pmf(fit.n)

@@ -18,15 +18,15 @@ from unmix.results.asked import as_rows, places_of
 from unmix.results.fit import Fit, shares
 from unmix.results.matching import Matching, Moments
 from unmix.results.multivariate.groups import group_labels
-from unmix.results.multivariate.mixtures import Mixtures, read_rows
 from unmix.results.multivariate.newcomers import with_newcomers
 from unmix.results.multivariate.summary import summarise
 from unmix.results.result import Parts
+from unmix.samplers.multivariate.mixtures import Mixtures, read_rows
 
 Column = str | int
 
 _GROUP_DRAWS = 100
-_DRAWN_DRAWS = 20  # that a figure averages for one component
+DRAWN_DRAWS = 20  # that a figure averages for one component
 _TURN = np.linspace(0, 2 * np.pi, 121)
 _DATA = ("values", "errors", "counts", "centre", "scale")
 
@@ -107,7 +107,8 @@ class MultivariateFit(Fit):
         Without `x`, the rows are the fitted ones.
         """
         standard = standardise(*self._data(x, errors), self.centre, self.scale)
-        return self._membership(self.matching(k).spaced(self._scoring_draws), *standard)
+        mixtures = self._matched(self.matching(k).spaced(self._scoring_draws))
+        return read_rows(mixtures, *standard, membership=True).membership
 
     def component_logpdf(
         self, component: int, x: ArrayLike, columns: Column | Sequence[Column], k: int | None = None
@@ -115,17 +116,13 @@ class MultivariateFit(Fit):
         """The log of weight x density of one of `components_for(k)`, by index, in these columns alone."""
         places = places_of(columns, self.columns)
         standard = standardise(self._rows(x, places), None, self.centre[places], self.scale[places])
-        curves = self._curves(self.matching(k).spaced(_DRAWN_DRAWS))
-        each = curves.weight.shape[1] // len(self.matching(k).probability)
-        own = Mixtures(*(array[:, component * each : (component + 1) * each] for array in curves))
+        own = Mixtures(
+            *(array[:, [component]] for array in self._matched(self.matching(k).spaced(DRAWN_DRAWS)))
+        )
         return read_rows(own.marginal(places), *standard).log_density - np.log(self.scale[places]).sum()
 
     def outline(self, component: int, columns: Sequence[Column], level: float, k: int | None = None) -> Array:
-        """Points x 2: the closed curve that holds the share `level` of a component, in two columns.
-
-        It is the ellipse of the component's mean and covariance. A fit whose components are far from normal
-        may trace a contour of `component_logpdf` instead.
-        """
+        """Points x 2: the ellipse that holds the share `level` of a component, in two columns."""
         places, matching = places_of(columns, self.columns), self.matching(k)
         own = matching._replace(draw=matching.draw[:, [component]], place=matching.place[:, [component]])
         typical = self._estimates(self._parameters(own))
@@ -187,8 +184,11 @@ class MultivariateFit(Fit):
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        data: dict[str, Any] = {name: parts.data.get(name) for name in _DATA}
-        return cls(**cls._shared_fields(parts.settings, parts.posterior), **data)
+        return cls(**cls._shared_fields(parts.settings, parts.posterior), **cls._data_fields(parts.data))
+
+    @classmethod
+    def _data_fields(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return {name: data.get(name) for name in _DATA}
 
     @property
     def _scoring_draws(self) -> int:
@@ -237,18 +237,6 @@ class MultivariateFit(Fit):
 
     def _matched(self, matching: Matching) -> Mixtures:
         return self._mixtures((matching.draw, matching.place))._replace(weight=matching.weight)
-
-    def _curves(self, matching: Matching) -> Mixtures:
-        """The normal curves that the matched components are made of: as many for each, side by side."""
-        return self._matched(matching)
-
-    def _membership(self, matching: Matching, values: Array, noise: Array | None) -> Array:
-        """Rows x components, for standardised rows."""
-        found, k = (
-            read_rows(self._curves(matching), values, noise, membership=True),
-            len(matching.probability),
-        )
-        return found.membership.reshape(len(values), k, found.membership.shape[1] // k).sum(axis=2)
 
     def _mixtures(self, chosen: Any) -> Mixtures:
         """The draws at an index, in standardised units."""

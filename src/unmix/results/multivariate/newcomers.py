@@ -4,7 +4,7 @@ import numpy as np
 
 from unmix.numerics.arrays import Array
 from unmix.priors.multinormal import ComponentPrior
-from unmix.results.multivariate.mixtures import Mixtures
+from unmix.samplers.multivariate.mixtures import Mixtures
 
 
 def with_newcomers(

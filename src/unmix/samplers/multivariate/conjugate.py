@@ -1,4 +1,4 @@
-"""Draws and evidence given the partition.
+"""Draws and evidence given the partition and the rows' latent weights.
 
 Under a flat prior on a cluster's mean, its mean and covariance can be drawn and summed out exactly. Every
 move proposes from that flat posterior, so the true prior on the mean is all that is left in its ratio.
@@ -44,16 +44,18 @@ def factorise(matrix: Array, block: int) -> bool:
 
 
 @inner
-def draw_wishart(rng: Generator, df: float, rate_factor: Array, block: int, root: Array, echo: float) -> None:
+def draw_wishart(
+    rng: Generator, df: float, rate_factor: Array, block: int, root: Array, correlation: float
+) -> None:
     """Redraw the W with W'W ~ Wishart(df, rate^-1), by Bartlett's decomposition run from the last column."""
     d = len(root)
-    if echo != 0:
+    if correlation != 0:
         multiply(root, rate_factor)
     for a in range(d):
         for b in range(a):
-            root[a, b] = next_normal(rng, root[a, b], echo) if block > 1 else 0.0
+            root[a, b] = next_normal(rng, root[a, b], correlation) if block > 1 else 0.0
         shape = 0.5 * (df - (d - 1 - a if block > 1 else 0))
-        root[a, a] = math.sqrt(2 * next_gamma(rng, shape, 0.5 * root[a, a] ** 2, echo))
+        root[a, a] = math.sqrt(2 * next_gamma(rng, shape, 0.5 * root[a, a] ** 2, correlation))
     divide(root, rate_factor)
 
 
@@ -96,17 +98,17 @@ def evidence(prior: ComponentPrior, clusters: Clusters, matrix: Array) -> float:
         if j % together == 0:
             df = posterior_rate(prior, clusters, j, j + together, matrix)
             total += log_wishart_integral(df, matrix, prior.block) - empty
-        total += 0.5 * d * math.log(math.pi / clusters.size[j])
+        total += 0.5 * d * math.log(math.pi / clusters.mass[j])
         total += log_mean_prior(prior.mean, clusters.centre[j])
     return total
 
 
 @inner
-def draw_mean(rng: Generator, clusters: Clusters, j: int, echo: float) -> None:
-    """Unless `echo` is 0, the mean must have been replaced by its whitened distance from the centre."""
-    mean, root = clusters.mean[j], math.sqrt(clusters.size[j])
+def draw_mean(rng: Generator, clusters: Clusters, j: int, correlation: float) -> None:
+    """Unless `correlation` is 0, the mean must now hold its whitened distance from the centre."""
+    mean, root = clusters.mean[j], math.sqrt(clusters.mass[j])
     for a in range(len(mean)):
-        mean[a] = next_normal(rng, mean[a] * root, echo) / root
+        mean[a] = next_normal(rng, mean[a] * root, correlation) / root
     solve(clusters.whitener[j], mean)
     for a in range(len(mean)):
         mean[a] += clusters.centre[j, a]
@@ -120,11 +122,11 @@ def draw_flat(
     first: int,
     stop: int,
     matrix: Array,
-    echo: float,
+    correlation: float,
 ) -> None:
     """Redraw the parameters of clusters first..stop - 1, reversibly under their flat posterior."""
     for j in range(first, stop):
-        if echo != 0:
+        if correlation != 0:
             for a in range(len(matrix) - 1, -1, -1):
                 total = 0.0
                 for b in range(a + 1):
@@ -134,8 +136,8 @@ def draw_flat(
             assign(clusters.whitener[j], 1.0, clusters.whitener[0])
         else:
             df = posterior_rate(prior, clusters, j, stop if prior.shared else j + 1, matrix)
-            draw_wishart(rng, df, matrix, prior.block, clusters.whitener[j], echo)
-        draw_mean(rng, clusters, j, echo)
+            draw_wishart(rng, df, matrix, prior.block, clusters.whitener[j], correlation)
+        draw_mean(rng, clusters, j, correlation)
 
 
 @inner
@@ -164,14 +166,19 @@ def settle(rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clu
 
 @inner
 def update_parameters(
-    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Array, echo: float
+    rng: Generator,
+    prior: ComponentPrior,
+    clusters: Clusters,
+    trial: Clusters,
+    matrix: Array,
+    correlation: float,
 ) -> None:
     """Redraw each cluster's mean and covariance."""
     copy_clusters(clusters, trial)
     together = clusters.occupied[0] if prior.shared else 1
     for first in range(0, clusters.occupied[0], together):
         stop = first + together
-        draw_flat(rng, prior, trial, first, stop, matrix, echo)
+        draw_flat(rng, prior, trial, first, stop, matrix, correlation)
         if accepts(
             rng, _log_priors(prior, trial.mean[first:stop]) - _log_priors(prior, clusters.mean[first:stop])
         ):
@@ -237,7 +244,11 @@ def carry_shape(prior: ComponentPrior, clusters: Clusters, trial: Clusters, matr
 def update_pooling(
     rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Array
 ) -> bool:
-    """A random walk on the log of the pooling, with the covariances summed out."""
+    """A Metropolis random walk on the log of the pooling, with the covariances summed out.
+
+    The prior is flat on that scale, so the ratio is that of the evidence, times the Jacobian of
+    `carry_shape`.
+    """
     base = prior.block - 1
     step = draw_normal(rng) * (3.0 * len(clusters.shape)) ** -rng.random()
     pooling = base + (clusters.pooling[0] - base) * math.exp(step)

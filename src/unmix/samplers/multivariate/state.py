@@ -14,6 +14,8 @@ from unmix.priors.on_k import MAX_COMPONENTS
 Indices = NDArray[np.int32]
 
 SLOTS = MAX_COMPONENTS + 1
+UNPLACED, STRAY = -1, -2
+"""The labels of rows that are in no cluster."""
 
 FAR = 100.0
 """A row that leaves a cluster with greater log odds may cancel all the digits of the cluster's moments."""
@@ -22,40 +24,58 @@ FAR = 100.0
 class Clusters(NamedTuple):
     """The first `occupied[0]` entries are clusters, none of them empty. Matrices are lower triangles.
 
-    `size`, `centre` and `scatter` are the moments of a cluster's rows. `mean` and `whitener` are its
-    parameters. `shape` and `pooling[0]` are the hyperparameters.
+    A cluster has `size` rows, whose latent weights add up to `mass`. `centre` and `scatter` are their moments
+    under those weights. `mean` and `whitener` are its parameters. `shape`, `pooling[0]` and the Student
+    `df[0]` are the hyperparameters, and `strays[0]` counts the rows labelled STRAY.
     """
 
     occupied: NDArray[np.int64]
     size: Array
+    mass: Array
     centre: Array
     scatter: Array
     mean: Array
     whitener: Array
     shape: Array
     pooling: Array
+    df: Array
+    strays: Array
 
 
-class Rows(NamedTuple):
+class RowState(NamedTuple):
     """`values` are the true values, which for a row with errors or gaps are a draw.
 
-    Such rows are `noisy`: `observed` and the error variances `noise` are kept for them. `label` is -1 for a
-    row not yet placed. When a sweep visits a row, it notes the mixture's `log_density` there, the `doubt`
-    that it is in its likeliest cluster, and the `gap` between that density and its own cluster's part.
+    Such rows are noisy: `observed` and the error variances `noise` are kept for them. A row's `latent` weight
+    multiplies its cluster's precision, and is 1 if components are normal. `log_stray` is its density as a
+    stray.
+
+    When a Gibbs pass visits a row, it notes the mixture's `log_density` there, the `doubt` that it is in its
+    likeliest cluster, the `gap` between that density and its own cluster's part, and for Student components
+    its squared `distance` from its own cluster.
     """
 
     values: Array
     observed: Array
     noise: Array
     label: Indices
+    latent: Array
+    log_stray: Array
     log_density: Array
     doubt: Array
     gap: Array
+    distance: Array
 
 
-class Space(NamedTuple):
-    """Working arrays, so that compiled code allocates nothing."""
+class Workspace(NamedTuple):
+    """Working arrays, so that compiled code allocates nothing.
 
+    `weight`, `level` (the log of weight times height) and `count` have a place for each cluster, then one for
+    the strays. They hold from one step of a Gibbs pass to the next; the rest is scratch.
+    """
+
+    weight: Array
+    level: Array
+    count: Array
     matrices: Array
     vectors: Array
     numbers: Array
@@ -64,6 +84,7 @@ class Space(NamedTuple):
     partial: Array
     movers: NDArray[np.uint32]
     scores: Array
+    distances: Array
     system: Array
     covariance: Array
 
@@ -72,32 +93,41 @@ def new_clusters(d: int, slots: int = SLOTS) -> Clusters:
     return Clusters(
         occupied=np.zeros(1, np.int64),
         size=np.zeros(slots),
+        mass=np.zeros(slots),
         centre=np.zeros((slots, d)),
         scatter=np.zeros((slots, d, d)),
         mean=np.zeros((slots, d)),
         whitener=np.zeros((slots, d, d)),
         shape=np.eye(d),
         pooling=np.ones(1),
+        df=np.full(1, np.inf),
+        strays=np.zeros(1),
     )
 
 
-def new_rows(values: Array, noise: Array | None) -> Rows:
+def new_rows(values: Array, noise: Array | None, log_stray: Array) -> RowState:
     """`values` has no NaN. Without `noise` it is shared between chains, and never written to."""
     n = len(values)
     true, noise = (values, values[:0]) if noise is None else (values.copy(), noise)
-    return Rows(true, values, noise, np.full(n, -1, np.int32), np.zeros(n), np.zeros(n), np.zeros(n))
+    return RowState(
+        true, values, noise, np.full(n, UNPLACED, np.int32), np.ones(n), log_stray, *np.zeros((4, n))
+    )
 
 
-def new_space(d: int) -> Space:
-    return Space(
+def new_workspace(d: int) -> Workspace:
+    return Workspace(
+        weight=np.zeros(SLOTS),
+        level=np.zeros(SLOTS),
+        count=np.zeros(SLOTS),
         matrices=np.zeros((4, d, d)),
         vectors=np.zeros((2, d)),
-        numbers=np.zeros((4, SLOTS)),
+        numbers=np.zeros((4, SLOTS + 1)),
         tiles=aligned_zeros(3, d, TILE),
-        lanes=aligned_zeros(6, TILE),
+        lanes=aligned_zeros(7, TILE),
         partial=aligned_zeros(4 * TILE),
         movers=np.zeros(TILE + 1, np.uint32),
         scores=aligned_zeros(SLOTS, TILE),
+        distances=aligned_zeros(SLOTS, TILE),
         system=aligned_zeros(d + 1, d + 1, TILE),
         covariance=np.zeros((SLOTS, d, d)),
     )
@@ -105,7 +135,7 @@ def new_space(d: int) -> Space:
 
 @inner
 def copy_cluster(source: Clusters, j: int, target: Clusters, slot: int) -> None:
-    target.size[slot] = source.size[j]
+    target.size[slot], target.mass[slot] = source.size[j], source.mass[j]
     for a in range(len(source.shape)):
         target.centre[slot, a] = source.centre[j, a]
         target.mean[slot, a] = source.mean[j, a]
@@ -125,7 +155,7 @@ def copy_clusters(source: Clusters, target: Clusters) -> None:
 
 @inner
 def clear(clusters: Clusters, j: int) -> None:
-    clusters.size[j] = 0.0
+    clusters.size[j] = clusters.mass[j] = 0.0
     for a in range(len(clusters.shape)):
         clusters.centre[j, a] = 0.0
         for b in range(a + 1):
@@ -133,11 +163,12 @@ def clear(clusters: Clusters, j: int) -> None:
 
 
 @inner
-def absorb(clusters: Clusters, j: int, point: Array, copies: float, step: Array) -> None:
-    """Add `copies` of `point` to cluster j's moments (Welford's update); -1 takes it out again."""
-    before = clusters.size[j]
-    share = copies / (before + copies)
-    clusters.size[j] = before + copies
+def absorb(clusters: Clusters, j: int, point: Array, size: float, mass: float, step: Array) -> None:
+    """Add `size` rows of this total `mass` at `point` to cluster j (West 1979). Negatives take them out."""
+    before = clusters.mass[j]
+    share = mass / (before + mass)
+    clusters.size[j] += size
+    clusters.mass[j] += mass
     for a in range(len(point)):
         step[a] = point[a] - clusters.centre[j, a]
         clusters.centre[j, a] += share * step[a]

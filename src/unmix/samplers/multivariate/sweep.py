@@ -1,260 +1,258 @@
-"""Gibbs steps for the rows' labels, given every cluster's weight and parameters.
-
-No cluster may lose its last row here, so the number of clusters stays put. That makes the step the same
-for a finite mixture and for a Dirichlet process.
-"""
+"""The compiled loop that strings the moves together and records draws."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
-from unmix.numerics.multinormal import (
-    LOG_ROOT_2PI,
-    TILE,
-    eliminate,
-    exponentiate,
-    gather,
-    score_exact,
-    score_noisy,
-    substitute,
+from unmix.numerics.compiling import compiled, inner
+from unmix.numerics.triangular import as_index, solve
+from unmix.priors.multinormal import ComponentPrior
+from unmix.priors.partitions import PartitionPrior, draw_k
+from unmix.samplers.multivariate.birth_death import birth_or_death
+from unmix.samplers.multivariate.collapsed_gibbs import transfer_rows
+from unmix.samplers.multivariate.conjugate import (
+    draw_wishart,
+    posterior_rate,
+    update_parameters,
+    update_pooling,
+    update_shape,
 )
-from unmix.numerics.triangular import (
-    add_gram,
-    add_square,
-    as_index,
-    assign,
-    invert,
-    log_determinant,
-    solve,
-    squared_distance,
-    trace_of_product,
+from unmix.samplers.multivariate.gibbs import (
+    draw_weights,
+    fill_covariance,
+    labelled_log_likelihood,
+    sweep_exact,
+    sweep_noisy,
 )
-from unmix.numerics.vectormath import vlog
-from unmix.samplers.multivariate.ledger import Ledger, enter, post
-from unmix.samplers.multivariate.state import Clusters, Indices, Rows, Space
-from unmix.samplers.multivariate.variates import draw_gamma, draw_normal, fill_uniform, next_gamma
+from unmix.samplers.multivariate.moments import MomentBuffer, flush, recount
+from unmix.samplers.multivariate.split_merge import Pair, split_or_merge
+from unmix.samplers.multivariate.state import Clusters, Indices, RowState, Workspace
+from unmix.samplers.multivariate.stored_splits import StoredSplits
+from unmix.samplers.multivariate.student import update_latent_weights
+from unmix.samplers.multivariate.variates import draw_gamma, draw_normal
 
-_PEAK, _TOTAL, _POINT, _CHOICE, _OWN, _LABEL = range(6)
-_WIDEST_GAP = 1e6  # a wild row in the wrong cluster must not wipe out the digits of the running total
+_RECOUNT_EVERY = 512  # sweeps
+_OVER_RELAXATION = -0.95  # the correlation between one pass's parameters and the next's
+
+COUNTERS = np.dtype(
+    [
+        ("sweeps", np.int64),
+        ("cluster_sweeps", np.int64),
+        ("recount_in", np.int64),
+        ("gaps", float),
+        ("tries", float, 2),
+        ("allocations", float, 2),
+        ("rows", float, 2),
+    ]
+)
+"""A chain's running totals. The last three count fresh splits and merges, then those of stored splits."""
+
+
+class Schedule(NamedTuple):
+    """What one sweep does. It does not look at the state, so every schedule has the same posterior.
+
+    Each of its `passes` visits the `noisy` and `busy` rows, and one of `turns` slices of the `quiet` ones.
+    `transfers`, `births`, `splits`, `recalled` splits and `poolings` are mean numbers of tries.
+    """
+
+    noisy: Indices
+    busy: Indices
+    quiet: Indices
+    picking: Array
+    turns: int = 1
+    passes: int = 1
+    transfers: float = 0.0
+    births: float = 0.0
+    splits: float = 0.0
+    recalled: float = 0.0
+    poolings: float = 0.0
+    log_bonus: float = 0.0
+    eager: bool = False
+
+
+class Record(NamedTuple):
+    """One entry for each draw, then from `size` on one for each component of each draw in turn.
+
+    `label` and `values` hold each draw's rows, if they are given room.
+    """
+
+    k: NDArray[np.int64]
+    occupied: NDArray[np.int64]
+    log_likelihood: Array
+    pooling: Array
+    df: Array
+    size: Array
+    weight: Array
+    mean: Array
+    covariance: Array
+    label: NDArray[np.int8]
+    values: Array
 
 
 @inner
-def log_height(whitener: Array, rounding: Array) -> float:
-    """A component's log density at its mean, averaged over the rounding."""
-    total = log_determinant(whitener) - len(whitener) * LOG_ROOT_2PI
-    for a in range(len(whitener)):
-        for b in range(a + 1):
-            total -= 0.5 * rounding[b] * whitener[a, b] ** 2
-    return total
-
-
-@inner
-def fill_covariance(whitener: Array, root: Array, out: Array) -> None:
-    invert(whitener, root)
-    for a in range(len(out)):
-        for b in range(a + 1):
-            out[a, b] = 0.0
-    add_square(root, 1.0, out)
-    for a in range(len(out)):
-        for b in range(a):
-            out[b, a] = out[a, b]
-
-
-@inner
-def draw_weights(
+def _record_components(
     rng: Generator,
+    prior: ComponentPrior,
     offset: float,
-    rounding: Array,
     clusters: Clusters,
-    weight: Array,
-    level: Array,
-    echo: float,
-) -> float:
-    """Redraw the weights, with each cluster's weighted log height. Returns their sum before scaling."""
-    t, shapes, total = clusters.occupied[0], 0.0, 0.0
-    for j in range(t):
-        shapes += clusters.size[j] + offset
-    before = draw_gamma(rng, shapes)
-    for j in range(t):
-        weight[j] = next_gamma(rng, clusters.size[j] + offset, before * weight[j], echo)
-        total += weight[j]
-    for j in range(t):
-        weight[j] /= total
-        level[j] = math.log(weight[j]) + log_height(clusters.whitener[j], rounding)
-    return total
-
-
-@inner
-def _choose(rng: Generator, t: int, count: int, scores: Array, lanes: Array) -> None:
-    """Draw each row's next cluster from its scores and its label, into `lanes`.
-
-    The clusters share a circle by their probabilities. A row takes a random point of its own cluster's arc
-    and moves to the opposite point, so it changes cluster as often as its probabilities allow.
-    """
-    total, point, choice, label = lanes[_TOTAL], lanes[_POINT], lanes[_CHOICE], lanes[_LABEL]
-    exponentiate(scores, t, count, lanes[_PEAK], total)
-    fill_uniform(rng, choice[:count])
-    for i in range(count):
-        point[i] = choice[i] * total[i] if label[i] < 0 else 0.0
-    for j in range(t):
-        score = scores[j]
-        for i in range(count):
-            point[i] += score[i] * min(max(label[i] - j + choice[i], 0.0), 1.0)
-    for i in range(count):
-        point[i] += 0.5 * total[i] if point[i] < 0.5 * total[i] else -0.5 * total[i]
-        choice[i] = 0.0
-    for j in range(t - 1):
-        score = scores[j]
-        for i in range(count):
-            point[i] -= score[i]
-            choice[i] += 1.0 if point[i] >= 0 else 0.0
-
-
-@inner
-def _take_notes(rows: Rows, chosen: Indices, lanes: Array) -> float:
-    """Fill in what `Rows` records of a visit. Returns the change in the rows' gaps."""
-    peak, total, change = lanes[_PEAK], lanes[_TOTAL], 0.0
-    for i in range(len(chosen)):
-        peak[i] += vlog(total[i])
-        total[i] = 1 - 1 / total[i]
-    for i in range(len(chosen)):
-        row, gap = np.uint32(chosen[i]), min(peak[i] - lanes[_OWN, i], _WIDEST_GAP)
-        change += gap - rows.gap[row]
-        rows.log_density[row], rows.doubt[row], rows.gap[row] = peak[i], total[i], gap
-    return change
-
-
-@inner
-def sweep_exact(
-    rng: Generator, clusters: Clusters, rows: Rows, visit: Indices, noting: bool, ledger: Ledger, space: Space
-) -> float:
-    """Redraw the labels of rows `visit`, which have no errors or gaps.
-
-    If `noting`, it takes notes on them and returns the change in their gaps. Needs `space.numbers[2]` to hold
-    the clusters' sizes, and keeps those up to date; the moments wait in `ledger`.
-    """
-    t, level, sizes, movers = clusters.occupied[0], space.numbers[1], space.numbers[2], space.movers
-    tile, lanes, scores, label = space.tiles[0], space.lanes, space.scores, rows.label
-    before, after, own = lanes[_LABEL], lanes[_CHOICE], lanes[_OWN]
-    change = 0.0
-    for start in range(0, len(visit), TILE):
-        chosen = visit[start : start + TILE]
-        gather(rows.values, chosen, tile)
-        for i in range(len(chosen)):
-            before[i] = label[np.uint32(chosen[i])]
-        for j in range(t):
-            out = scores[j, : len(chosen)]
-            score_exact(
-                tile, as_index(0), clusters.mean[j], clusters.whitener[j], level[j], out, space.partial
-            )
-        _choose(rng, t, len(chosen), scores, lanes)
-        moving = 0
-        for i in range(len(chosen)):
-            movers[np.uint32(moving)] = i
-            moving += after[i] != before[i]
-        for i in movers[:moving]:
-            row, old, new = np.uint32(chosen[i]), as_index(before[i]), as_index(after[i])
-            if old >= 0:
-                if sizes[old] == 1:
-                    continue
-                sizes[old] -= 1
-                if enter(ledger, old, rows.values[row], -1.0):
-                    post(ledger, clusters, old)
-            sizes[new] += 1
-            label[row] = new
-            if enter(ledger, new, rows.values[row], 1.0):
-                post(ledger, clusters, new)
-        if noting:
-            for i in range(len(chosen)):
-                own[i] = scores[np.uint32(label[np.uint32(chosen[i])]), i]
-            for i in range(len(chosen)):
-                own[i] = lanes[_PEAK, i] + vlog(own[i])
-            change += _take_notes(rows, chosen, lanes)
-    return change
-
-
-@inner
-def _draw_true_values(
-    rng: Generator, clusters: Clusters, label: Indices, chosen: Indices, space: Space
+    k: int,
+    mass: float,
+    space: Workspace,
+    record: Record,
+    start: int,
 ) -> None:
-    """Draw each row's true values, by correcting a draw from its cluster (Matheron's rule)."""
-    tile, noise, true = space.tiles[0], space.tiles[1], space.tiles[2]
-    system, step = space.system, space.vectors[0]
-    d, count = len(step), len(chosen)
-    for i in range(count):
-        j = label[chosen[i]]
-        for a in range(d):
-            step[a] = draw_normal(rng)
-        solve(clusters.whitener[j], step)
-        for a in range(d):
-            true[a, i] = clusters.mean[j, a] + step[a]
-            error = math.sqrt(noise[a, i]) * draw_normal(rng) if noise[a, i] > 0 else 0.0
-            system[d, a, i] = tile[a, i] - true[a, i] - error
-            for b in range(a + 1):
-                system[a, b, i] = space.covariance[j, a, b]
-    eliminate(system, noise, count)
-    substitute(system, count)
-    for i in range(count):
-        covariance = space.covariance[label[chosen[i]]]
-        for a in range(d):
-            total = true[a, i]
-            for b in range(d):
-                total += covariance[a, b] * system[d, b, i]
-            true[a, i] = total if noise[a, i] > 0 else tile[a, i]
+    """Write out the clusters, then the components that hold no row, which follow the prior."""
+    t, root, whitener = clusters.occupied[0], space.matrices[0], space.matrices[1]
+    weight, mean, covariance = record.weight[start:], record.mean[start:], record.covariance[start:]
+    total = mass
+    for j in range(k):
+        record.size[start + j] = clusters.size[j] if j < t else 0.0
+        if j < t:
+            weight[j] = mass * space.weight[j]
+            for a in range(len(root)):
+                mean[j, a] = clusters.mean[j, a]
+        else:
+            weight[j] = draw_gamma(rng, offset)
+            total += weight[j]
+            stretch, kind = 1.0, rng.random()
+            if kind < prior.mean.wild_share:
+                stretch = math.sqrt(len(root)) / abs(draw_normal(rng))
+            elif kind < prior.mean.wild_share + prior.mean.narrow_share:
+                stretch = 1 / math.sqrt(prior.mean.narrowing)
+            for a in range(len(root)):
+                mean[j, a] = stretch * draw_normal(rng)
+            solve(prior.mean.whitener, mean[j])
+        if j < t or prior.shared:
+            fill_covariance(clusters.whitener[min(j, t - 1)], root, covariance[j])
+        else:
+            df = posterior_rate(prior, clusters, j, j, root)
+            draw_wishart(rng, df, root, prior.block, whitener, 0.0)
+            fill_covariance(whitener, root, covariance[j])
+    for j in range(k):
+        weight[j] /= total
 
 
 @inner
-def sweep_noisy(
-    rng: Generator, clusters: Clusters, rows: Rows, visit: Indices, ledger: Ledger, space: Space
+def _gibbs_pass(
+    rng: Generator,
+    prior: ComponentPrior,
+    schedule: Schedule,
+    turn: int,
+    noting: bool,
+    clusters: Clusters,
+    rows: RowState,
+    buffer: MomentBuffer,
+    space: Workspace,
 ) -> float:
-    """Like `sweep_exact`, with the true values summed out and then redrawn. Needs `space.covariance`."""
-    t, level, sizes, point = clusters.occupied[0], space.numbers[1], space.numbers[2], space.vectors[1]
-    tile, noise, lanes, label = space.tiles[0], space.tiles[1], space.lanes, rows.label
-    change = 0.0
-    for start in range(0, len(visit), TILE):
-        chosen = visit[start : start + TILE]
-        gather(rows.observed, chosen, tile)
-        gather(rows.noise, chosen, noise)
+    """Redraw what is latent in the rows that are due at this `turn`. Returns the change in their gaps."""
+    t, quiet, change = clusters.occupied[0], len(schedule.quiet), 0.0
+    due = schedule.quiet[turn * quiet // schedule.turns : (turn + 1) * quiet // schedule.turns]
+    for part in range(2):
+        visit = due if part else schedule.busy
+        change += sweep_exact(rng, prior, clusters, rows, visit, noting or part > 0, buffer, space)
+    if len(schedule.noisy):
         for j in range(t):
-            # `score_noisy` supplies each row's own normalising constant.
-            base = level[j] - log_determinant(clusters.whitener[j]) + len(point) * LOG_ROOT_2PI
-            out = space.scores[j, : len(chosen)]
-            score_noisy(tile, noise, clusters.mean[j], space.covariance[j], base, out, space.system)
-        for i, row in enumerate(chosen):
-            lanes[_LABEL, i] = label[row]
-        _choose(rng, t, len(chosen), space.scores, lanes)
-        for i, row in enumerate(chosen):
-            if label[row] < 0 or sizes[label[row]] > 1:
-                sizes[label[row]] -= 1
-                label[row] = np.int32(lanes[_CHOICE, i])
-                sizes[label[row]] += 1
-        _draw_true_values(rng, clusters, label, chosen, space)
-        for i, row in enumerate(chosen):
-            old, new = as_index(lanes[_LABEL, i]), as_index(label[row])
-            for a in range(len(point)):
-                point[a], rows.values[row, a] = rows.values[row, a], space.tiles[2, a, i]
-            if enter(ledger, new, rows.values[row], 1.0):
-                post(ledger, clusters, new)
-            if old >= 0 and enter(ledger, old, point, -1.0):
-                post(ledger, clusters, old)
-            distance = squared_distance(clusters.whitener[new], rows.values[row], clusters.mean[new])
-            lanes[_OWN, i] = level[new] - 0.5 * distance
-        change += _take_notes(rows, chosen, lanes)
+            fill_covariance(clusters.whitener[j], space.matrices[0], space.covariance[j])
+        change += sweep_noisy(rng, prior, clusters, rows, schedule.noisy, buffer, space)
+    for j in range(t):
+        flush(buffer, clusters, j)
+    if clusters.df[0] < np.inf:
+        update_latent_weights(rng, prior, clusters, rows, buffer)
     return change
 
 
 @inner
-def labelled_log_likelihood(clusters: Clusters, level: Array, matrix: Array) -> float:
-    """The log-likelihood of the true values with their labels. Adding the rows' gaps sums the labels out."""
+def _record_rows(rows: RowState, record: Record, draw: int) -> None:
+    for i in range(record.label.shape[1]):
+        record.label[draw, i] = rows.label[i]
+    for i in range(record.values.shape[1]):
+        for a in range(rows.values.shape[1]):
+            record.values[draw, i, a] = rows.values[i, a]
+
+
+@inner
+def _total(terms: Array) -> float:
     total = 0.0
-    for j in range(clusters.occupied[0]):
-        whitener = clusters.whitener[j]
-        total += clusters.size[j] * level[j]
-        total -= 0.5 * clusters.size[j] * squared_distance(whitener, clusters.centre[j], clusters.mean[j])
-        assign(matrix, 0.0, whitener)
-        add_gram(whitener, 1.0, matrix)
-        total -= 0.5 * trace_of_product(matrix, clusters.scatter[j])
+    for i in range(len(terms)):
+        total += terms[i]
     return total
+
+
+@inner
+def _tries(rng: Generator, mean: float) -> int:
+    return math.floor(mean + rng.random())
+
+
+@compiled
+def run_sweeps(
+    rng: Generator,
+    prior: ComponentPrior,
+    partition: PartitionPrior,
+    schedule: Schedule,
+    clusters: Clusters,
+    trial: Clusters,
+    rows: RowState,
+    pair: Pair,
+    stored: StoredSplits,
+    buffer: MomentBuffer,
+    space: Workspace,
+    counters: NDArray[np.void],
+    record: Record,
+    thin: int,
+) -> None:
+    """Fill `record` with every `thin`-th state. Mutates `clusters`, `rows` and `counters`.
+
+    With Student components, the recorded log-likelihood of a noisy row is that given its latent weight.
+    """
+    totals, matrix, written, picking = counters[0], space.matrices[0], as_index(0), schedule.picking
+    for step in range(len(record.k) * thin):
+        t = clusters.occupied[0]
+        totals["recount_in"] -= 1
+        if totals["recount_in"] < 0:
+            totals["recount_in"], totals["gaps"] = _RECOUNT_EVERY, _total(rows.gap)
+            recount(buffer, clusters, rows)
+        keep, mass = (step + 1) % thin == 0, 0.0
+        for done in range(schedule.passes):
+            correlation = _OVER_RELAXATION if done else 0.0  # the other moves sum the weights out
+            update_parameters(rng, prior, clusters, trial, matrix, correlation)
+            update_shape(rng, prior, clusters, space.matrices)
+            mass = draw_weights(rng, prior, partition.offset, clusters, space, correlation)
+            turn = (totals["sweeps"] * schedule.passes + done) % schedule.turns
+            noting = keep and done == schedule.passes - 1
+            totals["gaps"] += _gibbs_pass(rng, prior, schedule, turn, noting, clusters, rows, buffer, space)
+
+        if keep:
+            draw, k = step // thin, draw_k(partition.k_given_t, t, rng.random())
+            record.k[draw], record.occupied[draw] = k, t
+            record.pooling[draw], record.df[draw] = clusters.pooling[0], clusters.df[0]
+            if clusters.df[0] < np.inf:
+                record.log_likelihood[draw] = _total(rows.log_density)
+            else:
+                record.log_likelihood[draw] = (
+                    labelled_log_likelihood(clusters, space.level, matrix) + totals["gaps"]
+                )
+            _record_components(rng, prior, partition.offset, clusters, k, mass, space, record, written)
+            _record_rows(rows, record, draw)
+            written += k
+
+        visits = _tries(rng, schedule.transfers)
+        transfer_rows(rng, prior, partition.offset, clusters, trial, rows, picking, visits, buffer, space)
+        for _ in range(_tries(rng, schedule.births)):
+            birth_or_death(rng, prior, partition, clusters, rows, picking, buffer, space)
+        for _ in range(_tries(rng, schedule.poolings)):
+            update_pooling(rng, prior, clusters, trial, space.matrices)
+        for _ in range(_tries(rng, schedule.splits + schedule.recalled)):
+            recalled = rng.random() * (schedule.splits + schedule.recalled) < schedule.recalled
+            _, handled = split_or_merge(
+                rng, prior, partition, clusters, trial, rows, pair, stored,
+                recalled, schedule.log_bonus, schedule.eager, space,
+            )  # fmt: skip
+            totals["tries"][int(recalled)] += 1
+            totals["allocations"][int(recalled)] += handled > 0
+            totals["rows"][int(recalled)] += handled
+        totals["sweeps"] += 1
+        totals["cluster_sweeps"] += t

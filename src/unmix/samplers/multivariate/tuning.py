@@ -4,18 +4,18 @@ Costs are nominal seconds, fitted once to measurements. They are never timed, so
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from unmix.numerics.arrays import Array
 from unmix.priors.multinormal import ComponentPrior
 from unmix.priors.partitions import PartitionPrior
-from unmix.samplers.multivariate import kernel
-from unmix.samplers.multivariate.kernel import Plan
-from unmix.samplers.multivariate.state import Clusters, Rows
+from unmix.samplers.multivariate.state import Clusters, RowState
+from unmix.samplers.multivariate.sweep import Schedule
 
 # The time given to each move, in passes over the rows. They grow as the square root of a sweep's passes.
-_TRANSFER_SHARE, _SPLIT_SHARE, _GUIDED_SHARE = 0.5, 1.0, 2.0
+_TRANSFER_SHARE, _SPLIT_SHARE, _RECALLED_SHARE = 0.5, 1.0, 2.0
 _DOUBT_PER_PASS = 25
 _MOST_PASSES = 8
 _MANY_ROWS = 20_000
@@ -32,41 +32,44 @@ def _transfer_cost(d: int, t: float) -> float:
     return 1e-9 * (50 + t * (25 + 0.3 * d * d)) + 0.05 * _cluster_cost(d)
 
 
-def sweep_cost(plan: Plan, prior: ComponentPrior, t: float) -> float:
+def sweep_cost(schedule: Schedule, prior: ComponentPrior, t: float) -> float:
     """Of everything in a sweep but splits and merges."""
     d = len(prior.rounding)
-    exact = len(plan.busy) + len(plan.quiet) / plan.turns
+    exact = len(schedule.busy) + len(schedule.quiet) / schedule.turns
     per_exact = 4 + d + t * (0.8 + 0.022 * d * prior.block)
     per_noisy = 30 + 15 * d + 2 * d * d + (t + 1) * (2 + d + 0.03 * d**3)
+    per_latent = (25 + d + 0.1 * d * d + t) * (prior.most_df < np.inf)
     clusters = (
-        t * (plan.passes + 1.3 * plan.poolings + 0.3 * (plan.transfers > 0)) + 0.6 * plan.births
+        t * (schedule.passes + 1.3 * schedule.poolings + 0.3 * (schedule.transfers > 0))
+        + 0.6 * schedule.births
     ) * _cluster_cost(d)
     return (
-        1e-9 * plan.passes * (exact * per_exact + len(plan.noisy) * per_noisy)
+        1e-9
+        * schedule.passes
+        * (exact * (per_exact + per_latent) + len(schedule.noisy) * (per_noisy + per_latent))
         + clusters
-        + plan.transfers * _transfer_cost(d, t)
+        + schedule.transfers * _transfer_cost(d, t)
     )
 
 
-def split_cost(tally: Array, guided: bool, prior: ComponentPrior, n: int, t: float) -> float:
-    """Of the splits and merges of one kind that `tally` counts."""
-    d, passes = len(prior.rounding), 6 if guided else 14
-    tries, allocations, rows = (
-        tally[place + guided] for place in (kernel.TRIES, kernel.ALLOCATIONS, kernel.ROWS)
-    )
+def split_cost(
+    tries: float, allocations: float, rows: float, recalled: int, prior: ComponentPrior, n: int, t: float
+) -> float:
+    """Of this many `tries` at a split or merge, whose `allocations` handled this many `rows` in all."""
+    d, passes = len(prior.rounding), 6 if recalled else 14
     per_row = 15 + 2 * d + (6 if n > _MANY_ROWS else passes) * (4 + 0.12 * d * prior.block)
     return _cluster_cost(d) * (0.6 * t * tries + 1.2 * passes * allocations) + 1e-9 * (
         0.5 * n * allocations + per_row * rows
     )
 
 
-def loneliness(prior: ComponentPrior, partition: PartitionPrior, clusters: Clusters, rows: Rows) -> Array:
+def loneliness(prior: ComponentPrior, partition: PartitionPrior, clusters: Clusters, rows: RowState) -> Array:
     """Roughly the chance that each row would take a cluster of its own, and 1 if its cluster is small."""
     (n, d), t = rows.values.shape, clusters.occupied[0]
     opening = partition.log_v[t + 1] - partition.log_v[t] if np.isfinite(partition.log_v[t + 1]) else 0.0
     density = prior.mean.log_normal_height - 0.1 * d
     odds = np.exp(np.minimum(opening + density - math.log(n) - rows.log_density, 0))
-    return np.where(clusters.size[rows.label] <= d, 1.0, odds)
+    return np.where((rows.label >= 0) & (clusters.size[rows.label] <= d), 1.0, odds)
 
 
 def picking(loneliness: Array, doubt: Array) -> Array:
@@ -76,25 +79,25 @@ def picking(loneliness: Array, doubt: Array) -> Array:
     return cumulative / cumulative[-1]
 
 
-def with_quiet_rows(plan: Plan, doubt: Array) -> Plan:
+def with_quiet_rows(schedule: Schedule, doubt: Array) -> Schedule:
     """Visit rows whose cluster is all but certain only now and then. The posterior stays the same."""
-    exact = np.sort(np.concatenate([plan.busy, plan.quiet]))
+    exact = np.sort(np.concatenate([schedule.busy, schedule.quiet]))
     quiet = doubt[exact] < (_QUIET_DOUBT if len(doubt) < _MANY_ROWS else _QUIET_DOUBT_IF_MANY)
     turns = np.clip(quiet.sum() // max(_QUIET_SLICE, np.sum(~quiet) // 2), 1, 100)
-    return plan._replace(busy=exact[~quiet], quiet=exact[quiet], turns=int(turns))
+    return schedule._replace(busy=exact[~quiet], quiet=exact[quiet], turns=int(turns))
 
 
 def with_shares(
-    plan: Plan, prior: ComponentPrior, clusters: Clusters, doubt: Array, tally: Array, promise: float
-) -> Plan:
-    """Set how often each move is tried. `promise` is the total weight of the guides."""
+    schedule: Schedule, prior: ComponentPrior, clusters: Clusters, doubt: Array, totals: Any, promise: float
+) -> Schedule:
+    """Set how often each move is tried. `promise` is the total weight of the stored splits."""
     n, d, t = len(doubt), len(prior.rounding), int(clusters.occupied[0])
     learned = prior.most_pooling > prior.least_pooling
     # Labels drift slowly where clusters overlap, and a run of over-relaxed passes hurries them along.
     passes = int(np.clip(min(doubt.sum() / _DOUBT_PER_PASS, 50 * doubt.mean()), 1, _MOST_PASSES))
     root = math.sqrt(passes)
-    plan = plan._replace(passes=passes, transfers=0.0, births=2 * root, poolings=0.3 * root * learned)
-    base = sweep_cost(plan, prior, t) / root
+    schedule = schedule._replace(passes=passes, transfers=0.0, births=2 * root, poolings=0.3 * root * learned)
+    base = sweep_cost(schedule, prior, t) / root
     # Transfers help clusters with few rows for their parameters.
     size = clusters.size[:t]
     needy = np.sum(size / (1 + (size / (d * prior.block + 10)) ** 2)) + 2 * d
@@ -103,19 +106,12 @@ def with_shares(
     # With many rows the posterior seldom wavers over a split, and each try is costly.
     base *= max(0.15, 1 / (1 + (n / _MANY_ROWS) ** 2))
 
-    def per_try(guided: bool) -> float:
-        guess = np.zeros(kernel.TALLIES)
-        guess[[kernel.TRIES + guided, kernel.ALLOCATIONS + guided, kernel.ROWS + guided]] = 1, 1, n / t
-        return split_cost(tally + guess, guided, prior, n, t) / (tally[kernel.TRIES + guided] + 1)
+    def per_try(recalled: int) -> float:
+        tries, allocations, rows = (totals[name][recalled] for name in ("tries", "allocations", "rows"))
+        return split_cost(tries + 1, allocations + 1, rows + n / t, recalled, prior, n, t) / (tries + 1)
 
-    return plan._replace(
+    return schedule._replace(
         transfers=float(transfers),
-        splits=float(min(_SPLIT_SHARE * base / per_try(False), t * (t + 1) / 2)),
-        guided=float(min(_GUIDED_SHARE * base / per_try(True), 5 * promise)),
+        splits=float(min(_SPLIT_SHARE * base / per_try(0), t * (t + 1) / 2)),
+        recalled=float(min(_RECALLED_SHARE * base / per_try(1), 5 * promise)),
     )
-
-
-def bridge_share(plan: Plan, bridged: float, bridging: float, split: float, sweeping: float) -> float:
-    """The share of time for bridges, from how often they and the splits have changed k in how much work."""
-    advantage = ((bridged + 1) / (bridging + 0.2) / ((split + 1) / sweeping)) ** 0.75
-    return float(np.clip(advantage / (1 + advantage), 0.5 * plan.passes / _MOST_PASSES, 0.93))

@@ -1,7 +1,7 @@
 """Random variates, drawn afresh or over-relaxed.
 
 An over-relaxed draw lands on the far side of its law's centre from the old value, and leaves that law
-unchanged (Adler 1981). `echo` is the correlation between old and new; 0 asks for a fresh draw.
+unchanged (Adler 1981). `correlation` is that between old and new; 0 asks for a fresh draw.
 """
 
 import math
@@ -31,19 +31,19 @@ def draw_gamma(rng: Generator, shape: float) -> float:
 
 
 @inner
-def next_normal(rng: Generator, old: float, echo: float) -> float:
+def next_normal(rng: Generator, old: float, correlation: float) -> float:
     noise = draw_normal(rng)
-    return noise if echo == 0 else echo * old + math.sqrt(1 - echo * echo) * noise
+    return noise if correlation == 0 else correlation * old + math.sqrt(1 - correlation * correlation) * noise
 
 
 @inner
-def next_gamma(rng: Generator, shape: float, old: float, echo: float) -> float:
+def next_gamma(rng: Generator, shape: float, old: float, correlation: float) -> float:
     """A gamma's square root is nearly normal. A Metropolis step makes up the difference."""
-    if echo == 0 or shape < 2:
+    if correlation == 0 or shape < 2:
         return draw_gamma(rng, shape)
     centre, root = math.sqrt(shape - 0.25), math.sqrt(old)
     before = 2 * (root - centre)
-    after = next_normal(rng, before, echo)
+    after = next_normal(rng, before, correlation)
     new = centre + after / 2
     if new <= 0:
         return old

@@ -2,6 +2,11 @@
 
 A cluster's drawn parameters lean towards its own rows. When it has few rows for its columns that holds
 them in place through any number of sweeps, and only this move frees them.
+
+The proposal is Neal's (2000) Algorithm 3 under a flat prior on the means, followed by fresh parameters for
+the two clusters. Its acceptance ratio is
+
+    (flat evidence ratio) x (mean prior ratio) x (predictive density of the old cluster / that of the new).
 """
 
 import math
@@ -12,7 +17,7 @@ from numpy.random import Generator
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
 from unmix.numerics.triangular import add, as_index, assign, invert, log_determinant, squared_distance
-from unmix.numerics.vectormath import vexp
+from unmix.numerics.vectormath import vexp, vlog
 from unmix.priors.multinormal import ComponentPrior, log_mean_prior
 from unmix.samplers.multivariate.conjugate import (
     draw_flat,
@@ -21,12 +26,12 @@ from unmix.samplers.multivariate.conjugate import (
     log_wishart_integral,
     posterior_rate,
 )
-from unmix.samplers.multivariate.ledger import Ledger, recount
+from unmix.samplers.multivariate.moments import MomentBuffer, recount
 from unmix.samplers.multivariate.state import (
     FAR,
     Clusters,
-    Rows,
-    Space,
+    RowState,
+    Workspace,
     absorb,
     copy_cluster,
     copy_clusters,
@@ -36,7 +41,7 @@ from unmix.samplers.multivariate.variates import accepts
 
 
 @inner
-def _prepare(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, space: Space) -> None:
+def _prepare(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, space: Workspace) -> None:
     """Work out the parts of cluster j's predictive density that are the same for every row.
 
     Shared covariances are held fixed, not summed out, and then the density is normal rather than Student.
@@ -59,7 +64,7 @@ def _prepare(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, s
     determinant = log_determinant(whitener)
     for inside in range(2):
         size = clusters.size[j] - inside
-        level = math.log(size + offset) + 0.5 * d * math.log(size / (size + 1)) + determinant
+        level = math.log(size + offset) + determinant
         if not prior.shared:
             half = 0.5 * (pooling + size)
             level += d / prior.block * (math.lgamma(half) - math.lgamma(half - 0.5 * prior.block))
@@ -68,28 +73,36 @@ def _prepare(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, s
 
 @inner
 def _log_predictive(
-    prior: ComponentPrior, clusters: Clusters, j: int, inside: int, point: Array, space: Space
+    prior: ComponentPrior,
+    clusters: Clusters,
+    j: int,
+    inside: int,
+    point: Array,
+    latent: float,
+    space: Workspace,
 ) -> float:
     """The log odds that `point` joins cluster j's other rows. `inside` is 1 if it is now among them."""
     size, whitener = clusters.size[j], space.covariance[j]
-    stretch = -size / (size - 1) if inside else size / (size + 1)
+    others = clusters.mass[j] - inside * latent
+    shrink = others / (others + latent)
+    stretch = -latent / shrink if inside else latent * shrink
     power = 0.5 * (clusters.pooling[0] + size - 2) if inside else -0.5 * (clusters.pooling[0] + size)
-    level = space.numbers[inside, j]
+    level = space.numbers[inside, j] + 0.5 * len(point) * vlog(shrink)
     if prior.block == 1:
         for a in range(len(point)):
             distance = (whitener[a, a] * (point[a] - clusters.centre[j, a])) ** 2
-            level += power * math.log(max(1 + stretch * distance, 1e-15))
+            level += power * vlog(max(1 + stretch * distance, 1e-15))
         return level
     distance = squared_distance(whitener, point, clusters.centre[j])
     if prior.shared:
         return level - 0.5 * abs(stretch) * distance
-    return level + power * math.log(max(1 + stretch * distance, 1e-15))
+    return level + power * vlog(max(1 + stretch * distance, 1e-15))
 
 
 @inner
 def _log_evidence(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, matrix: Array) -> float:
     """The terms of the flat posterior that change with cluster j's rows."""
-    total = math.lgamma(clusters.size[j] + offset) - 0.5 * len(matrix) * math.log(clusters.size[j])
+    total = math.lgamma(clusters.size[j] + offset) - 0.5 * len(matrix) * math.log(clusters.mass[j])
     df = posterior_rate(prior, clusters, j, j + 1, matrix)
     return total + log_wishart_integral(df, matrix, prior.block)
 
@@ -101,11 +114,11 @@ def transfer_rows(
     offset: float,
     clusters: Clusters,
     trial: Clusters,
-    rows: Rows,
+    rows: RowState,
     picking: Array,
     visits: int,
-    ledger: Ledger,
-    space: Space,
+    buffer: MomentBuffer,
+    space: Workspace,
 ) -> None:
     """Offer each of `visits` rows, drawn from the distribution function `picking`, another cluster."""
     t, step, matrix, odds = clusters.occupied[0], space.vectors[0], space.matrices[0], space.numbers[2]
@@ -117,12 +130,12 @@ def transfer_rows(
         _prepare(prior, offset, clusters, j, space)
     for _ in range(visits):
         row = pick(picking, rng.random())
-        old, point = as_index(rows.label[row]), rows.values[row]
-        if clusters.size[old] == 1:
+        old, point, latent = as_index(rows.label[row]), rows.values[row], rows.latent[row]
+        if old < 0 or clusters.size[old] == 1:
             continue
         peak, total = -np.inf, 0.0
         for j in range(t):
-            odds[j] = _log_predictive(prior, clusters, j, as_index(j == old), point, space)
+            odds[j] = _log_predictive(prior, clusters, j, as_index(j == old), point, latent, space)
             peak = max(peak, odds[j])
         for j in range(t):
             total += vexp(odds[j] - peak)
@@ -131,8 +144,8 @@ def transfer_rows(
         if new == old:
             continue
 
-        absorb(trial, old, point, -1.0, step)
-        absorb(trial, new, point, 1.0, step)
+        absorb(trial, old, point, -1.0, -latent, step)
+        absorb(trial, new, point, 1.0, latent, step)
         log_ratio = 0.0 if prior.shared else odds[old] - odds[new]
         for j in (old, new):
             if prior.shared:
@@ -146,7 +159,7 @@ def transfer_rows(
         if accepts(rng, log_ratio):
             rows.label[row] = new
             if odds[new] - odds[old] > FAR:
-                recount(ledger, trial, rows.values, rows.label)
+                recount(buffer, trial, rows)
             for j in (old, new):
                 copy_cluster(trial, j, clusters, j)
                 _prepare(prior, offset, clusters, j, space)

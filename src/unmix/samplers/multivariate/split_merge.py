@@ -1,9 +1,14 @@
 """Splitting a cluster in two, and merging two into one, with their parameters summed out.
 
 Two anchor rows seed the sides, and the other rows are placed in batches by the sides' predictive densities.
-A plain proposal fits the sides to the rows placed so far (Dahl's sequential allocation). A fitted one first
+A plain proposal fits the sides to the rows placed so far (Dahl & Newcomb 2022). A fitted one first
 runs EM, and counts the rows still to be placed by their shares, which is what large clusters need. A merge
-retraces the same steps to find the probability of the split that it undoes.
+retraces the same steps to find the probability of the split that it undoes. The split's acceptance ratio is
+
+    (evidence ratio) x (partition prior ratio) x (Jacobian of `carry_shape`)
+        x (odds of picking the merge, against the split) / (probability of the allocation),
+
+and `settle` then corrects for the prior on the means. The rows' latent weights stay as they are.
 """
 
 import math
@@ -20,12 +25,11 @@ from unmix.numerics.vectormath import vexp, vlog
 from unmix.priors.multinormal import ComponentPrior
 from unmix.priors.partitions import PartitionPrior
 from unmix.samplers.multivariate.conjugate import carry_shape, evidence, factorise, settle
-from unmix.samplers.multivariate.guides import ANCHORS, Guides, note
 from unmix.samplers.multivariate.state import (
     Clusters,
     Indices,
-    Rows,
-    Space,
+    RowState,
+    Workspace,
     absorb,
     copy_cluster,
     copy_clusters,
@@ -33,28 +37,41 @@ from unmix.samplers.multivariate.state import (
     pick,
     relabel,
 )
+from unmix.samplers.multivariate.stored_splits import ANCHORS, StoredSplits, note
 
 _CHUNK = 4 * TILE
 _FITTED_ROWS = 2048  # EM looks at no more rows than this
 _PLAIN_ROWS = 150  # with this many rows, half the proposals are fitted
 _EM_STEPS = 12
-_GUIDED_STEPS = 3
+_RECALLED_STEPS = 3
 _PROMISING = 1e-3
 _FITTED_BATCHES = 4
 
 
 class Pair(NamedTuple):
-    """The rows in play: their `members`, `columns`, and each row's `shares` in the two `sides`."""
+    """The rows in play: their `members`, `columns`, `latent` weights, and `shares` in the two `sides`.
+
+    `masses` is room for the products of shares and latent weights.
+    """
 
     members: Indices
     columns: Array
+    latent: Array
     shares: Array
+    masses: Array
     sides: Clusters
 
 
 def new_pair(n: int, d: int) -> Pair:
     room = n + 8 - n % 8
-    return Pair(np.zeros(room, np.int32), aligned_zeros(d, room), aligned_zeros(2, room), new_clusters(d, 2))
+    return Pair(
+        members=np.zeros(room, np.int32),
+        columns=aligned_zeros(d, room),
+        latent=aligned_zeros(room),
+        shares=aligned_zeros(2, room),
+        masses=aligned_zeros(room),
+        sides=new_clusters(d, 2),
+    )
 
 
 @inner
@@ -71,20 +88,22 @@ def _measure(pair: Pair, used: int, block: int) -> None:
     columns, sides, d = pair.columns, pair.sides, len(pair.columns)
     for side in range(2):
         share, centre, scatter = pair.shares[side], sides.centre[side], sides.scatter[side]
-        size = 0.0
+        size, mass, masses, latent = 0.0, 0.0, pair.masses, pair.latent
         for i in range(used):
+            masses[i] = share[i] * latent[i]
             size += share[i]
-        sides.size[side] = size
+            mass += masses[i]
+        sides.size[side], sides.mass[side] = size, mass
         for a in range(d):
             total = 0.0
             for i in range(used):
-                total += share[i] * columns[a, i]
-            centre[a] = total / size
+                total += masses[i] * columns[a, i]
+            centre[a] = total / mass
             for b in range(a + 1):
                 scatter[a, b] = 0.0
         for start in range(0, used, _CHUNK):
             stop = min(start + _CHUNK, used)
-            weight = share[start:stop]
+            weight = masses[start:stop]
             for a in range(d):
                 for b in range(0 if block > 1 else a, a + 1):
                     first, second = columns[a, start:stop], columns[b, start:stop]
@@ -102,7 +121,7 @@ def _log_level(df: float, size: float, block: int) -> float:
 
 @inner
 def _share_out(
-    prior: ComponentPrior, pair: Pair, first: int, stop: int, tied: bool, rough: bool, space: Space
+    prior: ComponentPrior, pair: Pair, first: int, stop: int, tied: bool, rough: bool, space: Workspace
 ) -> None:
     """Set the shares of rows first..stop - 1 by each side's Student density, fitted without that row.
 
@@ -135,9 +154,10 @@ def _share_out(
                 pair.columns, start, sides.centre[side], sides.whitener[side], 0.0, out, space.partial
             )
             size, df, level, slope = sides.size[side], dfs[side] + block, levels[side], slopes[side]
+            latent = pair.latent[start:end]
             for i in range(len(out)):
                 rest = max(size - share[i], 0.5)
-                distance = -2 / blocks * out[i] * size / rest
+                distance = -2 / blocks * out[i] * latent[i] * size / rest
                 shrink = max(1 - share[i] * distance, 1e-6)
                 tail = (df - share[i]) * vlog(1 + distance * size / ((rest + 1) * shrink))
                 out[i] = level + slope * share[i] - 0.5 * blocks * (tail + vlog(shrink))
@@ -172,25 +192,25 @@ def _allocate(
     m: int,
     label: Indices,
     forced: int,
-    guided: bool,
+    recalled: bool,
     tied: bool,
-    space: Space,
+    space: Workspace,
 ) -> float:
     """Divide the `m` rows between the sides, and measure them. Returns the log probability of the division.
 
-    If `guided`, EM starts from the moments that the sides already have.
+    If `recalled`, EM starts from the moments that the sides already have.
     """
     for i in range(m):
         pair.shares[0, i], pair.shares[1, i] = i == 0, i == 1
-    fitted = guided or rng.random() * (m + _PLAIN_ROWS) < m + _PLAIN_ROWS / 5
+    fitted = recalled or rng.random() * (m + _PLAIN_ROWS) < m + _PLAIN_ROWS / 5
     anchors, most = as_index(2), min(m, _FITTED_ROWS)
     used, placed, log_q = anchors, anchors, 0.0
     steps = _EM_STEPS if fitted else 0
     # In many columns a full covariance soaks up any gap between clusters, so half the fits start without.
-    rough = fitted and not guided and rng.random() < 0.5
-    if guided:
+    rough = fitted and not recalled and rng.random() < 0.5
+    if recalled:
         _share_out(prior, pair, anchors, most, tied, rough, space)
-        used, steps = most, int(rng.random() * _GUIDED_STEPS)
+        used, steps = most, int(rng.random() * _RECALLED_STEPS)
     while steps > 0:
         _measure(pair, used, as_index(1) if rough else prior.block)
         steps -= used == most
@@ -210,7 +230,7 @@ def _allocate(
 
 @inner
 def _line_up(
-    rng: Generator, pair: Pair, rows: Rows, first: int, second: int, anchors: tuple[int, int]
+    rng: Generator, pair: Pair, rows: RowState, first: int, second: int, anchors: tuple[int, int]
 ) -> int:
     """List the rows of two clusters in random order, after an anchor from each. Returns how many.
 
@@ -231,6 +251,8 @@ def _line_up(
             other = i + int(rng.random() * (m - i))
         members[i], members[other] = members[other], members[i]
     gather(rows.values, members[:m], pair.columns)
+    for i in range(m):
+        pair.latent[i] = rows.latent[np.uint32(members[i])]
     return m
 
 
@@ -253,7 +275,7 @@ def _set_background(
 @inner
 def merge_moments(clusters: Clusters, kept: int, gone: int, step: Array) -> None:
     """Pool two clusters in slot `kept`, which is the lower, and move the last cluster to slot `gone`."""
-    absorb(clusters, kept, clusters.centre[gone], clusters.size[gone], step)
+    absorb(clusters, kept, clusters.centre[gone], clusters.size[gone], clusters.mass[gone], step)
     add(clusters.scatter[kept], 1.0, clusters.scatter[gone])
     clusters.occupied[0] -= 1
     copy_cluster(clusters, clusters.occupied[0], clusters, gone)
@@ -266,7 +288,7 @@ def _log_target_ratio(
     clusters: Clusters,
     trial: Clusters,
     carry: bool,
-    space: Space,
+    space: Workspace,
 ) -> float:
     log_jacobian = carry_shape(prior, clusters, trial, space.matrices) if carry else 0.0
     log_likelihood = evidence(prior, trial, space.matrices[0]) - evidence(prior, clusters, space.matrices[0])
@@ -287,33 +309,35 @@ def split_or_merge(
     partition: PartitionPrior,
     clusters: Clusters,
     trial: Clusters,
-    rows: Rows,
+    rows: RowState,
     pair: Pair,
-    guides: Guides,
-    guided: bool,
-    leniency: float,
+    stored: StoredSplits,
+    recalled: bool,
+    log_bonus: float,
     eager: bool,
-    space: Space,
+    space: Workspace,
 ) -> tuple[bool, int]:
     """Try a split or a merge. Returns the outcome, and how many rows were handled.
 
-    A guide's anchors decide which: a split if they are in one cluster. Otherwise it is any of the t splits
-    and t (t - 1) / 2 merges.
+    A stored split's anchors decide which: a split if they are in one cluster. Otherwise it is any of the t
+    splits and t (t - 1) / 2 merges.
 
-    Two options are for the warm-up alone, because they change the target. `leniency` is added to the log
+    Two options are for the warm-up alone, because they change the target. `log_bonus` is added to the log
     ratio. An `eager` merge supposes that a split would find the very sides that it pools, so that clusters
     which no split would find again cannot outstay their support.
     """
-    t, matrix, guide, anchors = clusters.occupied[0], space.matrices[0], -1, (-1, -1)
-    if guided:
-        guide = pick(guides.picking, rng.random() * guides.picking[-1])
-        known = guides.anchors[guide]
+    t, matrix, entry, anchors = clusters.occupied[0], space.matrices[0], -1, (-1, -1)
+    if recalled:
+        entry = pick(stored.picking, rng.random() * stored.picking[-1])
+        known = stored.anchors[entry]
         anchors = (
             as_index(known[0, int(rng.random() * ANCHORS)]),
             as_index(known[1, int(rng.random() * ANCHORS)]),
         )
         first, second = as_index(rows.label[anchors[0]]), as_index(rows.label[anchors[1]])
-        guides.tries[guide] += 1
+        stored.tries[entry] += 1
+        if min(first, second) < 0:
+            return False, 0
     else:
         first, second = int(rng.random() * t), int(rng.random() * (t + 1))
         second = first if second == t else second
@@ -322,13 +346,13 @@ def split_or_merge(
     if splitting and (clusters.size[first] < 2 or partition.log_v[t + 1] == -np.inf):
         return False, 0
     carry = not prior.shared and clusters.pooling[0] > 3 * prior.block and rng.random() < 0.5
-    needed = math.log(rng.random()) - leniency
+    needed = math.log(rng.random()) - log_bonus
     copy_clusters(clusters, trial)
     log_ratio = 0.0
     if not splitting:
         merge_moments(trial, kept, gone, space.vectors[0])
         log_ratio = _log_target_ratio(prior, partition, clusters, trial, carry, space)
-        log_ratio -= 0.0 if guided else _log_choice_ratio(t - 1, clusters.size[kept], clusters.size[gone])
+        log_ratio -= 0.0 if recalled else _log_choice_ratio(t - 1, clusters.size[kept], clusters.size[gone])
         if log_ratio < needed:  # the probability of the split that it undoes can only lower the ratio
             return False, 0
 
@@ -340,25 +364,25 @@ def split_or_merge(
     for side in range(2):
         if eager:
             copy_cluster(clusters, second if side else first, pair.sides, side)
-        elif guided:
-            copy_cluster(guides.sides, 2 * guide + side, pair.sides, side)
+        elif recalled:
+            copy_cluster(stored.sides, 2 * entry + side, pair.sides, side)
     log_q = _allocate(
-        rng, prior, pair, m, rows.label, -1 if splitting else first, guided or eager, tied, space
+        rng, prior, pair, m, rows.label, -1 if splitting else first, recalled or eager, tied, space
     )
     if splitting:
         for side in range(2):
             copy_cluster(pair.sides, side, trial, t if side else kept)
         trial.occupied[0] += 1
         log_ratio = _log_target_ratio(prior, partition, clusters, trial, carry, space) - log_q
-        log_ratio += 0.0 if guided else _log_choice_ratio(t, trial.size[kept], trial.size[t])
+        log_ratio += 0.0 if recalled else _log_choice_ratio(t, trial.size[kept], trial.size[t])
     else:
         log_ratio += log_q
 
-    chance = math.exp(min(log_ratio + leniency, 0.0))
-    if guided and chance > 0:  # a NaN must not spoil the sum
-        guides.gain[guide] += chance
+    chance = math.exp(min(log_ratio + log_bonus, 0.0))
+    if recalled and chance > 0:  # a NaN must not spoil the sum
+        stored.gain[entry] += chance
     if chance > _PROMISING:
-        note(guides, pair.sides, pair.members[:m], pair.shares[1], chance)
+        note(stored, pair.sides, pair.members[:m], pair.shares[1], chance)
     if not (needed < log_ratio and settle(rng, prior, clusters, trial, matrix)):
         return False, m
     if splitting:

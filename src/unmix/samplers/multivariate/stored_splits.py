@@ -1,6 +1,6 @@
 """A library of splits that have looked promising, to be tried again from where they ended.
 
-A split made from scratch seldom finds the few divisions that the posterior wavers over. A guide remembers
+A split made from scratch seldom finds the few divisions that the posterior wavers over. An entry holds
 one: the moments of its two sides, and a few rows from each to serve as anchors.
 """
 
@@ -20,11 +20,11 @@ _KEPT, _ROOM = 32, 64
 _ALIKE = 0.05  # as a share of the squared distance between the sides
 
 
-class Guides(NamedTuple):
-    """Guide g has slots 2g and 2g + 1 of `sides`, whose `occupied[0]` counts the guides.
+class StoredSplits(NamedTuple):
+    """Entry g has slots 2g and 2g + 1 of `sides`, whose `occupied[0]` counts the entries.
 
-    `picking` is the distribution function by which moves pick a guide. It changes only in `review`, so
-    guides noted since then have no effect. `gain` adds up the acceptance probabilities of `tries`.
+    `picking` is the distribution function by which moves pick an entry. It changes only in `review`, so
+    entries noted since then have no effect. `gain` adds up the acceptance probabilities of `tries`.
     """
 
     sides: Clusters
@@ -34,34 +34,36 @@ class Guides(NamedTuple):
     gain: Array
 
 
-def new_guides(d: int) -> Guides:
+def new_stored_splits(d: int) -> StoredSplits:
     anchors = np.zeros((_ROOM, 2, ANCHORS), np.int32)
-    return Guides(new_clusters(d, 2 * _ROOM), anchors, np.zeros(_ROOM + 1), np.zeros(_ROOM), np.zeros(_ROOM))
+    return StoredSplits(
+        new_clusters(d, 2 * _ROOM), anchors, np.zeros(_ROOM + 1), np.zeros(_ROOM), np.zeros(_ROOM)
+    )
 
 
-def review(guides: Guides) -> float:
-    """Keep the best guides, and put them all to use. Returns the total of their weights."""
-    count = guides.sides.occupied[0]
-    rate = (guides.gain[:count] + 0.1) / (guides.tries[:count] + 10)
+def review(stored: StoredSplits) -> float:
+    """Keep the best entries, and put them all to use. Returns the total of their weights."""
+    count = stored.sides.occupied[0]
+    rate = (stored.gain[:count] + 0.1) / (stored.tries[:count] + 10)
     best = np.argsort(-rate, kind="stable")[: min(_KEPT, np.sum(rate > 1e-3))]
-    for array in (guides.anchors, guides.tries, guides.gain):
+    for array in (stored.anchors, stored.tries, stored.gain):
         array[: len(best)] = array[best]
     slots = (2 * best[:, np.newaxis] + np.arange(2)).ravel()
-    for moments in (guides.sides.size, guides.sides.centre, guides.sides.scatter):
+    for moments in (stored.sides.size, stored.sides.centre, stored.sides.scatter):
         moments[: len(slots)] = moments[slots]
-    guides.sides.occupied[0] = len(best)
+    stored.sides.occupied[0] = len(best)
     # The square root spreads the tries so as to shorten the longest waits.
     weights = np.zeros(_ROOM)
     weights[: len(best)] = np.sqrt(rate[best])
-    guides.picking[1:] = np.cumsum(weights)
+    stored.picking[1:] = np.cumsum(weights)
     return float(weights.sum())
 
 
 @inner
-def note(guides: Guides, sides: Clusters, members: Indices, second: Array, chance: float) -> None:
+def note(stored: StoredSplits, sides: Clusters, members: Indices, second: Array, chance: float) -> None:
     """Add a split unless one like it is known. `second` is 1 for the `members` on its second side."""
-    known, count = guides.sides, guides.sides.occupied[0]
-    if count == len(guides.tries) or min(sides.size[0], sides.size[1]) < 2:
+    known, count = stored.sides, stored.sides.occupied[0]
+    if count == len(stored.tries) or min(sides.size[0], sides.size[1]) < 2:
         return
     for g in range(count):
         for swap in range(2):
@@ -78,9 +80,9 @@ def note(guides: Guides, sides: Clusters, members: Indices, second: Array, chanc
         found = 0
         for i in range(len(members)):
             if second[i] == side and found < ANCHORS:
-                guides.anchors[count, side, found] = members[i]
+                stored.anchors[count, side, found] = members[i]
                 found += 1
         for spare in range(found, ANCHORS):
-            guides.anchors[count, side, spare] = guides.anchors[count, side, spare - found]
-    guides.tries[count], guides.gain[count] = 0.0, 0.3 * chance
+            stored.anchors[count, side, spare] = stored.anchors[count, side, spare - found]
+    stored.tries[count], stored.gain[count] = 0.0, 0.3 * chance
     known.occupied[0] += 1

@@ -1,0 +1,166 @@
+"""Sampling populations in several columns: Student curves beside strays, fused in each draw.
+
+A population's share, mean and covariance are those of its rows in the user's units, under a Bayesian
+bootstrap (Rubin 1981). So they mean the same whatever its shape, and whatever the columns' transforms.
+"""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from unmix.data.table import standardise
+from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import compiled
+from unmix.numerics.triangular import add_outer
+from unmix.priors.multinormal import remove_excess
+from unmix.priors.on_k import KPrior
+from unmix.samplers.diagnostics import Diagnostics
+from unmix.samplers.driver import Block, Run, run_chains
+from unmix.samplers.multivariate.chain import ColumnsChain, padded_components
+from unmix.samplers.multivariate.fusion import NONE, Groups
+from unmix.samplers.multivariate.pilot import Design, populations_of
+from unmix.samplers.multivariate.sweep import Record
+
+WATCHED = ("k", "entropy")
+
+_WORK_CAP = 3.0  # nominal seconds for each chain
+_PATIENCE = 3.0
+_SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
+
+
+def sample_populations(
+    design: Design, prior_k: KPrior, concentration: float, run: Run
+) -> tuple[Block, Diagnostics]:
+    """Populations standardised as `design.original` is, and their curves on the working scale."""
+    return run_chains(
+        lambda index, rng: PopulationsChain(design, prior_k, concentration, index % 2 == 1, rng),
+        WATCHED,
+        run,
+        _WORK_CAP,
+        patience=_PATIENCE,
+    )
+
+
+class PopulationsChain(ColumnsChain):
+    """If k is fixed, each of that many curves is a population."""
+
+    def __init__(
+        self, design: Design, prior_k: KPrior, concentration: float, many: bool, rng: Generator
+    ) -> None:
+        super().__init__(design.table, design.prior, prior_k, concentration, many, rng)
+        self._design, self._is_fixed = design, prior_k.family == "fixed"
+        self._values = standardise(design.values, None, design.original.centre, design.original.scale)[0]
+
+    def advance(self, draws: int, thin: int) -> Block:
+        record, (n, d) = self.run(draws, thin, keep_rows=True), self._values.shape
+        self.work += draws * n * (_SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * d * d)
+        components, used = padded_components(record), record.k if self._is_fixed else record.occupied
+        is_curve = np.arange(used.max()) < used[:, np.newaxis]
+        curves = Groups(*(components[name][:, : used.max()] for name in Groups._fields))
+        for array in curves:
+            array[~is_curve] = np.nan
+        if self._is_fixed:
+            owner = np.tile(np.arange(used.max()), (draws, 1))
+        else:
+            owner = populations_of(record, self._design.table, curves)
+        # A stray's label of -2 picks one of the two further columns.
+        place = np.where(record.label < 0, -1, record.label).astype(np.intp) % (used.max() + 1)
+        owners = np.column_stack([owner, np.full(draws, NONE)])
+        masses = self.rng.gamma(self._design.weights, size=(draws, n))
+
+        size, weight = (_sums(place, terms, owners.shape[1]) for terms in (self._design.weights, masses))
+        prior = np.column_stack(
+            [is_curve * self.partition.offset, np.full(draws, self.prior.stray_concentration)]
+        )
+        weight += self.rng.gamma(prior)
+        weight /= weight.sum(axis=1, keepdims=True)
+        k = owner.max(axis=1) + 1
+        is_population = np.arange(k.max()) < k[:, np.newaxis]
+        sizes, shares = (_sums(owners + 1, terms, k.max() + 1) for terms in (size, weight))
+        share = shares[:, 1:] / shares[:, 1:].sum(axis=1, keepdims=True)
+        mean, covariance = self._moments(
+            record, np.take_along_axis(owners, place, axis=1), masses, sizes[:, 1:]
+        )
+        spread = np.linalg.slogdet(covariance)[1] / 2 - np.log(np.maximum(share, 1e-300))
+        populations = {"size": sizes[:, 1:], "weight": share, "mean": mean, "covariance": covariance}
+        for array in populations.values():
+            array[~is_population] = np.nan
+        return populations | {
+            "k": k,
+            "occupied": (populations["size"] > 0).sum(axis=1),
+            "strays": shares[:, 0],
+            "entropy": np.nansum(share * spread, axis=1),
+            "log_likelihood": record.log_likelihood,
+            "pooling": record.pooling,
+            "df": record.df,
+            "component_k": used,
+            "component_population": np.where(is_curve, owner, np.nan),
+            "component_weight": np.where(is_curve, weight[:, :-1], np.nan),
+            "component_mean": curves.mean,
+            "component_covariance": curves.covariance,
+        }
+
+    def _moments(
+        self, record: Record, owner: NDArray[np.int64], masses: Array, size: Array
+    ) -> tuple[Array, Array]:
+        """Draws x populations x ...: means and covariances, from each row's `owner` and bootstrap mass."""
+        d, original = self._values.shape[1], self._design.original
+        mean, covariance = np.zeros((*size.shape, d)), np.zeros((*size.shape, d, d))
+        _weighted_moments(self._true_values(record), owner, masses, mean, covariance)
+        covariance += np.tril(covariance, -1).swapaxes(2, 3)
+        variance = np.diagonal(covariance, axis1=2, axis2=3).copy()
+        # Too few rows leave a covariance singular, so its correlations then fade.
+        rows = np.maximum(size, 2)[..., np.newaxis, np.newaxis]
+        covariance *= 1 - np.clip((d / rows) ** 4 / 2, 1e-9, 0.5)
+        covariance[..., range(d), range(d)] = np.where(
+            size[..., np.newaxis] > 1.5, np.maximum(variance, original.rounding), 1
+        )
+        covariance *= (rows + 1) / (rows - 1)  # undoes the bootstrap's bias
+        remove_excess(covariance, original.excess - original.rounding)
+        return mean, covariance
+
+    def _true_values(self, record: Record) -> Array:
+        """Draws x rows x columns, or 1 x rows x columns if nothing is drawn."""
+        table, original = self._design.table, self._design.original
+        if table.noise is None:
+            return self._values[np.newaxis]
+        rows, columns = np.nonzero(table.noise)
+        images = table.centre[columns] + table.scale[columns] * record.values[:, rows, columns]
+        drawn = self._design.transform.take(columns).inverse(images)
+        values = np.repeat(self._values[np.newaxis], len(drawn), axis=0)
+        values[:, rows, columns] = (drawn - original.centre[columns]) / original.scale[columns]
+        return values
+
+
+def _sums(place: NDArray[np.intp], terms: Array, places: int) -> Array:
+    """Draws x places: the total of the `terms` that each draw puts in each place."""
+    cells = place + places * np.arange(len(place))[:, np.newaxis]
+    totals = np.bincount(cells.ravel(), np.broadcast_to(terms, place.shape).ravel(), places * len(place))
+    return totals.reshape(-1, places)
+
+
+@compiled
+def _weighted_moments(
+    values: Array, owner: NDArray[np.int64], masses: Array, mean: Array, covariance: Array
+) -> None:
+    """Fill in each population's mean and the lower triangle of its covariance, in two passes."""
+    total, step = np.empty(mean.shape[1]), np.empty(mean.shape[2])
+    for draw in range(len(owner)):
+        rows, centre = values[draw % len(values)], mean[draw]
+        for j in range(len(total)):
+            total[j] = 1e-300
+        for i in range(len(rows)):
+            j = owner[draw, i]
+            if j != NONE:
+                total[j] += masses[draw, i]
+                for a in range(len(step)):
+                    centre[j, a] += masses[draw, i] * rows[i, a]
+        for j in range(len(total)):
+            for a in range(len(step)):
+                centre[j, a] /= total[j]
+        for i in range(len(rows)):
+            j = owner[draw, i]
+            if j != NONE:
+                for a in range(len(step)):
+                    step[a] = rows[i, a] - centre[j, a]
+                add_outer(covariance[draw, j], masses[draw, i] / total[j], step)
