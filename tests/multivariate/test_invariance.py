@@ -170,6 +170,10 @@ def test_student_components_with_strays(moves):
     assert worst_z("adaptive", "poisson:2", moves={"poolings": 1.0} | moves, student=True) < Z_LIMIT
 
 
+def test_student_components_that_share_a_covariance():
+    assert worst_z("shared", "poisson:2", student=True) < Z_LIMIT
+
+
 @pytest.mark.parametrize(("kind", "student"), [("missing", False), ("errors", False), ("errors", True)])
 def test_with_missing_values_and_with_errors(kind, student):
     noise = np.zeros((6, D))

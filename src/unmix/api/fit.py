@@ -100,6 +100,8 @@ def fit(
         del options["weight_concentration"]
     interval_ends(level)
     run = Run(**taken_by(Run, options))
+    if _is_auto(options) and (clash := _needs_named_kernel(options)):
+        raise ValueError(f"{clash} cannot be combined with kernel='auto'. Leave it out, or name a kernel.")
     names: tuple[str, ...] | None
     if isinstance(x, Intervals):
         names = (x.name,) if x.name else None
@@ -108,6 +110,10 @@ def fit(
     if isinstance(x, Intervals) or x.shape[1] == 1:
         return _one_column(x, names or (), run, options).with_level(level)
     return _several_columns(x, names, run, options).with_level(level)
+
+
+def _is_auto(options: dict[str, Any]) -> bool:
+    return getattr(options["kernel"], "name", str(options["kernel"])).strip().lower() == "auto"
 
 
 def _needs_named_kernel(options: dict[str, Any]) -> str | None:
@@ -125,11 +131,8 @@ def _needs_named_kernel(options: dict[str, Any]) -> str | None:
 def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any]) -> Fit:
     if options["covariance"] is not None:
         raise ValueError("covariance needs several columns. For one, use sd.")
-    is_auto = getattr(options["kernel"], "name", str(options["kernel"])).strip().lower() == "auto"
-    if is_auto and (clash := _needs_named_kernel(options)):
-        raise ValueError(f"{clash} cannot be combined with kernel='auto'. Leave it out, or name a kernel.")
     column = read_column(x, **taken_by(read_column, options))
-    if is_auto:
+    if _is_auto(options):
         from unmix.api.populations import fit_populations
 
         return fit_populations(column, names, run, **taken_by(fit_populations, options))

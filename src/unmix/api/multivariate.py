@@ -56,7 +56,7 @@ def fit_columns(
     `covariance` is "full", "shared" or "diagonal"; by default the shapes are as alike as the rows suggest.
     """
     rows, d = values.shape
-    kernel = getattr(kernel, "name", kernel)
+    kernel = getattr(kernel, "name", str(kernel)).strip().lower()
     if kernel not in ("auto", "normal"):
         raise ValueError(
             f"kernel={kernel!r} cannot be used with several columns. Leave it out, or fit one column."
@@ -85,9 +85,7 @@ def fit_columns(
     given = _Given(values, errors, names, source_rows, k, prior_k, weight_concentration, run)
     settings = {"kernel": kernel, "weight_concentration": float(weight_concentration)} | run.settings
     if kernel == "auto":
-        if covariance != "adaptive":
-            raise ValueError(f"covariance={covariance!r} describes normal components. Give kernel='normal'.")
-        result, found = MultivariatePopulations, _populations(given)
+        result, found = MultivariatePopulations, _populations(given, covariance)
     else:
         result, found = MultivariateFit, _components(given, covariance)  # type: ignore[assignment]
         settings["covariance"] = covariance
@@ -96,6 +94,7 @@ def fit_columns(
     draws["mean"] = found["centre"] + found["scale"] * draws["mean"]
     if k is None and draws.get("component_k", draws["k"]).max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+    found |= {"draws": Draws(draws), "notes": (*notes, *found["notes"])}
     return result(
         n=n,
         rows_skipped=int(rows - seen.sum()),
@@ -104,7 +103,7 @@ def fit_columns(
         values=values.copy(),
         errors=errors,
         counts=counts,
-        **found | {"draws": Draws(draws), "notes": (*notes, *found["notes"])},
+        **found,
     )
 
 
@@ -125,11 +124,9 @@ def _components(given: _Given, covariance: str) -> dict[str, Any]:
     return _fields(table, prior_k, draws, diagnostics)
 
 
-def _populations(given: _Given) -> dict[str, Any]:
+def _populations(given: _Given, covariance: str) -> dict[str, Any]:
     """Like `_components`."""
-    if choose_k_prior(given.prior_k, given.k, max(len(given.rows), 1)).is_dirichlet_process:
-        raise ValueError("A Dirichlet process counts clusters, not populations. Give kernel='normal'.")
-    planned = design(given.values, given.errors, given.names, given.rows)
+    planned = design(given.values, given.errors, given.names, given.rows, covariance)
     sampled, table = len(planned.values), planned.table
     prior_k = choose_k_prior(given.prior_k, given.k, sampled)
     draws, diagnostics = sample_populations(planned, prior_k, given.concentration, given.run)

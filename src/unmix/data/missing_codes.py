@@ -65,7 +65,9 @@ def codes_note(codes: Mapping[float, int], column: str | None = None) -> str:
 def _is_customary(values: Array | float) -> Array:
     """Whether each value is within rounding of the code next below it, or of that next above."""
     above = np.searchsorted(_CODES, values).clip(1, len(_CODES) - 1)
-    return np.abs(values / _CODES[[above - 1, above]] - 1).min(axis=0) < _SINGLE_PRECISION
+    near = _CODES[[above - 1, above]]
+    is_round = np.isin(np.abs(values), np.add(_NINES, 1))  # ten million is not 9,999,999 rounded
+    return (np.abs(values / near - 1).min(axis=0) < _SINGLE_PRECISION) & ~is_round
 
 
 def _is_clear(distinct: Array, rows: Array) -> bool:

@@ -37,7 +37,7 @@ class Transform(NamedTuple):
         )
         return cls(low, high, np.zeros(len(low)))
 
-    def take(self, columns: list[int]) -> "Transform":
+    def take(self, columns: NDArray[np.intp]) -> "Transform":
         return Transform(*(array[columns] for array in self))
 
     def forward(self, values: Array) -> Array:

@@ -86,7 +86,8 @@ def read_rows(
         mixtures.mean[present],
         mixtures.covariance[present],
         whiteners(mixtures.covariance[present]),
-        *(np.broadcast_to(array, present.shape)[present] for array in (df, column)),
+        np.broadcast_to(df, present.shape)[present],
+        np.broadcast_to(column, present.shape)[present],
     )
     values = np.clip(values, -_FARTHEST, _FARTHEST, order="C")
     is_noisy = np.zeros(n, bool) if noise is None else noise.max(axis=1) > 0

@@ -48,10 +48,7 @@ class Design:
     transform: Transform
     table: Table
     original: Table
-
-    @property
-    def prior(self) -> ComponentPrior:
-        return _prior(self.table)
+    prior: ComponentPrior
 
 
 class _Pilot(NamedTuple):
@@ -65,7 +62,9 @@ class _Pilot(NamedTuple):
     latent: Array
 
 
-def design(values: Array, errors: Array | None, names: Sequence[str], rows: NDArray[np.intp]) -> Design:
+def design(
+    values: Array, errors: Array | None, names: Sequence[str], rows: NDArray[np.intp], covariance: str
+) -> Design:
     """Plan the fit of these `rows` of `values`, which may repeat."""
     rng = np.random.default_rng(0)
     rows = shuffled(values, rows, rng)
@@ -83,9 +82,9 @@ def design(values: Array, errors: Array | None, names: Sequence[str], rows: NDAr
     chosen = np.arange(min(size, len(rows)))
     transform = Transform.straight(spread[chosen])
     # An error that is normal in the user's units would not be so after a bend.
-    free = np.ones(len(names), bool) if errors is None else ~errors.any(axis=0)
+    free = np.ones(len(names), bool) if errors is None else np.count_nonzero(errors, axis=0) == 0
     for _ in range(_ROUNDS if free.any() else len(rows) > size):
-        pilot = _run(transform, working(transform, chosen), rng)
+        pilot = _run(transform, working(transform, chosen), covariance, rng)
         transform = _bent(pilot, free)
     weights = np.ones(len(chosen))
     if len(rows) > size:
@@ -93,7 +92,8 @@ def design(values: Array, errors: Array | None, names: Sequence[str], rows: NDAr
         stratum, least = _strata(pilot, *_images(pilot.transform, spread, errors))
         chosen = rng.permutation(stratified(stratum, size, least))
         weights = calibrated_weights(values[rows], stratum, chosen, np.arange(len(least)) > 0)
-    return Design(values[rows[chosen]], weights, transform, working(transform, chosen), original)
+    table = working(transform, chosen)
+    return Design(values[rows[chosen]], weights, transform, table, original, _prior(table, covariance))
 
 
 def populations_of(record: Record, table: Table, curves: Groups) -> NDArray[np.int64]:
@@ -104,9 +104,9 @@ def populations_of(record: Record, table: Table, curves: Groups) -> NDArray[np.i
     return fuse(rule, curves._replace(covariance=inflation * curves.covariance), values, record.label)
 
 
-def _prior(table: Table) -> ComponentPrior:
+def _prior(table: Table, covariance: str) -> ComponentPrior:
     return with_student_and_strays(
-        component_prior(table.spread, table.rounding, len(table.values), "adaptive")
+        component_prior(table.spread, table.rounding, len(table.values), covariance)
     )
 
 
@@ -114,8 +114,8 @@ def _images(transform: Transform, values: Array, errors: Array | None) -> tuple[
     return transform.forward(values), None if errors is None else errors / (transform.high - transform.low)
 
 
-def _run(transform: Transform, table: Table, rng: np.random.Generator) -> _Pilot:
-    chain = ColumnsChain(table, _prior(table), default_k_prior(len(table.values)), 1.0, True, rng)
+def _run(transform: Transform, table: Table, covariance: str, rng: np.random.Generator) -> _Pilot:
+    chain = ColumnsChain(table, _prior(table, covariance), default_k_prior(len(table.values)), 1.0, True, rng)
     for _ in chain.search():
         pass
     # Without the other moves, the latent weights at the end belong to the recorded labels.

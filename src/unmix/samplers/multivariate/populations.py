@@ -136,7 +136,7 @@ def _sums(place: NDArray[np.intp], terms: Array, places: int) -> Array:
     """Draws x places: the total of the `terms` that each draw puts in each place."""
     cells = place + places * np.arange(len(place))[:, np.newaxis]
     totals = np.bincount(cells.ravel(), np.broadcast_to(terms, place.shape).ravel(), places * len(place))
-    return totals.reshape(-1, places)
+    return totals.reshape(-1, places).astype(float)
 
 
 @compiled

@@ -46,9 +46,8 @@ def rare_clusters(
             members = _within(points, centre, own, _MISSED_WHILE_GROWING)
         surprise[members] = -np.inf
         if all(_is_clear(searched, centre, own, mean) for mean in means):
-            found.append(
-                np.flatnonzero(_within(values, np.linalg.solve(whitener, centre), own @ whitener, _MISSED))
-            )
+            centre = np.linalg.solve(whitener, centre).astype(float)
+            found.append(np.flatnonzero(_within(values, centre, own @ whitener, _MISSED)))
     return found
 
 
