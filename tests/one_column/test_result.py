@@ -17,7 +17,9 @@ GRID = np.linspace(-40, 50, 9001)
 @pytest.fixture(scope="module")
 def fit():
     rng = np.random.default_rng(0)
-    return unmix.fit(np.append(rng.normal(0, 1, 120), rng.normal(6, 1.5, 280)), seed=1, ess=300)
+    return unmix.fit(
+        np.append(rng.normal(0, 1, 120), rng.normal(6, 1.5, 280)), prior_k="poisson:1", seed=1, ess=300
+    )
 
 
 def densities(fit, x):

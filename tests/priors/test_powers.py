@@ -56,7 +56,7 @@ def test_two_skewed_groups_are_called_two_groups(skewed):
     fit = unmix.fit(skewed, effort=0.05, **QUIET)
     assert fit.k > 2
     assert "form 2 well-separated groups (probability >0.99). The density has 2 modes" in fit.summary()
-    assert "The data fall into 2 groups." in fit.summary()
+    assert "Components in one group overlap" in fit.summary()
     assert sum(c.weight for c in fit.components if c.group == 2) == pytest.approx(0.4, abs=0.01)
 
 

@@ -83,7 +83,7 @@ def framed(diagnostics: Diagnostics, lines: Sequence[str]) -> str:
 def probability(p: float, rough: bool = False) -> str:
     """No finite run shows that something is certain. A `rough` one is of a run that did not converge."""
     if rough:
-        return "~0.9+" if p > 0.95 else f"~{p:.1f}"
+        return "~0.9+" if p > 0.95 else "~0" if p < 0.05 else f"~{p:.1f}"
     return ">0.99" if p > 0.995 else "<0.01" if p < 0.005 else f"{p:.2f}"
 
 
@@ -102,7 +102,9 @@ def curve(heights: Array, low: float, high: float, remark: str = "") -> list[str
         "".join(" .:#"[level] for level in np.clip(thirds - 3 * row, 0, 3)) for row in range(_PLOT_HEIGHT)
     ]
     digits = int(np.clip(3 + np.log10(max(abs(low), abs(high)) / (high - low or 1)), 4, 15)) if high else 4
-    left, right = f"{low:.{digits}g}", f"{high:.{digits}g}"
+    left, right = (
+        f"{end:.0f}" if 10**digits <= abs(end) < 1e9 else f"{end:.{digits}g}" for end in (low, high)
+    )
     middle = remark.center(len(heights) - len(left) - len(right))
     return [*(f"  {line}".rstrip() for line in reversed(lines)), f"  {left}{middle}{right}", ""]
 
