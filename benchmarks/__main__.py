@@ -18,6 +18,7 @@ PATHS_OF = {
     "density": [],
     "density_regression": [],
     "density_speed": [],
+    "dating": [],
     "outputs": [],
     "interfaces": [],
     "growth": [],

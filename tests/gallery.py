@@ -35,6 +35,10 @@ MAKERS = {
     "density": lambda: unmix.density({HOSTILE: X + _GAPS}, **QUICK),
     "conditional_density": lambda: unmix.density({"y": Y}, {HOSTILE: X + _GAPS}, **QUICK),
     "joint_density": lambda: unmix.density({HOSTILE: X, "y": Y}, **QUICK),
+    "minimum_age": lambda: unmix.minimum({HOSTILE: X + _GAPS}, errors=ERRORS, sd=0.1),
+    "fission_tracks": lambda: unmix.fission_tracks(
+        np.round(3 * X) + _GAPS, np.round(2 * Y), zeta=350, rho_d=1e6, seed=1, progress=False
+    ),
 }
 
 

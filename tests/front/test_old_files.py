@@ -22,6 +22,10 @@ SAVED = Path(__file__).with_name("saved")
 def answers(loaded):
     if kind_of(loaded) == "power_path":
         return loaded.p_k.ravel().tolist()
+    if kind_of(loaded) == "minimum_age":
+        return [loaded.estimate, *loaded.profile_interval(), *loaded.interval()]
+    if kind_of(loaded) == "fission_tracks":
+        return [loaded.central.age, loaded.minimum.median, *(peak.age for peak in loaded.peaks)]
     values = [[3.0, 14.0], [8.0, 19.0]]
     if kind_of(loaded) in ("multivariate_fit", "joint_density"):
         return loaded.logpdf(values).tolist()

@@ -27,9 +27,14 @@ def test_every_result_has_a_self_contained_report(name, tmp_path):
     assert is_inert(page)
     assert len(page.find_all("img")) >= 2
     assert {"Diagnostics", "Methods"} <= {heading.text for heading in page.find_all("h2")}
-    assert printable(HOSTILE) in page.h1.text or name in ("censored", "counts", "dirichlet_process")
+    assert printable(HOSTILE) in page.h1.text or name in (
+        "censored",
+        "counts",
+        "dirichlet_process",
+        "fission_tracks",
+    )
     methods = page.find("h2", string="Methods").find_next("p").text
-    assert "seed 1" in methods or name == "estimate"
+    assert "seed 1" in methods or name in ("estimate", "minimum_age")
     assert len(set(re.findall(r"[a-z.] \(?(?:19|20)\d\d[);]", methods))) <= len(page.find_all("li"))
 
 

@@ -3,13 +3,14 @@ import pytest
 from latent_models import PaperModel, RegressionModel, TiltedModel, plain_rows
 from scipy import integrate, stats
 
-from unmix.latent import algebra, tilted
+from unmix.latent import tilted
 from unmix.latent.centers import UNBOUNDED, as_center
 from unmix.latent.kernel_table import kernel_table
 from unmix.latent.laws import NOISE_LADDER
 from unmix.latent.likelihoods import log_likelihoods
 from unmix.latent.processes import ProcessPriorBuilder, sines
 from unmix.latent.rows import WeightedRows
+from unmix.numerics.triangular import solve_transposed
 
 
 @pytest.mark.parametrize("kind", [TiltedModel, PaperModel, RegressionModel])
@@ -96,10 +97,9 @@ def test_the_sine_series_has_the_matern_correlation():
     np.testing.assert_allclose(prior.slopes(hyper), np.array(changes) / 2e-6, atol=1e-6)
 
 
-def test_the_transposed_solve_matches_numpy(monkeypatch):
-    monkeypatch.setattr(algebra, "add_multiple", algebra.add_multiple.py_func)
+def test_the_transposed_solve_matches_numpy():
     rng = np.random.default_rng(0)
     lower, values = rng.standard_normal((9, 9)) + 5 * np.eye(9), rng.standard_normal(9)
     expected = np.linalg.solve(np.tril(lower).T, values)
-    algebra.solve_transposed.py_func(lower, values)
+    solve_transposed.py_func(lower, values)
     np.testing.assert_allclose(values, expected, atol=1e-12)

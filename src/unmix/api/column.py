@@ -70,7 +70,7 @@ def read_column(
     kernel, side = _kernel_and_side(kernel, df, {"errors": errors, "exposure": exposure, "trials": trials})
     settings = {"kernel": kernel.name, **asdict(kernel)}
     settings |= fixed_settings(kernel, errors is not None, sd=sd, shape=shape, mean=mean, known=known)
-    settings |= _error_settings(errors, error_sigma, error_percent)
+    settings |= error_settings(errors, error_sigma, error_percent)
     truncated = None if truncated is None else limits("truncated", truncated, may_be_open=True)
     rounded = None if rounded is None else number("rounded", rounded or 0, least=0)
     if rounded and kernel.link != Link.SHIFT:
@@ -152,7 +152,7 @@ def _kernel_and_side(
     return kernel.with_errors() if side is not None and kernel.link == Link.SHIFT else kernel, side
 
 
-def _error_settings(errors: Any, sigma: float | None, percent: bool) -> dict[str, Any]:
+def error_settings(errors: Any, sigma: float | None, percent: bool) -> dict[str, Any]:
     if percent not in (True, False):
         raise ValueError(f"error_percent must be True or False, not {percent!r}. The sizes go in errors.")
     if errors is not None:

@@ -13,6 +13,7 @@ import numpy as np
 
 PER_ROW = (
     "given", "errors", "counts", "trials", "failures", "exposure", "samples", "weights_given", "row_weights",
+    "induced", "zeta", "zeta_error", "rho_d", "rho_d_error", "dosimeter_tracks",
 )  # fmt: skip
 """The options that may hold something for each row. They are cut along with the rows, as into groups."""
 

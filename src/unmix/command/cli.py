@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import unmix
+from unmix.command.dating import fission_tracks, minimum
 from unmix.command.density import density
 from unmix.command.doubts import power_path, sensitivity
 from unmix.command.estimate import estimate
@@ -29,6 +30,8 @@ app.command(cls=GroupedHelp)(fit)
 app.command(cls=GroupedHelp)(estimate)
 app.command(cls=GroupedHelp)(measure)
 app.command(cls=GroupedHelp)(density)
+app.command(cls=GroupedHelp)(minimum)
+app.command(cls=GroupedHelp)(fission_tracks)
 app.command(cls=GroupedHelp)(reproduce)
 app.command(cls=GroupedHelp)(sensitivity)
 app.command(cls=GroupedHelp)(power_path)

@@ -89,9 +89,9 @@ class DataOptions:
     def arguments(self, table: "Table") -> dict[str, Any]:
         """The data and kernel arguments of `fit` and `estimate` that were given, `x` among them."""
         arguments = {name: value for name, value in vars(self).items() if name not in _MAKE_UP_X} | {
-            "sd": _number_or_text(self.sd),
-            "df": _number_or_text(self.df),
-            "shape": _number_or_text(self.shape),
+            "sd": number_or_text(self.sd),
+            "df": number_or_text(self.df),
+            "shape": number_or_text(self.shape),
             "known": [_parameters(text) for text in self.known or ()],
         }
         arguments |= (measured := self._measured(table))
@@ -166,7 +166,7 @@ def _parameters(text: str) -> dict[str, float]:
         raise ValueError(f"--known takes names and numbers, as in mean=0,sd=1, not {text!r}.") from None
 
 
-def _number_or_text(text: str | None) -> float | str | None:
+def number_or_text(text: str | None) -> float | str | None:
     try:
         return None if text is None else float(text)
     except ValueError:

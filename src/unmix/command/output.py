@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from unmix.command.groups import option
 from unmix.command.shared import Json, show
@@ -25,6 +25,10 @@ class OutputOptions:
     figure: Annotated[
         str | None, option("--figure", "KIND", "The figure for --plot, such as density, k, mixing or traces.")
     ] = None
+    centre: Annotated[
+        float | None,
+        option("--centre", "VALUE", "The centre of a radial plot; the central value by default."),
+    ] = None
 
     def check(self, *inputs: str, rows: str | None = None) -> None:
         """Refuse, before any work is done, a path that cannot be written or that would cost another file."""
@@ -35,8 +39,9 @@ class OutputOptions:
             from unmix.plots import check_request
 
             check_request(self.plot, self.figure)
-        elif self.figure is not None:
-            raise ValueError("--figure chooses what --plot draws. Add --plot FILE, or leave it out.")
+        elif self.figure is not None or self.centre is not None:
+            name = "--centre" if self.figure is None else "--figure"
+            raise ValueError(f"{name} chooses what --plot draws. Add --plot FILE, or leave it out.")
 
     def deliver(self, result: "Result") -> None:
         """Write the files and print the result. Neither a full disk nor a closed pipe costs the other."""
@@ -48,7 +53,10 @@ class OutputOptions:
             if self.plot is not None:
                 from unmix.plots import write_figure
 
-                write_figure(result.plot(self.figure), self.plot)
+                options: dict[str, Any] = {} if self.centre is None else {"centre": self.centre}
+                write_figure(
+                    result.plot(self.figure or ("radial" if options else None), **options), self.plot
+                )
         finally:
             show(result, self.as_json)
 

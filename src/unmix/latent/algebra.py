@@ -43,11 +43,3 @@ def project(result: Array, rows: Array, values: Array) -> None:
     """result = rows @ values."""
     for k in range(len(rows)):
         result[k] = dot(rows[k], values, len(values))
-
-
-@inner
-def solve_transposed(lower: Array, values: Array) -> None:
-    """values = inverse(lower.T) @ values."""
-    for i in range(len(values) - 1, -1, -1):
-        values[i] /= lower[i, i]
-        add_multiple(values, -values[i], lower[i], i)

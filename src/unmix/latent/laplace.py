@@ -65,7 +65,7 @@ def laplace_approximation(
 
 def _uphill_share(log_likelihood: Callable[[Array], float], sd: Array, scaled: Array, step: Array) -> float:
     def log_posterior(point: Array) -> float:
-        return log_likelihood(point * sd) - point @ point / 2
+        return log_likelihood(point * sd) - float(point @ point) / 2
 
     before = log_posterior(scaled)
     return backtrack(lambda share: log_posterior(scaled + share * step) >= before)
@@ -77,4 +77,6 @@ def _scoring_step(prior: ProcessPrior, hyper: Array, scaled: Array, learned: Arr
     gradient = slopes @ (scaled**2 - np.diag(learned)) / 2 - (hyper - prior.mean) / prior.sd**2
     information = slopes @ (learned * (learned + np.outer(scaled, scaled))) @ slopes.T / 3
     step = np.linalg.solve(information + np.diag(prior.sd**-2), gradient)
-    return step / max(1.0, np.max(np.abs(step) / prior.sd, initial=0) / _HYPER_STEP), step @ gradient / 2
+    return step / max(1.0, np.max(np.abs(step) / prior.sd, initial=0) / _HYPER_STEP), float(
+        step @ gradient
+    ) / 2

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
-from unmix.latent.algebra import add_multiple, copy, dot, fill, solve_transposed
+from unmix.latent.algebra import add_multiple, copy, dot, fill
 from unmix.latent.likelihoods import Data, score
 from unmix.latent.processes import LOG_VARIANCE_FLOOR, ProcessPrior
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
-from unmix.numerics.triangular import assign, cholesky, log_determinant, solve
+from unmix.numerics.triangular import assign, cholesky, log_determinant, solve, solve_transposed
 from unmix.numerics.vectormath import vexp, vlog
 
 MAX_LEAPFROG_STEPS = 64

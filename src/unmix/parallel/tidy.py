@@ -148,6 +148,10 @@ def _rows(result: Row) -> list[Row]:
             {"component": place} | _component(component, result.get("columns"))
             for place, component in enumerate(result["components"], 1)
         ]
+    elif "profile_interval" in result:
+        middles = [_age_limit(result, "") | result["parameters"]]
+    elif "peaks" in result:
+        middles = _track_ages(result)
     else:
         middles = [
             {"column": density["column"]} | _law(law)
@@ -173,6 +177,23 @@ def _component(component: Row, columns: list[str] | None) -> Row:
         elif not isinstance(value, list):
             row |= _figure(name, value, interval)
     return row
+
+
+def _age_limit(figures: Row, prefix: str) -> Row:
+    likeliest = _figure(f"{prefix}estimate", figures["estimate"], figures["profile_interval"])
+    return likeliest | _figure(f"{prefix}median", figures["median"], figures["interval"])
+
+
+def _track_ages(result: Row) -> list[Row]:
+    """A row for each peak, beside the figures of the whole sample."""
+    sample = {name: result[name] for name in ("spontaneous", "induced")}
+    for part in ("chi_squared", "pooled", "central"):
+        sample |= {f"{part}_{name}": value for name, value in result[part].items()}
+    sample |= _age_limit(result["minimum"], "minimum_")
+    return [
+        sample | {"peak": number} | {f"peak_{name}": value for name, value in peak.items()}
+        for number, peak in enumerate(result["peaks"], 1)
+    ]
 
 
 def _law(law: Row) -> Row:

@@ -18,7 +18,7 @@ from unmix.results.result import Result
 
 FIGURES = (
     "overview", "density", "k", "mixing", "traces", "radial", "bic", "pairs", "ellipses", "conditional",
-    "quantiles", "modes", "transfer", "contours", "path", "projection",
+    "quantiles", "modes", "transfer", "contours", "path", "projection", "profile",
 )  # fmt: skip
 _MODULES = {
     "univariate_fit": "univariate",
@@ -27,6 +27,8 @@ _MODULES = {
     "power_path": "path",
     "density": "density",
     "joint_density": "joint_density",
+    "minimum_age": "dating",
+    "fission_tracks": "dating",
 }
 _FILE_DPI = 300
 _WARNING = "#C03000"

@@ -25,7 +25,7 @@ def pictures(estimate: "Estimate") -> dict[str, Picture]:
     if estimate.bic_by_k:
         found["bic"] = Picture(_bic, "BIC for each number of components. Lower is better.", (3.8, 3.2))
     if radial.has_errors(_column(estimate)):
-        found["radial"] = Picture(_radial, radial.CAPTION, (5.2, 4.6))
+        found["radial"] = Picture(_radial, radial.CAPTION, radial.SIZE)
     return found
 
 
@@ -51,8 +51,8 @@ def _mixing(estimate: "Estimate", ax: Axes, *, cumulative: bool = False, limits:
     draw_mixing(_column(estimate), atoms, atoms, ax, cumulative, None, limits)
 
 
-def _radial(estimate: "Estimate", ax: Axes) -> None:
-    radial.draw_radial(_column(estimate), ax)
+def _radial(estimate: "Estimate", ax: Axes, *, centre: float | None = None) -> None:
+    radial.draw_radial(_column(estimate), ax, centre)
 
 
 def _bic(estimate: "Estimate", ax: Axes) -> None:

@@ -31,7 +31,7 @@ def pictures(fit: "UnivariateFit") -> dict[str, Picture]:
             "The posterior of the mixing measure. Each dot is one component in one draw, so a tight cloud "
             "is a well-determined component. The stems are the reported ones.",
         ),
-        "radial": Picture(_radial, radial.CAPTION, (5.2, 4.6)),
+        "radial": Picture(_radial, radial.CAPTION, radial.SIZE),
         "traces": TRACES,
     }
     if fit.prior_k.family == "fixed":
@@ -85,5 +85,5 @@ def _mixing(
     draw_mixing(_column(fit, k), drawn, matched, ax, cumulative, fit.level, limits)
 
 
-def _radial(fit: "UnivariateFit", ax: Axes, *, k: int | None = None) -> None:
-    radial.draw_radial(_column(fit, k), ax)
+def _radial(fit: "UnivariateFit", ax: Axes, *, k: int | None = None, centre: float | None = None) -> None:
+    radial.draw_radial(_column(fit, k), ax, centre)

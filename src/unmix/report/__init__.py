@@ -23,6 +23,8 @@ _MODULES = {
     "power_path": "paths",
     "density": "densities",
     "joint_density": "densities",
+    "minimum_age": "dating",
+    "fission_tracks": "dating",
 }
 # Should any text ever come through as markup, it could still run nothing and fetch nothing.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -11,6 +11,19 @@ _REFERENCES = {
         "Ferguson, T. S. (1973). A Bayesian analysis of some nonparametric problems. Annals of Statistics "
         "1, 209-230."
     ),
+    "Galbraith and Green 1990": (
+        "Galbraith, R. F. and Green, P. F. (1990). Estimating the component ages in a finite mixture. "
+        "Nuclear Tracks and Radiation Measurements 17, 197-206."
+    ),
+    "Galbraith and Laslett 1993": (
+        "Galbraith, R. F. and Laslett, G. M. (1993). Statistical models for mixed fission track ages. "
+        "Nuclear Tracks and Radiation Measurements 21, 459-470."
+    ),
+    "Galbraith et al. 1999": (
+        "Galbraith, R. F., Roberts, R. G., Laslett, G. M., Yoshida, H. and Olley, J. M. (1999). Optical "
+        "dating of single and multiple grains of quartz from Jinmium rock shelter, northern Australia: "
+        "part I. Archaeometry 41, 339-364."
+    ),
     "Miller and Dunson 2019": (
         "Miller, J. W. and Dunson, D. B. (2019). Robust Bayesian inference via coarsening. Journal of the "
         "American Statistical Association 114, 1113-1125."

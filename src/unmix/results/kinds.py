@@ -9,6 +9,8 @@ KINDS = {
     "power_path": "PowerPath",
     "density": "Density",
     "joint_density": "JointDensity",
+    "minimum_age": "MinimumAge",
+    "fission_tracks": "FissionTrackAges",
 }
 """Each kind, and the public name of its class. Saved files hold the former, so it can never change."""
 

@@ -23,6 +23,8 @@ def predictions(result: Any, **rows: Any) -> dict[str, Any]:
         apply, accepted = _several_columns, {"errors", "k"}
     elif kind in ("density", "joint_density"):
         apply, accepted = (_density if kind == "density" else _joint_density), {"given"}
+    elif kind in ("minimum_age", "fission_tracks"):
+        raise ValueError("This result is an age, and predicts nothing. Save the result of fit.")
     else:
         raise ValueError("This result is a set of fits, and predicts nothing. Save a single fit.")
     if unknown := sorted(rows.keys() - {"x", *accepted}):

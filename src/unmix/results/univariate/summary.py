@@ -79,7 +79,8 @@ def reading(fit: "UnivariateFit") -> list[str]:
     lines.append(
         f"The lowest occupied component, over all k, has {name} "
         f"{with_interval(lowest[name], lowest[f'{name}_interval'])} and holds "
-        f"{counted(round(lowest.rows), 'row')} [{fewest:,.0f}, {most:,.0f}]."
+        f"{counted(round(lowest.rows), 'row')} [{fewest:,.0f}, {most:,.0f}]. "
+        "That is not a minimum age: for Galbraith's model, use unmix minimum."
     )
     return lines
 

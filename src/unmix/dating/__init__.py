@@ -1,0 +1,1 @@
+"""The age models of luminescence, zircon and fission-track dating."""
