@@ -14,7 +14,7 @@ from unmix.api.options import taken_by
 from unmix.api.units import takes_units
 from unmix.data.columns import as_columns
 from unmix.data.observations import Intervals
-from unmix.estimators.cut import Cut
+from unmix.estimators.quadrature import QuadratureRule
 from unmix.numerics.arguments import whole_number
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.results.univariate.estimate import Estimate
@@ -102,16 +102,16 @@ def estimate(
 
     ends = checked_bounds(column.problem.kernel, bounds, column.settings)
     bounds = None if ends is None else (ends[0], ends[1])
-    problem, cut = column.problem, Cut(column.problem)
+    problem, rule = column.problem, QuadratureRule(column.problem)
     space = space_for(column, bounds, method)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # a step that overflows is refused
         if method == "em":
-            components, fields, notes = by_likelihood(cut, space, column, bounds, seed, **options)
+            components, fields, notes = by_likelihood(rule, space, column, bounds, seed, **options)
         elif method == "npmle":
-            components, fields, notes = nonparametric(cut, space)
+            components, fields, notes = nonparametric(rule, space)
         else:
-            components, fields, notes = by_moments(cut, space, column, bounds, seed, **options)
-        log_likelihood = cut.log_likelihood(components, 1e-6) + problem.log_constant
+            components, fields, notes = by_moments(rule, space, column, bounds, seed, **options)
+        log_likelihood = rule.log_likelihood(components, 1e-6) + problem.log_constant
     if not fields["converged"]:
         notes.append("The search stopped before it had converged, so a better mixture may exist.")
     size = len(components.weight)

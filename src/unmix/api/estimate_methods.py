@@ -7,10 +7,10 @@ import numpy as np
 
 from unmix.api.column import Column
 from unmix.api.priors import choose_prior
-from unmix.estimators.cut import Components, Cut
 from unmix.estimators.em import MOST_BY_BIC, most_likely
 from unmix.estimators.npmle import PROMISED, npmle
-from unmix.estimators.space import Space, location_limits
+from unmix.estimators.parameter_space import ParameterSpace, location_limits
+from unmix.estimators.quadrature import QuadratureRule, StandardMixture
 from unmix.families.interface import Link
 from unmix.numerics.arguments import number, whole_number
 from unmix.numerics.arrays import Array
@@ -21,13 +21,13 @@ from unmix.results.univariate.mixtures import Mixtures
 _RESTARTS = 10
 _LEAST_SEEN = 0.01  # an atom of the NPMLE that is seen less often could take nearly all the weight
 
-Found = tuple[Components, dict[str, Any], list[str]]
+Found = tuple[StandardMixture, dict[str, Any], list[str]]
 """A mixture, further fields of its `Estimate`, and notes."""
 
 
 def by_likelihood(
-    cut: Cut,
-    space: Space,
+    rule: QuadratureRule,
+    space: ParameterSpace,
     column: Column,
     bounds: tuple[float, float] | None,
     seed: int,
@@ -53,8 +53,8 @@ def by_likelihood(
             space, prior=choose_prior(column, prior=None if prior == "default" else prior, bounds=bounds)
         )
     restarts = whole_number("restarts", restarts, 0, 10_000)
-    summit, bic = most_likely(cut, space, k, restarts, np.random.default_rng(seed))
-    components, notes = summit.components, _edge_notes(space, summit.components)
+    maximum, bic = most_likely(rule, space, k, restarts, np.random.default_rng(seed))
+    components, notes = maximum.components, _edge_notes(space, maximum.components)
     size = len(components.weight)
     if k is not None and size < k:
         notes.append(
@@ -67,27 +67,32 @@ def by_likelihood(
             f"BIC compares at most {MOST_BY_BIC} components, so there may be more. Give k to try more."
         )
     is_learned = np.isnan(space.fixed(size)[1])
-    if not problem.outline.side and (summit.components.spread[is_learned] < 1.001 * space.least_spread).any():
+    if (
+        not problem.outline.side
+        and (maximum.components.spread[is_learned] < 1.001 * space.least_spread).any()
+    ):
         notes.append(
             f"A spread stopped at its lower limit, {space.least_spread * problem.unit:.3g}. That "
             "component sits on a few rows or on tied values. Try a lower k, sd='shared', rounded or least_sd."
         )
     bic_by_k = {size: value - 2 * problem.log_constant for size, value in bic.items()}
-    return components, {"converged": summit.converged, "bic_by_k": bic_by_k}, notes
+    return components, {"converged": maximum.converged, "bic_by_k": bic_by_k}, notes
 
 
-def nonparametric(cut: Cut, space: Space) -> Found:
+def nonparametric(rule: QuadratureRule, space: ParameterSpace) -> Found:
     if np.isnan(space.fixed(len(space.known))).any():
         raise ValueError(
             "The NPMLE needs every parameter of a known component. Give them, or use method='em'."
         )
-    components, gradient = npmle(cut, space)
+    components, gradient = npmle(rule, space)
     fields = {"converged": gradient <= 1 + PROMISED, "gradient": gradient}
     return components, fields, _edge_notes(space, components)
 
 
-def space_for(column: Column, bounds: tuple[float, float] | None, method: str) -> Space:
-    space = Space.around(column.problem, column.spread, column.shared_spread, column.known, column.location)
+def space_for(column: Column, bounds: tuple[float, float] | None, method: str) -> ParameterSpace:
+    space = ParameterSpace.around(
+        column.problem, column.spread, column.shared_spread, column.known, column.location
+    )
     if bounds is not None:
         law = uniform_means(column.problem, bounds)
         space = replace(space, low=law.low, high=law.high, excess=law.excess)
@@ -108,7 +113,7 @@ def _seen_range(column: Column, low: float, high: float, least: float) -> Array:
     return points[least * rarity <= rarity.min()][[0, -1]]
 
 
-def _edge_notes(space: Space, components: Components) -> list[str]:
+def _edge_notes(space: ParameterSpace, components: StandardMixture) -> list[str]:
     """Rates and probabilities may well be 0. Any other atom at a limit is a warning."""
     problem = space.problem
     is_truncated = problem.sketch.strata[-1].count[0] < 0

@@ -7,10 +7,10 @@ from scipy.special import logsumexp
 
 from unmix.api.column import Column
 from unmix.api.estimate_methods import Found
-from unmix.estimators.cut import Components, Cut
 from unmix.estimators.em import most_likely
 from unmix.estimators.moments import denoised_moments
-from unmix.estimators.space import Space
+from unmix.estimators.parameter_space import ParameterSpace
+from unmix.estimators.quadrature import QuadratureRule, StandardMixture
 from unmix.numerics.arrays import Array, evenly
 from unmix.results.text import counted
 
@@ -23,8 +23,8 @@ _WIDE_GAP = 0.3  # of the range of the other values
 
 
 def by_moments(
-    cut: Cut,
-    space: Space,
+    rule: QuadratureRule,
+    space: ParameterSpace,
     column: Column,
     bounds: tuple[float, float] | None,
     seed: int,
@@ -50,20 +50,20 @@ def by_moments(
     sd = None if column.spread is None else column.spread * problem.unit
     values = kernel.to_working(rows.lower)
 
-    def matched(size: int, **choices: int) -> Components:
+    def matched(size: int, **choices: int) -> StandardMixture:
         found = denoised_moments(values, size, sd, counts=rows.counts, bounds=bounds, seed=seed, **choices)
         location = (found.atoms - problem.centre) / problem.unit
-        return Components(found.weights, location, np.full(found.k, found.sd / problem.unit))
+        return StandardMixture(found.weights, location, np.full(found.k, found.sd / problem.unit))
 
-    def score(components: Components) -> float:
-        return cut.log_likelihood(components, 1e-3)
+    def score(components: StandardMixture) -> float:
+        return rule.log_likelihood(components, 1e-3)
 
     components = matched(k, **options)
     if not options:
         if problem.n <= _FEW_FOR_MOMENTS:
             # A few rows far from the rest say so little about high moments that matching those can drop them.
             components = max(components, matched(k, extra_moments=0), key=score)
-        best = most_likely(cut, space, k, _RESTARTS, np.random.default_rng(seed)).summit.components
+        best = most_likely(rule, space, k, _RESTARTS, np.random.default_rng(seed)).maximum.components
         if score(components) < score(best) - _DECISIVE - k:  # few rows leave high moments to chance
             components = max([components, *map(matched, range(1, k))], key=score)
         _refuse_wild_values(column, values, components, k, sd, bounds)
@@ -78,7 +78,7 @@ def by_moments(
 
 
 def _refuse_wild_values(
-    column: Column, values: Array, components: Components, k: int, sd: float | None, bounds: Any
+    column: Column, values: Array, components: StandardMixture, k: int, sd: float | None, bounds: Any
 ) -> None:
     """Refuse a few values beyond a wide gap, if the others are fitted far better without them."""
     counts = np.ones(len(values)) if column.rows.counts is None else column.rows.counts

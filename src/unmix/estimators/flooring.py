@@ -10,9 +10,9 @@ from unmix.data.observations import Observations
 from unmix.data.problem import pose
 from unmix.data.rounding import lattice_step
 from unmix.data.support import supported
-from unmix.estimators.cut import Cut
 from unmix.estimators.em import most_likely
-from unmix.estimators.space import Space
+from unmix.estimators.parameter_space import ParameterSpace
+from unmix.estimators.quadrature import QuadratureRule
 from unmix.families.interface import Kernel
 from unmix.numerics.arrays import Array
 
@@ -44,7 +44,7 @@ def step_rounded_down(rows: Observations, kernel: Kernel, spread: float | None) 
 
 def _least_bic(lower: Array, upper: Array, counts: Array, kernel: Kernel, spread: float | None) -> float:
     problem = pose(supported(Observations(lower, upper, counts=counts), kernel), kernel, rounded=0)
-    space = Space.around(problem, None if spread is None else spread / problem.unit)
+    space = ParameterSpace.around(problem, None if spread is None else spread / problem.unit)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # a step that overflows is refused
-        bic = most_likely(Cut(problem), space, None, 1, np.random.default_rng(0)).bic
+        bic = most_likely(QuadratureRule(problem), space, None, 1, np.random.default_rng(0)).bic
     return min(bic.values()) - 2 * problem.log_constant

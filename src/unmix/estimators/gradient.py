@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from unmix.estimators.cut import Components, Cut
-from unmix.estimators.space import Space
+from unmix.estimators.parameter_space import ParameterSpace
+from unmix.estimators.quadrature import QuadratureRule, StandardMixture
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
 
@@ -18,10 +18,10 @@ _ZOOMS = 4
 _LOG_SPREAD_STEP = 0.2
 
 
-class Line:
+class Candidates:
     """Components that differ in one number: the location, or the log spread if the location is given."""
 
-    def __init__(self, space: Space, spread: float) -> None:
+    def __init__(self, space: ParameterSpace, spread: float) -> None:
         self.space, self.spread = space, spread
 
     def components(self, at: Array) -> tuple[Array, Array]:
@@ -30,16 +30,16 @@ class Line:
             return at, np.full(len(at), self.spread)
         return np.full(len(at), self.space.location), np.exp(at)
 
-    def positions(self, components: Components) -> Array:
+    def positions(self, components: StandardMixture) -> Array:
         return components.location if self.space.location is None else np.log(components.spread)
 
-    def lattice(self, cut: Cut, fineness: float, reach: int) -> Array:
+    def lattice(self, rule: QuadratureRule, fineness: float, reach: int) -> Array:
         """Points near every row, from `fineness` to twice that many in each width, and `reach` to a side."""
         space, link = self.space, self.space.problem.kernel.link
         if space.location is not None:
             low, high = math.log(space.least_spread), math.log(space.most_spread)
             return np.linspace(low, high, 2 + int((high - low) * fineness / (3 * _LOG_SPREAD_STEP)))
-        x, side, width = (column[: cut.seen] for column in (cut.x, cut.side, cut.width))
+        x, side, width = (column[: rule.seen] for column in (rule.x, rule.side, rule.width))
         is_bounded = (width > 0) & (width < np.inf)
         x = np.concatenate([x, (x + width)[is_bounded], (x + width / 2)[is_bounded]])
         side = np.concatenate([side, side[is_bounded], side[is_bounded]])
@@ -55,25 +55,27 @@ class Line:
         points = np.add.outer(centres.real, np.arange(-reach, reach + 1)) * centres.imag[:, np.newaxis]
         return np.unique(np.append(points, np.linspace(low, high, 9 * reach)).clip(low, high))
 
-    def grid(self, cut: Cut) -> Array:
+    def grid(self, rule: QuadratureRule) -> Array:
         """Points between which no peak can hide."""
-        points = self.lattice(cut, 3, 7)
+        points = self.lattice(rule, 3, 7)
         if self.space.problem.kernel.has_kink and self.space.location is None:  # a peak may be any row's
-            points = np.union1d(points, cut.x[: cut.exact].clip(points[0], points[-1]))
+            points = np.union1d(points, rule.x[: rule.exact].clip(points[0], points[-1]))
         return points
 
 
-def gradient_function(cut: Cut, location: Array, spread: Array, log_mixture: Array) -> Array:
-    data, truncation = cut.ratio_sums(location, spread, log_mixture)
-    is_truncated = cut.count[cut.seen :].any()
-    return data / (np.maximum(truncation, 1e-290) if is_truncated else cut.problem.n)
+def gradient_function(rule: QuadratureRule, location: Array, spread: Array, log_mixture: Array) -> Array:
+    data, truncation = rule.ratio_sums(location, spread, log_mixture)
+    is_truncated = rule.count[rule.seen :].any()
+    return data / (np.maximum(truncation, 1e-290) if is_truncated else rule.problem.n)
 
 
-def peaks(cut: Cut, line: Line, grid: Array, log_mixture: Array, zooms: int = _ZOOMS) -> tuple[Array, Array]:
+def peaks(
+    rule: QuadratureRule, candidates: Candidates, grid: Array, log_mixture: Array, zooms: int = _ZOOMS
+) -> tuple[Array, Array]:
     """The places and heights of the gradient function's local maxima."""
 
     def heights(at: Array) -> Array:
-        return gradient_function(cut, *line.components(at.ravel()), log_mixture).reshape(at.shape)
+        return gradient_function(rule, *candidates.components(at.ravel()), log_mixture).reshape(at.shape)
 
     points, values = grid[np.newaxis], heights(grid)[np.newaxis]
     padded = np.pad(values[0], 1, constant_values=-np.inf)

@@ -1,10 +1,10 @@
-"""The log prior that a climb adds to the log-likelihood. It is the sampler's own."""
+"""The log prior that is added to the log-likelihood. It is the sampler's own."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from unmix.estimators.space import Coordinates, Space
+from unmix.estimators.parameter_space import Coordinates, ParameterSpace
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled
 from unmix.numerics.memory import address_of, record_at
@@ -12,7 +12,7 @@ from unmix.priors.on_k import KPrior
 from unmix.priors.one_column import PRIOR, UniformMeans, log_prior
 from unmix.priors.state import STATE, place
 
-_NUDGE = 1e-3
+_DIFFERENCE = 1e-3
 _FLAT = UniformMeans(-1e100, 1e100)
 
 _prior_at = record_at(PRIOR)
@@ -20,11 +20,11 @@ _state_at = record_at(STATE)
 
 
 class Penalty:
-    def __init__(self, space: Space, coordinates: Coordinates) -> None:
+    def __init__(self, space: ParameterSpace, coordinates: Coordinates) -> None:
         self._space, self._coordinates = space, coordinates
         if (prior := space.prior) is not None:
             k = coordinates.numbers.shape[1]
-            # The climb keeps within bounds itself, and differences must be able to step past them.
+            # The optimiser keeps within bounds itself, and differences must be able to step past them.
             locations = _FLAT if isinstance(prior.locations, UniformMeans) else prior.locations
             self._packed, self._state = np.zeros((), PRIOR), np.zeros((), STATE)
             replace(prior, k=KPrior("fixed", (k,)), locations=locations, weight_concentration=1.0).pack(
@@ -38,20 +38,22 @@ class Penalty:
             total += extra * np.log(self._coordinates.components(table).weight).sum()
         return float(total if self._space.prior is None else total + self._log_priors(table[np.newaxis])[0])
 
-    def add_slopes(self, table: Array, units: Array, tie: Array, gradient: Array, hessian: Array) -> None:
+    def add_derivatives(
+        self, table: Array, units: Array, tie: Array, gradient: Array, hessian: Array
+    ) -> None:
         """Add the derivatives of the laws for locations and spreads. Mutates the last two arguments."""
         k = table.shape[1]
         if self._space.prior is None or tie.shape[1] == k:
             return
         entries = tie[:, k:].argmax(axis=0)  # one entry for each free number
-        nudges = _NUDGE * units.ravel()[entries]
-        steps = np.vstack([np.zeros(table.size), (tie[:, k:] * nudges).T]).reshape(-1, 3, k)
+        differences = _DIFFERENCE * units.ravel()[entries]
+        steps = np.vstack([np.zeros(table.size), (tie[:, k:] * differences).T]).reshape(-1, 3, k)
         pairs = (steps[:, np.newaxis] + steps).reshape(-1, 3, k)
         ahead, behind = (self._log_priors(table + sign * pairs).reshape(len(steps), -1) for sign in (1, -1))
-        gradient[entries] += (ahead[0, 1:] - behind[0, 1:]) / (2 * nudges)
+        gradient[entries] += (ahead[0, 1:] - behind[0, 1:]) / (2 * differences)
         even = (ahead + behind) / 2
         bends = even[1:, 1:] - even[:1, 1:] - even[1:, :1] + even[0, 0]
-        hessian[np.ix_(entries, entries)] += bends / np.outer(nudges, nudges)
+        hessian[np.ix_(entries, entries)] += bends / np.outer(differences, differences)
 
     def _log_priors(self, tables: Array) -> Array:
         out = np.empty(len(tables))

@@ -1,9 +1,9 @@
-"""The backtracking line search of every damped Newton method here (Nocedal & Wright 2006, section 3.1)."""
+"""The backtracking line search that the Newton methods share (Nocedal & Wright 2006, section 3.1)."""
 
 from collections.abc import Callable
 from typing import Any
 
-_MOST_HALVINGS = 50
+_MOST_HALVINGS = 40
 
 
 def backtrack(is_good: Callable[[float], Any], longest: float = 1.0) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.data.problem import Problem
-from unmix.estimators.cut import Components
+from unmix.estimators.quadrature import StandardMixture
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
 from unmix.priors.one_column import Prior
@@ -19,7 +19,7 @@ _REACH = 25.0  # in widths; a component this far past the rows is as good as inf
 
 
 @dataclass(frozen=True)
-class Space:
+class ParameterSpace:
     """All is on the standard scale. `spread`, `shared_spread`, `known` and `location` are as in `Prior`.
 
     Each free location + `excess` * spread**2 lies from `low` to `high`. With a `prior`, its laws for
@@ -47,7 +47,7 @@ class Space:
         shared_spread: bool = False,
         known: tuple[tuple[float | None, float | None], ...] = (),
         location: float | None = None,
-    ) -> "Space":
+    ) -> "ParameterSpace":
         """With limits so far past the rows that they matter only to a component that runs away."""
         outline, (low, high) = problem.outline, location_limits(problem, spread)
         first, last = location_limits(problem, None, 1.0)
@@ -99,7 +99,7 @@ class Coordinates(NamedTuple):
     high: Array
 
     @classmethod
-    def of(cls, space: Space, k: int, hold_locations: Array | None = None) -> "Coordinates":
+    def of(cls, space: ParameterSpace, k: int, hold_locations: Array | None = None) -> "Coordinates":
         fixed = space.fixed(k)
         if hold_locations is not None:
             fixed[0] = hold_locations
@@ -112,7 +112,7 @@ class Coordinates(NamedTuple):
         low, high = np.where(is_free, low, -np.inf), np.where(is_free, high, np.inf)
         return cls(index, space.excess * is_free[1], fixed, low, high)
 
-    def table(self, components: Components) -> Array:
+    def table(self, components: StandardMixture) -> Array:
         """The nearest table within the limits."""
         weight, location, spread = components
         location, spread = np.where(np.isnan(self.fixed), [location, spread], self.fixed)
@@ -121,10 +121,10 @@ class Coordinates(NamedTuple):
         )
         return table.clip(self.low, self.high)
 
-    def components(self, table: Array) -> Components:
+    def components(self, table: Array) -> StandardMixture:
         """The table may have further axes between its first and its last."""
         weight = np.exp(table[0] - table[0].max(axis=-1, keepdims=True))
         spread = np.where(self.numbers[2] == FIXED, self.fixed[1], np.exp(table[2]))
-        return Components(
+        return StandardMixture(
             weight / weight.sum(axis=-1, keepdims=True), table[1] - self.excess * spread**2, spread
         )

@@ -33,15 +33,15 @@ _scorer_at = record_at(SCORER)
 _arena_at = record_at(ARENA)
 
 
-class Components(NamedTuple):
+class StandardMixture(NamedTuple):
     """A mixture on the standard scale."""
 
     weight: Array
     location: Array
     spread: Array
 
-    def take(self, chosen: Any) -> "Components":
-        return Components(*(array[chosen] for array in self))
+    def take(self, chosen: Any) -> "StandardMixture":
+        return StandardMixture(*(array[chosen] for array in self))
 
 
 class _Nearby(NamedTuple):
@@ -52,8 +52,8 @@ class _Nearby(NamedTuple):
     log_spread: Array
 
 
-class Cut:
-    """One cut through the sketch, as arrays `x`, `side`, `width` and `count`.
+class QuadratureRule:
+    """The sketch at one level of detail, as arrays `x`, `side`, `width` and `count`.
 
     Counts may be negative. The rows from `seen` on stand for a truncation.
     """
@@ -66,8 +66,8 @@ class Cut:
         self.coarsen()
 
     def coarsen(self) -> None:
-        """Go back to the coarsest cut."""
-        self._recut(math.inf)
+        """Go back to the coarsest rule."""
+        self._refine(math.inf)
 
     def log_densities(self, location: Array, spread: Array) -> Array:
         """Components x rows."""
@@ -75,7 +75,7 @@ class Cut:
         _tabulate(self._address, location.flatten(), spread.flatten(), address_of(out))
         return out
 
-    def log_mixture(self, components: Components) -> Array:
+    def log_mixture(self, components: StandardMixture) -> Array:
         terms = self.log_densities(components.location, components.spread)
         terms += np.log(components.weight + 1e-300)[:, np.newaxis]
         peak = terms.max(axis=0)
@@ -87,7 +87,7 @@ class Cut:
         _sum_ratios(self._address, location.flatten(), spread.flatten(), log_mixture, address_of(out))
         return out
 
-    def resolve(self, function: Callable[[], Array], near: Components, tolerance: float) -> Array:
+    def resolve(self, function: Callable[[], Array], near: StandardMixture, tolerance: float) -> Array:
         """The values of `function()` on the rows, once they are fine enough to sum it within `tolerance`.
 
         The function must vary no faster than the components `near` do.
@@ -97,13 +97,13 @@ class Cut:
             values = function()
             if not _bound(self._address, values, location, log_spread) > tolerance:
                 return values
-            self._recut(tolerance / 2)
+            self._refine(tolerance / 2)
 
-    def log_likelihood(self, components: Components, tolerance: float) -> float:
+    def log_likelihood(self, components: StandardMixture, tolerance: float) -> float:
         values = self.resolve(lambda: self.log_mixture(components), components, tolerance)
         return float(values @ self.count)
 
-    def _recut(self, tolerance: float) -> None:
+    def _refine(self, tolerance: float) -> None:
         while True:
             try:
                 size, self.seen, self.exact = _lay_out(self._address, tolerance)
