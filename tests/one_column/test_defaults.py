@@ -239,7 +239,7 @@ def test_one_value_with_a_known_sd(x):
     fit = unmix.fit(x, sd=0.5, seed=13)
     assert fit.diagnostics.converged
     assert fit.p_occupied[1] > 0.5
-    assert fit.components[0].mean == pytest.approx(x[0], abs=0.1)
+    assert fit.components_for(1)[0].mean == pytest.approx(x[0], abs=0.1)
     assert np.nanmax(fit.draws.sd) == np.nanmin(fit.draws.sd) == 0.5
 
 

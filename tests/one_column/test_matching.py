@@ -55,6 +55,12 @@ def test_a_component_that_the_rows_barely_place_keeps_its_whole_interval():
     np.testing.assert_array_equal(matching.of(mean), mean)
 
 
+def test_an_empty_component_never_stands_in_for_one_that_holds_rows():
+    moments = drawn(np.random.default_rng(4), [[(1, 0, 1)]] * 100 + [[(0.5, 0, 1), (0.5, 0, 1)]] * 100)
+    matching = match(moments, np.tile([True, False], (200, 1)), 1)
+    assert (matching.probability, len(matching.draw), matching.place.max()) == (1, 200, 0)
+
+
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.integers(0, 10**6), st.integers(1, 5), st.integers(1, 3), st.integers(1, 30), st.booleans())
 def test_any_draws_give_whole_mixtures(seed, most, d, draws, has_known):

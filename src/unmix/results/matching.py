@@ -85,6 +85,10 @@ def match(moments: Moments, occupied: NDArray[np.bool_], k: int, known: int = 0)
     moments = _standardised(moments.at((every, order)))
     occupied = (occupied[every, order] | (np.arange(order.shape[1]) < known)) & is_there
     has_k = np.flatnonzero(is_there.sum(axis=1) == k)
+    # An empty component is a draw from the prior. It is kept only where it may be needed to make up k.
+    is_idle = ~occupied & occupied.any(axis=1, keepdims=True)
+    is_idle[has_k] = False
+    moments.weight[is_idle] = np.nan
 
     reference = _medoids(moments.at((has_k, slice(k))), known)
     sample = moments.at((has_k[evenly(len(has_k), _REFINING_DRAWS)], slice(k)))
