@@ -20,7 +20,7 @@ from unmix.priors.one_column import GammaPrecisions, NormalLocations, Prior
 from unmix.samplers.allocation.chain import sample_allocations
 from unmix.samplers.diagnostics import effective_draws
 from unmix.samplers.driver import Run
-from unmix.samplers.marginal.process import sample_process
+from unmix.samplers.marginal.dirichlet_process import sample_process
 
 MEAN_SD, SHAPE, RATE = 3.0, 2.0, 2.0  # means are N(0, MEAN_SD^2), and the precision Gamma(SHAPE, RATE)
 SAMPLERS = {"allocation": sample_allocations, "marginal": sample_process}

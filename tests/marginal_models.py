@@ -12,9 +12,8 @@ from unmix.families.normal import Normal
 from unmix.priors.on_k import KPrior
 from unmix.priors.one_column import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
 from unmix.samplers.marginal.chain import MarginalChain
-from unmix.samplers.marginal.modes import Summit
-from unmix.samplers.marginal.patches.rivals import pack_rivals
-from unmix.samplers.marginal.search import Mode
+from unmix.samplers.marginal.mode_search import Mode
+from unmix.samplers.marginal.mode_table import LaplaceMode
 
 POISSON = KPrior("poisson", (2,))
 LOG_NORMAL = LogNormalSpreads(-0.3, 0.4, (0.1, 0.2, 0.3, 0.4, 0.5, 0.8), (0.3, 0.1, 0.2, 0.1, 0.1, 0.2))
@@ -26,7 +25,6 @@ PRIORS = {
     "shared": Prior(POISSON, NormalLocations(0.0, 1.0, 8.0), LOG_NORMAL, shared_spread=True),
     "known": Prior(POISSON, UniformMeans(-3.0, 3.0), 1.0, weight_concentration=0.6),
 }
-PATCH_MOVES = {"glide", "refit", "switch"}  # for components with spreads of their own
 
 
 def draw_mixture(prior, rng):
@@ -67,37 +65,29 @@ def fixed_problem(x, exact=False):
 
 def chain_of(x, prior, moves, rng, power=1.0):
     chain = MarginalChain(fixed_problem(x), prior, power, 0, rng)
-    if moves.keys() & PATCH_MOVES:
-        chain.rivals = pack_rivals([(draw_patch(prior, rng), draw_patch(prior, rng)) for _ in range(200)])
     chain.set_moves(moves)
     chain.record["split_share"], chain.record["bulk"] = 0.3, (-0.5, 0.5)
-    if "leap" in moves:
-        chart(chain, prior)
+    if "mode-jump" in moves:
+        tabulate_modes(chain, prior)
     return chain
 
 
-def draw_patch(prior, rng):
-    weights, locations, log_spreads = draw_mixture(prior, rng)
-    return np.column_stack([np.log(weights), locations, log_spreads])[: rng.integers(1, 4)]
-
-
-def chart(chain, prior):
+def tabulate_modes(chain, prior):
     """Give the chain two wide modes for each small k. The first coordinate of one is found by steps."""
-    summits = []
+    modes = []
     for k, shift in itertools.product((1, 2, 3), (-0.5, 0.5)):
         spreads = np.full(k, -0.2 * (not isinstance(prior.spreads, float)))
         put(chain, (np.full(k, 1 / k), shift + np.linspace(-1, 1, k + 2)[1:-1] * 3, spreads))
         state = chain.record["now"].copy()
         state["log_likelihood"] = -np.inf  # the rows will change, so no ridge counts as astray
-        size = len(chain.summit(Mode(0.0, state)).damping)
+        size = len(chain.laplace_mode(Mode(0.0, state)).damping)
         is_strong = (np.arange(size) == 0) & (shift > 0)
-        summits.append(Summit(0.0, state, np.eye(size), np.where(is_strong, 1e-3, 1.0)))
-    chain.set_atlas(summits)
+        modes.append(LaplaceMode(0.0, state, np.eye(size), np.where(is_strong, 1e-3, 1.0)))
+    chain.set_mode_table(modes)
 
 
 def put(chain, mixture):
     chain.set_state(*mixture)
-    chain.record["now"]["shared_log_spread"] = mixture[2][0]
 
 
 def state_of(chain):

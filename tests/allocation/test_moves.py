@@ -66,7 +66,7 @@ def test_prior_recovery(name, move):
         assert abs(z_score(np.nansum(weight * (distance < 0.8), axis=1), near)) < Z_LIMIT
 
 
-@pytest.mark.parametrize(("move", "ratio_error"), [("scan", 0), ("split", 0), ("split", 0.2)])
+@pytest.mark.parametrize(("move", "ratio_error"), [("scan", 0), ("split", 0), ("split", np.log(1.1))])
 def test_each_move_meets_enumeration_unless_its_ratio_is_broken(move, ratio_error):
     problem = read_column(X).problem
     means, weights = grid(-2, 2)

@@ -93,7 +93,7 @@ def test_every_kernel_finds_two_groups_far_apart(kernel):
     st.sampled_from(["dp:1", "uniform:3"]),
 )
 def test_any_rows_give_whole_finite_draws(x, prior_k):
-    draws = unmix.fit(x, sd=1, prior_k=prior_k, sampler="allocation", **BRIEF).draws
+    draws = unmix.fit(x, sd=1, prior_k=prior_k, sampler="allocation", literal=True, **BRIEF).draws
     assert (np.nansum(draws.size, axis=2) == len(x)).all()
     assert np.isfinite(draws.log_likelihood + draws.log_prior).all()
     np.testing.assert_allclose(np.nansum(draws.weight, axis=2), 1)

@@ -81,7 +81,8 @@ class Quadrature:
         problem = self.column.problem
         if self.column.spread is not None:
             return np.array([self.column.spread * problem.unit]), np.ones((1, 1))
-        law, steps = default_spreads(problem), np.arange(-7, 4.5, 0.1)
+        is_beside_null = self.options.get("known", {}).get("sd") == 0 and "mean" in self.options
+        law, steps = default_spreads(problem, beside_null=is_beside_null), np.arange(-7, 4.5, 0.1)
         pairs = np.stack(np.meshgrid(steps, steps), axis=-1)
         joint = sum(
             chance * stats.multivariate_normal(cov=law.sd**2 + scatter**2 * np.eye(2)).pdf(pairs) * 0.01

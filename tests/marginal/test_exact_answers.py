@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 import unmix
 from unmix.samplers.driver import Run
 from unmix.samplers.marginal.chain import WATCHED, MarginalChain, sample_marginal
-from unmix.samplers.marginal.patches.rivals import find_rivals
 
 TEN = np.array([-2.61, -2.2, -1.74, -0.33, 0.08, 0.41, 0.97, 2.35, 2.8, 3.46])
 K_LAWS = {
@@ -79,12 +78,6 @@ def test_log_normal_spreads_match_enumeration():
     draws, _ = sample_marginal(fixed_problem(x), prior, 1.0, Run(ess=20_000, seed=3))
     assert z_of_shares(draws["k"], exact) < Z_LIMIT
 
-    rng = np.random.default_rng(3)
-    chain = MarginalChain(fixed_problem(x), prior, 1.0, 0, rng)
-    chain.lay_table(find_rivals(draws, rng))
-    chain.set_moves({"glide": 2, "refit": 2, "switch": 4})
-    assert z_of_shares(chain.advance(40_000, 2)["k"][100:], exact) < Z_LIMIT
-
 
 def test_sketch_and_raw_rows_give_the_same_posterior():
     rng = np.random.default_rng(4)
@@ -110,29 +103,9 @@ def test_galaxy_matches_the_published_table(data_dir):
     assert {k: fit.p_k[k] for k in published} == pytest.approx(published, abs=0.02)
 
 
-def test_patches_and_plain_moves_give_the_same_posterior():
-    """Skewed rows, on which k wavers and the moves of either kind mix."""
-    rng = np.random.default_rng(5)
-    x = rng.gamma(5, 0.4, 1200) - 2
-
-    def draws(moves, count):
-        chain = MarginalChain(fixed_problem(x), PRIORS["own"], 1.0, 0, rng)
-        chain.advance(1, 500)
-        earlier = {name: np.stack([values] * 2) for name, values in chain.advance(300, 10).items()}
-        chain.lay_table(find_rivals(earlier, rng))
-        chain.set_moves(moves)
-        return chain.advance(count, 4)
-
-    plain = draws({"birth": 2, "window": 3, "walk": 1, "langevin": 2}, 20_000)
-    patched = draws({"glide": 1, "refit": 1, "switch": 2}, 10_000)
-    assert len(np.unique(patched["k"])) > 2
-    for name in WATCHED:
-        assert abs(z_difference(plain[name], patched[name])) < Z_LIMIT, name
-
-
-def test_many_rows_of_the_wrong_shape_converge():
-    rng = np.random.default_rng(6)
-    x = rng.gamma(6, 1, 30_000) + 25 * rng.integers(4, size=30_000)
-    fit = unmix.fit(x, seed=0, ess=200, effort=0.15)
+def test_a_close_call_on_k_among_many_rows_converges():
+    """Only jumps between modes carry the chains from one k to the other."""
+    rng = np.random.default_rng(0)
+    fit = unmix.fit(rng.normal(3 * rng.integers(12, size=5000)), kernel="normal", seed=1, ess=200, effort=0.1)
     assert fit.diagnostics.converged
-    assert fit.k > 8
+    assert fit.k == 12

@@ -4,27 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from marginal_models import PATCH_MOVES, PRIORS, chain_of, draw_mixture, draw_rows, put, state_of
-from montecarlo import Z_LIMIT, z_of_shares
+from marginal_models import PRIORS, chain_of, draw_mixture, draw_rows, put, state_of
+from montecarlo import Z_LIMIT, z_of_shares, z_score
 from scipy.special import gammaln
 from scipy.stats import poisson
 
 from unmix import KPrior
-from unmix.data.observations import observe
-from unmix.data.problem import pose
-from unmix.families.normal import Normal
-from unmix.priors.defaults import default_locations, default_spreads
-from unmix.priors.one_column import Prior
+from unmix.numerics.compiling import inner
 from unmix.samplers.marginal import moves
-from unmix.samplers.marginal.chain import MarginalChain
+from unmix.samplers.marginal.move import Move
 
 MOVES = [move.name for move in moves.MOVES]
-CASES = [
-    (prior, move)
-    for prior in PRIORS
-    for move in MOVES
-    if move not in PATCH_MOVES or prior in ("own", "gamma")
-]
+CASES = [(prior, move) for prior in PRIORS for move in MOVES]
+JUMPS = ("birth-death", "split-merge", "mode-jump")
 ROWS = 6
 TRIALS = 1500
 STEPS = 25
@@ -45,7 +37,7 @@ def drift(prior, move, power=1.0, sabotage=None, n=ROWS):
     Each trial starts from an exact draw of the parameters and rows, so the trials are independent.
     """
     rng = np.random.default_rng(1)
-    if move == "leap":  # it needs a mode for each k
+    if move == "mode-jump":  # it needs a mode for each k
         prior = replace(prior, k=KPrior("poisson", (0.7,)))
     chain = chain_of(np.linspace(-2, 2, n), prior, {move: 1}, rng, power)
     rows = chain.sketch.strata[0].x
@@ -55,13 +47,9 @@ def drift(prior, move, power=1.0, sabotage=None, n=ROWS):
     for _ in range(TRIALS):
         before = draw_mixture(prior, rng)
         rows[:] = np.sort(draw_rows(before, n, rng))
-        if move in PATCH_MOVES:  # the table may depend on the rows, but not on the state
-            put(chain, (np.ones(1), np.zeros(1), np.full(1, -1.0)))
-            chain.lay_table(chain.rivals)
-            chain.set_moves({move: 4 if move == "switch" else 1})
         put(chain, before)
         chain.moves["is_shrinking"] = rng.integers(2)
-        chain.advance(1, STEPS * (2 if move == "leap" else 1))
+        chain.advance(1, STEPS * (2 if move == "mode-jump" else 1))
         changes.append(np.subtract(features(state_of(chain), rows), features(before, rows)))
     changes = np.array(changes)[:, : None if power else -1]  # without a likelihood, the rows are forgotten
     moved = changes.std(axis=0) > 1e-9
@@ -72,13 +60,6 @@ def drift(prior, move, power=1.0, sabotage=None, n=ROWS):
 @pytest.mark.parametrize(("prior", "move"), CASES)
 def test_joint_distribution_is_kept(prior, move):
     z, moved = drift(PRIORS[prior], move)
-    assert z < Z_LIMIT
-    assert moved > 0.4
-
-
-@pytest.mark.parametrize("move", sorted(PATCH_MOVES))
-def test_patches_keep_the_joint_distribution_where_rows_make_ridges(move):
-    z, moved = drift(PRIORS["own"], move, n=200)
     assert z < Z_LIMIT
     assert moved > 0.4
 
@@ -119,32 +100,55 @@ def forget_the_weights_jacobian(chain):
     ("move", "power"), [(move, power) for move in MOVES for power in (0, 1) if power or move != "gibbs"]
 )
 def test_a_wrong_ratio_is_caught(move, power):
-    sabotage = (
-        forget_the_labellings
-        if move in ("birth", "window", "leap", "refit", "switch")
-        else forget_the_weights_jacobian
-    )
+    sabotage = forget_the_labellings if move in JUMPS else forget_the_weights_jacobian
     assert drift(PRIORS["own"], move, power, sabotage)[0] > Z_LIMIT
 
 
 @pytest.mark.parametrize("prior", PRIORS)
-def test_window_jumps_alone_reach_the_whole_prior_on_k(prior):
+def test_splits_and_merges_alone_reach_the_whole_prior_on_k(prior):
     chain = chain_of(
-        np.arange(ROWS, dtype=float), PRIORS[prior], {"window": 4, "walk": 4}, np.random.default_rng(3), 0.0
+        np.arange(ROWS, dtype=float),
+        PRIORS[prior],
+        {"split-merge": 4, "random-walk": 4},
+        np.random.default_rng(3),
+        0.0,
     )
     k = chain.advance(20_000, 4)["k"]
     assert z_of_shares(k, {size: poisson.pmf(size - 1, 2) for size in range(1, 9)}) < Z_LIMIT
 
 
-@pytest.mark.parametrize("step", [0.1, 1.0, 2.5])
-def test_glides_are_accepted_on_rounded_rows(step):
-    """They are only if the table's rounding agrees with the likelihood's, be it fine or coarse."""
-    rng = np.random.default_rng(4)
-    x = np.round(rng.normal(12 * rng.integers(3, size=50_000) + 0.3) / step) * step
-    problem = pose(observe(x), Normal())
-    prior = Prior(KPrior("fixed", (3,)), default_locations(problem, None), default_spreads(problem))
-    chain = MarginalChain(problem, prior, 1.0, 0, rng)
-    list(chain.warm_up())
-    chain.lay_table()
-    chain.advance(1, 300)
-    assert chain.move("glide")["accepted"] > 0.6 * chain.move("glide")["tried"]
+@pytest.mark.parametrize("is_wrong", [False, True])
+@pytest.mark.parametrize("move", MOVES)
+def test_a_long_run_on_the_prior_shows_a_jacobian_that_is_a_tenth_off(move, is_wrong):
+    """A jump's Jacobian is made a tenth too large, and any other move's log Jacobian a tenth too small.
+
+    Either fault is the same as a change in the prior, which is how it is made.
+    """
+    k_law = KPrior("binomial", (3, 0.5)) if move in JUMPS else KPrior("fixed", (3,))
+    repeats = {move: 1, "random-walk": 8} if move in JUMPS else {move: 4}
+    rng = np.random.default_rng(5)
+    chain = chain_of(np.linspace(-2, 2, ROWS), replace(PRIORS["own"], k=k_law), repeats, rng, move == "gibbs")
+    chain.sketch.strata[0].count[:] = move != "gibbs"
+    chain.record["bulk"], chain.record["cut_size"] = (9, 9), 0
+    if is_wrong and move in JUMPS:
+        chain.record["prior"]["log_size"][:4] += np.log(1.1) * np.arange(4)
+    elif is_wrong:
+        chain.record["prior"]["concentration"] -= 0.1
+    draws = chain.advance(10_000, 48 if move == "mode-jump" else 8)
+    # The sum of three squared Dirichlet(1) weights has the mean 1 / 2.
+    z = z_score(draws["k"], 2) if move in JUMPS else z_score(draws["balance"], 0.5)
+    assert (abs(z) > Z_LIMIT) == is_wrong
+
+
+def fail(chain, rng):
+    if chain.now.k > 0:
+        raise IndexError
+    return 0.0
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_error_in_a_move_surfaces():
+    chain = chain_of(np.linspace(-2, 2, ROWS), PRIORS["own"], {"random-walk": 1}, np.random.default_rng(6))
+    chain.move("random-walk")["address"] = Move("failing", inner(fail), 0, lambda context: 1).address
+    with pytest.raises(RuntimeError, match="A move of the sampler failed"):
+        chain.advance(1, 1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unmix.api.known import fixed_settings
+from unmix.data.error_model import are_additive
 from unmix.data.missing_codes import codes_note
 from unmix.data.observations import Observations, observe, standard_errors
 from unmix.data.pile_ups import pile_note, piled_limits
@@ -14,12 +15,14 @@ from unmix.data.problem import Problem, pose
 from unmix.data.support import as_recorded, supported, within, zero_limit
 from unmix.families import kernel_named
 from unmix.families.interface import Kernel, Link
+from unmix.families.lognormal import LognormalPlusErrors, LognormalWithErrors
 from unmix.numerics.arguments import limits, number
 from unmix.numerics.arrays import Array
 from unmix.priors.fixed import Fixed
 from unmix.results.univariate.predictive import Predictor
 
 _FEW_TRIALS = 20
+_NEAR_ZERO = 0.5  # times the least error
 
 
 @dataclass(frozen=True)
@@ -84,11 +87,15 @@ def read_column(
     rows = observe(
         x, counts=counts, side=side, side_name=kernel.link.side_name, codes=() if literal else None
     )
-    rows = supported(rows, kernel)
     if rows.codes:
         settings["missing_codes"] = list(rows.codes)
     if errors is not None:
         rows = replace(rows, side=standard_errors(rows, settings["error_sigma"], settings["error_percent"]))
+        if type(kernel) is LognormalWithErrors and not error_percent and are_additive(rows):
+            settings |= _additive_settings(rows)
+            kernel, rows = LognormalPlusErrors(settings["error_scale"]), as_recorded(rows, settings)
+    rows = supported(rows, kernel)
+    if errors is not None:
         rows.refuse(
             np.equal(rows.side, 0) & (0 in spreads),  # type: ignore[arg-type]
             lambda i: "its error is 0, and so is sd. Give it a positive error, or let sd be learned.",
@@ -164,6 +171,15 @@ def error_settings(errors: Any, sigma: float | None, percent: bool) -> dict[str,
     return {}
 
 
+def _additive_settings(rows: Observations) -> dict[str, float]:
+    """An additive error can take a value to 0 or below, which has no log. So values near 0 are censored."""
+    assert rows.side is not None
+    return {
+        "error_scale": float(np.median(rows.values[rows.values > 0])),
+        "censored_below": _NEAR_ZERO * float(rows.side[rows.side > 0].min()),
+    }
+
+
 def _zero_settings(
     rows: Observations, kernel: Kernel, rounded: float | None, is_whole: bool, spread: float | None
 ) -> dict[str, float]:
@@ -179,6 +195,15 @@ def _zero_settings(
 def _notes(rows: Observations, problem: Problem, step_was_given: bool, settings: dict[str, Any]) -> list[str]:
     notes = [codes_note(rows.codes)] if rows.codes else []
     notes += [pile_note(rows, name, settings[name]) for name in ("floor", "ceiling") if name in settings]
+    if settings.get("error_scale"):
+        notes.append(
+            "The errors do not grow with the values, so they were added to the values and not to their logs. "
+            "Errors that are given in percent are always read as relative."
+        )
+    if (limit := settings.get("censored_below")) and (rows.upper == limit).any():
+        notes.append(
+            f"Values under {limit:.6g}, which errors can take below 0, were read only as below that."
+        )
     if step := settings.get("rounded_down"):
         notes.append(
             f"Values were read as rounded down to steps of {step:.6g}, which explains the zeros better. "

@@ -6,7 +6,13 @@ import numpy as np
 
 from unmix.api.column import Column
 from unmix.numerics.arguments import limits, number
-from unmix.priors.defaults import default_locations, default_spreads, richardson_green, uniform_means
+from unmix.priors.defaults import (
+    default_k,
+    default_locations,
+    default_spreads,
+    richardson_green,
+    uniform_means,
+)
 from unmix.priors.on_k import PriorOnK, choose_k_prior
 from unmix.priors.one_column import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
 
@@ -27,13 +33,16 @@ def choose_prior(
     concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
     if prior is not None and prior_k is None and k is None:
         prior_k = "uniform:30"
-    on_k = choose_k_prior(prior_k, k, problem.n if prior_k is not None else max(power * problem.n, 1))
+    if prior_k is None and k is None:
+        prior_k = default_k(problem, power, column.predictor.truncated)
+    on_k = choose_k_prior(prior_k, k, problem.n)
     locations: NormalLocations | UniformMeans
     spreads: LogNormalSpreads | GammaPrecisions | float
     if prior is None:
-        spreads = default_spreads(problem, on_k) if column.spread is None else column.spread
+        beside_null = column.location is not None and (column.location, 0.0) in column.known
+        spreads = default_spreads(problem, on_k, beside_null) if column.spread is None else column.spread
         if bounds is None:
-            locations = default_locations(problem, column.spread, 1.0 if column.predictor.truncated else 0.5)
+            locations = default_locations(problem, column.spread, column.predictor.truncated)
         else:
             locations = uniform_means(problem, limits("bounds", bounds))
     else:

@@ -14,7 +14,7 @@ from unmix.results.univariate.fit import UnivariateFit
 from unmix.results.univariate.scatter import error_statistics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.marginal.chain import sample_marginal
-from unmix.samplers.marginal.process import sample_process
+from unmix.samplers.marginal.dirichlet_process import sample_process
 
 _MANY_ROWS = 5000
 _KEPT = ("k", "occupied", "log_likelihood", "log_prior", "weight", "location", "spread", "size")

@@ -7,6 +7,7 @@ of the other values.
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
 
@@ -32,7 +33,7 @@ def missing_codes(values: Array, counts: Array | None = None) -> dict[float, int
     weights = np.ones(len(values)) if counts is None else counts
     is_held = np.isfinite(values) & (weights > 0)
     distinct, place = np.unique(values[is_held], return_inverse=True)
-    rows = np.bincount(place, weights[is_held])
+    rows = np.bincount(place, weights[is_held]).astype(float)
     ordinary = np.flatnonzero(~_is_customary(distinct))
     if len(ordinary) == 0:
         return {}
@@ -62,7 +63,7 @@ def codes_note(codes: Mapping[float, int], column: str | None = None) -> str:
     return f"{start} {what} for a missing value. If that is wrong, set literal."
 
 
-def _is_customary(values: Array | float) -> Array:
+def _is_customary(values: Array | float) -> NDArray[np.bool_]:
     """Whether each value is within rounding of the code next below it, or of that next above."""
     above = np.searchsorted(_CODES, values).clip(1, len(_CODES) - 1)
     near = _CODES[[above - 1, above]]

@@ -52,9 +52,8 @@ stratum_at = record_at(STRATUM)
 _panel_at = record_at(PANEL)
 _HEADER = PANEL.itemsize
 
-
-class OutOfRoom(Exception):
-    """A buffer of the sketch is full. Its owner enlarges it and tries again."""
+NO_ROOM = 0
+"""In place of a panel's offset: the arena is full. Its owner enlarges it and tries again."""
 
 
 @inner
@@ -67,7 +66,7 @@ def make_panel(arena: Any, address: int, first: int, last: int, low: float, high
     """A new panel for the rows from `first` up to `last` whose second axis lies from `low` to `high`."""
     offset = arena.used
     if offset + _HEADER + WORD * NODES**2 > arena.capacity:
-        raise OutOfRoom
+        return NO_ROOM
     panel, stratum = panel_of(arena, offset), stratum_at(address)
     rows, least, most = last - first, 0.0, 0.0
     if stratum.second:
@@ -210,7 +209,7 @@ def _fill_chebyshev(table_address: int) -> None:
 
 @inner
 def half_of(arena: Any, offset: int, axis: int, upper: int) -> int:
-    """The lower or upper half of a panel along an axis, which is made if need be."""
+    """The lower or upper half of a panel along an axis, which is made if need be; or NO_ROOM."""
     panel = panel_of(arena, offset)
     if not panel.halves[2 * axis + upper]:
         first, last, low, high = panel.first, panel.last, panel.low[1], panel.high[1]

@@ -50,7 +50,7 @@ def _inwards(rows: Observations, direction: int) -> tuple[Array, Array]:
     else:
         distinct, place = np.unique(rows.lower, return_inverse=True)
         counts = np.bincount(place, rows.counts)
-    return distinct[::direction], counts[::direction]
+    return distinct[::direction], counts[::direction].astype(float)
 
 
 def _is_pile(distinct: Array, counts: Array) -> bool:

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from unmix.data.k_means import best_groups
 from unmix.data.observations import Observations
-from unmix.data.outline import Outline, outline_of
+from unmix.data.outline import LEAST_GROUP, Outline, outline_of
 from unmix.data.sketch import Sketch, Stratum
 from unmix.data.working import working_location
 from unmix.data.working_rows import working_rows
@@ -15,6 +17,8 @@ from unmix.numerics.arrays import Array
 
 _MOST_UNIT = 1e140  # variances in the user's units must fit in a float
 _FURTHEST = 1e50  # in units of the bulk; squares of more would overflow in the sampler
+_FEW_GROUPS, _MOST_GROUPS = 8, 64
+_PLAIN_GAP = 4.5  # sds; slices of a smooth density are sqrt(12) apart
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,29 @@ class Problem:
         low, high = np.exp(ends) if self.kernel.on_log_scale else ends
         return float(low), float(high)
 
+    @cached_property
+    def many_groups(self) -> list[float]:
+        """The lowest value of each group, if the bulk of the rows may fall into more than a few."""
+        outline = self.outline
+        x, counts = np.unique(outline.quantiles.clip(outline.low, outline.high), return_counts=True)
+        most = min(_MOST_GROUPS, self.n // LEAST_GROUP, len(x) // 2)
+        if most <= _FEW_GROUPS:
+            return []
+        blur = outline.side if self.kernel.link == Link.SHIFT else 0.0
+        starts = best_groups(x, counts * min(1.0, self.n / counts.sum()), blur, _FEW_GROUPS, most)
+        return x[starts].tolist() if len(starts) > _FEW_GROUPS else []
+
+    @property
+    def plain_groups(self) -> int:
+        """How many `many_groups` there are, if neighbours typically stand well apart, and otherwise 0."""
+        if not self.many_groups:
+            return 0
+        x = self.outline.quantiles.clip(self.outline.low, self.outline.high)
+        runs = np.split(x, np.searchsorted(x, self.many_groups[1:]))
+        means, variances = np.transpose([(run.mean(), run.var()) for run in runs])
+        spreads = np.sqrt((variances[1:] + variances[:-1]) / 2 * self.n / (self.n - len(runs)))
+        return len(runs) if np.mean(np.diff(means) > _PLAIN_GAP * spreads) >= 0.5 else 0
+
     def unscaled(self, location: Array, spread: Array) -> tuple[Array, Array]:
         """Standard locations and spreads on the working scale."""
         return self.centre + self.unit * location, self.unit * spread
@@ -76,7 +103,7 @@ def pose(
         raise ValueError("There is nothing to fit: every interval covers all the values that could be seen.")
     outline = outline_of(working.strata, kernel.link)
     centre, unit = 0.0, 1.0
-    if kernel.link == Link.SHIFT:
+    if kernel.link == Link.SHIFT and not kernel.error_scale:  # additive errors fix the origin
         centre = float(np.median(outline.quantiles))
         if kernel.scalable:
             size = max(outline.high - outline.low, known_spread or 0, outline.side) or abs(centre) or 1.0

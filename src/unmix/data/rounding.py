@@ -18,7 +18,7 @@ _TELLING_GAPS = 5  # too many to fit a lattice by chance
 
 
 @dataclass(frozen=True)
-class Cells:
+class RoundingCells:
     """The interval that each distinct value stands for. `step` is None where they are uneven."""
 
     lower: Array
@@ -63,7 +63,7 @@ def lattice_step(values: Array, counts: Array) -> float | None:
     return None
 
 
-def rounding_cells(values: Array, counts: Array | None) -> Cells | None:
+def rounding_cells(values: Array, counts: Array | None) -> RoundingCells | None:
     """Cells for the output of `tally`, if its values are so often tied that they must have been rounded."""
     if counts is None or not 1 < len(values) <= MOST_CELLS or counts.sum() < _MOSTLY_TIED * len(values):
         return None
@@ -73,15 +73,15 @@ def rounding_cells(values: Array, counts: Array | None) -> Cells | None:
     # Ties on a lattice that is mostly empty come from a coarser one, as seconds do in minutes to 0.001.
     is_sparse = step is not None and len(gaps) > _TELLING_GAPS and np.median(gaps) > 3.5 * step
     if len(values) == 2:  # one gap shows no lattice, so these are two point masses
-        return Cells(values - gaps / 200, values + gaps / 200, None)
+        return RoundingCells(values - gaps / 200, values + gaps / 200, None)
     if step is not None and not is_sparse and not (is_comb and gaps.min() > 1.5 * step):
-        return Cells(values - step / 2, values + step / 2, step)
+        return RoundingCells(values - step / 2, values + step / 2, step)
     if counts.sum() - counts.max() < _MOSTLY_TIED * (len(values) - 1):
         return None  # one point mass, such as extra zeros, among exact values
     # Rounded and then transformed, say. Cells meet halfway, except across a gap wider than those nearby.
     nearby = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, 2, mode="reflect"), 5)
     reach = np.minimum(gaps, 2 * np.median(nearby, axis=1)) / 2
-    return Cells(values - np.append(reach[0], reach), values + np.append(reach, reach[-1]), None)
+    return RoundingCells(values - np.append(reach[0], reach), values + np.append(reach, reach[-1]), None)
 
 
 def spread_floor(values: Array, counts: Array | None) -> float:

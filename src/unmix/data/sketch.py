@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.data.panels import ARENA, PANEL, STRATUM, WORK_FLOATS, OutOfRoom, half_of, make_panel, write_rows
+from unmix.data.panels import ARENA, NO_ROOM, PANEL, STRATUM, WORK_FLOATS, half_of, make_panel, write_rows
 from unmix.numerics.compiling import compiled
 from unmix.numerics.memory import WORD, address_of, record_at
 
@@ -96,11 +96,10 @@ class Sketch:
             offset = pending.pop()
             panel = self._bytes[offset : offset + PANEL.itemsize].view(PANEL)[0]
             if panel["nodes"][0] > 1 and panel["high"][0] - panel["low"][0] > width:
-                try:
-                    pending += [_half(address_of(self.arena), offset, 0, upper) for upper in (1, 0)]
-                except OutOfRoom:
+                halves = [_half(address_of(self.arena), offset, 0, upper) for upper in (1, 0)]
+                if NO_ROOM in halves:
                     self.make_room()
-                    pending.append(offset)
+                pending += [offset] if NO_ROOM in halves else halves
             else:
                 tables.append(np.empty((4, panel["size"])))
                 _write(address_of(self.arena), offset, address_of(tables[-1]), panel["size"])

@@ -16,7 +16,7 @@ def supported(rows: Observations, kernel: Kernel) -> Observations:
     """Refuse a row outside the kernel's support, and leave out those that say nothing."""
     if kernel.link != Link.SHIFT:
         return _counts(rows, kernel)
-    if not kernel.on_log_scale:
+    if not kernel.on_log_scale or kernel.error_scale:
         return rows
     lower, upper = rows.lower, rows.upper
     rule = "0 or more" if kernel.allows_zero else "above 0"
@@ -58,14 +58,19 @@ def zero_limit(rows: Observations, rounded: float | None) -> float:
 def as_recorded(rows: Observations, settings: Mapping[str, Any]) -> Observations:
     """The rows as a fit with these settings reads them.
 
-    A value at the `floor` or the `ceiling` is censored there. No lifetime is left at exactly 0: one that
-    was `rounded_down` moves to the middle of its step, and otherwise 0 lies below `zero_limit`.
+    A value at the `floor` or the `ceiling` is censored there, and so is any under `censored_below`. No
+    lifetime is left at exactly 0: one that was `rounded_down` moves to the middle of its step, and otherwise
+    0 lies below `zero_limit`.
     """
     if "floor" in settings or "ceiling" in settings:
         is_exact = rows.lower == rows.upper
         lower = np.where(is_exact & (rows.lower == settings.get("floor", np.nan)), -np.inf, rows.lower)
         upper = np.where(is_exact & (rows.upper == settings.get("ceiling", np.nan)), np.inf, rows.upper)
         rows = replace(rows, lower=lower, upper=upper)
+    if (limit := settings.get("censored_below")) and (is_below := rows.upper < limit).any():
+        rows = replace(
+            rows, lower=np.where(is_below, -np.inf, rows.lower), upper=np.maximum(rows.upper, limit)
+        )
     if step := settings.get("rounded_down"):
         shift = step / 2 * (rows.lower == rows.upper)
         lower = rows.lower + shift

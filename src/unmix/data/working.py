@@ -26,6 +26,8 @@ def working_side(kernel: Kernel, rows: Observations) -> Array:
         return np.full(1, 0.0 if kernel.link == Link.SHIFT else 1.0)
     if not kernel.on_log_scale:
         return rows.side * np.exp(kernel.log_slope(kernel.to_working(rows.values)))
+    if kernel.error_scale:
+        return rows.side / kernel.error_scale
     return rows.side / (rows.values if rows.all_exact else np.where(rows.lower > 0, rows.values, rows.upper))
 
 

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.data.panels import ARENA, OutOfRoom
+from unmix.data.panels import ARENA
 from unmix.data.problem import Problem
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled
 from unmix.numerics.memory import WORD, address_of, floats, integers, record_at
 from unmix.numerics.vectormath import vexp
 from unmix.samplers.scoring.accuracy import error_bound, refine
-from unmix.samplers.scoring.likelihood import SCORER, Workspace, sheet_at
-from unmix.samplers.scoring.sheet import (
+from unmix.samplers.scoring.grid import (
     COUNT,
     DENSITY,
     LOG_MIX,
@@ -25,6 +24,7 @@ from unmix.samplers.scoring.sheet import (
     lay_out,
     log_densities,
 )
+from unmix.samplers.scoring.likelihood import SCORER, Workspace, grid_at
 
 MOST_LOG_RATIO = 150.0  # the square of such a ratio still fits in a float
 _LEAST_LOG = -1e100
@@ -105,71 +105,71 @@ class QuadratureRule:
 
     def _refine(self, tolerance: float) -> None:
         while True:
-            try:
-                size, self.seen, self.exact = _lay_out(self._address, tolerance)
+            had_room, size, self.seen, self.exact = _lay_out(self._address, tolerance)
+            if had_room:
                 break
-            except OutOfRoom:
-                self._workspace.enlarge()
-                tolerance = math.inf
+            self._workspace.enlarge()
+            tolerance = math.inf
         self.x, self.side, self.width, self.count = columns = np.empty((4, size))
         _copy_rows(self._address, address_of(columns))
 
 
 @compiled
-def _lay_out(address: int, tolerance: float) -> tuple[int, int, int]:
+def _lay_out(address: int, tolerance: float) -> tuple[bool, int, int, int]:
     """Halve the panels that the last `_bound` blamed, or start afresh if the tolerance is infinite."""
     scorer = _scorer_at(address)
-    sheet, arena = sheet_at(scorer.sheet), _arena_at(scorer.arena)
+    grid, arena = grid_at(scorer.grid), _arena_at(scorer.arena)
+    had_room = True
     if tolerance < math.inf:
-        refine(sheet, arena, tolerance)
+        had_room = refine(grid, arena, tolerance)
     else:
-        sheet.panel_count = scorer.root_count
+        grid.panel_count = scorer.root_count
         for index in range(scorer.root_count):
-            integers(sheet.panels)[index] = integers(scorer.roots)[index]
-    lay_out(sheet, arena)
-    return sheet.size, sheet.seen, sheet.exact
+            integers(grid.panels)[index] = integers(scorer.roots)[index]
+    had_room = had_room and lay_out(grid, arena)
+    return had_room, grid.size, grid.seen, grid.exact
 
 
 @compiled
 def _copy_rows(address: int, out: int) -> None:
-    sheet = sheet_at(_scorer_at(address).sheet)
+    grid = grid_at(_scorer_at(address).grid)
     for place, index in enumerate((X, SIDE, WIDTH, COUNT)):
-        for i in range(sheet.size):
-            floats(out)[place * sheet.size + i] = floats(column(sheet, index))[i]
+        for i in range(grid.size):
+            floats(out)[place * grid.size + i] = floats(column(grid, index))[i]
 
 
 @compiled
 def _bound(address: int, values: Array, location: Array, log_spread: Array) -> float:
     scorer = _scorer_at(address)
-    sheet = sheet_at(scorer.sheet)
-    for i in range(sheet.size):
-        floats(column(sheet, LOG_MIX))[i] = values[i]
+    grid = grid_at(scorer.grid)
+    for i in range(grid.size):
+        floats(column(grid, LOG_MIX))[i] = values[i]
     near = _Nearby(len(location), location, log_spread)
-    return error_bound(sheet, _arena_at(scorer.arena), scorer.kernel, near)
+    return error_bound(grid, _arena_at(scorer.arena), scorer.kernel, near)
 
 
 @compiled
 def _tabulate(address: int, location: Array, spread: Array, out: int) -> None:
     scorer = _scorer_at(address)
-    sheet = sheet_at(scorer.sheet)
+    grid = grid_at(scorer.grid)
     for j in range(len(location)):
-        start = out + WORD * j * sheet.size
-        log_densities(sheet, scorer.kernel, location[j], spread[j], start)
+        start = out + WORD * j * grid.size
+        log_densities(grid, scorer.kernel, location[j], spread[j], start)
         values = floats(start)
-        for i in range(sheet.size):  # differences of these must stay finite
+        for i in range(grid.size):  # differences of these must stay finite
             values[i] = values[i] if values[i] > _LEAST_LOG else _LEAST_LOG
 
 
 @compiled
 def _sum_ratios(address: int, location: Array, spread: Array, log_mixture: Array, out: int) -> None:
     scorer = _scorer_at(address)
-    sheet = sheet_at(scorer.sheet)
-    values, count = floats(column(sheet, DENSITY)), floats(column(sheet, COUNT))
+    grid = grid_at(scorer.grid)
+    values, count = floats(column(grid, DENSITY)), floats(column(grid, COUNT))
     for j in range(len(location)):
-        log_densities(sheet, scorer.kernel, location[j], spread[j], column(sheet, DENSITY))
+        log_densities(grid, scorer.kernel, location[j], spread[j], column(grid, DENSITY))
         data, truncation = 0.0, 0.0
-        for i in range(sheet.size):
+        for i in range(grid.size):
             term = count[i] * vexp(min(values[i] - log_mixture[i], MOST_LOG_RATIO))
-            data += term if i < sheet.seen else 0.0
-            truncation -= 0.0 if i < sheet.seen else term
+            data += term if i < grid.seen else 0.0
+            truncation -= 0.0 if i < grid.seen else term
         floats(out)[j], floats(out)[len(location) + j] = data, truncation

@@ -71,6 +71,10 @@ class Kernel:
     """The parameter in `describe` that the location alone fixes."""
     spread_name: ClassVar[str] = "sd"
     """The parameter in `describe` that the spread alone fixes; `spread_for` is the way back."""
+    cost: ClassVar[float] = 1.0
+    """Roughly how many times longer than the normal kernel's a sweep takes. It scales the cap on work."""
+    error_scale = 0.0
+    """If errors add to the values though the working scale is their log, the value to divide them by."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

@@ -70,7 +70,8 @@ def draw_radial(column: Column, ax: Axes, centre: float | None = None) -> None:
     ]
     labels = column.matched.spaced(100).membership(rows).argmax(axis=1)
     scale = LOGARITHMIC if kernel.on_log_scale else LINEAR
-    working = kernel.to_working(rows.lower), working_side(kernel, rows)
+    own_scale = kernel.error_scale / rows.lower if kernel.error_scale else 1
+    working = kernel.to_working(rows.lower), working_side(kernel, rows) * own_scale
     draw_rows(ax, *working, scale, centre, rays, [colour(j) for j in labels], column.name, rows.counts)
     if hidden := column.rows.n - rows.n:
         footnote(ax, f"{counted(hidden, 'row')} not shown")

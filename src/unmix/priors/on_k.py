@@ -15,13 +15,14 @@ MAX_COMPONENTS = 64
 _OHN_LIN_FAMILIES = ("geometric", "poisson", "binomial", "spike-and-slab")
 _LEAST_COST = 1e-250
 _FORMS = (
-    "poisson:L[,Q], geometric:P, binomial:M,P, uniform:M, ohn-lin, ohn-lin:FAMILY,a,A[,KMAX], dp:C or "
+    "poisson:L[,Q[,M]], geometric:P, binomial:M,P, uniform:M, ohn-lin, ohn-lin:FAMILY,a,A[,KMAX], dp:C or "
     "dp:ohn-lin"
 )
 _TAIL_FROM = 7  # components; a Poisson law's geometric tail starts here
 _RATE_FALLS_FROM = 1000  # rows
 _ROWS_PER_NAT = 250  # in the default's tail, a further component costs one nat for every so many rows
 _HEAVIEST_TAIL = 0.5
+_RATIO_TO_GROUPS = 0.7  # times the rate
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class KPrior:
     `KPrior("poisson", (2,))` is `"poisson:2"`. The family `fixed` holds k at one value, and `dp` is a
     Dirichlet process, for which k is the number of clusters among the rows. `falling:Q` is the
     geometric law with P = 1 - Q, for a Q so small that the subtraction would lose it. `poisson:L,Q`
-    has a geometric tail: from k = 7 on, P(k + 1) / P(k) is never below Q.
+    has a geometric tail: from k = 7 on, P(k + 1) / P(k) is never below Q. With `poisson:L,Q,M`, that holds
+    only until k = M.
     """
 
     family: str
@@ -43,8 +45,9 @@ class KPrior:
         match self.family, self.parameters:
             case "poisson" | "dp", [rate]:
                 valid, rule = 0 < rate < math.inf, "a positive number"
-            case "poisson", [rate, ratio]:
-                valid, rule = 0 < rate < math.inf and 0 < ratio < 1, "a positive number, then one under 1"
+            case "poisson", [rate, ratio, *end] if len(end) <= 1:
+                valid = 0 < rate < math.inf and 0 < ratio < 1 and all(map(_is_size, end))
+                rule = f"a positive number, then one under 1, and perhaps {size}"
             case "geometric", [p]:
                 valid, rule = 0 < p <= 1, "a probability above 0"
             case "falling", [ratio]:
@@ -78,8 +81,10 @@ class KPrior:
         log_p = np.full(MAX_COMPONENTS + 1, -np.inf)
         if self.family == "poisson":
             log_ratios = math.log(first) - np.log(k[:-1])
-            if len(self.parameters) == 2:
-                log_ratios[_TAIL_FROM - 1 :] = log_ratios[_TAIL_FROM - 1 :].clip(math.log(self.parameters[1]))
+            if len(self.parameters) > 1:
+                ratio, end = (*self.parameters, MAX_COMPONENTS)[1:3]
+                tail = slice(_TAIL_FROM - 1, int(end) - 1)
+                log_ratios[tail] = log_ratios[tail].clip(math.log(ratio))
             log_p[1:] = np.cumsum([0, *log_ratios])
         elif self.family == "geometric" and first < 1:
             log_p[1:] = (k - 1) * math.log1p(-first)
@@ -189,15 +194,20 @@ def parse_k_prior(prior: PriorOnK, n: float) -> KPrior:
     return OhnLinPrior(words[0], *values).at(n) if is_general else KPrior(family, tuple(values))
 
 
-def default_k_prior(n: float) -> KPrior:
+def default_k_prior(n: float, groups: int | None = None, seen: float = 1.0) -> KPrior:
     """The default for `n` rows. docs/defaults.md gives the evidence for it.
 
-    k - 1 is Poisson, and past a thousand rows its rate falls like 1 / n, as in Ohn & Lin (2020). A Poisson
-    law charges log k for the k-th component, which a plain group of ten rows cannot pay. So with few rows
-    the tail is geometric. It is no heavier than those rows need, since a heavy tail also admits spare
-    components.
+    k - 1 is Poisson, and past a thousand rows its rate falls like 1 / n, as in Ohn & Lin (2020). No row can
+    speak against a component that censoring or truncation hides, so the rate is also cut to the share of
+    the population's range that can be `seen`.
+
+    A Poisson law charges log k for the k-th component, which a plain group of ten rows cannot pay. But a
+    heavier tail also admits spare components. So the law is geometric only as far as the number of `groups`
+    that the rows may fall into. If that is not known, it has a geometric tail that lightens as n grows.
     """
-    rate = min(1.0, _RATE_FALLS_FROM / n)
+    rate = min(1.0, _RATE_FALLS_FROM / n) * seen
+    if groups is not None:
+        return KPrior("poisson", (rate, _RATIO_TO_GROUPS * rate, groups) if groups > _TAIL_FROM else (rate,))
     tail = round(min(_HEAVIEST_TAIL, math.exp(-n / _ROWS_PER_NAT)), 2)
     return KPrior("poisson", (rate, tail) if tail > rate / (MAX_COMPONENTS - 1) else (rate,))
 

@@ -181,7 +181,8 @@ def _k_sentence(prior: KPrior, concentration: float) -> str:
         return f"The number of components was fixed at {first:g}, and {weights}."
     laws = {
         "poisson": f"k - 1 Poisson with mean {first:.4g}"
-        + f" and a geometric tail of ratio {last:.4g}" * (len(prior.parameters) == 2),
+        + "".join(f" but geometric with ratio {ratio:.4g} from k = 7" for ratio in prior.parameters[1:2])
+        + "".join(f" to {end:g}" for end in prior.parameters[2:]),
         "geometric": f"a geometric prior with success probability {first:.4g}",
         "binomial": f"k - 1 binomial with {first - 1:g} trials and probability {last:.4g}",
         "uniform": f"a uniform prior on 1 to {first:g}",

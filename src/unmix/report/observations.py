@@ -24,7 +24,9 @@ def observation_sentences(result: Any) -> list[str]:
     for known in settings.get("known") or ():
         values = " and ".join(f"{name} {value:g}" for name, value in known.items())
         sentences.append(f"One component was fixed at {values}.")
-    if rows.side is not None and link == Link.SHIFT:
+    if settings.get("error_scale"):
+        sentences.append("Each row's known error was added to its lognormal true value.")
+    elif rows.side is not None and link == Link.SHIFT:
         sentences.append("Each row's known standard error was added in quadrature to its component's spread.")
     elif rows.side is not None:
         sentences.append(f"The likelihood used each row's own {link.side_name}.")

@@ -112,7 +112,6 @@ def run_chains(
     watch: Sequence[str],
     run: Run,
     work_cap: float,
-    confer: Callable[[Sequence[AnyChain], Callable[[], Block], Diagnostics], None] | None = None,
     patience: float = 1.0,
 ) -> tuple[Block, Diagnostics]:
     """Sample until every quantity in `watch` has `run.ess` effective draws and a small R-hat.
@@ -120,8 +119,6 @@ def run_chains(
     `start(index, generator)` makes a chain; even and odd indices should start far apart. A chain stops
     near `work_cap` nominal seconds, which is scaled up by `run.effort` and by an `ess` above 1,000.
     It may take `patience` times that for as long as this looks likely to be enough.
-    Between rounds, while all chains rest, `confer` may tune their moves. It gets them, a function that
-    gives the draws so far, and their diagnostics. Rounds lengthen geometrically, so tuning dies away.
     Returns arrays of chains x draws x ..., and their diagnostics. After Ctrl-C, or at the time limit, those
     are of the draws so far.
     """
@@ -165,8 +162,6 @@ def run_chains(
                 room = max(room, min(furthest, _PATIENT_GROWTH))
             if diagnostics.converged or room < 1.1:
                 return _stack(workers, kept), replace(diagnostics, stopped=stopped)
-            if confer:
-                confer(chains, lambda: _stack(workers), diagnostics)
             wanted = math.ceil(wanted * min(float(np.clip(_need(diagnostics), *_GROWTH)), room))
             while wanted > 4 * first:
                 wanted, thin = math.ceil(wanted / 2), thin * 2

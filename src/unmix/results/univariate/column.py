@@ -41,7 +41,8 @@ class ColumnResult(ABC):
         """The log density of a new row; a posterior averages it over k. For counts it is a probability.
 
         A new row has a typical row's `errors`, `exposure` or `trials`, unless that keyword gives
-        another (a relative error, under the lognormal kernel). After truncation the density is of what
+        another. Under the lognormal kernel it is relative: to the value, or for additive errors to the
+        median of the fitted values. After truncation the density is of what
         could be seen, unless `population`.
         """
         predictor, points = self._predictor_for(population, side), as_points(x)

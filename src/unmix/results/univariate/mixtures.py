@@ -12,7 +12,7 @@ from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.compiling import compiled
 from unmix.numerics.memory import WORD, address_of, call, floats, integers
 from unmix.numerics.vectormath import vexp, vlog
-from unmix.samplers.scoring.sheet import log_between
+from unmix.samplers.scoring.grid import log_between
 
 CELLS = 1 << 21  # values held at once
 _BLOCK = 256

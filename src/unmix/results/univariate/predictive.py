@@ -39,13 +39,14 @@ def asked_rows(
         rows = Observations(lower, upper, per_row(side, len(lower), "errors, exposure or trials"))
         rows.refuse(np.less(rows.side, 0), lambda i: "its error, exposure or trials is negative.")  # type: ignore[arg-type]
         sigma, percent = settings.get("error_sigma", 1.0), settings.get("error_percent", False)
-        return replace(rows, side=standard_errors(rows, sigma, percent))
+        return as_recorded(replace(rows, side=standard_errors(rows, sigma, percent)), settings)
     present = np.ones(len(data.lower), bool) if data.present is None else data.present
-    if data.side is None or len(present) != len(lower) or not np.array_equal(lower[present], data.lower):
-        return as_recorded(Observations(lower, upper), settings)
+    rows = as_recorded(Observations(lower, upper), settings)
+    if data.side is None or len(present) != len(lower) or not np.array_equal(rows.lower[present], data.lower):
+        return rows
     own = np.full(len(lower), np.median(data.side))
     own[present] = data.side
-    return Observations(lower, upper, own)
+    return replace(rows, side=own)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ def error_statistics(rows: Observations, kernel: Kernel, is_truncated: bool) -> 
     All are found on the kernel's working scale, so under the lognormal kernel the weighted mean is a
     geometric one. The central value and overdispersion are the maximum-likelihood mean and sd of one
     component (Galbraith et al. 1999), and under that kernel a median and a relative spread. Truncation and
-    censoring would bias them all, so then there are none.
+    censoring would bias them all, so then there are none. Errors that add to the values are averaged on the
+    values' own scale.
     """
     if rows.side is None or kernel.link != Link.SHIFT or is_truncated:
         return None
@@ -34,10 +35,17 @@ def error_statistics(rows: Observations, kernel: Kernel, is_truncated: bool) -> 
     if rows.side is None or (n := rows.n) < 2:
         return None
     counts = np.empty(0) if rows.counts is None else rows.counts
-    working = _Rows(kernel.to_working(rows.lower), working_side(kernel, rows), counts)
+    if kernel.error_scale:
+        working = _Rows(rows.lower, rows.side, counts)
+    else:
+        working = _Rows(kernel.to_working(rows.lower), working_side(kernel, rows), counts)
     mean, mean_error, chi_square = working.pooled(0.0)[:3]
     centre, centre_error, spread, spread_error = working.central()
-    if kernel.on_log_scale:
+    if kernel.error_scale:  # the lognormal law with that mean and sd
+        variation = spread / centre
+        spread, spread_error = math.sqrt(math.log1p(variation**2)), spread_error / centre
+        centre /= math.hypot(1, variation)
+    elif kernel.on_log_scale:
         mean, centre = math.exp(mean), math.exp(centre)
         mean_error, centre_error = mean * mean_error, centre * centre_error
     figures = {

@@ -8,6 +8,7 @@ import numpy as np
 from unmix.families.interface import Link, finite_exp
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
+from unmix.numerics.convolution import true_value_mode
 from unmix.numerics.tails import normal_log_odds
 from unmix.numerics.vectormath import vexp
 from unmix.priors.fixed import Fixed
@@ -50,6 +51,7 @@ def true_values(
                 location - zero,
                 spread,
                 kernel.on_log_scale,
+                kernel.error_scale,
                 levels[0],
                 levels[1],
                 figures[rows],
@@ -77,11 +79,16 @@ def _denoise(
     location: Array,
     spread: Array,
     on_log_scale: bool,
+    error_scale: float,
     low_level: float,
     high_level: float,
     out: Array,
 ) -> None:
-    """Given its component, a row's true value is normal. Write the mean, two quantiles and the lfsr."""
+    """Given its component, a row's true value is normal. Write the mean, two quantiles and the lfsr.
+
+    With an `error_scale` the errors add to the values and not to their logs, and that is Laplace's
+    approximation.
+    """
     parts = np.empty((3, len(location)))
     chance, centre, sd = parts[0], parts[1], parts[2]
     for i in range(len(x)):
@@ -91,6 +98,10 @@ def _denoise(
                 trust = spread[j] ** 2 / (spread[j] ** 2 + error[i] ** 2)
                 chance[count], sd[count] = chances[i, j], error[i] * math.sqrt(trust)
                 centre[count] = x[i] if trust == 1 else location[j] + trust * (x[i] - location[j])
+                if error_scale and 0 < trust < 1:
+                    log_error = math.log(error[i] * error_scale)
+                    z, z_sd = true_value_mode(x[i] - log_error, location[j] - log_error, spread[j])
+                    centre[count], sd[count] = location[j] + spread[j] * z, spread[j] * z_sd
                 count += 1
         for j in range(count):
             mean += chance[j] * (vexp(centre[j] + sd[j] ** 2 / 2) if on_log_scale else centre[j])

@@ -21,8 +21,8 @@ from unmix.samplers.allocation.sweep import PER_COMPONENT, PER_DRAW, run_sweeps
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
 from unmix.samplers.marginal.starts import first_state
+from unmix.samplers.scoring.grid import DENSITY, SIDE, UPPER, WIDTH, X
 from unmix.samplers.scoring.likelihood import SCORER, Workspace
-from unmix.samplers.scoring.sheet import DENSITY, SIDE, UPPER, WIDTH, X
 
 WATCHED = ("k", "occupied", "log_likelihood", "balance", "mean_location", "mean_spread")
 _WORK_CAP = 12.0
@@ -50,7 +50,7 @@ class AllocationChain:
         chain["has_sums"] = type(kernel).log_density is Normal.log_density and chain["rows"]["exact"] == n
         chain["scans"], chain["splits"], chain["walks"] = 1, 3, 2 if chain["has_sums"] else 1
         any_size = replace(prior, k=KPrior("uniform", (t.max(),)))
-        _, locations, log_spreads = first_state(any_size, problem.outline, n, many, rng)
+        _, locations, log_spreads = first_state(any_size, problem, many, rng)
         self.set_state(_nearest(problem, self._table, locations), locations, log_spreads)
 
     def _take_rows(self, problem: Problem) -> None:

@@ -7,8 +7,8 @@ from unmix.numerics.compiling import exact, inner
 from unmix.numerics.memory import floats, integers
 from unmix.priors.one_column import KNOWN_SPREAD, location_prior, spread_prior
 from unmix.samplers.allocation.records import NO_SLOT
+from unmix.samplers.scoring.grid import DENSITY, SIDE, UPPER, WIDTH, X, column, log_densities, spread_of
 from unmix.samplers.scoring.likelihood import component_work
-from unmix.samplers.scoring.sheet import DENSITY, SIDE, UPPER, WIDTH, X, column, log_densities, spread_of
 
 
 @exact
@@ -43,16 +43,16 @@ def gather(chain: Any, slot: int, other_slot: int) -> None:
 
 
 @inner
-def score_rows(chain: Any, sheet: Any, index: int, location: float, log_spread: float) -> Any:
-    """Put a component's log densities in one of the sheet's density columns, and return that."""
-    out = column(sheet, DENSITY + index)
-    log_densities(sheet, chain.kernel, location, spread_of(chain.kernel, location, log_spread), out)
-    chain.work += component_work(sheet)
+def score_rows(chain: Any, grid: Any, index: int, location: float, log_spread: float) -> Any:
+    """Put a component's log densities in one of the grid's density columns, and return that."""
+    out = column(grid, DENSITY + index)
+    log_densities(grid, chain.kernel, location, spread_of(chain.kernel, location, log_spread), out)
+    chain.work += component_work(grid)
     return floats(out)
 
 
 @inner
-def take_stock(chain: Any) -> None:
+def refresh_sums(chain: Any) -> None:
     """Prepare `log_likelihood` after labels have changed."""
     chain.gathered = NO_SLOT
     if not chain.has_sums:

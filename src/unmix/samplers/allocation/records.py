@@ -9,7 +9,7 @@ from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.state import STATE
 from unmix.samplers.allocation.base_measure import BASE
 from unmix.samplers.scoring.geometry import SCALES
-from unmix.samplers.scoring.sheet import KERNEL, SHEET
+from unmix.samplers.scoring.grid import GRID, KERNEL
 
 CANDIDATES = 2
 """The empty components that a row may open: m in Algorithm 8 of Neal (2000)."""
@@ -24,8 +24,8 @@ CHAIN = record(
     log_v=(float, MAX_COMPONENTS + 2),  # these two are as in PartitionPrior
     offset=float,
     opening=(float, MAX_COMPONENTS + 1),  # the odds of one candidate, by the number of other clusters
-    rows=SHEET,  # every row, one by one
-    members=SHEET,  # the rows of one cluster or two
+    rows=GRID,  # every row, one by one
+    members=GRID,  # the rows of one cluster or two
     member_rows=int,  # the address of their places in `rows`
     gathered=int,  # the slot whose rows alone are in `members`, or NO_SLOT
     labels=int,  # an address

@@ -13,11 +13,11 @@ from unmix.priors.partitions import draw_k
 from unmix.priors.state import copy_state
 from unmix.samplers.allocation.base_measure import draw_component, draw_hyperparameters
 from unmix.samplers.allocation.clusters import score_rows
+from unmix.samplers.allocation.gibbs_scan import make_relative, scan, tabulate
+from unmix.samplers.allocation.random_walk import walk
 from unmix.samplers.allocation.records import chain_at
-from unmix.samplers.allocation.scan import make_relative, scan, tabulate
-from unmix.samplers.allocation.splits import split_or_merge
-from unmix.samplers.allocation.walks import walk
-from unmix.samplers.scoring.sheet import DENSITY, MIX, OFFSET, column, spread_of
+from unmix.samplers.allocation.split_merge import split_or_merge
+from unmix.samplers.scoring.grid import DENSITY, MIX, OFFSET, column, spread_of
 
 PER_DRAW = ("k", "occupied", "log_likelihood", "log_prior")
 PER_COMPONENT = ("weight", "location", "spread", "size")
@@ -71,8 +71,8 @@ def _complete(chain: Any, k: int, rng: Any) -> None:
         total += weight
     for j in range(k):
         mixture.weight[j] /= total
-    height = -rows.size * vlog(total)
+    log_likelihood = -rows.size * vlog(total)
     for i in range(rows.size):
-        height += vlog(mix[i]) + own[i]
-    mixture.k, mixture.log_likelihood = k, height
+        log_likelihood += vlog(mix[i]) + own[i]
+    mixture.k, mixture.log_likelihood = k, log_likelihood
     mixture.log_prior = log_prior(chain.base.prior, mixture)

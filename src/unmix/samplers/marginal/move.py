@@ -1,10 +1,16 @@
 """What a move supplies.
 
-Its function `(chain, rng) -> float` edits `chain.trial`, which arrives as a copy of `chain.now`, and returns
-the log of (reverse proposal density / forward density x Jacobian), or -inf to withdraw. `step` adds the
-prior and the likelihood, and decides. If part of the ratio needs the trial's densities, the function sets
-`chain.hope` to a bound on that part. Once the trial is scored it is called again, surveys it in `chain.there`
-and returns that part.
+A move from x to x' is accepted with probability min(1, A), where (Green 1995)
+
+    A = [prior(x') / prior(x)] [likelihood(x') / likelihood(x)]^power [q(x | x') / q(x' | x)] |Jacobian|.
+
+A move's function `(chain, rng) -> float` edits `chain.trial`, which arrives as a copy of `chain.now`, and
+returns the log of the last two factors, or -inf to withdraw. `metropolis.step` adds the first two, and
+decides. The prior is that of a set of components, so it includes the k! ways of labelling them, and its
+density is in weights, locations and log spreads.
+
+If part of the ratio needs the trial's densities, the function sets `chain.deferred_bound` to a bound on that
+part. Once the trial is scored it is called again, fills in the geometry `chain.there` and returns that part.
 
 Moves are called through their addresses, so each is compiled only when a fit first needs it.
 """
@@ -19,14 +25,16 @@ from typing import Any
 import numba
 import numpy as np
 
-from unmix.data.panels import OutOfRoom
 from unmix.numerics.compiling import callback, inner
 from unmix.numerics.memory import call
 from unmix.samplers.marginal.records import chain_at
 
+FEW_ROWS = 400
+"""Below this, cheap moves mix best. With more rows, only those that respect the posterior's ridges do."""
+
 
 @dataclass(frozen=True)
-class Setting:
+class MoveContext:
     """What decides how often a move is worth trying."""
 
     rows: float  # their number, times the power
@@ -35,19 +43,16 @@ class Setting:
     has_one_location: bool  # components differ in spread alone
     has_one_k: bool
     k: int = 4  # at the mode that the warm-up reached
-    has_atlas: bool = False  # for leaps
-    has_table: bool = False  # for patches
-    has_rivals: bool = False
+    has_mode_table: bool = False
 
     @property
     def has_few_rows(self) -> bool:
-        """Cheap moves then mix best. With many rows, only those that respect the posterior's ridges do."""
-        return self.rows < 400
+        return self.rows < FEW_ROWS
 
     @property
-    def crowd(self) -> float:
+    def per_component(self) -> float:
         """A factor on moves of one component, which keeps them abreast of the dearer Langevin steps."""
-        return 1 if self.has_few_rows or self.has_table else max(1, self.k / 3)
+        return 1 if self.has_few_rows else max(1, self.k / 3)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Move:
     name: str
     function: Any
     work: float  # nominal nanoseconds, apart from what the function and the likelihood count themselves
-    repeats: Callable[[Setting], float]  # in a sweep, on average
+    repeats: Callable[[MoveContext], float]  # in a sweep, on average
     is_always_kept: bool = False
 
     @property
@@ -70,18 +75,16 @@ _function: Any = None
 
 def _entry(address: int, rng: Any) -> None:
     chain = chain_at(address)
-    try:
-        chain.log_ratio = _function(chain, rng)
-    except Exception:  # it cannot cross an address, so `call_move` raises it again
-        chain.is_out_of_room = True
+    chain.log_ratio = _function(chain, rng)
+    chain.has_returned = True
 
 
 @inner
 def call_move(chain: Any, move: Any, rng: Any) -> float:
-    chain.is_out_of_room = False
+    chain.has_returned = False
     call(move.address, (chain.address, rng))
-    if chain.is_out_of_room:
-        raise OutOfRoom
+    if not chain.has_returned:  # an exception cannot cross an address, so Numba prints it instead
+        raise RuntimeError("A move of the sampler failed. Its error is printed above.")
     return chain.log_ratio
 
 

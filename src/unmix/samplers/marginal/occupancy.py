@@ -6,38 +6,41 @@ from typing import Any
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import WORD, floats
 from unmix.numerics.vectormath import vlog
-from unmix.samplers.scoring.likelihood import sheet_at
-from unmix.samplers.scoring.sheet import COUNT, DENSITY, MIX, X, column, mix_densities
+from unmix.samplers.scoring.grid import COUNT, DENSITY, MIX, X, column, mix_densities
+from unmix.samplers.scoring.likelihood import grid_at
 
 MOST_ALLOCATED = 16
 """Rows with a larger count are not allocated one by one."""
 
+SURELY_OCCUPIED = 30.0
+"""A component that expects this many rows is empty with a chance under exp(-30)."""
+
 
 @inner
 def allocate(chain: Any, rng: Any) -> bool:
-    """Allocate the sheet's single rows and small counts. Returns whether that was every row.
+    """Allocate the grid's single rows and small counts. Returns whether that was every row.
 
     Each component's `size` counts its rows, and its `sum` and `squares` add up their distances from it.
     The counts that were left over are in the first column of the scratch.
     """
-    sheet, state, scratch = sheet_at(chain.scorer.sheet), chain.now, chain.scorer.scratch
-    mix_densities(sheet, state)
-    x, mix, count = floats(column(sheet, X)), floats(column(sheet, MIX)), floats(column(sheet, COUNT))
-    left_over, ticket = floats(scratch), floats(scratch + WORD * sheet.size)
-    rows, is_whole = sheet.size, True
+    grid, state, scratch = grid_at(chain.scorer.grid), chain.now, chain.scorer.scratch
+    mix_densities(grid, state)
+    x, mix, count = floats(column(grid, X)), floats(column(grid, MIX)), floats(column(grid, COUNT))
+    left_over, ticket = floats(scratch), floats(scratch + WORD * grid.size)
+    rows, is_whole = grid.size, True
     for j in range(state.k):
         chain.size[j], chain.sum[j], chain.squares[j] = 0.0, 0.0, 0.0
     for i in range(rows):  # a row goes to the component whose density brings its ticket below 0
         left_over[i], ticket[i] = 0.0, -1.0
         if count[i] == 1:
             ticket[i] = rng.random() * mix[i] * (1 - 1e-12)
-        elif count[i] == 0 or i >= sheet.seen:
+        elif count[i] == 0 or i >= grid.seen:
             continue
         elif 0 < count[i] <= MOST_ALLOCATED and count[i] == int(count[i]):
             for _ in range(int(count[i])):
                 rest, chosen = rng.random() * mix[i], 0
                 for j in range(state.k - 1):
-                    rest -= state.weight[j] * floats(column(sheet, DENSITY + state.slot[j]))[i]
+                    rest -= state.weight[j] * floats(column(grid, DENSITY + state.slot[j]))[i]
                     chosen += rest >= 0
                 chain.size[chosen] += 1
                 chain.sum[chosen] += x[i] - state.location[chosen]
@@ -45,7 +48,7 @@ def allocate(chain: Any, rng: Any) -> bool:
         else:
             left_over[i], is_whole = count[i], False
     for j in range(state.k):
-        density, weight = floats(column(sheet, DENSITY + state.slot[j])), state.weight[j]
+        density, weight = floats(column(grid, DENSITY + state.slot[j])), state.weight[j]
         location, size, total, squares = state.location[j], 0.0, 0.0, 0.0
         for i in range(rows):
             before = ticket[i]
@@ -69,14 +72,14 @@ def draw_sizes(chain: Any, rng: Any) -> None:
     """
     if allocate(chain, rng):
         return
-    sheet, state = sheet_at(chain.scorer.sheet), chain.now
-    mix, left_over = floats(column(sheet, MIX)), floats(chain.scorer.scratch)
+    grid, state = grid_at(chain.scorer.grid), chain.now
+    mix, left_over = floats(column(grid, MIX)), floats(chain.scorer.scratch)
     for j in range(state.k):
-        density, weight = floats(column(sheet, DENSITY + state.slot[j])), state.weight[j]
+        density, weight = floats(column(grid, DENSITY + state.slot[j])), state.weight[j]
         expected, log_empty = 0.0, 0.0
-        for i in range(sheet.size):
+        for i in range(grid.size):
             share = weight * density[i] / mix[i]
             expected += left_over[i] * share
             log_empty += left_over[i] * vlog(max(1 - share, 1e-16))
-        if expected > 30 or rng.random() > math.exp(log_empty):
+        if expected > SURELY_OCCUPIED or rng.random() > math.exp(log_empty):
             chain.size[j] += max(expected, 1.0)

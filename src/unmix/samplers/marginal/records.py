@@ -11,7 +11,7 @@ from unmix.priors.state import STATE
 from unmix.samplers.scoring.geometry import GEOMETRY, SCALES
 from unmix.samplers.scoring.likelihood import SCORER
 
-LANDMARKS = 64
+BIRTH_CELLS = 64
 WORK_FLOATS = 512
 
 MODE = record(
@@ -21,7 +21,7 @@ MODE = record(
     weak=int,  # the address of the weak coordinates' indices,
     whitener=int,  # of the matrix that whitens them,
     directions=int,  # and of the step in all coordinates for each whitened one
-    log_height=float,  # of the chance and the whitener's determinant
+    log_constant=float,  # of the chance times the whitener's determinant
 )
 MOVE = record(
     address=int,  # 0 until the move is needed
@@ -40,7 +40,7 @@ CHAIN = record(
     scorer=SCORER,
     now=STATE,
     trial=STATE,
-    best=STATE,  # of a search; leaps use it as scratch
+    best=STATE,  # of a search; mode jumps use it as scratch
     modes=int,  # the address of MODE records
     mode_count=int,
     here=int,  # addresses of the GEOMETRY of `now` and of `trial`
@@ -50,25 +50,24 @@ CHAIN = record(
     step_share=float,  # of the way to the mode, in the Langevin step being tried
     damping=float,  # rows' worth of information added to the metric, which shortens steps along curved ridges
     usual_damping=float,  # the tuned centre of its law
-    landmarks=(float, LANDMARKS + 1),  # births are equally likely between each pair
+    birth_edges=(float, BIRTH_CELLS + 1),  # births are equally likely between each pair
     bulk=(float, 2),  # the range of the rows that are not wild
     birth_log_spread=float,
     birth_log_odds=(float, MAX_COMPONENTS + 1),  # the centre of a newborn's weight, by the number of others
     birth_odds_scale=float,
-    split_share=float,  # of window jumps that take one component, whatever the rest draw
+    split_share=float,  # of splits that take one component, whatever the rest draw
     moves=int,  # the address of MOVE records
     move_count=int,
-    kicks=(int, 3),  # addresses of the window, birth and relocation among them, for the search
+    perturbations=(int, 3),  # addresses of those among them that the search for modes uses
     is_shrinking=int,  # these four belong to the move being tried; see `move`
     log_ratio=float,
-    hope=float,
-    is_out_of_room=int,
-    patchwork=int,  # the address of a PATCHWORK record
+    deferred_bound=float,
+    has_returned=int,
     size=(float, MAX_COMPONENTS),  # of the last allocation
     sum=(float, MAX_COMPONENTS),
     squares=(float, MAX_COMPONENTS),
-    log_all_held=float,  # 0 unless this is a Dirichlet process; see `process`
-    cut_size=int,  # rows on the sheet when it was last cut afresh
+    log_all_held=float,  # 0 unless this is a Dirichlet process; see `dirichlet_process`
+    cut_size=int,  # rows on the grid when it was last cut afresh
     order=(int, MAX_COMPONENTS),
     work=int,  # the address of WORK_FLOATS floats
 )

@@ -1,16 +1,21 @@
 """Where chains start, and where births land."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
 
-from unmix.data.observations import Array
 from unmix.data.outline import Outline
+from unmix.data.problem import Problem
+from unmix.numerics.arrays import Array
 from unmix.priors.one_column import LOG_SPREAD_LIMIT, GammaPrecisions, LogNormalSpreads, Prior, UniformMeans
-from unmix.samplers.marginal.records import LANDMARKS
+from unmix.samplers.marginal.records import BIRTH_CELLS
 
-_MANY = 10
+_MANY = 10  # components to start from, unless the rows suggest more
+_CERTAIN = 1e3  # log odds
+_PRIOR_REACH = 4.0  # sds of the prior on locations that births cover
+_JITTERS = (-1.2, 0.3, -0.7, 1.2, -0.3, 0.7, -0.1, 0.1)  # spread the rows' quantiles, in half spreads
 
 
 def usual_log_spread(prior: Prior, outline: Outline) -> float:
@@ -25,10 +30,10 @@ def _log_spread(spread: float) -> float:
     return math.log(spread) if spread else -300.0
 
 
-def landmarks(prior: Prior, outline: Outline) -> Array:
+def birth_edges(prior: Prior, outline: Outline) -> Array:
     """Edges between which births are equally likely: half follow the prior, and half the rows."""
     if prior.location is not None:
-        return np.full(LANDMARKS + 1, prior.location)
+        return np.full(BIRTH_CELLS + 1, prior.location)
     law, levels = prior.locations, (np.arange(len(outline.quantiles)) + 0.5) / len(outline.quantiles)
     if isinstance(law, UniformMeans):
         low, high = law.low, law.high
@@ -36,12 +41,10 @@ def landmarks(prior: Prior, outline: Outline) -> Array:
         if law.rate:
             from_prior = high + np.log(levels + (1 - levels) * math.exp(law.rate * (low - high))) / law.rate
     else:
-        low, high = law.centre - 4 * law.sd, law.centre + 4 * law.sd
+        low, high = law.centre - _PRIOR_REACH * law.sd, law.centre + _PRIOR_REACH * law.sd
         from_prior = law.centre + law.sd * ndtri(levels)
     blur = max(math.exp(usual_log_spread(prior, outline)), outline.grain) / 2
-    from_rows = outline.quantiles + blur * np.resize(
-        [-1.2, 0.3, -0.7, 1.2, -0.3, 0.7, -0.1, 0.1], len(levels)
-    )
+    from_rows = outline.quantiles + blur * np.resize(_JITTERS, len(levels))
     reach = np.maximum(2 * blur, 2e-13 * np.abs(outline.wild))
     wild = np.concatenate([outline.wild - reach, outline.wild + reach])
     if isinstance(law, UniformMeans):
@@ -49,26 +52,32 @@ def landmarks(prior: Prior, outline: Outline) -> Array:
     elif law.reach:  # a component can die only where one could be born, so births cover the prior's tails
         wild = np.append(wild, [law.centre - law.reach, law.centre + law.reach])
     points = np.concatenate([[low, high], from_prior, from_rows])
-    return np.sort(np.append(np.quantile(points, np.linspace(0, 1, LANDMARKS + 1 - len(wild))), wild))
+    return np.sort(np.append(np.quantile(points, np.linspace(0, 1, BIRTH_CELLS + 1 - len(wild))), wild))
 
 
 def first_state(
-    prior: Prior, outline: Outline, n: int, many: bool, rng: np.random.Generator
+    prior: Prior, problem: Problem, many: bool, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """Weights, locations and log spreads of as few components as the prior allows, or of many."""
-    known = len(prior.known)
+    """Weights, locations and log spreads of as few components as the prior allows, or of many.
+
+    Many are at least as many as the rows may have groups, so that the two starts bracket the posterior.
+    """
+    outline, n, known = problem.outline, problem.n, len(prior.known)
+    edges = problem.many_groups if many else []
     allowed = np.flatnonzero(np.isfinite(prior.k.log_pmf(n)))
     allowed = allowed[allowed >= known]
     most = getattr(prior.spreads, "most", LOG_SPREAD_LIMIT)
     can_span = most == LOG_SPREAD_LIMIT and isinstance(prior.spreads, LogNormalSpreads | GammaPrecisions)
     apart = 0 if can_span else len(outline.wild)  # wild values that need components of their own
-    wanted = known + min(_MANY + len(outline.wild) // 2 + apart, n + 1) if many else max(known, 1) + apart
+    in_bulk = max(_MANY, len(edges))
+    wanted = known + min(in_bulk + len(outline.wild) // 2 + apart, n + 1) if many else max(known, 1) + apart
     k = allowed[allowed <= max(allowed[0], wanted)][-1]
     usual = usual_log_spread(prior, outline)
-    weights, locations, spreads = random_groups(outline, n, max(k - known, 1), rng)
-    log_spreads = np.minimum(np.log(np.maximum(spreads, math.exp(usual) / 2 + 1e-300)), most - 0.1)
+    weights, locations, spreads = random_groups(outline, n, max(k - known, 1), rng, edges)
+    least = float(np.median(spreads)) / 2 if edges else math.exp(usual) / 2
+    log_spreads = np.minimum(np.log(np.maximum(spreads, least + 1e-300)), most - 0.1)
     if prior.shared_spread or not isinstance(prior.spreads, LogNormalSpreads | GammaPrecisions):
-        log_spreads[:] = usual
+        log_spreads[:] = np.median(log_spreads) if edges and prior.shared_spread else usual
     if prior.location is not None:
         log_spreads -= np.abs(rng.normal(size=len(weights))) * (not prior.shared_spread)
         locations[:] = prior.location
@@ -92,8 +101,13 @@ def first_state(
     return weights / weights.sum(), locations, log_spreads
 
 
-def random_groups(outline: Outline, n: int, k: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    """Cut the sorted rows into k runs, most often at wide gaps. Returns their weights, means and sds."""
+def random_groups(
+    outline: Outline, n: int, k: int, rng: np.random.Generator, edges: Sequence[float] = ()
+) -> tuple[Array, Array, Array]:
+    """Cut the sorted rows into k runs: below `edges`, and then most often at wide gaps.
+
+    Returns their weights, means and sds.
+    """
     points = np.append(outline.quantiles, outline.wild)
     weights = np.append(
         np.full(len(outline.quantiles), 1 / len(outline.quantiles)), np.full(len(outline.wild), 1 / n)
@@ -101,6 +115,7 @@ def random_groups(outline: Outline, n: int, k: int, rng: np.random.Generator) ->
     order = np.argsort(points)
     points, weights = points[order], weights[order]
     keys = np.log(np.diff(points) + 1e-3 * (outline.grain or 1.0)) + rng.gumbel(size=len(points) - 1)
+    keys[np.searchsorted(points, edges[1:]) - 1] += _CERTAIN
     starts = np.append(0, 1 + np.sort(np.argsort(-keys)[: k - 1]))
     mass = np.add.reduceat(weights, starts)
     means = np.add.reduceat(weights * points, starts) / mass

@@ -8,34 +8,42 @@ from unmix.numerics.compiling import compiled
 from unmix.numerics.memory import floats
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import log_prior
+from unmix.samplers.marginal.metropolis import step
 from unmix.samplers.marginal.occupancy import draw_sizes
 from unmix.samplers.marginal.records import MOVE, chain_at, move_at
-from unmix.samplers.marginal.step import step
-from unmix.samplers.scoring.likelihood import recut, sheet_at
-from unmix.samplers.scoring.sheet import spread_of
+from unmix.samplers.scoring.grid import spread_of
+from unmix.samplers.scoring.likelihood import grid_at, recut
 
 PER_DRAW = ("k", "occupied", "log_likelihood", "log_prior", "balance", "mean_location", "mean_spread")
 PER_COMPONENT = ("weight", "location", "spread", "size")
 _MOVE_BYTES, _PER_DRAW, _PER_COMPONENT = MOVE.itemsize, len(PER_DRAW), len(PER_COMPONENT)
+_MOST_GROWTH = 1.25  # of the grid through refining, before it is cut afresh
 OUTPUTS = _PER_DRAW + _PER_COMPONENT * MAX_COMPONENTS
 
 
 @compiled
 def run_sweeps(address: int, rng: np.random.Generator, draws: int, thin: int, out_address: int) -> None:
-    """Run `draws * thin` sweeps. `out` is OUTPUTS x draws: PER_DRAW, then PER_COMPONENT for each."""
+    """Run `draws * thin` sweeps. `out` is OUTPUTS x draws: PER_DRAW, then PER_COMPONENT for each.
+
+    It stops early, with `out` unfinished, if the scorer's buffers fill up.
+    """
     chain, out = chain_at(address), floats(out_address)
     state, scorer = chain.now, chain.scorer
     state.log_prior = log_prior(chain.prior, state)
     for draw in range(draws):
         for _ in range(thin):
-            if chain.cut_size == 0 or sheet_at(scorer.sheet).size > 1.25 * chain.cut_size:
+            if chain.cut_size == 0 or grid_at(scorer.grid).size > _MOST_GROWTH * chain.cut_size:
                 recut(scorer, state)
-                chain.cut_size, chain.here_is_current = sheet_at(scorer.sheet).size, False
+                chain.cut_size, chain.here_is_current = grid_at(scorer.grid).size, False
+                if scorer.is_full:
+                    return
             for index in range(chain.move_count):
                 move = move_at(chain.moves + index * _MOVE_BYTES)
                 move.due += move.repeats
                 while move.due >= 1:
                     moved = step(chain, move, rng)
+                    if scorer.is_full:
+                        return
                     move.due -= 1
                     move.tried += 1
                     move.accepted += moved

@@ -4,13 +4,17 @@ import math
 
 import numpy as np
 
-from unmix.data.observations import Array
 from unmix.data.problem import Problem
 from unmix.families.normal import Normal
+from unmix.numerics.arrays import Array
 from unmix.priors.on_k import MAX_COMPONENTS
-from unmix.priors.one_column import GammaPrecisions, LogNormalSpreads, Prior
-from unmix.samplers.marginal.move import Setting
+from unmix.priors.one_column import Prior
+from unmix.samplers.marginal.move import FEW_ROWS, MoveContext
 from unmix.samplers.marginal.occupancy import MOST_ALLOCATED
+
+_BIRTH_ROWS, _BIRTH_DECAY = 3.0, 0.8  # a newborn's odds are near (others + rows / the first) ** -the second
+_BIRTH_SCALE, _BIRTH_SCALE_GROWTH = 0.5, 0.06  # of its log odds, and the growth of that with log(rows)
+_SPARSE_SCALE = 0.7  # the least scale, times the weight concentration if that is under 1
 
 
 def allows_gibbs(problem: Problem, prior: Prior, power: float) -> bool:
@@ -25,28 +29,8 @@ def allows_gibbs(problem: Problem, prior: Prior, power: float) -> bool:
     )
 
 
-def allows_patches(problem: Problem, prior: Prior, power: float) -> bool:
-    """They take normal components that are all free, and rows that share one error and one rounding."""
-    strata = problem.sketch.strata
-    return (
-        power * problem.n >= 400
-        and isinstance(problem.kernel, Normal)
-        and isinstance(prior.spreads, LogNormalSpreads | GammaPrecisions)
-        and not (prior.shared_spread or prior.known or prior.location is not None)
-        and all(
-            stratum.count[0] > 0
-            and np.isfinite(stratum.width[0])
-            and all(
-                np.allclose([column.min(), column.max()], first[0], rtol=0.01, atol=0)
-                for column, first in ((stratum.side, strata[0].side), (stratum.width, strata[0].width))
-            )
-            for stratum in strata
-        )
-    )
-
-
-def setting_of(problem: Problem, prior: Prior, power: float) -> Setting:
-    return Setting(
+def move_context(problem: Problem, prior: Prior, power: float) -> MoveContext:
+    return MoveContext(
         rows=power * problem.n,
         allows_gibbs=allows_gibbs(problem, prior, power),
         wild=len(problem.outline.wild),
@@ -56,7 +40,8 @@ def setting_of(problem: Problem, prior: Prior, power: float) -> Setting:
 
 
 def split_share(rows: float) -> float:
-    return 0.9 if rows < 400 else 0.5
+    """The share of splits that take one component, apart from those that come to by chance."""
+    return 0.9 if rows < FEW_ROWS else 0.5
 
 
 def birth_weight_law(rows: float, concentration: float) -> tuple[Array, float]:
@@ -66,4 +51,5 @@ def birth_weight_law(rows: float, concentration: float) -> tuple[Array, float]:
     """
     sparse = 1 / min(concentration, 1.0)
     others = np.maximum(np.arange(MAX_COMPONENTS + 1), 1)
-    return 1 - sparse - 0.8 * np.log(others + rows / 3), max(0.5 + 0.06 * math.log1p(rows), 0.7 * sparse)
+    centres = 1 - sparse - _BIRTH_DECAY * np.log(others + rows / _BIRTH_ROWS)
+    return centres, max(_BIRTH_SCALE + _BIRTH_SCALE_GROWTH * math.log1p(rows), _SPARSE_SCALE * sparse)

@@ -1,4 +1,4 @@
-"""The gradient and a Fisher metric of the log posterior, for Langevin steps and for climbing.
+"""The gradient and a Fisher metric of the log posterior, for Langevin steps and for optimising.
 
 The coordinates are the log ratio of each weight to the last, then each location and log spread that
 is learned. In them the Dirichlet density gains a factor of every weight.
@@ -10,6 +10,8 @@ from typing import Any
 from unmix.families.interface import Link
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import WORD, floats, record
+from unmix.numerics.triangular import cholesky, log_determinant, solve, solve_transposed
+from unmix.numerics.views import square_at
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import (
     OWN_SPREADS,
@@ -20,12 +22,16 @@ from unmix.priors.one_column import (
     spread_slope,
 )
 from unmix.priors.state import place
+from unmix.samplers.scoring.grid import COUNT, DENSITY, MIX, column, log_densities, mix_densities, spread_of
 from unmix.samplers.scoring.likelihood import component_work
-from unmix.samplers.scoring.sheet import COUNT, DENSITY, MIX, column, log_densities, mix_densities, spread_of
 
 _MOST = 3 * MAX_COMPONENTS
 _FIXED = -1
 _NUDGE = 1e-6  # kernels supply no derivatives; this relative step errs far less than 1 / sqrt(n)
+_LEAST_INFORMATION = 0.1  # that a count is taken to hold on its log rate or log odds
+PRIOR_ROWS = 2.0  # every component counts as holding this many more rows, which keeps the metric definite
+_SPREAD_INFORMATION = 2.0  # that one normal row holds on its log spread
+_DAMPING_RAISE, _MOST_RAISES = 4.0, 20
 
 SCALES = record(
     power=float,  # on the likelihood
@@ -52,9 +58,9 @@ def row_width(kernel: Any, scales: Any, location: float, log_spread: float) -> f
     if kernel.link == Link.SHIFT:
         return math.sqrt(spread_of(kernel, location, log_spread) ** 2 + scales.side**2)
     if kernel.link == Link.LOG_RATE:
-        return 1 / math.sqrt(scales.side * math.exp(location) + 0.1)
+        return 1 / math.sqrt(scales.side * math.exp(location) + _LEAST_INFORMATION)
     odds = math.exp(-abs(location))
-    return 1 / math.sqrt(scales.side * odds / (1 + odds) ** 2 + 0.1)
+    return 1 / math.sqrt(scales.side * odds / (1 + odds) ** 2 + _LEAST_INFORMATION)
 
 
 @inner
@@ -72,12 +78,12 @@ def index_coordinates(geometry: Any, prior: Any, k: int) -> None:
 
 
 @inner
-def measure(geometry: Any, scorer: Any, sheet: Any, prior: Any, scales: Any, state: Any) -> None:
-    """Fill in the gradient, metric and damping at a state whose densities are on `sheet`."""
+def compute_geometry(geometry: Any, scorer: Any, grid: Any, prior: Any, scales: Any, state: Any) -> None:
+    """Fill in the gradient, metric and damping at a state whose densities are on `grid`."""
     index_coordinates(geometry, prior, state.k)
     size = geometry.size
-    _score_rows(geometry, scorer, sheet, scales, state)
-    rows, count = sheet.size, floats(column(sheet, COUNT))
+    _score_rows(geometry, scorer, grid, scales, state)
+    rows, count = grid.size, floats(column(grid, COUNT))
     metric, counted = floats(geometry.metric), floats(scorer.scratch + WORD * rows * size)
     for p in range(size):
         score, total = floats(scorer.scratch + WORD * rows * p), 0.0
@@ -94,28 +100,28 @@ def measure(geometry: Any, scorer: Any, sheet: Any, prior: Any, scales: Any, sta
                 with_second += counted[i] * second[i]
             metric[p * size + q], metric[p * size + min(q + 1, p)] = with_first, with_second
     _add_prior(geometry, scorer.kernel, prior, scales, state)
-    scorer.work += 3 * state.k * component_work(sheet) + size * size * (3 + 0.02 * rows + 0.1 * size)
+    scorer.work += 3 * state.k * component_work(grid) + size * size * (3 + 0.02 * rows + 0.1 * size)
 
 
 @inner
-def _score_rows(geometry: Any, scorer: Any, sheet: Any, scales: Any, state: Any) -> None:
+def _score_rows(geometry: Any, scorer: Any, grid: Any, scales: Any, state: Any) -> None:
     """Write each coordinate's derivative of each row's log density to a column of the scratch."""
-    rows, kernel, size = sheet.size, scorer.kernel, geometry.size
-    mix_densities(sheet, state)
-    mix, table = floats(column(sheet, MIX)), floats(scorer.scratch)
+    rows, kernel, size = grid.size, scorer.kernel, geometry.size
+    mix_densities(grid, state)
+    mix, table = floats(column(grid, MIX)), floats(scorer.scratch)
     here, nudged = scorer.scratch + WORD * rows * size, scorer.scratch + WORD * rows * (size + 1)
     for i in range(rows):
         mix[i] = 1 / mix[i]
     for i in range(rows * size):
         table[i] = 0.0
     for j in range(state.k):
-        density, weight = floats(column(sheet, DENSITY + state.slot[j])), state.weight[j]
+        density, weight = floats(column(grid, DENSITY + state.slot[j])), state.weight[j]
         if j < state.k - 1:
             for i in range(rows):
                 table[j * rows + i] = weight * (density[i] * mix[i] - 1)
         location, log_spread = state.location[j], state.log_spread[j]
         spread = spread_of(kernel, location, log_spread)
-        log_densities(sheet, kernel, location, spread, here)
+        log_densities(grid, kernel, location, spread, here)
         for index, is_location in ((geometry.location_index[j], True), (geometry.spread_index[j], False)):
             if index == _FIXED:
                 continue
@@ -124,10 +130,10 @@ def _score_rows(geometry: Any, scorer: Any, sheet: Any, scales: Any, state: Any)
                     _NUDGE * row_width(kernel, scales, location, log_spread), 1e-15 * abs(location)
                 )
                 step = moved - location
-                log_densities(sheet, kernel, moved, spread, nudged)
+                log_densities(grid, kernel, moved, spread, nudged)
             else:
                 step = _NUDGE
-                log_densities(sheet, kernel, location, spread_of(kernel, location, log_spread + step), nudged)
+                log_densities(grid, kernel, location, spread_of(kernel, location, log_spread + step), nudged)
             score, before, after, gain = (
                 floats(scorer.scratch + WORD * rows * index),
                 floats(here),
@@ -140,14 +146,14 @@ def _score_rows(geometry: Any, scorer: Any, sheet: Any, scales: Any, state: Any)
 
 @inner
 def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) -> None:
-    """Add the prior's slope and precision. Every component also counts as holding two more rows."""
+    """Add the prior's slope and precision."""
     k, size, metric = state.k, geometry.size, floats(geometry.metric)
     _, precision, anchor = spread_prior(prior, state)
     strength = k * (prior.concentration + 1)
     if prior.spread_kind == SHARED_SPREAD:
         geometry.gradient[k - 1] += spread_slope(prior, state.shared_log_spread, precision, anchor)
-        metric[(k - 1) * (size + 1)] += 2.0
-        geometry.damping[k - 1] = 2.0
+        metric[(k - 1) * (size + 1)] += _SPREAD_INFORMATION
+        geometry.damping[k - 1] = _SPREAD_INFORMATION
     for j in range(k):
         weight = state.weight[j]
         if j < k - 1:
@@ -162,12 +168,12 @@ def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) 
             information = row_width(kernel, scales, state.location[j], state.log_spread[j]) ** -2
             geometry.gradient[p] += slope
             geometry.damping[p] = weight * information
-            metric[p * (size + 1)] += location_precision + 2 * information
+            metric[p * (size + 1)] += location_precision + PRIOR_ROWS * information
         p = geometry.spread_index[j]
         if prior.spread_kind == OWN_SPREADS and p != _FIXED:
             geometry.gradient[p] += spread_slope(prior, state.log_spread[j], precision, anchor)
-            geometry.damping[p] = 2 * weight
-            metric[p * (size + 1)] += precision + 4
+            geometry.damping[p] = _SPREAD_INFORMATION * weight
+            metric[p * (size + 1)] += precision + PRIOR_ROWS * _SPREAD_INFORMATION
             for other in range(j + 1):  # the common level is free to follow
                 if geometry.spread_index[other] != _FIXED:
                     metric[p * size + geometry.spread_index[other]] -= precision / k
@@ -184,46 +190,38 @@ def hold(geometry: Any, held: int) -> None:
 
 @inner
 def factorise(geometry: Any, damping: float) -> None:
-    """Take the Cholesky factor of the metric plus `damping` rows' information, and whiten the gradient."""
-    size, metric, factor = geometry.size, floats(geometry.metric), floats(geometry.factor)
-    log_determinant = 0.0
-    for p in range(size):
-        row = p * size
-        pivot = metric[row + p] + damping * geometry.damping[p]
-        least, whitened = 1e-9 * abs(pivot) + 1e-3 * geometry.damping[p], geometry.gradient[p]
-        for q in range(p):
-            value = metric[row + q]
-            for r in range(q):
-                value -= factor[row + r] * factor[q * size + r]
-            value *= factor[q * size + q]  # the diagonal is kept inverted
-            factor[row + q] = value
-            pivot -= value * value
-            whitened -= value * geometry.whitened[q]
-        pivot = max(abs(pivot), least)  # truncation can leave the metric indefinite far from the mode
-        factor[row + p] = 1 / math.sqrt(pivot)
-        geometry.whitened[p] = whitened * factor[row + p]
-        log_determinant += math.log(pivot) / 2
-    geometry.log_determinant = log_determinant
+    """Take the Cholesky factor of the metric plus `damping` rows' information, and whiten the gradient.
+
+    Truncation can leave the metric indefinite far from the mode. The damping is then raised until it is not.
+    """
+    size, metric, factor = geometry.size, floats(geometry.metric), square_at(geometry.factor, geometry.size)
+    for _ in range(_MOST_RAISES):
+        for p in range(size):
+            for q in range(p + 1):
+                factor[p, q] = metric[p * size + q]
+            factor[p, p] += damping * geometry.damping[p]
+            geometry.whitened[p] = geometry.gradient[p]
+        if cholesky(factor):
+            break
+        damping = _DAMPING_RAISE * damping + 1
+    solve(factor, geometry.whitened)
+    geometry.log_determinant = log_determinant(factor)
 
 
 @inner
 def whiten(geometry: Any, vector: Any) -> None:
     """Turn a step in the coordinates into a whitened one, in place."""
-    size, factor = geometry.size, floats(geometry.factor)
-    for p in range(size):
-        vector[p] /= factor[p * size + p]
-        for q in range(p + 1, size):
-            vector[p] += factor[q * size + p] * vector[q]
+    factor = square_at(geometry.factor, geometry.size)
+    for p in range(geometry.size):
+        vector[p] *= factor[p, p]
+        for q in range(p + 1, geometry.size):
+            vector[p] += factor[q, p] * vector[q]
 
 
 @inner
 def unwhiten(geometry: Any, vector: Any) -> None:
     """Turn a whitened step into coordinates, in place."""
-    size, factor = geometry.size, floats(geometry.factor)
-    for p in range(size - 1, -1, -1):
-        value = vector[p] = vector[p] * factor[p * size + p]
-        for q in range(p):
-            vector[q] -= factor[p * size + q] * value
+    solve_transposed(square_at(geometry.factor, geometry.size), vector)
 
 
 @inner

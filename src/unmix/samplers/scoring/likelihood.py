@@ -1,8 +1,8 @@
 """The log-likelihood of the current state and of a trial, on cuts that are fine enough for each.
 
-The current state's densities stay cached on one sheet. A trial is scored there too, at the cost of the
-components that changed. If that sheet is too coarse for it, and it cannot be refused anyway, the spare
-sheet is refined for it, and the two swap if the trial is kept.
+The current state's densities stay cached on one grid. A trial is scored there too, at the cost of the
+components that changed. If that grid is too coarse for it, and it cannot be refused anyway, the spare
+grid is refined for it, and the two swap if the trial is kept.
 """
 
 import math
@@ -19,11 +19,11 @@ from unmix.numerics.memory import address_of, integers, record, record_at
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.state import UNSCORED
 from unmix.samplers.scoring.accuracy import error_bound, refine
-from unmix.samplers.scoring.sheet import (
+from unmix.samplers.scoring.grid import (
     COLUMNS,
+    GRID,
     KERNEL,
     LANES,
-    SHEET,
     exponentiate,
     lay_out,
     score_afresh,
@@ -34,21 +34,24 @@ from unmix.samplers.scoring.sheet import (
 TOLERANCE = 0.01
 """The error bound on the total log-likelihood of every state that is kept."""
 
+_HEADROOM = 4.0  # a new cut is this much finer than it need be, so that it serves nearby states too
+
 SCORER = record(
     kernel=KERNEL,
     tolerance=float,
     arena=int,
     roots=int,
     root_count=int,
-    sheet=int,  # the current state's
+    grid=int,  # the current state's
     spare=int,
-    trial_sheet=int,  # whichever of those holds the last state scored
+    trial_grid=int,  # whichever of those holds the last state scored
     scratch=int,  # room for three columns for each component, and two more
     taken=(int, 2 * MAX_COMPONENTS),
     work=float,  # nominal nanoseconds
+    is_full=int,  # set when a buffer had no room; the score is then void, and `Workspace.enlarge` is due
 )
 
-sheet_at = record_at(SHEET)
+grid_at = record_at(GRID)
 _arena_at = record_at(ARENA)
 
 
@@ -68,6 +71,7 @@ class Workspace:
             floor,
             address_of(sketch.blurs),
             len(sketch.blurs),
+            not kernel.error_scale,
         )
         scorer["tolerance"] = TOLERANCE
         scorer["arena"] = address_of(sketch.arena)
@@ -76,21 +80,22 @@ class Workspace:
         self.enlarge()
 
     def enlarge(self) -> None:
-        """Make room after OutOfRoom. The current state must then be scored again with `recut`."""
+        """Make more room. The current state must then be scored again with `recut`."""
+        self._scorer["is_full"] = False
         self.sketch.make_room()
         rows = self._capacity = min(4 * self._capacity, self.sketch.rows + 3 * LANES)
-        self._sheets = np.zeros(2, SHEET)
+        self._grids = np.zeros(2, GRID)
         self._buffers: list[NDArray[np.float64]] = []
-        for sheet in self._sheets:
-            sheet["capacity"] = rows
+        for grid in self._grids:
+            grid["capacity"] = rows
             for name, length in (
                 ("table", COLUMNS * rows),
                 ("panels", rows),
                 ("starts", rows),
                 ("errors", 2 * rows),
             ):
-                sheet[name] = self._allocate(length)
-        self._scorer["sheet"], self._scorer["spare"] = address_of(self._sheets), address_of(self._sheets[1:])
+                grid[name] = self._allocate(length)
+        self._scorer["grid"], self._scorer["spare"] = address_of(self._grids), address_of(self._grids[1:])
         self._scorer["scratch"] = self._allocate((3 * MAX_COMPONENTS + 2) * rows)
 
     def _allocate(self, length: int) -> int:
@@ -101,8 +106,8 @@ class Workspace:
 @inner
 def score_trial(scorer: Any, now: Any, trial: Any, needed: float) -> float:
     """The trial's log-likelihood, or -inf if that is surely below `needed`."""
-    sheet = sheet_at(scorer.sheet)
-    scorer.trial_sheet = scorer.sheet
+    grid = grid_at(scorer.grid)
+    scorer.trial_grid = scorer.grid
     for slot in range(now.k + trial.k):
         scorer.taken[slot] = False
     for j in range(now.k):
@@ -113,29 +118,29 @@ def score_trial(scorer: Any, now: Any, trial: Any, needed: float) -> float:
             while scorer.taken[slot]:
                 slot += 1
             trial.slot[j] = slot
-            score_component(sheet, scorer.kernel, trial, j)
-            exponentiate(sheet, slot)
-            scorer.work += component_work(sheet)
+            score_component(grid, scorer.kernel, trial, j)
+            exponentiate(grid, slot)
+            scorer.work += component_work(grid)
             slot += 1
-    scorer.work += 100 + sheet.size * (0.5 + 0.05 * trial.k)
-    total, in_range = sum_logs(sheet, trial)
-    bound = error_bound(sheet, _arena_at(scorer.arena), scorer.kernel, trial)
+    scorer.work += 100 + grid.size * (0.5 + 0.05 * trial.k)
+    total, in_range = sum_logs(grid, trial)
+    bound = error_bound(grid, _arena_at(scorer.arena), scorer.kernel, trial)
     if not total + 2 * bound >= needed:
         return -math.inf
     if in_range and bound <= scorer.tolerance:
         return total
-    return _resolve(scorer, trial, sheet.panels, sheet.panel_count, needed)
+    return _resolve(scorer, trial, grid.panels, grid.panel_count, needed)
 
 
 @inner
-def component_work(sheet: Any) -> float:
-    return 20 + 0.5 * sheet.exact + 5.0 * (sheet.size - sheet.exact)
+def component_work(grid: Any) -> float:
+    return 20 + 0.5 * grid.exact + 5.0 * (grid.size - grid.exact)
 
 
 @inner
 def keep_trial(scorer: Any) -> None:
-    if scorer.trial_sheet != scorer.sheet:
-        scorer.sheet, scorer.spare = scorer.spare, scorer.sheet
+    if scorer.trial_grid != scorer.grid:
+        scorer.grid, scorer.spare = scorer.spare, scorer.grid
 
 
 @inner
@@ -147,20 +152,24 @@ def recut(scorer: Any, state: Any) -> None:
 
 @inner
 def _resolve(scorer: Any, state: Any, panels: int, panel_count: int, needed: float) -> float:
-    """Score a state on the spare sheet, refining a cut until it has room to spare for nearby states."""
-    sheet, arena = sheet_at(scorer.spare), _arena_at(scorer.arena)
-    scorer.trial_sheet = scorer.spare
-    sheet.panel_count = panel_count
+    """Score a state on the spare grid, refining a cut until it has room to spare for nearby states."""
+    grid, arena = grid_at(scorer.spare), _arena_at(scorer.arena)
+    scorer.trial_grid = scorer.spare
+    grid.panel_count = panel_count
     for index in range(panel_count):
-        integers(sheet.panels)[index] = integers(panels)[index]
+        integers(grid.panels)[index] = integers(panels)[index]
     while True:
-        lay_out(sheet, arena)
-        score_afresh(sheet, scorer.kernel, state)
-        scorer.work += 2 * sheet.size + 1.3 * state.k * component_work(sheet)
-        total, _ = sum_logs(sheet, state)
-        bound = error_bound(sheet, arena, scorer.kernel, state)
+        if not lay_out(grid, arena):
+            break
+        score_afresh(grid, scorer.kernel, state)
+        scorer.work += 2 * grid.size + 1.3 * state.k * component_work(grid)
+        total, _ = sum_logs(grid, state)
+        bound = error_bound(grid, arena, scorer.kernel, state)
         if not total + 2 * bound >= needed:
             return -math.inf
-        if bound <= scorer.tolerance / 4:
+        if bound <= scorer.tolerance / _HEADROOM:
             return total
-        refine(sheet, arena, scorer.tolerance / 4)
+        if not refine(grid, arena, scorer.tolerance / _HEADROOM):
+            break
+    scorer.is_full = True
+    return -math.inf

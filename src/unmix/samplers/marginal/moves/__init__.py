@@ -1,28 +1,22 @@
 """Moves, one file each, in the order of a sweep. `move.py` says what a move supplies."""
 
 from unmix.samplers.marginal.moves import (
-    birth,
+    birth_death,
     gibbs,
-    glide,
-    langevin,
-    leap,
-    refit,
-    reweigh,
-    switch,
-    walk,
-    window,
+    mala,
+    mode_jump,
+    outlier_weight,
+    random_walk,
+    split_merge,
 )
 
 MOVES = (
-    birth.BIRTH,
-    birth.RELOCATE,
-    window.WINDOW,
-    walk.WALK,
-    reweigh.REWEIGH,
+    birth_death.BIRTH_DEATH,
+    birth_death.RELOCATION,
+    split_merge.SPLIT_MERGE,
+    random_walk.RANDOM_WALK,
+    outlier_weight.OUTLIER_WEIGHT,
     gibbs.GIBBS,
-    leap.LEAP,
-    langevin.LANGEVIN,
-    glide.GLIDE,
-    refit.REFIT,
-    switch.SWITCH,
+    mode_jump.MODE_JUMP,
+    mala.MALA,
 )

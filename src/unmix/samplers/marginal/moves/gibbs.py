@@ -1,8 +1,9 @@
-"""Allocate the rows, then redraw every parameter given them. With few rows nothing else is as quick.
+"""Data augmentation (Diebolt & Robert 1994): allocate the rows, then redraw every parameter given them.
 
-It needs normal components, exact rows that the sheet holds as they are, and no power on the likelihood.
-Each draw is from a conjugate stand-in for the prior and is then corrected, so the move as a whole is
-always accepted.
+With few rows nothing else is as quick. It needs normal components, exact rows that the grid holds as they
+are, and no power on the likelihood. Each parameter is drawn from its conditional law under a conjugate
+stand-in h for the prior p, and is kept with probability min(1, [p(new) / h(new)] / [p(old) / h(old)]). The
+move as a whole is then always accepted.
 """
 
 import math
@@ -21,7 +22,7 @@ from unmix.priors.one_column import (
 from unmix.priors.state import place
 from unmix.samplers.marginal.move import Move
 from unmix.samplers.marginal.occupancy import allocate
-from unmix.samplers.scoring.sheet import spread_of
+from unmix.samplers.scoring.grid import spread_of
 
 
 @inner
@@ -86,13 +87,13 @@ def _draw_log_spread(
         return old
     if prior.shape and floor == 0:
         return new
-    log_ratio = _log_misfit(chain, law, new, precision, size, squares)
-    log_ratio -= _log_misfit(chain, law, old, math.exp(-2 * old), size, squares)
+    log_ratio = _log_importance(chain, law, new, precision, size, squares)
+    log_ratio -= _log_importance(chain, law, old, math.exp(-2 * old), size, squares)
     return new if log_ratio >= 0 or rng.random() < math.exp(log_ratio) else old
 
 
 @inner
-def _log_misfit(
+def _log_importance(
     chain: Any, law: tuple[float, float], log_spread: float, precision: float, size: float, squares: float
 ) -> float:
     """The log of the target over the gamma law that a precision is drawn from."""
@@ -105,4 +106,4 @@ def _log_misfit(
     return total
 
 
-GIBBS = Move("gibbs", gibbs, 600, lambda setting: setting.allows_gibbs, is_always_kept=True)
+GIBBS = Move("gibbs", gibbs, 600, lambda context: context.allows_gibbs, is_always_kept=True)

@@ -1,6 +1,6 @@
-"""Turn r neighbouring components into r + 1, or back, without changing the low moments.
+"""A moment-matching split and merge: turn r neighbouring components into r + 1, or back.
 
-With many rows the data pin those moments down, so other jumps are refused. The r + 1 atoms have a
+With many rows the data pin the low moments down, so other jumps are refused. The r + 1 atoms have a
 Jacobi matrix with one more row, whose diagonal entry is drawn. Its other entries come in one of two ways:
 
 - Plainly: the old matrix is kept and an off-diagonal entry is drawn. That keeps 2r - 1 moments.
@@ -9,6 +9,16 @@ Jacobi matrix with one more row, whose diagonal entry is drawn. Its other entrie
 
 Where components have their own variances, those are a polynomial in the location. Its coefficients
 in the orthonormal polynomials are kept, and one more is drawn.
+
+A split and its merge choose the same window of neighbours with the same probability, and a result that does
+not stay between the window's own neighbours is withdrawn. Directions are lifted as in `birth_death`. For a
+split,
+
+    proposal ratio x Jacobian = J / (the joint density of what was drawn).
+
+With M the window's mass and W = product of the new shares of M / product of the old, J is M W for a plain
+split. A trade multiplies that by `_trade_jacobian`. Variances of the components' own multiply it by
+(product of the old variances / product of the new) / (2 sqrt W), and a traded shared one by old / new.
 """
 
 import math
@@ -19,12 +29,17 @@ from unmix.numerics.jacobi import blur_moments, eigenvalues, polynomials, power_
 from unmix.numerics.memory import record, record_at
 from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, share_spread
 from unmix.priors.state import place, remove
-from unmix.samplers.marginal.move import Move, Setting
+from unmix.samplers.marginal.move import Move, MoveContext
 from unmix.samplers.marginal.records import draw_logistic, logistic_density
 from unmix.samplers.scoring.geometry import row_width
 
 MOST = 5
 """The largest r. Past it, moments lose too many digits."""
+
+_TRADE_CHANCE, _SHARED_TRADE_CHANCE = 0.85, 0.5  # with spreads of their own, and with a shared one
+_CONTRASTS, _LARGER_CONTRAST_CHANCE = (0.3, 0.08), 0.6  # the relative change in some variance
+_TRADE_POWERS = 1.3, 2.0  # the share of the variance traded is uniform to this power: for r = 1, and for more
+_DIAGONAL_SCALE = 0.6  # of the new diagonal entry if r > 1, in units of the atoms' own scatter
 
 _ROOM = 2 * MOST + 2
 _SIDE = record(
@@ -46,18 +61,19 @@ _SIDE_BYTES = _SIDE.itemsize
 
 
 @inner
-def window_jump(chain: Any, rng: Any) -> float:
+def split_or_merge(chain: Any, rng: Any) -> float:
     prior, state = chain.prior, chain.trial
     grow = not chain.is_shrinking
     free = state.k - prior.known - (not grow)  # exchangeable components on the smaller side
     if free < 1 or prior.log_size[state.k + (1 if grow else -1)] == -math.inf:
         return -math.inf
     r = 1 if rng.random() < chain.split_share else 1 + int(rng.random() * min(free, MOST))
-    trade = prior.spread_kind == OWN_SPREADS and rng.random() < 0.85
-    if prior.spread_kind == SHARED_SPREAD and prior.known == 0 and free <= MOST and rng.random() < 0.5:
-        trade, r = True, free
+    trade = prior.spread_kind == OWN_SPREADS and rng.random() < _TRADE_CHANCE
+    if prior.spread_kind == SHARED_SPREAD and prior.known == 0 and free <= MOST:
+        trade = rng.random() < _SHARED_TRADE_CHANCE
+        r = free if trade else r
     first = int(rng.random() * (free - r + 1))
-    boldness = 0.3 if rng.random() < 0.6 else 0.08
+    contrast = _CONTRASTS[0] if rng.random() < _LARGER_CONTRAST_CHANCE else _CONTRASTS[1]
     small, large = _side_at(chain.work), _side_at(chain.work + _SIDE_BYTES)
     old, new = (small, large) if grow else (large, small)
     below, above = _gather(chain, old, first, r + (not grow))
@@ -71,13 +87,13 @@ def window_jump(chain: Any, rng: Any) -> float:
     new.series[0] += -traded if grow else traded
     if prior.spread_kind == OWN_SPREADS:
         if grow:
-            new.series[r] = _series_scale(large, boldness) * draw_logistic(rng)
+            new.series[r] = _series_scale(large, contrast) * draw_logistic(rng)
         if not _set_variances(new):
             return -math.inf
     elif trade:
         share_spread(prior, state, math.log(new.series[0]) / 2)
     _scatter(chain, new, first, old.size)
-    log_ratio = _log_growth_ratio(chain, small, large, traded, boldness)
+    log_ratio = _log_split_ratio(chain, small, large, traded, contrast)
     return log_ratio if grow else -log_ratio
 
 
@@ -192,8 +208,7 @@ def _scatter(chain: Any, side: Any, first: int, old_size: int) -> None:
 
 @inner
 def _trade_power(r: int) -> float:
-    """The share of the variance that is traded is a uniform number to this power."""
-    return 1.3 if r == 1 else 2.0
+    return _TRADE_POWERS[0] if r == 1 else _TRADE_POWERS[1]
 
 
 @inner
@@ -212,21 +227,23 @@ def _log_coupling(chain: Any, small: Any) -> float:
 
 @inner
 def _diagonal_scale(large: Any) -> float:
-    return math.sqrt(large.b[1]) if large.size == 2 else 0.6 * math.sqrt(large.b[1] + large.b[large.size - 1])
+    if large.size == 2:
+        return math.sqrt(large.b[1])
+    return _DIAGONAL_SCALE * math.sqrt(large.b[1] + large.b[large.size - 1])
 
 
 @inner
-def _series_scale(large: Any, boldness: float) -> float:
-    """The scale of the new coefficient, which changes some variance by a share near `boldness`."""
+def _series_scale(large: Any, contrast: float) -> float:
+    """The scale of the new coefficient, which changes some variance by a share near `contrast`."""
     largest = 0.0
     for i in range(large.size):
         polynomials(large.a, large.b, large.size, large.atom[i], large.work)
         largest = max(largest, abs(large.work[large.size - 1]))
-    return boldness * large.series[0] / largest
+    return contrast * large.series[0] / largest
 
 
 @inner
-def _log_growth_ratio(chain: Any, small: Any, large: Any, traded: float, boldness: float) -> float:
+def _log_split_ratio(chain: Any, small: Any, large: Any, traded: float, contrast: float) -> float:
     """log(Jacobian / proposal density) for growing, or NaN where digits are lost or a variance is spent."""
     r, unit = small.size, large.b[1]
     weights, variances = large.weight[r], 1 / large.variance[r]  # ratios of products, large to small
@@ -246,7 +263,7 @@ def _log_growth_ratio(chain: Any, small: Any, large: Any, traded: float, boldnes
     else:
         log_proposal += math.log(logistic_density(math.log(large.b[r]) - _log_coupling(chain, small), 1.0))
     if chain.prior.spread_kind == OWN_SPREADS:
-        log_proposal += math.log(logistic_density(large.series[r], _series_scale(large, boldness)))
+        log_proposal += math.log(logistic_density(large.series[r], _series_scale(large, contrast)))
         log_jacobian += math.log(variances / (2 * math.sqrt(weights)))
     elif traded:
         log_jacobian += math.log(small.series[0] / large.series[0])
@@ -275,10 +292,10 @@ def _trade_jacobian(small: Any, large: Any, traded: float) -> float:
     return hankel**2 * growth * (traded / unit) / large_norm
 
 
-def _repeats(setting: Setting) -> float:
-    if setting.has_one_k or setting.has_one_location:
+def _repeats(context: MoveContext) -> float:
+    if context.has_one_k or context.has_one_location:
         return 0
-    return (1 if setting.allows_gibbs else 2 if setting.has_few_rows else 2.5) * setting.crowd
+    return (1 if context.allows_gibbs else 2 if context.has_few_rows else 2.5) * context.per_component
 
 
-WINDOW = Move("window", window_jump, 600, _repeats)
+SPLIT_MERGE = Move("split-merge", split_or_merge, 600, _repeats)

@@ -12,12 +12,15 @@ import numpy as np
 
 from unmix.samplers.driver import MEET
 
-RIVAL = 6.0
-"""A mode whose log evidence is further than this below the best is not worth a visit."""
+OCCAM_WINDOW = 6.0
+"""A mode with this much less log evidence than the best is not worth a visit (Madigan & Raftery 1994)."""
 
 # From its own start a chain changes k only for this much log evidence. Chains from few components and
 # from many thus end on either side of a close call, and agree only if sampling moves between the two.
 _MARGIN = 4.0
+_LEAST_GAIN = 0.5
+_FAILURES, _FAILURES_PER_COMPONENT, _MOST_FAILURES = 10, 8, 100  # in a row, after which a search ends
+_SAME_WITHIN = 0.5  # spreads of distance, plus the difference in log spread
 _MOST_STAGES = 5
 _MOST_MODES = 16
 
@@ -27,24 +30,24 @@ class Mode(NamedTuple):
     state: Any  # a STATE record
 
 
-Climb = Callable[[Any, float], Mode | None]
-"""Jumps from a state and climbs, giving up below some evidence. Returns None when its work is spent."""
+Hop = Callable[[Any, float], Mode | None]
+"""Jumps from a state and optimises, giving up below some evidence. Returns None when its work is spent."""
 
-Board = dict[tuple[int, int], list[Mode]]
+Findings = dict[tuple[int, int], list[Mode]]
 """What each chain found, by stage and chain."""
 
 
 def search(
-    climb: Climb, start: Mode, board: Board, index: int
+    hop: Hop, start: Mode, findings: Findings, index: int
 ) -> Generator[object, None, tuple[Mode, list[Mode]]]:
     """Returns the mode that this chain reached alone, and the best distinct modes that any chain found."""
     own = start
     pooled: list[Mode] = []
     for stage in range(_MOST_STAGES):
-        board[stage, index] = found = yield from _improve(climb, start, 0.5 if stage else _MARGIN)
+        findings[stage, index] = found = yield from _improve(hop, start, _LEAST_GAIN if stage else _MARGIN)
         own = own if stage else found[0]
         yield MEET
-        reports = [board[key] for key in sorted(board.copy()) if key[0] == stage]
+        reports = [findings[key] for key in sorted(findings.copy()) if key[0] == stage]
         pooled = distinct([*pooled, *(mode for report in reports for mode in report)])
         settled = start.evidence if stage else min(report[0].evidence for report in reports)
         if pooled[0].evidence < settled + 1:
@@ -53,24 +56,28 @@ def search(
     return own, pooled
 
 
-def _improve(climb: Climb, best: Mode, margin: float) -> Generator[None, None, list[Mode]]:
-    """The mode at which a greedy search ends, and then the rivals that it met."""
-    rivals, failures = [], 0
-    while failures < 10 + 8 * best.state["k"] and (mode := climb(best.state, best.evidence - RIVAL)):
+def _improve(hop: Hop, best: Mode, margin: float) -> Generator[None, None, list[Mode]]:
+    """The mode at which a greedy search ends, and then the others that it met."""
+    others, failures = [], 0
+    while failures < _patience(best) and (mode := hop(best.state, best.evidence - OCCAM_WINDOW)):
         failures += 1
-        if mode.evidence > best.evidence + (0.5 if mode.state["k"] == best.state["k"] else margin):
+        if mode.evidence > best.evidence + (_LEAST_GAIN if mode.state["k"] == best.state["k"] else margin):
             best, mode, failures = mode, best, 0
-        if mode.evidence > best.evidence - RIVAL:
-            rivals.append(mode)
+        if mode.evidence > best.evidence - OCCAM_WINDOW:
+            others.append(mode)
         yield
-    return [best, *rivals]
+    return [best, *others]
+
+
+def _patience(mode: Mode) -> int:
+    return min(_FAILURES + _FAILURES_PER_COMPONENT * int(mode.state["k"]), _MOST_FAILURES)
 
 
 def distinct(modes: Sequence[Mode]) -> list[Mode]:
     """The best modes, each once."""
     kept: list[Mode] = []
     for mode in sorted(modes, key=lambda mode: -mode.evidence):
-        if len(kept) == _MOST_MODES or (kept and mode.evidence < kept[0].evidence - RIVAL):
+        if len(kept) == _MOST_MODES or (kept and mode.evidence < kept[0].evidence - OCCAM_WINDOW):
             break
         if not any(is_same(mode.state, other.state) for other in kept):
             kept.append(mode)
@@ -78,7 +85,7 @@ def distinct(modes: Sequence[Mode]) -> list[Mode]:
 
 
 def is_same(first: Any, second: Any) -> bool:
-    """Whether two states differ by no more than two climbs of one mode do."""
+    """Whether two states differ by no more than two optimisations of one mode do."""
     k = first["k"]
     if k != second["k"]:
         return False
@@ -86,4 +93,4 @@ def is_same(first: Any, second: Any) -> bool:
     width = np.maximum(np.exp(np.maximum(first_spread, second_spread)), math.exp(-20))
     distance = np.abs(first["location"][:k, np.newaxis] - second["location"][:k]) / width
     distance += np.abs(first_spread - second_spread)
-    return bool(max(distance.min(axis=0).max(), distance.min(axis=1).max()) < 0.5)
+    return bool(max(distance.min(axis=0).max(), distance.min(axis=1).max()) < _SAME_WITHIN)

@@ -1,4 +1,4 @@
-"""One Metropolis-Hastings step of any kind."""
+"""One Metropolis-Hastings-Green step of any kind. `move.py` gives the acceptance ratio."""
 
 import math
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from unmix.numerics.compiling import inner
 from unmix.priors.one_column import log_prior
 from unmix.priors.state import copy_state
-from unmix.samplers.marginal.clusters import log_chance_all_held
 from unmix.samplers.marginal.move import call_move
+from unmix.samplers.marginal.nonempty import log_chance_all_held
 from unmix.samplers.scoring.likelihood import keep_trial, score_trial
 
 
@@ -15,9 +15,9 @@ from unmix.samplers.scoring.likelihood import keep_trial, score_trial
 def propose(chain: Any, move: Any, rng: Any) -> float:
     """Fill in `chain.trial` and its prior. Returns the move's log ratio."""
     copy_state(chain.now, chain.trial)
-    chain.hope, chain.is_shrinking = -math.inf, move.is_shrinking
+    chain.deferred_bound, chain.is_shrinking = -math.inf, move.is_shrinking
     log_ratio = call_move(chain, move, rng)
-    if not abs(log_ratio) < math.inf:
+    if chain.scorer.is_full or not abs(log_ratio) < math.inf:
         return -math.inf
     chain.trial.log_prior = log_prior(chain.prior, chain.trial)
     return log_ratio
@@ -42,22 +42,22 @@ def step(chain: Any, move: Any, rng: Any) -> bool:
         return False
     # What the likelihood must make up.
     shortfall = -math.inf if move.is_always_kept else math.log(rng.random()) - log_ratio
-    has_more = chain.hope > -math.inf
-    hope = chain.hope if has_more else 0.0
-    trial.log_likelihood = score_trial(scorer, now, trial, now.log_likelihood + (shortfall - hope) / power)
+    is_deferred = chain.deferred_bound > -math.inf
+    bound = chain.deferred_bound if is_deferred else 0.0
+    trial.log_likelihood = score_trial(scorer, now, trial, now.log_likelihood + (shortfall - bound) / power)
     shortfall -= power * (trial.log_likelihood - now.log_likelihood)
-    if not shortfall < hope:
+    if scorer.is_full or not shortfall < bound:
         return False
-    if has_more:
+    if is_deferred:
         shortfall -= call_move(chain, move, rng)
         if not shortfall < 0:
             return False
-    if chain.prior.concentration == 0:  # see `process`
+    if chain.prior.concentration == 0:  # see `dirichlet_process`
         log_all_held = log_chance_all_held(scorer, trial, rng)
         if not shortfall < log_all_held:
             return False
         chain.log_all_held = log_all_held
     adopt(chain)
-    if has_more:  # the trial was surveyed for the way back
+    if is_deferred:  # the way back needed the geometry at the trial
         chain.here, chain.there, chain.here_is_current = chain.there, chain.here, True
     return True

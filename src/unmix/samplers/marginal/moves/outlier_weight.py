@@ -1,6 +1,9 @@
-"""Redraw the weight of a component far from the bulk, as if it held one row.
+"""An independence step (Tierney 1994) for the weight of a component far from the bulk.
 
-A wild value's component does, and the mean of the whole mixture hangs on its weight.
+A wild value's component holds one row, and the mean of the whole mixture hangs on its weight. The new weight
+w' is drawn from the gamma density g that it would have with one row, and the others are scaled to make room:
+
+    proposal ratio x Jacobian = g(w) / g(w') x ((1 - w') / (1 - w))^(k - 2).
 """
 
 import math
@@ -11,7 +14,7 @@ from unmix.samplers.marginal.move import Move
 
 
 @inner
-def reweigh(chain: Any, rng: Any) -> float:
+def redraw_weight(chain: Any, rng: Any) -> float:
     state, count = chain.trial, 0
     for j in range(state.k):
         if not chain.bulk[0] <= state.location[j] <= chain.bulk[1]:
@@ -33,4 +36,6 @@ def reweigh(chain: Any, rng: Any) -> float:
     return (shape - 1) * math.log(old / new) - rate * (old - new) + log_jacobian
 
 
-REWEIGH = Move("reweigh", reweigh, 60, lambda setting: 0 if setting.has_few_rows else min(setting.wild, 4))
+OUTLIER_WEIGHT = Move(
+    "outlier-weight", redraw_weight, 60, lambda context: 0 if context.has_few_rows else min(context.wild, 4)
+)

@@ -1,73 +1,81 @@
-"""Metropolis steps for the clusters' parameters, given their rows."""
+"""Random-walk Metropolis-Hastings steps (Hastings 1970) for the clusters' parameters, given their rows.
+
+The acceptance ratio is the prior ratio times the likelihood ratio of the cluster's rows. The sd of a
+location's step depends on the location, which adds the factor N(step; sd after) / N(step; sd before).
+"""
 
 import math
 from typing import Any
 
 from unmix.numerics.compiling import inner
 from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, location_prior, spread_prior
-from unmix.samplers.allocation.clusters import log_likelihood, take_stock
+from unmix.samplers.allocation.clusters import log_likelihood, refresh_sums
 from unmix.samplers.scoring.geometry import row_width
+
+_LOG_SIZE_RANGE = 2.0  # a step's log size, in posterior sds, is uniform from 0 to this
+_WIDE_STEP, _WIDE_STEP_CHANCE = 0.7, 0.2  # errors can hide a log spread, which then varies as its prior does
 
 
 @inner
 def walk(chain: Any, rng: Any) -> None:
     prior = chain.base.prior
-    take_stock(chain)
+    refresh_sums(chain)
     for j in range(chain.now.k):
-        height = log_likelihood(chain, chain.now, j)
+        current = log_likelihood(chain, chain.now, j)
         for _ in range(chain.walks):
             if prior.free_location[0]:
-                height = _move_location(chain, j, height, rng)
+                current = _move_location(chain, j, current, rng)
             if prior.spread_kind == OWN_SPREADS:
-                height = _move_spreads(chain, j, j + 1, height, rng)
+                current = _move_spreads(chain, j, j + 1, current, rng)
     if prior.spread_kind == SHARED_SPREAD:
-        height = 0.0
+        current = 0.0
         for j in range(chain.now.k):
-            height += log_likelihood(chain, chain.now, j)
+            current += log_likelihood(chain, chain.now, j)
         for _ in range(chain.walks):
-            height = _move_spreads(chain, 0, chain.now.k, height, rng)
+            current = _move_spreads(chain, 0, chain.now.k, current, rng)
     chain.work += 150 * chain.walks * chain.now.k
 
 
 @inner
-def _move_location(chain: Any, j: int, height: float, rng: Any) -> float:
-    """`height` is the log-likelihood of the cluster. Returns its new value."""
+def _move_location(chain: Any, j: int, current: float, rng: Any) -> float:
+    """`current` is the log-likelihood of the cluster. Returns its new value."""
     now, prior = chain.now, chain.base.prior
     old, log_spread, z = now.location[j], now.log_spread[j], rng.standard_normal()
-    size = math.exp(2 * rng.random()) / math.sqrt(chain.size[now.slot[j]])
+    size = math.exp(_LOG_SIZE_RANGE * rng.random()) / math.sqrt(chain.size[now.slot[j]])
     forward = size * row_width(chain.kernel, chain.scales, old, log_spread)
     new = now.location[j] = old + forward * z
     narrowing = forward / (size * row_width(chain.kernel, chain.scales, new, log_spread))
     log_proposals = math.log(narrowing) + z * z * (1 - narrowing**2) / 2
     log_priors = location_prior(prior, new, log_spread)[0] - location_prior(prior, old, log_spread)[0]
     if log_priors > -math.inf:
-        new_height = log_likelihood(chain, now, j)
-        if math.log(rng.random()) < new_height - height + log_priors + log_proposals:
-            return new_height
+        proposed = log_likelihood(chain, now, j)
+        if math.log(rng.random()) < proposed - current + log_priors + log_proposals:
+            return proposed
     now.location[j] = old
-    return height
+    return current
 
 
 @inner
-def _move_spreads(chain: Any, first: int, last: int, height: float, rng: Any) -> float:
+def _move_spreads(chain: Any, first: int, last: int, current: float, rng: Any) -> float:
     """Move the spread that the clusters from `first` to before `last` have in common."""
     now, old, rows = chain.now, chain.now.log_spread[first], 0.0
     for j in range(first, last):
         rows += chain.size[now.slot[j]]
-    # Errors can hide a spread, which then varies as widely as its prior.
-    size = math.exp(2 * rng.random()) / math.sqrt(4 + 2 * rows) if rng.random() < 0.8 else 0.7
+    size = _WIDE_STEP
+    if rng.random() > _WIDE_STEP_CHANCE:
+        size = math.exp(_LOG_SIZE_RANGE * rng.random()) / math.sqrt(4 + 2 * rows)
     log_priors = -_set_spreads(chain, first, last, old)
     log_priors += _set_spreads(chain, first, last, old + size * rng.standard_normal())
     if log_priors > -math.inf:
-        new_height = 0.0
+        proposed = 0.0
         for j in range(first, last):
-            new_height += log_likelihood(chain, now, j)
-        if math.log(rng.random()) < new_height - height + log_priors:
-            return new_height
+            proposed += log_likelihood(chain, now, j)
+        if math.log(rng.random()) < proposed - current + log_priors:
+            return proposed
     now.shared_log_spread = old
     for j in range(first, last):
         now.log_spread[j] = old
-    return height
+    return current
 
 
 @inner

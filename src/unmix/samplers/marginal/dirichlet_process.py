@@ -6,7 +6,8 @@ labels summed out, the posterior of the clusters and their shares is therefore p
     C^t * prod(1 / w) * prior of their parameters * mixture likelihood * P(no cluster is empty).
 
 All but the last factor is a finite mixture whose weight concentration is 0. The last is replaced by an
-unbiased estimate that stays with the state, which leaves the target exact: a pseudo-marginal chain.
+unbiased estimate that stays with the state, which leaves the target exact: a pseudo-marginal chain
+(Andrieu & Roberts 2009).
 """
 
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from unmix.priors.partitions import pack_process
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.marginal.chain import MarginalChain, sample_marginal
-from unmix.samplers.marginal.search import Board
+from unmix.samplers.marginal.mode_search import Findings
 
 
 class ProcessChain(MarginalChain):
@@ -34,11 +35,11 @@ class ProcessChain(MarginalChain):
         power: float,
         index: int,
         rng: np.random.Generator,
-        board: Board | None = None,
+        findings: Findings | None = None,
     ) -> None:
         self._process, self._n = prior.k, problem.n
         finite = KPrior("poisson", prior.k.parameters)
-        super().__init__(problem, replace(prior, k=finite), power, index, rng, board)
+        super().__init__(problem, replace(prior, k=finite), power, index, rng, findings)
 
     def warm_up(self) -> Iterator[object]:
         yield from super().warm_up()
@@ -47,7 +48,7 @@ class ProcessChain(MarginalChain):
         weights = state["weight"][held]
         self.set_state(weights / weights.sum(), state["location"][held], state["log_spread"][held])
         pack_process(chain["prior"], self._process, self._n)
-        self._suit(allows_gibbs=False)
+        self._schedule_moves(allows_gibbs=False)
         for _ in range(10):
             self.advance(1, 20)
             yield None

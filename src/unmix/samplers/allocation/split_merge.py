@@ -3,6 +3,16 @@
 A split draws a share u of the rows and two components with the parent's mean, and often its variance,
 as in Richardson & Green (1997). The rows then choose sides by their odds, so the labels cancel from the
 ratio. In a merge, u comes from its law given the labels.
+
+For a split of a cluster of m rows, from t clusters to t + 1, the acceptance ratio is the product of
+
+    partitions: V(t + 1) / V(t) x Gamma(m + 2 c) / Gamma(m + c) x (u (1 - u))^(c - 1), as in `PartitionPrior`;
+    prior:      that of the new parameters over that of the old;
+    likelihood: the product over the rows of (u f_a + (1 - u) f_b) / f_parent;
+    proposal:   P(the merge picks b, given a) x t / (t + 1), over the density of u, the gap and the contrast;
+    Jacobian:   the parent's variance over the mean variance within a and b.
+
+For a merge it is the reciprocal.
 """
 
 import math
@@ -20,19 +30,21 @@ from unmix.samplers.allocation.clusters import (
     score_rows,
     take_slot,
 )
+from unmix.samplers.allocation.gibbs_scan import drop
 from unmix.samplers.allocation.records import NO_SLOT
-from unmix.samplers.allocation.scan import drop
 from unmix.samplers.scoring.geometry import row_width
-from unmix.samplers.scoring.sheet import MIX, column
+from unmix.samplers.scoring.grid import MIX, column
 
 _SHARE_SCALE = 1.4  # of the logistic law of u's log odds
 _CONTRAST_SCALE = 0.15  # of the difference in log spread
+_TRADE_CHANCE = 0.7  # that the gap is paid for out of the parent's variance
+_TRADED_GAP, _PLAIN_GAP = 0.7, 1.3  # its scale, in units of the parent's width
 
 
 @inner
 def split_or_merge(chain: Any, rng: Any) -> None:
     copy_state(chain.now, chain.trial)
-    trade = chain.base.prior.spread_kind == OWN_SPREADS and rng.random() < 0.7
+    trade = chain.base.prior.spread_kind == OWN_SPREADS and rng.random() < _TRADE_CHANCE
     chain.work += 400
     if _split(chain, trade, rng) if rng.random() < 0.5 else _merge(chain, trade, rng):
         copy_state(chain.trial, chain.now)
@@ -162,9 +174,9 @@ def _log_gain(chain: Any, whole: Any, parent: int, parts: Any, a: int, b: int, u
 def _gap_scale(chain: Any, state: Any, j: int, rows: float, u: float, trade: bool) -> float:
     """Unless spread is traded for it, a gap adds variance, of which many rows can hide little."""
     if trade:
-        return 0.7 * math.exp(state.log_spread[j])
+        return _TRADED_GAP * math.exp(state.log_spread[j])
     width = row_width(chain.kernel, chain.scales, state.location[j], state.log_spread[j])
-    return 1.3 * width / math.sqrt(math.sqrt(1 + rows * (u * (1 - u)) ** 2 * 4))
+    return _PLAIN_GAP * width / math.sqrt(math.sqrt(1 + rows * (u * (1 - u)) ** 2 * 4))
 
 
 @inner

@@ -1,9 +1,15 @@
-"""Leap to one of the modes that the warm-up found, of any k.
+"""An independence proposal at one of the modes that the warm-up found, of any k (Tjelmeland & Hegstad 2001).
 
 With many rows, modes that are about as good lie far apart along bent ridges, and no short step joins
 them. A normal approximation misses the ridge. But given the few coordinates that the data fix weakly,
 the rest are nearly normal. So the weak ones are drawn first, Gauss-Newton steps then find the ridge,
-and the rest are drawn about that point. The proposal does not depend on the current state.
+and the rest are drawn about that point.
+
+Let q(x) be the chance of the mode nearest to x, times the density of drawing x about that mode, over the
+product of the weights, which are drawn as log ratios. A proposal that lands nearer to another mode, or to
+another labelling, is withdrawn. Then
+
+    proposal ratio x Jacobian = q(x) / q(x').
 """
 
 import math
@@ -15,26 +21,28 @@ from unmix.priors.state import copy_state, place
 from unmix.samplers.marginal.move import Move
 from unmix.samplers.marginal.records import MODE, draw_logistic, geometry_at, logistic_density, mode_at
 from unmix.samplers.scoring.geometry import (
+    compute_geometry,
     difference,
     displace,
     factorise,
     hold,
     index_coordinates,
     log_weight_jacobian,
-    measure,
     row_width,
     unwhiten,
     whiten,
 )
-from unmix.samplers.scoring.likelihood import score_trial, sheet_at
+from unmix.samplers.scoring.likelihood import grid_at, score_trial
 
 _SCALE = 0.6  # of the logistic law of each whitened weak coordinate
 _MOST_STEPS = 6
+_ASTRAY = 0.03  # a loss of log-likelihood for each row, at which the steps give up
+_CLOSE = 4.0  # the squared length of a whitened step, at which they have arrived
 _MODE_BYTES = MODE.itemsize
 
 
 @inner
-def leap(chain: Any, rng: Any) -> float:
+def mode_jump(chain: Any, rng: Any) -> float:
     home = _nearest_mode(chain, chain.now, chain.best)
     if not home:
         return -math.inf
@@ -104,7 +112,7 @@ def _find_ridge(chain: Any, mode: Any) -> float:
     trial, scorer, there, weak = chain.trial, chain.scorer, geometry_at(chain.there), floats(chain.work)
     copy_state(mode.state, trial)
     index_coordinates(there, chain.prior, trial.k)
-    log_density, count = mode.log_height, mode.weak_count
+    log_density, count = mode.log_constant, mode.weak_count
     for index in range(count):
         log_density += math.log(logistic_density(weak[index], _SCALE))
     for p in range(there.size):
@@ -113,10 +121,10 @@ def _find_ridge(chain: Any, mode: Any) -> float:
             chain.step[p] += floats(mode.directions)[p * count + index] * weak[index]
     for _ in range(_MOST_STEPS):
         displace(there, chain.prior, trial, chain.step)
-        astray = mode.state.log_likelihood - 0.03 * chain.scales.rows / chain.scales.power
+        astray = mode.state.log_likelihood - _ASTRAY * chain.scales.rows / chain.scales.power
         if score_trial(scorer, chain.now, trial, astray) == -math.inf:
             return -math.inf
-        measure(there, scorer, sheet_at(scorer.trial_sheet), chain.prior, chain.scales, trial)
+        compute_geometry(there, scorer, grid_at(scorer.trial_grid), chain.prior, chain.scales, trial)
         for index in range(count):
             hold(there, integers(mode.weak)[index])
         factorise(there, 0.0)
@@ -125,7 +133,7 @@ def _find_ridge(chain: Any, mode: Any) -> float:
             chain.step[p] = there.whitened[p]
             distance += chain.step[p] ** 2
         unwhiten(there, chain.step)
-        if distance < 4:
+        if distance < _CLOSE:
             displace(there, chain.prior, trial, chain.step)
             return log_density + there.log_determinant - (there.size - count) * math.log(2 * math.pi) / 2
     return -math.inf
@@ -168,4 +176,4 @@ def _match(chain: Any, mode: Any, state: Any) -> float:
     return total
 
 
-LEAP = Move("leap", leap, 500, lambda setting: 0.3 * (setting.has_atlas and not setting.has_table))
+MODE_JUMP = Move("mode-jump", mode_jump, 500, lambda context: 0.3 * context.has_mode_table)

@@ -12,7 +12,7 @@ from unmix.numerics.vectormath import vexp
 from unmix.samplers.allocation.base_measure import draw_component, widest
 from unmix.samplers.allocation.clusters import release_slot, score_rows, take_slot
 from unmix.samplers.allocation.records import CANDIDATES
-from unmix.samplers.scoring.sheet import DENSITY, OFFSET, column
+from unmix.samplers.scoring.grid import DENSITY, OFFSET, column
 
 _MOST_LOG_ODDS = 300.0
 

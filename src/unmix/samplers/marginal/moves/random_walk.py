@@ -1,4 +1,10 @@
-"""A random step for one component, or for the shared spread."""
+"""A random-walk Metropolis step (Hastings 1970) for one component, or a shared spread.
+
+The component's location and log spread take normal steps. Its weight is multiplied by exp(e) for a normal e,
+and all k weights are then divided by their new total T. The steps' sds depend on the state, so
+
+    proposal ratio x Jacobian = product of [N(step; sd after) / N(step; sd before)] x exp(e) / T^k.
+"""
 
 import math
 from typing import Any
@@ -6,15 +12,18 @@ from typing import Any
 from unmix.numerics.compiling import inner
 from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, share_spread
 from unmix.priors.state import place
-from unmix.samplers.marginal.move import Move, Setting
+from unmix.samplers.marginal.move import Move, MoveContext
 from unmix.samplers.scoring.geometry import row_width
+
+_LOG_SIZES = -0.6, 1.4  # the range of a step's log size, in posterior sds
+_LOCATION_ROWS, _SPREAD_ROWS = 0.5, 3.0  # the rows that the prior is worth
 
 
 @inner
-def walk(chain: Any, rng: Any) -> float:
+def random_walk(chain: Any, rng: Any) -> float:
     state, prior, k = chain.trial, chain.prior, chain.trial.k
     j = int(rng.random() * (k + (prior.spread_kind == SHARED_SPREAD)))
-    size = math.exp(2 * rng.random() - 0.6)
+    size = math.exp(_LOG_SIZES[0] + (_LOG_SIZES[1] - _LOG_SIZES[0]) * rng.random())
     if j == k:
         step = size * rng.standard_normal() / math.sqrt(1 + chain.scales.rows)
         share_spread(prior, state, state.shared_log_spread + step)
@@ -50,8 +59,8 @@ def _scales(chain: Any, j: int, size: float) -> tuple[float, float, float]:
     width = row_width(chain.scorer.kernel, chain.scales, state.location[j], state.log_spread[j])
     return (
         size / math.sqrt(min(chain.prior.concentration, 1.0) ** 2 + rows * (1 - state.weight[j])),
-        size * width / math.sqrt(0.5 + rows),
-        size / math.sqrt(6 + 2 * rows),
+        size * width / math.sqrt(_LOCATION_ROWS + rows),
+        size / math.sqrt(2 * (_SPREAD_ROWS + rows)),
     )
 
 
@@ -61,9 +70,9 @@ def _log_return(z: float, scale_ratio: float) -> float:
     return math.log(scale_ratio) + z * z * (1 - scale_ratio**2) / 2 if z else 0.0
 
 
-def _repeats(setting: Setting) -> float:
-    usual = 0.1 + 2 * (setting.wild > 0) if setting.allows_gibbs else 5 if setting.has_few_rows else 1.5
-    return usual * setting.crowd
+def _repeats(context: MoveContext) -> float:
+    usual = 0.1 + 2 * (context.wild > 0) if context.allows_gibbs else 5 if context.has_few_rows else 1.5
+    return usual * context.per_component
 
 
-WALK = Move("walk", walk, 100, _repeats)
+RANDOM_WALK = Move("random-walk", random_walk, 100, _repeats)

@@ -6,10 +6,9 @@ from typing import Any
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import WORD, floats
 from unmix.numerics.vectormath import vlog
-from unmix.samplers.scoring.likelihood import sheet_at
-from unmix.samplers.scoring.sheet import COUNT, DENSITY, MIX, column, mix_densities
-
-_SURELY_HELD = 30.0  # expected rows; the chance of none is under exp(-30)
+from unmix.samplers.marginal.occupancy import SURELY_OCCUPIED
+from unmix.samplers.scoring.grid import COUNT, DENSITY, MIX, column, mix_densities
+from unmix.samplers.scoring.likelihood import grid_at
 
 
 @inner
@@ -19,10 +18,10 @@ def log_chance_all_held(scorer: Any, state: Any, rng: Any) -> float:
     From the lightest up, each component takes its share of the rows that are left, and is made to take at
     least one. The estimate multiplies the chances that they would have done so anyway.
     """
-    sheet = sheet_at(scorer.trial_sheet)
-    rows = sheet.seen
-    mix_densities(sheet, state)
-    mix, count = floats(column(sheet, MIX)), floats(column(sheet, COUNT))
+    grid = grid_at(scorer.trial_grid)
+    rows = grid.seen
+    mix_densities(grid, state)
+    mix, count = floats(column(grid, MIX)), floats(column(grid, COUNT))
     left, rest = floats(scorer.scratch), floats(scorer.scratch + WORD * rows)
     hazard = floats(scorer.scratch + 2 * WORD * rows)
     for i in range(rows):
@@ -35,11 +34,11 @@ def log_chance_all_held(scorer: Any, state: Any, rng: Any) -> float:
                 j, weight = other, state.weight[other]
         if weight == math.inf:  # weights tie only at a chain's start
             break
-        density, expected, total = floats(column(sheet, DENSITY + state.slot[j])), 0.0, 0.0
+        density, expected, total = floats(column(grid, DENSITY + state.slot[j])), 0.0, 0.0
         for i in range(rows):
             expected += count[i] * weight * density[i] / mix[i]
         scorer.work += 0.5 * rows
-        if expected > _SURELY_HELD:
+        if expected > SURELY_OCCUPIED:
             continue
         for i in range(rows):
             others = max(rest[i] - weight * density[i], 1e-16 * rest[i] + 1e-300)

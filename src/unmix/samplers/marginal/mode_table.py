@@ -1,18 +1,20 @@
-"""The modes that the chains' searches found, prepared for leaps between them."""
+"""The modes that the chains' searches found, prepared for jumps between them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.data.observations import Array
+from unmix.numerics.arrays import Array
 from unmix.numerics.memory import address_of
 from unmix.samplers.marginal.records import MODE
 
 _WEAK = 3.0  # a coordinate is weak if the data tell less of it than this many times sqrt(n) known rows
+_TEMPERING = 0.7  # the power of its evidence by which a mode is chosen
+_LEAST_LOG_ODDS = -3.0
 
 
-class Summit(NamedTuple):
+class LaplaceMode(NamedTuple):
     """A mode whose components are in order of weight, with its metric and damping."""
 
     evidence: float
@@ -21,13 +23,13 @@ class Summit(NamedTuple):
     damping: Array
 
 
-class Atlas:
-    """Owns the MODE records of some summits."""
+class ModeTable:
+    """Owns the MODE records of some modes."""
 
-    def __init__(self, modes: Sequence[Summit], rows: float) -> None:
+    def __init__(self, modes: Sequence[LaplaceMode], rows: float) -> None:
         # A chain that is stuck in a poor mode can leave only if that mode has a chance too.
         evidence = np.array([mode.evidence for mode in modes])
-        odds = np.exp(np.maximum(0.7 * (evidence - evidence.max()), -3))
+        odds = np.exp(np.maximum(_TEMPERING * (evidence - evidence.max()), _LEAST_LOG_ODDS))
         self.records = np.zeros(len(modes), MODE)
         self._buffers: list[np.ndarray] = []
         for record, mode, chance in zip(self.records, modes, odds / odds.sum(), strict=True):
@@ -41,10 +43,10 @@ class Atlas:
             self._buffers += buffers
             record["weak"], record["whitener"], record["directions"] = map(address_of, buffers)
             record["state"], record["chance"], record["weak_count"] = mode.state, chance, len(weak)
-            record["log_height"] = np.log(chance) + np.log(np.diag(buffers[1])).sum()
+            record["log_constant"] = np.log(chance) + np.log(np.diag(buffers[1])).sum()
 
 
-def _weak_coordinates(mode: Summit, rows: float) -> np.ndarray:
+def _weak_coordinates(mode: LaplaceMode, rows: float) -> np.ndarray:
     """Those that Cholesky's method leaves over when it takes the best-known coordinate first."""
     units = np.sqrt(mode.damping)
     rest, is_weak = mode.metric / np.outer(units, units), np.ones(len(units), bool)

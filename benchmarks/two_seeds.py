@@ -1,0 +1,51 @@
+"""Whether two converged fits with different seeds ever disagree, on problems with 10 to 40 groups."""
+
+import argparse
+
+import numpy as np
+
+import unmix
+
+MOST_DISTANCE = 0.3
+"""Between two fits' cdfs of k. With 100 effective draws each, that is over 4 standard errors."""
+
+
+def problem(index):
+    """The number of groups and the rows. Half have uneven gaps, weights and sds."""
+    rng = np.random.default_rng(index)
+    k, uneven = rng.integers(10, 41), index % 2
+    means = np.cumsum(rng.uniform(4, 9) * np.exp(0.2 * uneven * rng.normal(size=k)))
+    sds = np.exp(0.3 * uneven * rng.normal(size=k))
+    weights = rng.dirichlet(np.full(k, 4)) if uneven else None
+    chosen = rng.choice(k, round(k * np.exp(rng.uniform(np.log(8), np.log(60)))), p=weights)
+    return k, rng.normal(means[chosen], sds[chosen])
+
+
+def distance(first, second):
+    return np.abs(np.cumsum([first.p_k.get(k, 0) - second.p_k.get(k, 0) for k in range(65)])).max()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--problems", type=int, default=500)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--effort", type=float, default=1.0)
+    arguments = parser.parse_args()
+    options = {"kernel": "normal", "ess": 100, "effort": arguments.effort, "threads": 1, "progress": False}
+    print("| Problem | Groups | Rows | Most probable k | Both converged | Distance |\n" + "|---" * 6 + "|")
+    distances = []
+    for index in range(arguments.first, arguments.first + arguments.problems):
+        k, x = problem(index)
+        fits = [unmix.fit(x, seed=seed, **options) for seed in (1, 2)]
+        converged = all(fit.diagnostics.converged for fit in fits)
+        distances += [distance(*fits)] * converged
+        found = f"{fits[0].k}, {fits[1].k}"
+        print(f"| {index} | {k} | {len(x)} | {found} | {converged} | {distance(*fits):.2f} |", flush=True)
+    print(
+        f"\nBoth fits converged on {len(distances)} of {arguments.problems} problems, and disagreed on "
+        f"{sum(gap > MOST_DISTANCE for gap in distances)} of those."
+    )
+
+
+if __name__ == "__main__":
+    main()
