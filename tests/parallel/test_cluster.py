@@ -1,5 +1,7 @@
 import json
 import os
+from types import SimpleNamespace
+from unittest import mock
 
 import dask.array as da
 import numpy as np
@@ -87,3 +89,16 @@ def test_the_command_uses_a_scheduler(cluster, command, tmp_path, more):
 def test_a_scheduler_with_nothing_to_share_out_is_refused(cluster, command, tmp_path):
     (tmp_path / "a.csv").write_text("x\n1\n2\n")
     assert "--scheduler needs --by" in command(f"fit a.csv --scheduler {cluster.scheduler_address}")[2]
+
+
+def test_a_task_fits_its_groups_where_it_runs(cluster):
+    def task():
+        def where(x, seed=None):
+            return SimpleNamespace(to_dict=lambda: {"process": os.getpid()})
+
+        with mock.patch("unmix.parallel.grouped._WORTH_PROCESSES", 0):
+            groups = unmix.by_group(where, np.ones(20), np.arange(20), threads=2)
+        return {result["process"] for result in groups.values()} == {os.getpid()}
+
+    with Client(cluster) as client:
+        assert client.submit(task).result(timeout=60)
