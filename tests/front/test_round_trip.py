@@ -24,6 +24,11 @@ KINDS = {
     "estimate": lambda rows: unmix.estimate(
         rows["x"], k=2, errors=rows["errors"], restarts=1, **rows["options"]
     ),
+    "populations in columns": lambda rows: unmix.fit(rows["x"] | rows["other"], kernel="auto", **BRIEF),
+    "minimum age": lambda rows: unmix.minimum(
+        rows["x"], rows["scale"] / 5, log=False, unit=rows["options"]["unit"]
+    ),
+    "fission tracks": lambda rows: unmix.fission_tracks(*rows["tracks"], zeta=350, rho_d=1.2e6),
     "power path": lambda rows: unmix.power_path(rows["x"], [0.5, 1], **rows["options"], **NORMAL),
     "density": lambda rows: unmix.density(rows["x"], **rows["options"], **BRIEF),
     "regression": lambda rows: unmix.density(rows["x"], rows["other"], **BRIEF),
@@ -31,6 +36,7 @@ KINDS = {
         rows["x"] | rows["other"], unit=rows["options"]["unit"], **BRIEF
     ),
 }
+SLOW = {"regression", "joint density", "populations in columns"}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -38,9 +44,7 @@ def test_point_masses_with_gaps_and_a_unit(tmp_path, kind):
     check_round_trip(tmp_path, kind, "three values", 0, 1.0, "x", {"gaps", "unit"})
 
 
-@pytest.mark.parametrize(
-    "kind", [kind for kind in KINDS if kind not in ("regression", "joint density")]
-)  # slow
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in SLOW])
 @settings(max_examples=3)
 @given(
     shape=st.sampled_from(list(SHAPES)),
@@ -59,6 +63,8 @@ def check_round_trip(folder, kind, shape, seed, scale, name, extras):
     x[:2] = np.nan if "gaps" in extras else x[:2]
     rows = {
         "x": {name: x},
+        "scale": scale,
+        "tracks": rng.poisson([[5], [40]], (2, n)),
         "other": {"other": rng.normal(size=n)},
         "intervals": unmix.Intervals(x, x + scale * rng.choice([0, 1, np.inf], n, p=[0.6, 0.3, 0.1])),
         "errors": scale * rng.uniform(0.1, 0.3, n) if "errors" in extras else None,

@@ -119,3 +119,17 @@ def test_all_columns_leaves_out_text_and_row_numbers(command, tmp_path):
     (tmp_path / "a.csv").write_text("no,site,x,y\n" + "\n".join(rows))
     _, out, err = command("fit a.csv --all-columns --kernel normal --ess 20 --effort 0.05 --json")
     assert (json.loads(out)["columns"], "'no'" in err) == (["x", "y"], True)
+
+
+@QUANTITIES
+def test_censored_quantities_keep_their_unit(quantity):
+    found = estimate(unmix.Intervals.censored(quantity(X, "m"), right=X > 8), unit="cm")
+    right = estimate(unmix.Intervals.censored(100 * X, right=X > 8))
+    assert found.log_likelihood == pytest.approx(right.log_likelihood)
+
+
+def test_the_ends_of_intervals_have_one_unit_and_may_have_errors_in_percent(command, tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,c,e\n" + "".join(f"{x} mm,{x} mm,{x} cm,5%\n" for x in X))
+    found = json.loads(command("estimate a.csv --lower a --upper b --errors e --k 2 --restarts 1 --json")[1])
+    assert found["log_likelihood"] == pytest.approx(estimate(X, errors=0.05 * X).log_likelihood)
+    assert "in 'cm', not in 'mm'" in command("estimate a.csv --lower a --upper c")[2]

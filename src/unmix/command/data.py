@@ -9,7 +9,7 @@ import typer
 import unmix
 from unmix.command.groups import Cells, named_columns, option
 from unmix.command.shared import AllColumns, Column, Counts, Exposure, Lower, Trials, Unit, Upper
-from unmix.command.values import measured_arguments
+from unmix.command.values import interval_arguments, measured_arguments
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
@@ -122,7 +122,9 @@ class DataOptions:
                 raise ValueError("--lower and --upper go together. Give both.")
             if self.column or self._flag_columns:
                 raise ValueError("--lower and --upper replace --column and its flags. Give one or the other.")
-            return {"x": unmix.Intervals(table.numbers(self.lower), table.numbers(self.upper))}
+            return interval_arguments(
+                table, self.lower, self.upper, self.errors, unit=self.unit, is_percent=self.error_percent
+            )
         names = table.all_numeric(self._side_columns) if self.all_columns else self.column
         measured = measured_arguments(
             table,

@@ -9,7 +9,7 @@ import unmix
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions, check_outputs
 from unmix.command.shared import Exposure, File, FileOptions, Level, Lower, Trials, Upper
-from unmix.command.values import measured_arguments
+from unmix.command.values import interval_arguments, measured_arguments
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
@@ -71,22 +71,18 @@ class NewRows:
         import numpy as np
 
         responses, predictors = _names(result)
+        errors = self.errors and _ordered(self.errors, responses, "--errors")
+        settings = getattr(result, "settings", {})
+        as_fitted = {"unit": settings.get("unit"), "is_percent": settings.get("error_percent", False)}
         if self.lower is not None or self.upper is not None:
             if self.lower is None or self.upper is None or self.column:
                 raise ValueError("--lower and --upper go together, and replace --column.")
-            x = unmix.Intervals(table.numbers(self.lower), table.numbers(self.upper))
-            return {"x": x, "errors": _in_order(table, self.errors, responses, "--errors")}
-        if not (names := self._value_columns(table, responses, bool(predictors))):
-            return {"errors": _in_order(table, self.errors, responses, "--errors")}
-        settings = getattr(result, "settings", {})
-        measured = measured_arguments(
-            table,
-            table.observed(_ordered(names, responses, "--column")),
-            self.errors and _ordered(self.errors, responses, "--errors"),
-            unit=settings.get("unit"),
-            is_percent=settings.get("error_percent", False),
-            kernel=settings.get("kernel"),
-        )
+            measured = interval_arguments(table, self.lower, self.upper, errors, **as_fitted)
+        elif names := self._value_columns(table, responses, bool(predictors)):
+            columns = table.observed(_ordered(names, responses, "--column"))
+            measured = measured_arguments(table, columns, errors, kernel=settings.get("kernel"), **as_fitted)
+        else:
+            return {"errors": _in_order(table, errors, responses, "--errors")}
         return {
             name: np.column_stack(list(value.values())) if isinstance(value, dict) else value
             for name, value in measured.items()

@@ -68,6 +68,17 @@ def measured_arguments(
     return {"x": x, "errors": found or None, "unit": _unit(columns, unit)}
 
 
+def interval_arguments(
+    table: "Table", lower: str, upper: str, errors: Sequence[str] | None, **options: Any
+) -> dict[str, Any]:
+    """As `measured_arguments`, for values that lie between two columns."""
+    low, high = table.measured([lower, upper])
+    _unit({upper: high}, low.unit)
+    ends = unmix.Intervals(table.plain(lower, low), table.plain(upper, high))
+    column = low._replace(values=ends, unit=low.unit or high.unit)
+    return measured_arguments(table, {lower: column}, errors, **options) | {"x": ends}
+
+
 def _unit(columns: dict[str, "Measurements"], expected: str | list[str | None] | None) -> Any:
     units = []
     wanted = expected if isinstance(expected, list) else [expected] * len(columns)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmix.data.columns import as_columns, as_vector, per_row
+from unmix.data.columns import as_columns, as_vector, library_of, per_row
 from unmix.data.missing_codes import missing_codes
 from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
@@ -29,14 +29,22 @@ class Intervals:
     @classmethod
     def censored(cls, values: Any, *, right: Any = False, left: Any = False) -> Self:
         """Exact values, except that a row flagged `right` is at least its value, and `left` at most."""
+        given, values = values, values.magnitude if library_of(values) == "pint" else values
         names, values = as_columns(values, "values").names, as_vector(values, "values")
         is_present = ~np.isnan(values)
         above, below = (_flags(right, is_present, "right"), _flags(left, is_present, "left"))
         if (both := above & below).any():
             raise RowError(int(both.argmax()), "it is censored on both sides. Flag it on one side only.")
-        return cls(
-            np.where(below, -np.inf, values), np.where(above, np.inf, values), names[0] if names else None
-        )
+        lower, upper = np.where(below, -np.inf, values), np.where(above, np.inf, values)
+        return cls(_in_unit_of(given, lower), _in_unit_of(given, upper), names[0] if names else None)
+
+
+def _in_unit_of(given: Any, values: Array) -> Any:
+    """The values as a quantity, if `given` is one."""
+    if library_of(given) == "pint":
+        return type(given)(values, given.units)
+    has_unit = library_of(given) == "astropy" and getattr(given, "unit", None) is not None
+    return values * given.unit if has_unit else values
 
 
 def _flags(given: Any, is_present: NDArray[np.bool_], name: str) -> NDArray[np.bool_]:
