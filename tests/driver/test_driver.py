@@ -146,6 +146,26 @@ def test_the_time_limit_gives_every_chain_the_same_draws(monkeypatch, warm_steps
     assert str(diagnostics).startswith("DID NOT CONVERGE (stopped at the time limit)")
 
 
+def test_chains_that_are_stopped_unevenly_are_cut_to_the_shortest():
+    class Uneven(Autoregression):
+        def advance(self, draws, thin):
+            block = super().advance(draws, thin)
+            self.work += 2e-3 * (self.k == 2)
+            return block
+
+    chains = [Uneven(np.random.default_rng(k), 0, k) for k in (1, 2)]
+    workers = [driver._Worker(chain) for chain in chains]
+    for worker in workers:
+        for _ in range(2):
+            worker.extend(500, 1)
+    whole = [worker.trace("x") for worker in workers]
+    driver._even_out(workers)
+    assert len(whole[0]) > len(whole[1]) > 1
+    np.testing.assert_array_equal(
+        driver._stack(workers, slice(None))["x"], [whole[0][: len(whole[1])], whole[1]]
+    )
+
+
 def test_an_interrupt_keeps_the_draws_unless_the_run_is_one_of_many():
     class Interrupted(Autoregression):
         def advance(self, draws, thin):

@@ -168,6 +168,8 @@ def run_chains(
         stopped = TIME_LIMIT
         in_turns(math.inf, _Worker.extend, _LEAST_DRAWS_RETURNED, thin)
     except KeyboardInterrupt:
+        with contextlib.suppress(KeyboardInterrupt):  # `timeout` and other wrappers send the signal twice
+            time.sleep(_TURN_SECONDS)
         pool.shutdown(cancel_futures=True)
         if _is_one_of_many.get() or min(worker.held for worker in workers) < _LEAST_DRAWS_RETURNED:
             raise
@@ -256,7 +258,7 @@ def _join(blocks: Sequence[Block], chosen: slice = slice(None)) -> Block:
         joined[name] = np.empty(shape, first.dtype) if len(widths) == 1 else np.full(shape, np.nan)
         for block, start, low, high in zip(blocks, ends, places, places[1:], strict=False):
             if low < high:
-                part = block[name][draws[low] - start :: chosen.step]
+                part = block[name][draws[low] - start :: chosen.step][: high - low]
                 joined[name][(slice(low, high), *map(slice, part.shape[1:]))] = part
     return joined
 
