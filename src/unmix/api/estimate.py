@@ -88,9 +88,10 @@ def estimate(
     if column is None or _has_sparse_cells(column):
         column = read_column(x, **data)
     if column.problem.kernel.parameters:
-        raise ValueError(
-            f"estimate cannot learn the shape of the {column.problem.kernel.name} kernel. Use fit."
-        )
+        from unmix.api.estimate_shapes import with_shapes
+
+        fields = with_shapes(column, method, bounds, seed, options)
+        return _estimate(column, names, method, options | {"bounds": bounds, "seed": seed}, [], fields)
     if method == "npmle" and column.spread is None and column.location is None:
         if data.get("errors") is None or column.shared_spread:
             raise ValueError(
@@ -112,27 +113,37 @@ def estimate(
         else:
             components, fields, notes = by_moments(rule, space, column, bounds, seed, **options)
         log_likelihood = rule.log_likelihood(components, 1e-6) + problem.log_constant
+    working = column.parameters(components.location, components.spread)
+    fields |= {
+        "weights": components.weight,
+        "locations": working["location"],
+        "spreads": working["spread"],
+        "log_likelihood": log_likelihood,
+        "bic": space.parameters(len(components.weight)) * math.log(problem.n) - 2 * log_likelihood,
+    }
+    return _estimate(column, names, method, options | {"bounds": ends, "seed": seed}, notes, fields)
+
+
+def _estimate(
+    column: Column,
+    names: tuple[str, ...],
+    method: str,
+    options: dict[str, Any],
+    notes: list[str],
+    fields: dict[str, Any],
+) -> Estimate:
     if not fields["converged"]:
         notes.append("The search stopped before it had converged, so a better mixture may exist.")
-    size = len(components.weight)
-    working = column.parameters(components.location, components.spread)
     return Estimate(
         method=method,
-        weights=components.weight,
-        locations=working["location"],
-        spreads=working["spread"],
-        n=problem.n,
+        n=column.problem.n,
         rows_skipped=column.rows.rows_skipped,
         columns=names,
-        log_likelihood=log_likelihood,
-        bic=space.parameters(size) * math.log(problem.n) - 2 * log_likelihood,
-        settings=column.settings
-        | {name: np.asarray(value).tolist() for name, value in options.items()}
-        | {"bounds": ends, "seed": seed},
+        settings=column.settings | {name: np.asarray(value).tolist() for name, value in options.items()},
         notes=(*column.notes, *notes),
         predictor=column.predictor,
         data=column.rows.kept(),
-        span=problem.span,
+        span=column.problem.span,
         **fields,
     )
 

@@ -15,7 +15,7 @@ _FEW_ROWS = 500
 def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: float) -> str:
     n, is_process = column.problem.n, prior.k.is_dirichlet_process
     if column.problem.kernel.parameters:
-        _check_further_parameters(sampler, column, prior)
+        check_further_parameters(sampler, column, prior)
     if sampler is None:
         sampler = "allocation" if is_process and _suits_allocation(prior, n) else "marginal"
     if sampler not in SAMPLERS:
@@ -25,6 +25,7 @@ def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: flo
             "A power on the likelihood (alpha or coarsen)": power != 1,
             "truncated": column.predictor.truncated is not None,
             "known": bool(prior.known),
+            "row_weights": "row_weights" in column.settings,
             "weight_concentration": is_process and prior.weight_concentration != 1,
         }
         what = "a Dirichlet process" if is_process else "sampler='allocation'"
@@ -44,7 +45,7 @@ def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: flo
     return sampler
 
 
-def _check_further_parameters(sampler: str | None, column: Column, prior: Prior) -> None:
+def check_further_parameters(sampler: str | None, column: Column, prior: Prior) -> None:
     kernel = column.problem.kernel
     clashes = {
         "A Dirichlet process": prior.k.is_dirichlet_process,

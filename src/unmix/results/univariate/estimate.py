@@ -31,7 +31,8 @@ class Estimate(ColumnResult, Result, Mixture):
 
     `locations` and `spreads` are on the kernel's working scale, in the order of `atoms`. The
     `log_likelihood` has every constant, for values in the user's units. `bic_by_k` holds each k that was
-    compared, and `gradient` is the highest value of the NPMLE's gradient function.
+    compared, and `gradient` is the highest value of the NPMLE's gradient function. `shapes` is components x
+    further parameters, if the kernel has any.
     """
 
     method: str
@@ -51,15 +52,17 @@ class Estimate(ColumnResult, Result, Mixture):
     span: tuple[float, float]
     bic_by_k: dict[int, float] = field(default_factory=dict)
     gradient: float | None = None
+    shapes: Array | None = None
 
     def __post_init__(self) -> None:
         order = np.lexsort((self.spreads, self.locations))
         self.locations, self.spreads = self.locations[order], self.spreads[order]
+        self.shapes = None if self.shapes is None else self.shapes[order]
         Mixture.__init__(self, self.weights[order], self._described()[self.predictor.kernel.location_name])
 
     @property
     def mixtures(self) -> Mixtures:
-        return Mixtures.of(*(array[np.newaxis] for array in (self.weights, self.locations, self.spreads)))
+        return Mixtures.of(*(array[np.newaxis] for array in (self.weights, *self._parameters)))
 
     @property
     def predictive(self) -> Mixtures:
@@ -130,6 +133,7 @@ class Estimate(ColumnResult, Result, Mixture):
             "notes": list(self.notes),
             "bic_by_k": text_keys(self.bic_by_k),
         }
+        data |= {} if self.shapes is None else {"shapes": self.shapes}
         return Parts(settings, data=data | {name: getattr(self, name) for name in _ARRAYS})
 
     @classmethod
@@ -138,13 +142,18 @@ class Estimate(ColumnResult, Result, Mixture):
         fields |= {name: settings[name] for name in _PLAIN} | {name: parts.data[name] for name in _ARRAYS}
         return cls(
             **fields,
+            shapes=parts.data.get("shapes"),
             columns=tuple(settings["columns"]),
             notes=tuple(settings["notes"]),
             bic_by_k={int(k): bic for k, bic in settings["bic_by_k"].items()},
         )
 
+    @property
+    def _parameters(self) -> tuple[Array, ...]:
+        return self.locations, self.spreads, *(() if self.shapes is None else self.shapes.T)
+
     def _described(self) -> dict[str, Array]:
-        return Fixed.of(self.predictor.kernel, self.settings).describe(self.locations, self.spreads)
+        return Fixed.of(self.predictor.kernel, self.settings).describe(*self._parameters)
 
 
 def point_table(components: list[Component]) -> list[str]:
