@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unmix.api.known import fixed_settings
+from unmix.api.row_weights import weighted, weights_notes
 from unmix.data.error_model import are_additive
 from unmix.data.missing_codes import codes_note
 from unmix.data.observations import Observations, observe, standard_errors
@@ -68,6 +69,8 @@ def read_column(
     truncated: Any = None,
     rounded: float | None = None,
     literal: bool = False,
+    row_weights: Any = None,
+    effective_n: float | None = None,
 ) -> Column:
     """Check the arguments against each other and the rows, and sketch the rows."""
     kernel, side = _kernel_and_side(kernel, df, {"errors": errors, "exposure": exposure, "trials": trials})
@@ -111,6 +114,11 @@ def read_column(
         settings |= _zero_settings(rows, kernel, rounded, truncated is None, spread)
         rows, rounded = as_recorded(rows, settings), settings.get("rounded_down", rounded)
 
+    step_was_given = bool(rounded)
+    if row_weights is not None or effective_n is not None:
+        rows, rounded, recorded = weighted(rows, kernel, row_weights, effective_n, rounded, spread)
+        settings |= recorded
+
     problem = pose(rows, kernel, truncated=truncated, rounded=rounded, known_spread=spread)
     if spread is None and not (problem.outline.grain or problem.side):
         found = "There is only one value" if rows.n == 1 else "Every value is the same"
@@ -135,7 +143,7 @@ def read_column(
         spread,
         settings["sd"] == "shared",
         settings,
-        _notes(rows, problem, bool(rounded), settings),
+        _notes(rows, problem, step_was_given, settings) + weights_notes(settings),
         tuple(standard(*component) for component in components),
         location,
     )

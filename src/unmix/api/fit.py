@@ -8,6 +8,7 @@ from unmix.api.column import read_column
 from unmix.api.known import checked_bounds
 from unmix.api.options import left_over, taken_by
 from unmix.api.priors import choose_power, choose_prior
+from unmix.api.row_weights import allowing_for_design, require_sample_size
 from unmix.api.units import takes_units
 from unmix.api.univariate import fit_column
 from unmix.data.columns import as_columns
@@ -37,6 +38,8 @@ def fit(
     error_sigma: float | None = None,
     error_percent: bool = False,
     counts: Any = None,
+    row_weights: Any = None,
+    effective_n: float | None = None,
     trials: Any = None,
     exposure: Any = None,
     truncated: tuple[float | None, float | None] | None = None,
@@ -74,6 +77,8 @@ def fit(
     errors, exposure, trials : each row's standard error, Poisson exposure or binomial size.
     error_sigma, error_percent : whether errors are quoted at 1 or 2 sigma, and in percent of the value.
     counts : how often each row occurs.
+    row_weights : survey weights or percentages, whose scale changes nothing.
+    effective_n : how many rows they are worth. By default it is Kish's effective sample size.
     truncated : (low, high), if only values in this range could be seen.
     rounded : the step that values were rounded to, or 0. By default it is read from their ties.
     literal : take every value as it stands. By default a code such as -999 counts as missing, and values
@@ -108,7 +113,11 @@ def fit(
     else:
         x, names = as_columns(x)
     if isinstance(x, Intervals) or x.shape[1] == 1:
-        return _one_column(x, names or (), run, options).with_level(level)
+        found = _one_column(x, names or (), run, options)
+        found = allowing_for_design(
+            found, lambda rows: _one_column(x, names or (), run, options | {"effective_n": rows})
+        )
+        return found.with_level(level)
     return _several_columns(x, names, run, options).with_level(level)
 
 
@@ -132,6 +141,7 @@ def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any
     if options["covariance"] is not None:
         raise ValueError("covariance needs several columns. For one, use sd.")
     column = read_column(x, **taken_by(read_column, options))
+    require_sample_size(column.settings)
     if _is_auto(options):
         from unmix.api.populations import fit_populations
 

@@ -56,6 +56,14 @@ class DataOptions:
         bool, typer.Option("--error-percent", help="Errors are in percent of the value.")
     ] = False
     counts: Counts = None
+    row_weights: Annotated[
+        str | None,
+        option("--row-weights", "COL", "Survey weights or percentages, on any scale."),
+        Cells.NUMBERS,
+    ] = None
+    effective_n: Annotated[
+        float | None, option("--effective-n", "N", "How many rows the weights are worth, if that is known.")
+    ] = None
     trials: Trials = None
     exposure: Exposure = None
     lower: Lower = None

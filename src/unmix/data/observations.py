@@ -217,7 +217,10 @@ def check_counts(counts: Array, has_value: NDArray[np.bool_]) -> None:
     """Rows without a value are left out, so their counts may be anything."""
     if (bad := has_value & (~(counts >= 0) | (counts != np.round(counts)))).any():
         row = int(bad.argmax())
-        raise RowError(row, f"its count is {_shown(counts[row])}. Counts must be whole numbers, 0 or more.")
+        advice = " For survey weights or percentages, use row_weights." * bool(counts[row] > 0)
+        raise RowError(
+            row, f"its count is {_shown(counts[row])}. Counts must be whole numbers, 0 or more.{advice}"
+        )
 
 
 def standard_errors(rows: Observations, sigma: float, percent: bool) -> Array:

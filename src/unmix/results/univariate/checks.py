@@ -174,7 +174,8 @@ def predictive_check(rows: ScoredRows, mixtures: Mixtures, rng: np.random.Genera
         first, last = (np.searchsorted(edges[1:-1], end) for end in (below, below + within))
         whole = first == last
         passed = np.clip((edges[1:-1] - below[~whole, np.newaxis]) / within[~whole, np.newaxis], 0, 1)
-        spread = rng.multinomial(rows.totals[~whole].astype(np.int64), np.diff(passed, prepend=0, append=1))
+        chances, (units, fractions) = np.diff(passed, prepend=0, append=1), np.divmod(rows.totals[~whole], 1)
+        spread = rng.multinomial(units.astype(np.int64), chances) + fractions[:, np.newaxis] * chances
         observed[draw] = np.bincount(first[whole], rows.totals[whole], bins) + spread.sum(axis=0)
     found, replicated = (
         xlogy(counts, counts / expected).sum(axis=1).round(9)

@@ -180,6 +180,10 @@ class UnivariateFit(ColumnResult, Fit):
                 answers["lfsr"] = lfsr[place]
         return {name: rows.in_place(column) for name, column in answers.items()}
 
+    def kept_membership(self) -> Array:
+        """`membership` for the rows in `data`."""
+        return self._membership(self.data, None)
+
     def lowest(self, level: float | None = None, *, least_rows: int = 1) -> Component:
         """The lowest component that holds `least_rows`, averaged over k: its location, weight and `rows`.
 

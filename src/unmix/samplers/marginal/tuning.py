@@ -25,6 +25,7 @@ def allows_gibbs(problem: Problem, prior: Prior, power: float) -> bool:
         and all(
             stratum.is_exact and stratum.count.max() <= MOST_ALLOCATED for stratum in problem.sketch.strata
         )
+        and not any((stratum.count % 1).any() for stratum in problem.sketch.strata)
         and not getattr(prior.locations, "excess", 0)
     )
 

@@ -1,0 +1,92 @@
+"""`row_weights` and `effective_n`: a weighted likelihood that is worth a stated number of rows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from unmix.data.observations import MAX_TOTAL, Observations
+from unmix.data.row_weights import as_counts, checked_weights, design_effect, is_table, kish, not_ties
+from unmix.data.working_rows import working_rows
+from unmix.families.interface import Kernel
+from unmix.numerics.arguments import number
+
+_TABLE_ROWS = 1000  # that a table counts as in `estimate`, where only BIC's choice of k depends on it
+_TOLERATED_EFFECT = 1.2  # at which a 90% interval still covers 87% of the time
+_LEAST_SHARE_ROWS = 5  # of a component, for its design effect to mean anything
+
+
+def weighted(
+    rows: Observations,
+    kernel: Kernel,
+    row_weights: Any,
+    effective_n: float | None,
+    rounded: float | None,
+    known_spread: float | None,
+) -> tuple[Observations, float | None, dict[str, Any]]:
+    """The rows with their weights as counts, the step to read them as rounded to, and settings to record."""
+    if row_weights is None:
+        raise ValueError("effective_n says how many rows the weights are worth. Give row_weights too.")
+    if rows.counts is not None:
+        raise ValueError("counts and row_weights both weigh the rows. Give one of them.")
+    weights = checked_weights(rows, row_weights)
+    if effective_n is not None:
+        source, worth = "given", number("effective_n", effective_n, least=1, most=MAX_TOTAL)
+    else:
+        source, worth = ("table", _TABLE_ROWS) if is_table(rows) else ("kish", kish(weights))
+    rows, counts = rows.select(weights > 0), as_counts(weights[weights > 0], worth)
+    settings = {"row_weights": source, "effective_n": round(counts.sum()), "weighted_rows": len(counts)}
+    condensed = None
+    if worth <= len(counts):  # a heavy row is one unit, and not a tie
+        plain = working_rows(rows, kernel, None, rounded, known_spread)
+        rounded = None if math.isnan(plain.rounded) else plain.rounded
+        condensed = None if plain.rounded or plain.floor else not_ties(counts, 0.0)
+    return replace(rows, counts=counts, condensed=condensed), rounded, settings
+
+
+def weights_notes(settings: dict[str, Any]) -> list[str]:
+    if "row_weights" not in settings:
+        return []
+    opening = f"The {settings['weighted_rows']:,} weighted rows count as {settings['effective_n']:,}"
+    endings = {
+        "given": f"{opening}.",
+        "kish": f"{opening}, which is Kish's effective sample size.",
+        "design": (
+            f"{opening}. That is below Kish's effective sample size, since the weights differ between the "
+            "components and make a share less certain."
+        ),
+        "table": (
+            f"A table of shares has no sample size, so the log-likelihood and BIC are those of "
+            f"{_TABLE_ROWS:,} rows. Only a choice of k depends on that; set effective_n to change it."
+        ),
+    }
+    return [endings[settings["row_weights"]]]
+
+
+def require_sample_size(settings: dict[str, Any]) -> None:
+    if settings.get("row_weights") == "table":
+        raise ValueError(
+            "These rows are a table of shares in each class, which does not say how much was measured. Give "
+            "effective_n, the number of independent observations that it is worth, or use estimate."
+        )
+
+
+def allowing_for_design(fit: Any, refit: Callable[[float], Any]) -> Any:
+    """The fit, or one with fewer effective rows if the weights' design needs it.
+
+    Kish's size assumes that weights are unrelated to values. It is too generous where a component's rows were
+    sampled thinly and so weigh much.
+    """
+    if fit.settings.get("row_weights") != "kish" or fit.k == 1 or fit.diagnostics.stopped:
+        return fit
+    weights, membership = fit.data.counts, fit.kept_membership()
+    is_large = membership.sum(axis=0) >= _LEAST_SHARE_ROWS
+    effect = design_effect(weights, membership[:, is_large]) if np.any(is_large) else 1.0
+    if effect <= _TOLERATED_EFFECT:
+        return fit
+    again = refit(max(1.0, fit.n / effect))
+    [given], settings = weights_notes(again.settings), again.settings | {"row_weights": "design"}
+    notes = tuple(weights_notes(settings)[0] if note == given else note for note in again.notes)
+    return replace(again, settings=settings, notes=notes)

@@ -1,0 +1,73 @@
+"""Real weights on the rows, as counts that add up to the number of rows that they are worth."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from unmix.data.columns import per_row
+from unmix.data.observations import CondensedCounts, Observations
+from unmix.data.rounding import tally
+from unmix.numerics.arrays import Array
+
+_DIGITS = 36  # binary ones that a share keeps, so that the weights' scale changes no result
+_LEAST_CLASSES = 4
+_EVEN = 0.02  # the most by which the steps between a table's values may differ
+
+
+def kish(weights: Array) -> float:
+    """The effective sample size of Kish (1965)."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def checked_weights(rows: Observations, row_weights: Any) -> Array:
+    """The weights of the rows that have a value, with a greatest of 1."""
+    given = len(rows.lower) if rows.present is None else len(rows.present)
+    weights = per_row(row_weights, given, "row_weights")
+    weights = weights if rows.present is None else weights[rows.present]
+    rows.refuse(
+        ~(weights >= 0),
+        lambda i: (
+            f"its weight is {'missing' if np.isnan(weights[i]) else f'{weights[i]:g}'}. Give 0 or more, or "
+            "leave the row out."
+        ),
+    )
+    if not weights.any():
+        raise ValueError("There is nothing to fit: every weight is 0.")
+    mantissa, exponent = np.frexp(weights / weights.max())
+    return np.ldexp(np.round(np.ldexp(mantissa, _DIGITS)), exponent - _DIGITS)
+
+
+def is_table(rows: Observations) -> bool:
+    """Whether the rows are size classes, each listed equally often, and not units that were sampled.
+
+    The classes are intervals that do not overlap, or values in even steps on their own scale or a log one.
+    """
+    order = np.argsort(rows.lower, kind="stable")
+    lower, repeats = tally(rows.lower[order], np.ones(len(order)))
+    if len(lower) < _LEAST_CLASSES or np.ptp(repeats) > 0:  # type: ignore[arg-type]
+        return False
+    if not rows.all_exact:
+        upper = np.unique(rows.upper)
+        return len(upper) == len(lower) and bool((lower < upper).all() and (upper[:-1] <= lower[1:]).all())
+    scales = [lower, *([np.log(lower)] if lower[0] > 0 else [])]
+    return any(np.ptp(steps) < _EVEN * steps.mean() for steps in map(np.diff, scales))
+
+
+def as_counts(weights: Array, effective_n: float) -> Array:
+    return weights * (max(1, round(effective_n)) / math.fsum(weights))
+
+
+def not_ties(counts: Array, floor: float) -> CondensedCounts:
+    """Marks counts whose size says nothing of how the values were rounded."""
+    return CondensedCounts(counts, floor, np.empty((0, 2)))
+
+
+def design_effect(weights: Array, membership: Array) -> float:
+    """How much more the least certain share varies than Kish's sample size allows for.
+
+    Its variance is that of a weighted mean of memberships, by linearisation (Binder 1983).
+    """
+    squares = np.square(membership - np.average(membership, axis=0, weights=weights))
+    allowed = np.average(squares, axis=0, weights=weights)
+    return float(np.max(np.average(squares, axis=0, weights=weights**2) / np.maximum(allowed, 1e-12)))

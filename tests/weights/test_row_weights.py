@@ -1,0 +1,84 @@
+"""Real weights on the rows."""
+
+import numpy as np
+import polars as pl
+import pytest
+from montecarlo import Z_LIMIT, z_score
+from scipy import stats
+
+import unmix
+
+RUN = {"seed": 1, "progress": False, "ess": 200, "threads": 1}
+
+
+def survey(rng, rows, odds):
+    """A population with 30% in its upper component, whose rows are sampled with these relative odds."""
+    is_upper = rng.random(rows) < 0.3 * odds / (0.7 + 0.3 * odds)
+    return rng.normal(6.0 * is_upper), np.where(is_upper, 1 / odds, 1.0) * rng.uniform(0.7, 1.3, rows)
+
+
+def test_the_posterior_is_that_of_the_weighted_likelihood():
+    x, weights = np.array([-1.3, -0.2, 0.4, 1.9, 3.1]), np.array([0.2, 3.0, 1.1, 0.7, 2.4])
+    options = {"kernel": "normal", "k": 1, "sd": 1.0, "bounds": (-3, 3)}
+    fit = unmix.fit(x, row_weights=weights, effective_n=3, **options, **RUN | {"ess": 3000})
+    grid = np.linspace(-3, 3, 2001)
+    height = np.exp(3 * weights / weights.sum() @ stats.norm.logpdf(x[:, None], grid))
+    for power in (1, 2):
+        assert (
+            abs(z_score(fit.draws.mean[..., 0] ** power, np.average(grid**power, weights=height))) < Z_LIMIT
+        )
+
+
+@pytest.mark.parametrize("kernel", ["auto", "normal"])
+def test_a_survey_gives_the_populations_shares_on_any_scale(kernel):
+    x, weights = survey(np.random.default_rng(0), 600, 4.0)
+    fit, scaled = (unmix.fit(x, kernel=kernel, row_weights=weights * unit, **RUN) for unit in (1, 1e7 / 3))
+    assert fit.to_dict() == scaled.to_dict()
+    assert (fit.k, fit.n) == (2, round(weights.sum() ** 2 / (weights**2).sum()))
+    assert fit.components[1].weight == pytest.approx(np.average(x > 3, weights=weights), abs=0.015)
+    assert "Kish" in fit.summary()
+
+
+def test_a_thinly_sampled_component_gets_the_interval_that_its_design_gives():
+    x, weights = survey(np.random.default_rng(1), 2000, 0.2)
+    fit, share = unmix.fit(x, kernel="normal", row_weights=weights, **RUN), np.average(x > 3, weights=weights)
+    error = np.linalg.norm(weights * ((x > 3) - share)) / weights.sum()
+    assert np.ptp(fit.components[1].weight_interval) == pytest.approx(2 * 1.645 * error, rel=0.15)
+
+
+def test_an_estimate_with_whole_weights_is_that_of_counts():
+    rng = np.random.default_rng(0)
+    x, counts = rng.normal(np.tile([0, 5], 40)), rng.integers(0, 5, 80)
+    weighted, counted = unmix.estimate(x, k=2, row_weights=counts / 7), unmix.estimate(x, k=2, counts=counts)
+    assert weighted.atoms == pytest.approx(counted.atoms, abs=1e-4)
+    assert weighted.weights == pytest.approx(counted.weights, abs=1e-4)
+
+
+def test_a_sieve_gives_one_answer_in_percent_and_in_parts_per_million(data_dir):
+    sieve = pl.read_csv(data_dir / "sieve.csv")
+    x, percent = unmix.Intervals(sieve["lower"], sieve["upper"]), sieve["percent"].to_numpy()
+    first, second = (unmix.estimate(x, kernel="lognormal", row_weights=percent * unit) for unit in (1, 1e4))
+    assert first.to_dict() == second.to_dict()
+    assert 1 - first.cdf(sieve["lower"]) == pytest.approx(percent.cumsum() / percent.sum(), abs=0.02)
+    with pytest.raises(ValueError, match="effective_n"):
+        unmix.fit(x, kernel="lognormal", row_weights=percent)
+    first, second = (unmix.fit(x, row_weights=percent * unit, effective_n=500, **RUN) for unit in (1, 1e4))
+    assert first.to_dict() == second.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"counts": [1, 0.5, 2]}, "use row_weights"),
+        ({"row_weights": [1, -1, 2]}, "weight is -1"),
+        ({"row_weights": [1, None, 2]}, "weight is missing"),
+        ({"row_weights": [0, 0, 0]}, "every weight is 0"),
+        ({"row_weights": [1, 2]}, "length 2"),
+        ({"row_weights": [1, 2, 3], "counts": [1, 1, 2]}, "Give one of them"),
+        ({"row_weights": [1, 2, 3], "effective_n": 0}, "effective_n must"),
+        ({"effective_n": 10}, "Give row_weights too"),
+    ],
+)
+def test_bad_weights_are_refused_by_cause(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        unmix.fit([1.0, 2.5, 7.0], **options)
