@@ -15,8 +15,8 @@ from unmix.files.tables.looks import Looks, numbers_rows
 from unmix.files.tables.statistics import Statistics
 from unmix.numerics.arrays import Array
 
-# The chance of a match below which a row is taken for a summary, if it stands out and if it does not.
-_CHANCE_IF_MARKED, _CHANCE_IF_ORDINARY = 0.05, 1e-4
+# The chance of a match below which a row is taken for a summary, by how much it stands out.
+_CHANCE_IF_NAMED, _CHANCE_IF_ODD, _CHANCE_IF_ORDINARY = 0.05, 0.005, 1e-4
 _CHANCE_OF_A_HINT = 0.15  # which the first row of a footer, and half of all its rows, must stay below
 _CHANCE_IN_THE_MIDDLE = 0.01  # shared among all the rows there that look odd
 _LONGEST_BLOCK = 30
@@ -102,7 +102,7 @@ class _Search:
         ):
             return 0
         chances = list(map(Statistics(below).chance, self.numbers[:count]))
-        return count if max(chances) < 1 and math.prod(chances) < _CHANCE_IF_MARKED else 0
+        return count if max(chances) < 1 and math.prod(chances) < _CHANCE_IF_NAMED else 0
 
     def _opens_footer(self, row: int) -> bool:
         block = range(row, self.size)
@@ -127,18 +127,19 @@ class _Search:
                 return True
             if 2 * sum(chance < _CHANCE_OF_A_HINT for chance in chances) < self.has_numbers[row:].sum():
                 continue
-            if is_marked[row] and chances[0] < _CHANCE_OF_A_HINT and math.prod(chances) < _CHANCE_IF_MARKED:
+            limit = _CHANCE_IF_NAMED if self.is_named[row] else _CHANCE_IF_ODD
+            if is_marked[row] and chances[0] < _CHANCE_OF_A_HINT and math.prod(chances) < limit:
                 return True
             plain = [chance for at, chance in zip(block, chances, strict=True) if not is_marked[at]] or [1.0]
             is_telling = min(plain) < 10 * _CHANCE_IF_ORDINARY and math.prod(plain) < _CHANCE_IF_ORDINARY
-            if is_telling and chances[0] < _CHANCE_IF_MARKED:
+            if is_telling and chances[0] < _CHANCE_IF_NAMED:
                 return True
         return False
 
     def _subtotals(self, row: int) -> list[int]:
         """The odd rows from this one on that sum up those before it."""
         is_named = self.is_named[row]
-        limit = _CHANCE_IF_MARKED if is_named else _CHANCE_IN_THE_MIDDLE / self.is_odd.sum()
+        limit = _CHANCE_IF_NAMED if is_named else _CHANCE_IN_THE_MIDDLE / self.is_odd.sum()
         for statistics in reversed(self._references(row, 2 if is_named else _FEWEST_ROWS)):
             found, joint = list[int](), 1.0
             for at in range(row, min(row + _LONGEST_BLOCK, self.size)):
