@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,9 +53,6 @@ class Chain(Protocol):
 
     def advance(self, draws: int, thin: int) -> Block:
         """Run `draws * thin` sweeps without holding the GIL, and return every `thin`-th state."""
-
-
-AnyChain = TypeVar("AnyChain", bound=Chain)
 
 
 @dataclass(frozen=True)
@@ -108,7 +105,7 @@ def many_runs() -> Iterator[None]:
 
 
 def run_chains(
-    start: Callable[[int, np.random.Generator], AnyChain],
+    start: Callable[[int, np.random.Generator], Chain],
     watch: Sequence[str],
     run: Run,
     work_cap: float,
@@ -123,8 +120,7 @@ def run_chains(
     are of the draws so far.
     """
     streams = np.random.default_rng(run.seed).spawn(CHAINS)
-    chains = [start(index, stream) for index, stream in enumerate(streams)]
-    workers = [_Worker(chain) for chain in chains]
+    workers = [_Worker(start(index, stream)) for index, stream in enumerate(streams)]
     work_cap *= run.effort * max(1.0, run.ess / 1000)
     first = max(_LEAST_DRAWS, math.ceil(1.5 * run.ess / CHAINS))
     progress = Progress(run.progress, run.deadline, lambda: min(worker.sweeps for worker in workers))
@@ -204,7 +200,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _stack(workers: Sequence["_Worker"], kept: slice = slice(None)) -> Block:
+def _stack(workers: Sequence["_Worker"], kept: slice) -> Block:
     """Chains x draws x ... for each name."""
     joined = _join([block for worker in workers for block in worker.blocks])
     return {
