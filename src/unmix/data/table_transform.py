@@ -9,6 +9,7 @@ from unmix.numerics.arrays import Array
 
 _MOST_BEND = 9.0
 _BEND_SD = 2.0  # of the normal prior on each bend
+_LEAST_GAIN = 3.0  # in log-likelihood, without which a column stays straight
 _TAIL = 0.005  # the share of rows beyond each end
 _REACH = 2.0  # in spans; beyond it the flat side goes on straight, so that no power of e can overflow
 _STEP = 1e-5  # of a difference quotient
@@ -105,6 +106,12 @@ def fit_bends(
         gradient -= (beside.log_slope(values).sum(axis=0) - log_slope) / _STEP
         return value + bend @ bend / (2 * _BEND_SD**2), gradient + bend / _BEND_SD**2
 
-    bounds = np.outer(free, [-_MOST_BEND, _MOST_BEND])
-    found = minimize(loss, start.bend, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60})
-    return start._replace(bend=found.x)
+    def best(bend: Array, bent: NDArray[np.bool_]) -> Array:
+        bounds = np.outer(bent, [-_MOST_BEND, _MOST_BEND])
+        return minimize(
+            loss, bend * bent, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60}
+        ).x
+
+    bend = best(start.bend, free)
+    gains = np.array([loss(bend * (np.arange(d) != a))[0] for a in range(d)]) - loss(bend)[0]
+    return start._replace(bend=best(bend, free & (gains > _LEAST_GAIN)))

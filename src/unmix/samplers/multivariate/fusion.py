@@ -34,10 +34,12 @@ _ENOUGH_ROWS = (15, 8)  # for a population in a table of any length, and for an 
 class FusionRule(NamedTuple):
     """Groups under `near` sds apart are one population, and those over `far` are two.
 
-    In between, the dip must exceed `least_dip` by `caution` standard errors. `misfit` is the sd of a true dip
-    around the one that two normals predict. A cluster on a field is `tightness` times narrower in two
-    directions. A small group is strays if it is `looseness` times wider than every large one, or if it has
-    under `least_rows`. Those are `least_isolated_rows` once it is `isolation` sds from every other group.
+    In between, the dip in the log density must exceed `least_dip` by `caution` standard errors. A cluster on
+    a field is `tightness` times narrower in two directions.
+
+    A small group is strays if it has under `least_rows`, or `least_isolated_rows` when it is `isolation` sds
+    from every other. So is one that is `looseness` times wider than every large group, or that overlaps a far
+    larger group and is `tightness` times wider in any direction.
     """
 
     least_rows: float
@@ -45,15 +47,17 @@ class FusionRule(NamedTuple):
     isolation: float = 7.0
     near: float = 2.3
     far: float = 5.0
-    least_dip: float = 0.1
-    caution: float = 0.5
-    misfit: float = 0.5
+    least_dip: float = 0.08
+    caution: float = 0.3
     tightness: float = 5.0
     looseness: float = 2.0
 
 
-def fusion_rule(n: int) -> FusionRule:
-    return FusionRule(*(float(np.clip(_LEAST_SHARE * n, _FEWEST_ROWS, most)) for most in _ENOUGH_ROWS))
+def fusion_rule(n: int, d: int) -> FusionRule:
+    least = (
+        max(min(_LEAST_SHARE * n, most), _FEWEST_ROWS, min(d + 1, _LARGE_SHARE * n)) for most in _ENOUGH_ROWS
+    )
+    return FusionRule(*map(float, least))
 
 
 class Groups(NamedTuple):
@@ -70,6 +74,7 @@ class _Scratch(NamedTuple):
     group: NDArray[np.int64]
     members: NDArray[np.int64]
     starts: NDArray[np.int64]
+    is_scatter: NDArray[np.bool_]
     separation: Array
     matrix: Array
     direction: Array
@@ -142,7 +147,7 @@ def _dips(
     values: Array,
     scratch: _Scratch,
 ) -> bool:
-    """Whether there is a dip between groups i and j. The rows' dip is shrunk towards the predicted one."""
+    """Whether there is a dip between groups i and j. It is measured where two normals would dip most."""
     direction, d = scratch.direction, len(scratch.direction)
     gap = _discriminate(mean, covariance, i, j, scratch.matrix, direction)
     variance = origin = 0.0
@@ -170,9 +175,7 @@ def _dips(
     projected = scratch.projected[:m]
     first, between, second = _count(projected, 0.0), _count(projected, place * gap), _count(projected, gap)
     noise = _ROUGHNESS * ((1 - place) ** 2 / first + 1 / between + place**2 / second)
-    trust = rule.misfit**2 / (rule.misfit**2 + noise)
-    dip = trust * _dip(first, between, second, place) + (1 - trust) * predicted
-    return dip > rule.least_dip + rule.caution * math.sqrt(noise)
+    return _dip(first, between, second, place) > rule.least_dip + rule.caution * math.sqrt(noise)
 
 
 @inner
@@ -182,7 +185,7 @@ def _fuse(
     """Set `scratch.group` to the first component of each one's group, which takes on the group's moments."""
     t, separation, matrix, step = len(size), scratch.separation, scratch.matrix, scratch.direction
     for i in range(t):
-        scratch.group[i] = i
+        scratch.group[i], scratch.is_scatter[i] = i, False
         for j in range(i + 1, t):
             separation[i, j] = _discriminate(mean, covariance, i, j, matrix, step)
     while True:
@@ -193,9 +196,13 @@ def _fuse(
                     least, i, j = separation[first, second], first, second
         if i == j:
             return
+        small, large = (i, j) if size[i] < size[j] else (j, i)
+        wider = _wider_directions(covariance[small], covariance[large], rule.tightness, matrix)
+        scratch.is_scatter[small] |= wider > 0 and size[small] < _LARGE_SHARE * size[large]
         if (
-            _wider_directions(covariance[i], covariance[j], rule.tightness, matrix) > 1
-            or _wider_directions(covariance[j], covariance[i], rule.tightness, matrix) > 1
+            scratch.is_scatter[small] != scratch.is_scatter[large]
+            or wider > 1
+            or _wider_directions(covariance[large], covariance[small], rule.tightness, matrix) > 1
             or (least > rule.near and _dips(rule, size, mean, covariance, i, j, values, scratch))
         ):
             separation[i, j] = np.inf
@@ -247,7 +254,8 @@ def _number(
             if other != j and size[other] >= rule.least_rows:
                 gap = _discriminate(mean, covariance, j, other, scratch.matrix, scratch.direction)
                 least = rule.least_rows if gap < rule.isolation else least
-        if size[j] >= large or (size[j] >= least and log_width[j] < widest + math.log(rule.looseness)):
+        is_loose = scratch.is_scatter[j] or log_width[j] > widest + math.log(rule.looseness)
+        if size[j] >= large or (size[j] >= least and not is_loose):
             out[j], k = k, k + 1
 
 
@@ -283,7 +291,9 @@ def fuse(rule: FusionRule, components: Groups, values: Array, label: NDArray[np.
     """
     (draws, t, d), n = components.mean.shape, label.shape[1]
     whole = (np.zeros(length, np.int64) for length in (t, n, t + 2))
-    scratch = _Scratch._make([*whole, np.zeros((t, t)), np.zeros((d, d)), np.zeros(d), np.zeros(n)])
+    scratch = _Scratch._make(
+        [*whole, np.zeros(t, bool), np.zeros((t, t)), np.zeros((d, d)), np.zeros(d), np.zeros(n)]
+    )
     population = np.full((draws, t), NONE)
     _fuse_draws(rule, Groups._make(map(np.nan_to_num, components)), values, label, scratch, population)
     return population

@@ -4,7 +4,7 @@ They use a fixed seed, so that every seed of the fit samples the same posterior.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from unmix.data.table import Table, make_table, standardise
 from unmix.data.table_sample import calibrated_weights, shuffled, stratified
 from unmix.data.table_transform import Transform, fit_bends
 from unmix.numerics.arrays import Array
+from unmix.numerics.multinormal import MISSING
 from unmix.priors.multinormal import (
     ComponentPrior,
     component_prior,
@@ -23,14 +24,20 @@ from unmix.priors.multinormal import (
 from unmix.priors.on_k import default_k_prior
 from unmix.samplers.multivariate.chain import ColumnsChain, padded_components
 from unmix.samplers.multivariate.fusion import NONE, Groups, fuse, fusion_rule
-from unmix.samplers.multivariate.mixtures import Mixtures, read_rows
+from unmix.samplers.multivariate.mixtures import Mixtures, Reading, read_rows
 from unmix.samplers.multivariate.rare import rare_clusters
 from unmix.samplers.multivariate.sweep import Record
 
+_SEED = 0
 _ROUNDS = 2
+_STATES, _CHOSEN_STATE = 10, 7  # of a pilot run, in order of their number of populations
+_PILOT_WORK = 0.06  # nominal seconds
+_SWEEPS_APART = (3, 100)
 _PILOT_ROWS = 2000
 _ROWS_PER_POPULATION, _MOST_ROWS = 500, 5000
 _ROWS_PER_COLUMN = 100
+_LEAST_THICKNESS = 0.1  # sds
+_FENCE = 5.0  # sds
 _RARE_SHARE = 0.02
 _RARE_ROWS = 60  # sampled from each rare cluster
 
@@ -40,11 +47,13 @@ class Design:
     """The sampled rows. `values` are in the user's units, and each stands for `weights` rows.
 
     `table` has them on the working scale: spread over their rounding steps, transformed and standardised.
-    `original` describes the columns before that.
+    `original` describes the columns before that. `overlap` is roughly the chance that two draws of a row's
+    population differ.
     """
 
     values: Array
     weights: Array
+    overlap: Array
     transform: Transform
     table: Table
     original: Table
@@ -52,7 +61,7 @@ class Design:
 
 
 class _Pilot(NamedTuple):
-    """The last state of a short run: its curves, the population of each, and the rows."""
+    """A state of a short run: its curves, the population of each, and the rows."""
 
     transform: Transform
     table: Table
@@ -66,7 +75,7 @@ def design(
     values: Array, errors: Array | None, names: Sequence[str], rows: NDArray[np.intp], covariance: str
 ) -> Design:
     """Plan the fit of these `rows` of `values`, which may repeat."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(_SEED)
     rows = shuffled(values, rows, rng)
     size = max(_PILOT_ROWS, _ROWS_PER_COLUMN * len(names))
     original = make_table(values, errors, names, rows[:size])
@@ -75,32 +84,38 @@ def design(
     for a, width in enumerate(np.sqrt(12 * original.rounding) * original.scale):
         spread[:, a] += width * rng.uniform(-0.5, 0.5, len(rows))
 
-    def working(transform: Transform, chosen: NDArray[np.intp]) -> Table:
+    def working(transform: Transform, chosen: NDArray[np.intp], pilot: _Pilot | None) -> Table:
         images = _images(transform, spread[chosen], None if errors is None else errors[chosen])
-        return make_table(*images, names, np.arange(len(chosen)))
+        table = make_table(*images, names, np.arange(len(chosen)))
+        return table if errors is not None or pilot is None else _thickened(table, pilot, rng)
 
     chosen = np.arange(min(size, len(rows)))
     transform = Transform.straight(spread[chosen])
     # An error that is normal in the user's units would not be so after a bend.
     free = np.ones(len(names), bool) if errors is None else np.count_nonzero(errors, axis=0) == 0
-    for _ in range(_ROUNDS if free.any() else len(rows) > size):
-        pilot = _run(transform, working(transform, chosen), covariance, rng)
+    pilot = _run(transform, working(transform, chosen, None), covariance, rng)
+    for done in range(_ROUNDS * free.any()):
+        pilot = _run(transform, working(transform, chosen, pilot), covariance, rng) if done else pilot
         transform = _bent(pilot, free)
     weights = np.ones(len(chosen))
     if len(rows) > size:
         size = max(size, min(_ROWS_PER_POPULATION * (pilot.population.max() + 1), _MOST_ROWS))
-        stratum, least = _strata(pilot, *_images(pilot.transform, spread, errors))
+        stratum, least = _strata(pilot, *_standard(pilot, spread, errors))
         chosen = rng.permutation(stratified(stratum, size, least))
         weights = calibrated_weights(values[rows], stratum, chosen, np.arange(len(least)) > 0)
-    table = working(transform, chosen)
-    return Design(values[rows[chosen]], weights, transform, table, original, _prior(table, covariance))
+    standard = _standard(pilot, spread[chosen], None if errors is None else errors[chosen])
+    membership = _read(pilot, np.arange(pilot.population.max() + 1), *standard).membership
+    overlap, table = 1 - np.square(membership).sum(axis=1), working(transform, chosen, pilot)
+    return Design(
+        values[rows[chosen]], weights, overlap, transform, table, original, _prior(table, covariance)
+    )
 
 
 def populations_of(record: Record, table: Table, curves: Groups) -> NDArray[np.int64]:
     """Draws x curves: the population of each, for a record that has its rows."""
     inflation = (record.df / (record.df - 2)).reshape(-1, 1, 1, 1)
     values = table.values[np.newaxis] if table.noise is None else record.values
-    rule = fusion_rule(len(table.values))
+    rule = fusion_rule(*table.values.shape)
     return fuse(rule, curves._replace(covariance=inflation * curves.covariance), values, record.label)
 
 
@@ -114,18 +129,41 @@ def _images(transform: Transform, values: Array, errors: Array | None) -> tuple[
     return transform.forward(values), None if errors is None else errors / (transform.high - transform.low)
 
 
+def _thickened(table: Table, pilot: _Pilot, rng: np.random.Generator) -> Table:
+    """The table with noise added in any direction in which all its rows lie close to a plane.
+
+    That happens when one column was worked out from others. The relation is seldom quite linear, and a chain
+    of thin curves would follow its bend. Thickness is in units of the columns' sds within populations.
+    """
+    size, _, covariance = (array[0] for array in pilot.curves)
+    unit = np.sqrt(np.minimum(np.diag(np.average(covariance, 0, size)), 1))
+    values = table.values / unit
+    is_usable = (np.abs(table.values) < _FENCE).all(axis=1) & (
+        True if table.noise is None else ~table.noise.any(axis=1)
+    )
+    if is_usable.sum() < 2 * len(unit):
+        return table
+    variances, directions = np.linalg.eigh(np.cov(values[is_usable].T))
+    root = unit[:, np.newaxis] * directions * np.sqrt(np.maximum(_LEAST_THICKNESS**2 - variances, 0))
+    added = rng.standard_normal(values.shape) @ root.T * (1 if table.noise is None else table.noise == 0)
+    return replace(table, values=table.values + added, spread=table.spread + root @ root.T)
+
+
 def _run(transform: Transform, table: Table, covariance: str, rng: np.random.Generator) -> _Pilot:
     chain = ColumnsChain(table, _prior(table, covariance), default_k_prior(len(table.values)), 1.0, True, rng)
     for _ in chain.search():
         pass
-    # Without the other moves, the latent weights at the end belong to the recorded labels.
-    chain.schedule = chain.schedule._replace(transfers=0.0, births=0.0, splits=0.0, recalled=0.0)
-    record = chain.run(1, 1, keep_rows=True)
-    components = padded_components(record)
-    curves = Groups(*(components[name][:, : record.occupied[0]] for name in Groups._fields))
-    return _Pilot(
-        transform, table, record, curves, populations_of(record, table, curves)[0], chain.rows.latent
-    )
+    before, states = chain.work, []
+    chain.run(1, _STATES)
+    thin = int(np.clip(_PILOT_WORK / (chain.work - before), *_SWEEPS_APART))
+    for _ in range(_STATES):
+        record = chain.run(1, thin, keep_rows=True)
+        components = padded_components(record)
+        curves = Groups(*(components[name][:, : record.occupied[0]] for name in Groups._fields))
+        population = populations_of(record, table, curves)[0]
+        states.append(_Pilot(transform, table, record, curves, population, chain.rows.latent.copy()))
+    # Fusing makes up for too little bend, but nothing undoes a bend that hides a population. So err finer.
+    return sorted(states, key=lambda state: state.population.max())[_CHOSEN_STATE]
 
 
 def _bent(pilot: _Pilot, free: NDArray[np.bool_]) -> Transform:
@@ -140,30 +178,39 @@ def _bent(pilot: _Pilot, free: NDArray[np.bool_]) -> Transform:
     )
 
 
-def _strata(pilot: _Pilot, images: Array, errors: Array | None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _standard(pilot: _Pilot, values: Array, errors: Array | None) -> tuple[Array, Array | None]:
+    return standardise(*_images(pilot.transform, values, errors), pilot.table.centre, pilot.table.scale)
+
+
+def _read(pilot: _Pilot, populations: NDArray[np.intp], values: Array, noise: Array | None) -> Reading:
+    """Score rows under some of the pilot's populations, taking curves as normal if rows have errors or gaps."""
+    used = np.isin(pilot.population, populations)
+    size, mean, covariance = (array[:, used] for array in pilot.curves)
+    mixture = Mixtures(size / len(pilot.latent), mean, covariance)
+    owner = np.searchsorted(populations, pilot.population[used])
+    return read_rows(
+        mixture, values, noise, membership=owner, df=pilot.record.df[0] if noise is None else np.inf
+    )
+
+
+def _strata(pilot: _Pilot, values: Array, noise: Array | None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each row's stratum, and the fewest rows to sample from each.
 
     Stratum 0 has the strays. Then come the pilot's common populations, and then any rare clusters.
     """
-    values, noise = standardise(images, errors, pilot.table.centre, pilot.table.scale)
     (size, mean, covariance), n = (array[0] for array in pilot.curves), len(pilot.latent)
-    sizes = np.bincount(pilot.population + 1, size)
-    sizes[0] = 0
-    common = np.flatnonzero(sizes >= min(_RARE_SHARE * n, sizes.max())) - 1
-    used = np.flatnonzero(np.isin(pilot.population, common))
-    owner = np.searchsorted(common, pilot.population[used])
-    mixture = Mixtures(*(array[np.newaxis, used] for array in (size / n, mean, covariance)))
-    df = pilot.record.df[0] if errors is None else np.inf  # a Student with errors is slow to score
-    reading = read_rows(mixture, values, noise, membership=owner, df=df)
-    as_stray = np.log((n + 1 - size[used].sum()) / n) + log_stray_density(values, noise)
+    sizes = np.bincount(pilot.population + 1, size)[1:]
+    common = np.flatnonzero(sizes >= min(_RARE_SHARE * n, sizes.max()))
+    reading = _read(pilot, common, values, noise)
+    as_stray = np.log((n + 1 - sizes[common].sum()) / n) + log_stray_density(values, noise)
     stratum = np.where(as_stray > reading.log_density, 0, 1 + reading.membership.argmax(axis=1))
 
-    means = np.array(
-        [np.average(mean[used][owner == j], 0, size[used][owner == j]) for j in range(len(common))]
-    )
+    shares = size * (pilot.population == common[:, np.newaxis])
+    means, typical = shares @ mean / sizes[common, np.newaxis], np.average(covariance, 0, shares.sum(axis=0))
     log_density = np.logaddexp(reading.log_density, as_stray)
-    log_density[np.isnan(images).any(axis=1)] = np.finfo(float).max  # a row with gaps has no place
-    rare = rare_clusters(values, log_density, means, np.average(covariance[used], 0, size[used]))
+    if noise is not None:
+        log_density[(noise >= MISSING).any(axis=1)] = np.finfo(float).max  # a row with gaps has no place
+    rare = rare_clusters(values, log_density, means, typical)
     for j, members in enumerate(rare):
         stratum[members] = 1 + len(common) + j
     least = max(_RARE_ROWS, 2 * values.shape[1])

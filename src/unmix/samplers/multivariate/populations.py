@@ -1,7 +1,9 @@
 """Sampling populations in several columns: Student curves beside strays, fused in each draw.
 
 A population's share, mean and covariance are those of its rows in the user's units, under a Bayesian
-bootstrap (Rubin 1981). So they mean the same whatever its shape, and whatever the columns' transforms.
+bootstrap (Rubin 1981). So they mean the same whatever its shape, and whatever the columns' transforms. Where
+populations overlap, their shapes decide how rows are shared out, and a fitted shape is never quite right. So
+each draw also tilts the odds of such rows at random, which widens the intervals and leaves k alone.
 """
 
 import numpy as np
@@ -23,7 +25,10 @@ from unmix.samplers.multivariate.sweep import Record
 
 WATCHED = ("k", "entropy")
 
-_WORK_CAP = 3.0  # nominal seconds for each chain
+_SHAPE_DOUBT = (
+    0.5  # the sd that a wrong shape adds to the log odds of a population, where it overlaps another
+)
+_WORK_CAP = 2.0  # nominal seconds for each chain
 _PATIENCE = 3.0
 _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
 
@@ -63,10 +68,12 @@ class PopulationsChain(ColumnsChain):
             owner = np.tile(np.arange(used.max()), (draws, 1))
         else:
             owner = populations_of(record, self._design.table, curves)
-        # A stray's label of -2 picks one of the two further columns.
-        place = np.where(record.label < 0, -1, record.label).astype(np.intp) % (used.max() + 1)
-        owners = np.column_stack([owner, np.full(draws, NONE)])
+        owners = np.column_stack([owner, np.full(draws, NONE)])  # the strays take the last place
+        place = np.where(record.label < 0, used.max(), record.label).astype(np.intp)
+        row_owner = np.take_along_axis(owners, place, axis=1)
+        tilts = np.column_stack([self.rng.normal(0, _SHAPE_DOUBT, owner.shape), np.zeros(draws)])
         masses = self.rng.gamma(self._design.weights, size=(draws, n))
+        masses *= np.exp(np.take_along_axis(tilts, row_owner, axis=1) * self._design.overlap)
 
         size, weight = (_sums(place, terms, owners.shape[1]) for terms in (self._design.weights, masses))
         prior = np.column_stack(
@@ -78,9 +85,7 @@ class PopulationsChain(ColumnsChain):
         is_population = np.arange(k.max()) < k[:, np.newaxis]
         sizes, shares = (_sums(owners + 1, terms, k.max() + 1) for terms in (size, weight))
         share = shares[:, 1:] / shares[:, 1:].sum(axis=1, keepdims=True)
-        mean, covariance = self._moments(
-            record, np.take_along_axis(owners, place, axis=1), masses, sizes[:, 1:]
-        )
+        mean, covariance = self._moments(record, row_owner, masses, sizes[:, 1:])
         spread = np.linalg.slogdet(covariance)[1] / 2 - np.log(np.maximum(share, 1e-300))
         populations = {"size": sizes[:, 1:], "weight": share, "mean": mean, "covariance": covariance}
         for array in populations.values():
