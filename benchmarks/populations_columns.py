@@ -57,7 +57,7 @@ def simulate(n, d, shapes, gap, rng):
 
 
 def problem(seed, n):
-    """A design's description, and what `simulate` gives. Any 35 seeds in a row cross each k with each shape."""
+    """A design's description, and what `simulate` gives. 35 seeds in a row cross each k with each shape."""
     rng = np.random.default_rng(seed)
     k, d, gap = 1 + seed % 5, rng.choice([2, 2, 3, 4, 6, 10]), rng.choice([3, 4, 5])
     names = list(SHAPES)

@@ -183,7 +183,7 @@ def _standard(pilot: _Pilot, values: Array, errors: Array | None) -> tuple[Array
 
 
 def _read(pilot: _Pilot, populations: NDArray[np.intp], values: Array, noise: Array | None) -> Reading:
-    """Score rows under some of the pilot's populations, taking curves as normal if rows have errors or gaps."""
+    """Score rows under some of the pilot's populations. Beside errors or gaps, curves count as normal."""
     used = np.isin(pilot.population, populations)
     size, mean, covariance = (array[:, used] for array in pilot.curves)
     mixture = Mixtures(size / len(pilot.latent), mean, covariance)
