@@ -15,6 +15,7 @@ X = np.where(_is_second, 8.0, 3.0) + 0.6 * _rng.normal(size=90)
 Y = np.where(_is_second, 20.0, 14.0) + _rng.normal(size=90)
 ERRORS = _rng.uniform(0.2, 0.6, 90)
 _GAPS = np.where(np.arange(90) % 30 == 3, np.nan, 0)
+_WORDS = np.where(_is_second ^ (np.arange(90) % 9 == 0), HOSTILE, "no")
 QUICK = {"ess": 20, "effort": 0.05, "seed": 1, "progress": False}
 
 MAKERS = {
@@ -30,6 +31,12 @@ MAKERS = {
     ),
     "dirichlet_process": lambda: unmix.fit(X, prior_k="dp:1", **QUICK),
     "multivariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS, "y": Y}, **QUICK),
+    "angles": lambda: unmix.fit({HOSTILE: 40 * X + _GAPS}, kernel="von-mises", **QUICK),
+    "latent_class_fit": lambda: unmix.fit({HOSTILE: _WORDS, "y": Y > 17, "z": X > 4}, **QUICK),
+    "latent_class_estimate": lambda: unmix.estimate(
+        {HOSTILE: np.round(X) + _GAPS, "y": np.round(Y)}, kernel="poisson", restarts=1
+    ),
+    "profiled_fit": lambda: unmix.fit({"x": X + _GAPS, HOSTILE: _WORDS}, kernel="auto", **QUICK),
     "estimate": lambda: unmix.estimate({HOSTILE: X + _GAPS}, errors=ERRORS, restarts=1),
     "power_path": lambda: unmix.power_path({HOSTILE: X}, [0.1, 1], **QUICK),
     "density": lambda: unmix.density({HOSTILE: X + _GAPS}, **QUICK),

@@ -41,6 +41,9 @@ _HOMES = {
     "Sensitivity": "unmix.results.sensitivity",
     "OhnLinPrior": "unmix.priors.on_k",
     "KPrior": "unmix.priors.on_k",
+    "LatentClassFit": "unmix.results.latent_class.fit",
+    "LatentClassEstimate": "unmix.results.latent_class.estimate",
+    "ProfiledFit": "unmix.results.latent_class.profiled",
     "MultivariateFit": "unmix.results.multivariate.fit",
     "MultivariatePopulations": "unmix.results.multivariate.populations",
 }

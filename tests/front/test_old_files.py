@@ -26,6 +26,8 @@ def answers(loaded):
         return [loaded.estimate, *loaded.profile_interval(), *loaded.interval()]
     if kind_of(loaded) == "fission_tracks":
         return [loaded.central.age, loaded.minimum.median, *(peak.age for peak in loaded.peaks)]
+    if hasattr(loaded, "indicators"):
+        return loaded.membership()[:4, 0].tolist()
     values = [[3.0, 14.0], [8.0, 19.0]]
     if kind_of(loaded) in ("multivariate_fit", "joint_density"):
         return loaded.logpdf(values).tolist()

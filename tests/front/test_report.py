@@ -34,7 +34,7 @@ def test_every_result_has_a_self_contained_report(name, tmp_path):
         "fission_tracks",
     )
     methods = page.find("h2", string="Methods").find_next("p").text
-    assert "seed 1" in methods or name in ("estimate", "minimum_age")
+    assert "seed 1" in methods or name.endswith(("estimate", "minimum_age"))
     assert len(set(re.findall(r"[a-z.] \(?(?:19|20)\d\d[);]", methods))) <= len(page.find_all("li"))
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from unmix.api.class_tables import family_of
 from unmix.api.condensing import Condensed
 from unmix.api.dask_input import computed, dask_column
 from unmix.api.options import PER_ROW
@@ -34,7 +35,8 @@ def takes_chunks(function: Function) -> Function:
         options = by_name(function, *positional, **named)
         first = next(iter(inspect.signature(function).parameters))
         column = _chunked(options[first])
-        if column is None or any(_needs_rows(name, options.get(name)) for name in PER_ROW):
+        is_circular = family_of(options.get("kernel")) == "von-mises"  # a sketch is of values on a line
+        if column is None or is_circular or any(_needs_rows(name, options.get(name)) for name in PER_ROW):
             return function(**{name: computed(value) for name, value in options.items()})
 
         def fit(values: Any, counts: Any = None) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from unmix.api.known import fixed_settings
 from unmix.api.row_weights import weighted, weights_notes
+from unmix.data.count_sides import with_trials
 from unmix.data.error_model import are_additive
 from unmix.data.missing_codes import codes_note
 from unmix.data.observations import Observations, observe, standard_errors
@@ -65,6 +66,7 @@ def read_column(
     error_percent: bool = False,
     counts: Any = None,
     trials: Any = None,
+    failures: Any = None,
     exposure: Any = None,
     truncated: Any = None,
     rounded: float | None = None,
@@ -73,7 +75,8 @@ def read_column(
     effective_n: float | None = None,
 ) -> Column:
     """Check the arguments against each other and the rows, and sketch the rows."""
-    kernel, side = _kernel_and_side(kernel, df, {"errors": errors, "exposure": exposure, "trials": trials})
+    sides = {"errors": errors, "exposure": exposure, "trials": trials, "failures": failures}
+    kernel, side = _kernel_and_side(x, kernel, df, sides)
     settings = {"kernel": kernel.name, **asdict(kernel)}
     settings |= fixed_settings(kernel, errors is not None, sd=sd, shape=shape, mean=mean, known=known)
     settings |= error_settings(errors, error_sigma, error_percent)
@@ -150,7 +153,7 @@ def read_column(
 
 
 def _kernel_and_side(
-    kernel: str | Kernel, df: float | str | None, sides: dict[str, Any]
+    x: Any, kernel: str | Kernel, df: float | str | None, sides: dict[str, Any]
 ) -> tuple[Kernel, Any]:
     if isinstance(kernel, type) and issubclass(kernel, Kernel):
         kernel = kernel()
@@ -158,12 +161,15 @@ def _kernel_and_side(
         kernel = kernel_named(str(kernel).strip(), **({} if df is None else {"df": df}))
     elif df is not None:
         raise ValueError("df cannot be combined with a Kernel object. Set it on the object.")
+    sides = with_trials(x, sides) if kernel.link == Link.LOG_ODDS else sides
     side = sides.pop(kernel.link.side_name)
     for name, value in sides.items():
         if value is not None:
             raise ValueError(f"{name} cannot be combined with the {kernel.name} kernel. Leave it out.")
     if side is None and kernel.link == Link.LOG_ODDS:
-        raise ValueError(f"The {kernel.name} kernel needs trials: one number, or one for each row.")
+        raise ValueError(
+            f"The {kernel.name} kernel needs trials or failures: one number, or one for each row."
+        )
     return kernel.with_errors() if side is not None and kernel.link == Link.SHIFT else kernel, side
 
 

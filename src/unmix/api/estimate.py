@@ -1,11 +1,12 @@
 """`unmix.estimate`."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from unmix.api.chunked import takes_chunks
+from unmix.api.class_tables import CLASS_OPTIONS, class_table
 from unmix.api.column import Column, read_column
 from unmix.api.estimate_methods import by_likelihood, nonparametric, space_for
 from unmix.api.estimate_moments import by_moments
@@ -18,6 +19,9 @@ from unmix.estimators.quadrature import QuadratureRule
 from unmix.numerics.arguments import whole_number
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.results.univariate.estimate import Estimate
+
+if TYPE_CHECKING:
+    from unmix.results.latent_class.estimate import LatentClassEstimate
 
 _OPTIONS = {
     "em": {"k", "restarts", "least_sd", "prior", "weight_concentration"},
@@ -43,7 +47,7 @@ def estimate(
     batches: int | None = None,
     seed: int | None = None,
     **data: Any,
-) -> Estimate:
+) -> "Estimate | LatentClassEstimate":
     """One mixture that fits a column, without the uncertainty that `fit` gives.
 
     Parameters
@@ -68,12 +72,18 @@ def estimate(
     of_methods = set().union(*_OPTIONS.values())
     options = {name: value for name, value in asked.items() if name in of_methods and value is not None}
     if foreign := sorted(
-        options.keys() - _OPTIONS[method] | data.keys() - taken_by(read_column, data).keys()
+        options.keys() - _OPTIONS[method] | data.keys() - {*taken_by(read_column, data), *CLASS_OPTIONS}
     ):
         raise ValueError(f"{foreign[0]} has no meaning for estimate with method='{method}'. Leave it out.")
     if k is not None:
         options["k"] = whole_number("k", k, 1, MAX_COMPONENTS)
     seed = 0 if seed is None else whole_number("seed", seed, 0)
+    x, table = class_table(x, data)
+    if table:
+        from unmix.api.estimate_classes import estimate_classes
+
+        return estimate_classes(table, method, seed, options | ({"bounds": bounds} if bounds else {}), data)
+    data = taken_by(read_column, data)
     names: tuple[str, ...] = ()
     if isinstance(x, Intervals):
         names = (x.name,) if x.name else ()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from unmix.api.chunked import takes_chunks
+from unmix.api.class_tables import CLASS_OPTIONS, class_table
 from unmix.api.column import read_column
 from unmix.api.known import checked_bounds
 from unmix.api.options import left_over, taken_by
@@ -21,6 +22,7 @@ from unmix.results.fit import LEVEL, Fit
 from unmix.samplers.driver import Run
 
 _DONE_ANYWAY = {"sampler": "allocation", "alpha": 1}  # with several columns
+_MEASUREMENTS_SHARE = 0.5  # of a time limit, where latent classes may have to follow
 
 
 @takes_units
@@ -32,6 +34,9 @@ def fit(
     sd: float | str | None = None,
     shape: float | str | None = None,
     df: float | str | None = None,
+    period: float | None = None,
+    categorical: Any = None,
+    ordinal: Any = None,
     mean: float | None = None,
     known: Mapping[str, float] | Sequence[Mapping[str, float]] | None = None,
     errors: Any = None,
@@ -41,6 +46,7 @@ def fit(
     row_weights: Any = None,
     effective_n: float | None = None,
     trials: Any = None,
+    failures: Any = None,
     exposure: Any = None,
     truncated: tuple[float | None, float | None] | None = None,
     rounded: float | None = None,
@@ -72,9 +78,13 @@ def fit(
     sd : None lets each component have its own, "shared" gives all the same, and a number is known.
     shape : like `sd`, for the gamma and Weibull kernels.
     df : the degrees of freedom of the Student kernel, 4 by default; or "learned".
+    period : of the von Mises kernel: 360 by default, 180 for axes, or 24 for hours of the day.
+    categorical, ordinal : the columns that hold categories, or ordered ones, by name or position from 0.
+        Text, booleans and columns of two values need no naming.
     mean : a known mean for every component, which makes a scale mixture.
     known : components that are always present, each with what is fixed, as in [{"mean": 0, "sd": 1}].
     errors, exposure, trials : each row's standard error, Poisson exposure or binomial size.
+    failures : each row's trials less its successes, such as reference reads beside variant ones.
     error_sigma, error_percent : whether errors are quoted at 1 or 2 sigma, and in percent of the value.
     counts : how often each row occurs.
     row_weights : survey weights or percentages, whose scale changes nothing.
@@ -107,6 +117,12 @@ def fit(
     run = Run(**taken_by(Run, options))
     if _is_auto(options) and (clash := _needs_named_kernel(options)):
         raise ValueError(f"{clash} cannot be combined with kernel='auto'. Leave it out, or name a kernel.")
+    x, table = class_table(x, options)
+    options |= dict.fromkeys(CLASS_OPTIONS)
+    return (_classes(table, run, options) if table else _measurements(x, run, options)).with_level(level)
+
+
+def _measurements(x: Any, run: Run, options: dict[str, Any]) -> Fit:
     names: tuple[str, ...] | None
     if isinstance(x, Intervals):
         names = (x.name,) if x.name else None
@@ -114,11 +130,25 @@ def fit(
         x, names = as_columns(x)
     if isinstance(x, Intervals) or x.shape[1] == 1:
         found = _one_column(x, names or (), run, options)
-        found = allowing_for_design(
+        return allowing_for_design(
             found, lambda rows: _one_column(x, names or (), run, options | {"effective_n": rows})
         )
-        return found.with_level(level)
-    return _several_columns(x, names, run, options).with_level(level)
+    return _several_columns(x, names, run, options)
+
+
+def _classes(table: Any, run: Run, options: dict[str, Any]) -> Fit:
+    """Angles, counts in several columns, or categories. Only measurements beside them take a `covariance`."""
+    from unmix.api.indicators import read_indicators
+    from unmix.api.latent_class import fit_classes, fit_profiles, subject
+
+    refused = left_over(fit, options, read_indicators, fit_classes, Run)
+    if set(refused) <= {"covariance"}:
+        found = fit_profiles(table, lambda x: _measurements(x, run.until(_MEASUREMENTS_SHARE), options))
+        if found is not None:
+            return found
+    if refused:
+        raise ValueError(f"{refused[0]} cannot be combined with {subject(table)}. Leave it out.")
+    return fit_classes(table, run, **taken_by(fit_classes, options))
 
 
 def _is_auto(options: dict[str, Any]) -> bool:

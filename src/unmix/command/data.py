@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import typer
 
 import unmix
+from unmix.command.categories import all_columns, mixed_arguments, text_columns
 from unmix.command.groups import Cells, named_columns, option
-from unmix.command.shared import AllColumns, Column, Counts, Exposure, Lower, Trials, Unit, Upper
+from unmix.command.shared import AllColumns, Column, Counts, Exposure, Failures, Lower, Trials, Unit, Upper
 from unmix.command.values import interval_arguments, measured_arguments
 
 if TYPE_CHECKING:
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
 _FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 _MAKE_UP_X = {"column", "all_columns", "lower", "upper", "failed", "censored", "left_censored"}
 _KERNELS = (
-    "auto, normal, lognormal, student, laplace, exponential, gamma, weibull, poisson, binomial or "
-    "negative-binomial."
+    "auto, normal, lognormal, student, laplace, exponential, gamma, weibull, poisson, binomial, "
+    "negative-binomial, beta-binomial or von-mises."
 )
 
 
@@ -38,6 +39,18 @@ class DataOptions:
     shape: Annotated[str | None, option("--shape", "SHAPE", "Like --sd, for gamma and weibull.")] = None
     df: Annotated[
         str | None, option("--df", "DF", "Degrees of freedom for student: 4, another number, or learned.")
+    ] = None
+    period: Annotated[
+        float | None, option("--period", "TURN", "For von-mises: 360 by default, 180 for axes, 24 for hours.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None,
+        option(
+            "--categorical", "COL", "A column of categories; repeatable. Text and yes/no need only --column."
+        ),
+    ] = None
+    ordinal: Annotated[
+        list[str] | None, option("--ordinal", "COL", "A column of numbered, ordered categories; repeatable.")
     ] = None
     mean: Annotated[float | None, option("--mean", "MEAN", "A known mean for every component.")] = None
     known: Annotated[
@@ -65,6 +78,7 @@ class DataOptions:
         float | None, option("--effective-n", "N", "How many rows the weights are worth, if that is known.")
     ] = None
     trials: Trials = None
+    failures: Failures = None
     exposure: Exposure = None
     lower: Lower = None
     upper: Upper = None
@@ -92,7 +106,7 @@ class DataOptions:
     @property
     def wanted(self) -> list[str | None]:
         """Every column that the options name."""
-        return [*(self.column or ()), self.lower, self.upper, *self._side_columns]
+        return [*(self.column or ()), *self._categories, self.lower, self.upper, *self._side_columns]
 
     def arguments(self, table: "Table") -> dict[str, Any]:
         """The data and kernel arguments of `fit` and `estimate` that were given, `x` among them."""
@@ -102,6 +116,8 @@ class DataOptions:
             "shape": number_or_text(self.shape),
             "known": [_parameters(text) for text in self.known or ()],
         }
+        for name in ("categorical", "ordinal"):
+            arguments[name] = arguments[name] and list(table.choose(arguments[name]))
         arguments |= (measured := self._measured(table))
         for argument, (cells, names) in named_columns(self).items():
             if argument in measured:
@@ -111,6 +127,10 @@ class DataOptions:
             else:
                 arguments[argument] = table.numbers(names) if isinstance(names, str) else table.columns(names)
         return {name: value for name, value in arguments.items() if _is_set(value)}
+
+    @property
+    def _categories(self) -> list[str]:
+        return [*(self.categorical or ()), *(self.ordinal or ())]
 
     @property
     def _flag_columns(self) -> list[str]:
@@ -133,7 +153,11 @@ class DataOptions:
             return interval_arguments(
                 table, self.lower, self.upper, self.errors, unit=self.unit, is_percent=self.error_percent
             )
-        names = table.all_numeric(self._side_columns) if self.all_columns else self.column
+        names = all_columns(table, self._side_columns) if self.all_columns else self.column or []
+        if self._categories:
+            names = list(((table.choose(names) if names else {}) | table.choose(self._categories)).values())
+        if len(names) > 1 and not self._flag_columns and (text := text_columns(table, names)):
+            return mixed_arguments(table, names, text, self.errors, unit=self.unit, kernel=self.kernel)
         measured = measured_arguments(
             table,
             table.observed(names, besides=self._side_columns),

@@ -54,7 +54,7 @@ class RowOptions:
         from unmix.files.export import write_table
         from unmix.results.predictions import with_whole_numbers
 
-        names = ("errors",) if len(result.columns) > 1 else ("errors", "exposure", "trials", "counts")
+        names = ["errors", "exposure", "trials", "failures", *["counts"] * (len(result.columns) <= 1)]
         given = {name: arguments[name] for name in names if name in arguments}
         answers = with_whole_numbers(result.per_row(arguments["x"], **given))
         write_table(self.rows, copied | {_unused(name, copied): column for name, column in answers.items()})

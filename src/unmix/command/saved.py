@@ -1,14 +1,16 @@
 """`unmix show` and `unmix predict`, which work on a saved result."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import unmix
+from unmix.command.categories import mixed_arguments
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions, check_outputs
-from unmix.command.shared import Exposure, File, FileOptions, Level, Lower, Trials, Upper
+from unmix.command.shared import Exposure, Failures, File, FileOptions, Level, Lower, Trials, Upper
 from unmix.command.values import interval_arguments, measured_arguments
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ class NewRows:
         list[str] | None, option("--errors", "COL", "Each row's standard error, quoted as in the fit.")
     ] = None
     trials: Trials = None
+    failures: Failures = None
     exposure: Exposure = None
     lower: Lower = None
     upper: Upper = None
@@ -58,11 +61,9 @@ class NewRows:
     def arguments(self, table: "Table", result: Any) -> dict[str, Any]:
         """What `predictions` takes. Columns that the options leave out are found by the fit's names."""
         predictors = _names(result)[1]
-        arguments = {
-            "given": _in_order(table, self.given or predictors, predictors, "--given"),
-            "trials": None if self.trials is None else table.numbers(self.trials),
-            "exposure": None if self.exposure is None else table.numbers(self.exposure),
-        }
+        arguments = {"given": _in_order(table, self.given or predictors, predictors, "--given")}
+        for side in ("trials", "failures", "exposure"):
+            arguments[side] = table.columns(names) if (names := getattr(self, side)) else None
         arguments |= self._measured(table, result)
         return {name: value for name, value in arguments.items() if value is not None}
 
@@ -78,6 +79,14 @@ class NewRows:
             if self.lower is None or self.upper is None or self.column:
                 raise ValueError("--lower and --upper go together, and replace --column.")
             measured = interval_arguments(table, self.lower, self.upper, errors, **as_fitted)
+        elif len(getattr(result, "indicators", ())) > 1:
+            names = _ordered(self.column or responses, responses, "--column")
+            is_text = (not getattr(indicator, "has_numbers", True) for indicator in result.indicators)
+            found = mixed_arguments(table, names, list(compress(names, is_text)), errors, **as_fitted)
+            return {
+                "x": dict(zip(responses, found["x"].values(), strict=True)),
+                "errors": found.get("errors"),
+            }
         elif names := self._value_columns(table, responses, bool(predictors)):
             columns = table.observed(_ordered(names, responses, "--column"))
             measured = measured_arguments(table, columns, errors, kernel=settings.get("kernel"), **as_fitted)

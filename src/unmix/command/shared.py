@@ -42,8 +42,19 @@ AllColumns = Annotated[
     bool, typer.Option("--all-columns", help="Use every numeric column that no other option names.")
 ]
 Unit = Annotated[str | None, option("--unit", "UNIT", "The values' unit, if the cells do not give it.")]
-Trials = Annotated[str | None, option("--trials", "COL", "Each row's binomial size."), Cells.NUMBERS]
-Exposure = Annotated[str | None, option("--exposure", "COL", "Each row's Poisson exposure."), Cells.NUMBERS]
+Trials = Annotated[
+    list[str] | None,
+    option("--trials", "COL", "Each row's binomial size; one for each --column."),
+    Cells.NUMBERS,
+]
+Failures = Annotated[
+    list[str] | None,
+    option("--failures", "COL", "Trials less successes, such as reference reads."),
+    Cells.NUMBERS,
+]
+Exposure = Annotated[
+    list[str] | None, option("--exposure", "COL", "Each row's Poisson exposure."), Cells.NUMBERS
+]
 Lower = Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")]
 Upper = Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")]
 Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs."), Cells.NUMBERS]

@@ -7,7 +7,7 @@ from typing import Any
 
 from unmix.families.interface import KERNELS, Kernel
 
-_HELPERS = {"interface"}
+_HELPERS = {"interface", "categorical"}  # columns of categories are never named by their kernel
 
 
 def kernel_names() -> list[str]:

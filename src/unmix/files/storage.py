@@ -116,7 +116,9 @@ def _posterior(parts: Parts) -> Variables:
     variables: Variables = {}
     for name, values in parts.posterior.items():
         own = _axes(name, values.ndim - 2)
-        if name.startswith("component_"):  # the curves that populations are made of
+        if name.endswith("theta"):
+            own = ("component" if name == "theta" else "curve", "parameter")
+        elif name.startswith("component_"):  # the curves that populations are made of
             own = ("curve", *_COLUMN_AXES)[: values.ndim - 2]
         elif "weight" in parts.posterior and values.shape[:3] == parts.posterior["weight"].shape:
             own = ("component", *_COLUMN_AXES)[: values.ndim - 2]

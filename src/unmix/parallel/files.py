@@ -109,6 +109,12 @@ class FileSet:
     def set_aside(self, names: Sequence[str]) -> None:
         self._first.set_aside(names)
 
+    def is_numeric(self, name: str) -> bool:
+        return self._first.is_numeric(name)
+
+    def choose(self, names: Sequence[str]) -> dict[str, str]:
+        return self._first.choose(names)
+
     def all_numeric(self, besides: Sequence[str | None] = ()) -> list[str]:
         return self._first.all_numeric(besides)
 

@@ -167,6 +167,10 @@ def _component(component: Row, columns: list[str] | None) -> Row:
         interval = component.get(f"{name}_interval")
         if name == "group":
             row["separated_group"] = value
+        elif name == "categories":
+            for column, chances in value.items():
+                for label, p in chances.items():
+                    row |= _figure(f"p[{column} = {label}]", p, interval and interval[column][label])
         elif name == "covariance":
             names = columns or range(1, len(value) + 1)
             for (i, one), (j, other) in itertools.combinations(enumerate(names), 2):
@@ -174,7 +178,7 @@ def _component(component: Row, columns: list[str] | None) -> Row:
         elif isinstance(value, list) and not name.endswith("_interval"):
             for i, column in enumerate(columns or range(1, len(value) + 1)):
                 row |= _figure(f"{name}[{column}]", value[i], interval and interval[i])
-        elif not isinstance(value, list):
+        elif not isinstance(value, list | dict):
             row |= _figure(name, value, interval)
     return row
 

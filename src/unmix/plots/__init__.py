@@ -18,7 +18,7 @@ from unmix.results.result import Result
 
 FIGURES = (
     "overview", "density", "k", "mixing", "traces", "radial", "bic", "pairs", "ellipses", "conditional",
-    "quantiles", "modes", "transfer", "contours", "path", "projection", "profile",
+    "quantiles", "modes", "transfer", "contours", "path", "projection", "profile", "rose", "scatter",
 )  # fmt: skip
 _MODULES = {
     "univariate_fit": "univariate",
@@ -29,6 +29,9 @@ _MODULES = {
     "joint_density": "joint_density",
     "minimum_age": "dating",
     "fission_tracks": "dating",
+    "latent_class_fit": "latent_class",
+    "latent_class_estimate": "latent_class",
+    "profiled_fit": "latent_class",
 }
 _FILE_DPI = 300
 _WARNING = "#C03000"

@@ -23,7 +23,7 @@ def pictures(estimate: "Estimate") -> dict[str, Picture]:
         "mixing": Picture(_mixing, "The estimated mixing measure: each component's place and weight."),
     }
     if estimate.bic_by_k:
-        found["bic"] = Picture(_bic, "BIC for each number of components. Lower is better.", (3.8, 3.2))
+        found["bic"] = BIC
     if radial.has_errors(_column(estimate)):
         found["radial"] = Picture(_radial, radial.CAPTION, radial.SIZE)
     return found
@@ -63,3 +63,6 @@ def _bic(estimate: "Estimate", ax: Axes) -> None:
     ax.yaxis.set_major_formatter("{x:,.0f}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="number of components", ylabel="BIC above the least", ylim=(0, max(10, 1.5 * np.ptp(bics))))
+
+
+BIC = Picture(_bic, "BIC for each number of components. Lower is better.", (3.8, 3.2))

@@ -25,6 +25,9 @@ _MODULES = {
     "joint_density": "densities",
     "minimum_age": "dating",
     "fission_tracks": "dating",
+    "latent_class_fit": "latent_class",
+    "latent_class_estimate": "latent_class",
+    "profiled_fit": "latent_class",
 }
 # Should any text ever come through as markup, it could still run nothing and fetch nothing.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -32,8 +32,14 @@ _COVARIANCES = {
 
 
 def account(fit: Fit) -> Account:
-    pictures = pictures_of(fit)
     further = ["pairs"] * leads_with_projection(fit) + ["mixing", "radial"]
+    methods = [*model_sentences(fit), *sampler_sentences(fit, _sampler(fit))]
+    return account_with(fit, [*_components(fit), *_reading(fit)], further, methods)
+
+
+def account_with(fit: Fit, components: Blocks, further: list[str], methods: list[str]) -> Account:
+    """`further` names figures of the components, which are shown if the fit has them."""
+    pictures = pictures_of(fit)
     sections: dict[str, Blocks] = {
         f"How well the {fit.noun}s are known": [
             *other_counts(fit),
@@ -46,9 +52,9 @@ def account(fit: Fit) -> Account:
         f"Mixture analysis of {subject(fit)}",
         fit.diagnostics.warning,
         " ".join(headline(fit)),
-        [Shown(fit), *_components(fit), *_reading(fit), " ".join([rows_used(fit), *fit.notes])],
+        [Shown(fit), *components, " ".join([rows_used(fit), *fit.notes])],
         sections,
-        " ".join([*model_sentences(fit), *_power_sentence(fit), *_sampler_sentences(fit)]),
+        " ".join(methods),
         {"prior_k": str(fit.prior_k)} | fit.settings,
     )
 
@@ -152,7 +158,12 @@ def model_sentences(fit: Fit) -> list[str]:
         sentences += observation_sentences(fit)
     elif fit.errors is not None:  # type: ignore[attr-defined]
         sentences.append("Each row's known error variances were added to its component's covariance.")
-    sentences.append(_k_sentence(fit.prior_k, settings.get("weight_concentration") or 1))
+    return sentences + prior_sentences(fit)
+
+
+def prior_sentences(fit: Fit) -> list[str]:
+    settings = fit.settings
+    sentences = [_k_sentence(fit.prior_k, settings.get("weight_concentration") or 1)]
     if settings.get("prior"):
         sentences.append("Means and variances had the priors of Richardson and Green (1997).")
     elif settings.get("bounds"):
@@ -197,7 +208,7 @@ def _power_sentence(fit: Fit) -> list[str]:
     return [f"The likelihood was raised to the power {power:.4g} ({sources})."] * (power != 1)
 
 
-def _sampler_sentences(fit: Fit) -> list[str]:
+def _sampler(fit: Fit) -> str:
     if _has_several(fit):
         how = "Gibbs steps on the rows' allocations, with split and merge moves"
     elif fit.settings.get("sampler") == "allocation":
@@ -209,7 +220,12 @@ def _sampler_sentences(fit: Fit) -> list[str]:
             "reversible-jump Markov chain Monte Carlo (Richardson and Green 1997), with allocations "
             "summed out in the jumps"
         )
+    return how
+
+
+def sampler_sentences(fit: Fit, how: str) -> list[str]:
     return [
+        *_power_sentence(fit),
         f"The posterior was sampled by {how}.",
         sampling_sentence(fit.diagnostics, fit.settings["seed"]),
         f"The {fit.noun}s were matched across all draws by the overlap of their densities, after Roodaki et "

@@ -3,6 +3,9 @@
 import re
 
 _REFERENCES = {
+    "Besag and Clifford 1991": (
+        "Besag, J. and Clifford, P. (1991). Sequential Monte Carlo p-values. Biometrika 78, 301-304."
+    ),
     "Bhattacharya et al. 2019": (
         "Bhattacharya, A., Pati, D. and Yang, Y. (2019). Bayesian fractional posteriors. Annals of "
         "Statistics 47, 39-66."
@@ -23,6 +26,10 @@ _REFERENCES = {
         "Galbraith, R. F., Roberts, R. G., Laslett, G. M., Yoshida, H. and Olley, J. M. (1999). Optical "
         "dating of single and multiple grains of quartz from Jinmium rock shelter, northern Australia: "
         "part I. Archaeometry 41, 339-364."
+    ),
+    "Goodman 1974": (
+        "Goodman, L. A. (1974). Exploratory latent structure analysis using both identifiable and "
+        "unidentifiable models. Biometrika 61, 215-231."
     ),
     "Miller and Dunson 2019": (
         "Miller, J. W. and Dunson, D. B. (2019). Robust Bayesian inference via coarsening. Journal of the "

@@ -11,6 +11,9 @@ KINDS = {
     "joint_density": "JointDensity",
     "minimum_age": "MinimumAge",
     "fission_tracks": "FissionTrackAges",
+    "latent_class_fit": "LatentClassFit",
+    "latent_class_estimate": "LatentClassEstimate",
+    "profiled_fit": "ProfiledFit",
 }
 """Each kind, and the public name of its class. Saved files hold the former, so it can never change."""
 

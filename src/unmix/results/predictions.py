@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from unmix.data.count_sides import with_trials
 from unmix.data.observations import Intervals, observe
 from unmix.data.support import supported
 from unmix.results.fit import membership_columns
@@ -18,9 +19,13 @@ def predictions(result: Any, **rows: Any) -> dict[str, Any]:
     rows = {name: value for name, value in rows.items() if value is not None}
     kind = kind_of(result)
     if kind in ("univariate_fit", "estimate"):
+        rows = with_trials(rows.get("x"), rows)
+    if kind in ("univariate_fit", "estimate"):
         apply, accepted = _one_column, {result.predictor.kernel.link.side_name, *["k"] * (kind != "estimate")}
     elif kind == "multivariate_fit":
         apply, accepted = _several_columns, {"errors", "k"}
+    elif hasattr(result, "indicators"):
+        apply, accepted = _classes, {"trials", "failures", "exposure", "k"}
     elif kind in ("density", "joint_density"):
         apply, accepted = (_density if kind == "density" else _joint_density), {"given"}
     elif kind in ("minimum_age", "fission_tracks"):
@@ -62,6 +67,11 @@ def _several_columns(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
     is_known = ~np.isnan(x).all(axis=1)
     extra = {} if "errors" in rows else {"log_density": np.where(is_known, result.logpdf(x), np.nan)}
     return result.per_row(x, **rows) | extra
+
+
+def _classes(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
+    x, k = rows.pop("x"), rows.pop("k", None)
+    return result.per_row(x, k, **rows) | {"log_density": result.logpdf(x, **rows)}
 
 
 def _density(result: Any, rows: dict[str, Any]) -> dict[str, Any]:

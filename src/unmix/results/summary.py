@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from unmix.results.fit import Fit
-from unmix.results.text import aligned, framed, paragraphs, with_interval
+from unmix.results.text import WIDTH, aligned, framed, paragraphs, with_interval
 from unmix.results.wording import cautions, chance, headline, other_counts, shows_groups, table_caption
 
 _BAR = 24
@@ -49,6 +49,16 @@ def group_rows(fit: Fit) -> list[list[str]]:
 
 def captioned(caption: str, rows: list[list[str]]) -> list[str]:
     return ["", f"{caption}:", *aligned(rows)] if rows else []
+
+
+def in_panels(rows: list[list[str]]) -> list[str]:
+    """Components side by side, in as many tables as the width needs."""
+    widest = max(len(cell) for row in rows for cell in row[1:])
+    across = max(1, (WIDTH - 2 - max(len(row[0]) for row in rows)) // (widest + 2))
+    lines = []
+    for start in range(1, len(rows[0]), across):
+        lines += [""] * (start > 1) + aligned([[row[0], *row[start : start + across]] for row in rows])
+    return lines
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -125,6 +125,9 @@ class Table:
             )
         return [self._key(column) for column in numeric if column not in counters]
 
+    def is_numeric(self, name: str) -> bool:
+        return self._find(name) in self._grid.numeric
+
     def set_aside(self, names: Sequence[str]) -> None:
         """Keep these columns from being taken for the only numeric one."""
         self._aside += names

@@ -1,10 +1,8 @@
 """The printed account of a fit to several columns."""
 
 from unmix.results.fit import Fit
-from unmix.results.summary import captioned, component_columns, fit_summary, group_rows
+from unmix.results.summary import captioned, component_columns, fit_summary, group_rows, in_panels
 from unmix.results.text import (
-    WIDTH,
-    aligned,
     counted,
     digits_for,
     labelled,
@@ -25,18 +23,13 @@ def summarise(fit: Fit) -> str:
 
 
 def _component_lines(fit: Fit) -> list[str]:
-    """Components side by side, in as many tables as the width needs."""
     components = fit.components
     rows = [[name, *cells] for name, cells in component_columns(fit).items()]
     for a, column in enumerate(map(printable, labelled(fit)[:_MOST_COLUMNS])):
         rows.append([f"{column}: mean", *(with_interval(c.mean[a], c.mean_interval[a]) for c in components)])
         sds = (format(c.sd[a], digits_for(c.sd[a], c.sd_interval[a])) for c in components)
         rows.append([f"{'':{len(column)}}  sd  ", *sds])
-    widest = max(len(cell) for row in rows for cell in row[1:])
-    across = max(1, (WIDTH - 2 - max(len(row[0]) for row in rows)) // (widest + 2))
-    lines = []
-    for start in range(1, fit.k + 1, across):
-        lines += [""] * (start > 1) + aligned([[row[0], *row[start : start + across]] for row in rows])
+    lines = in_panels(rows)
     if (more := len(fit.columns) - _MOST_COLUMNS) > 0:
         lines.append(f"  ... and {counted(more, 'more column')}, listed in the components.")
     return lines

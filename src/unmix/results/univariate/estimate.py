@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.data.count_sides import with_trials
 from unmix.data.observations import Intervals, Observations
 from unmix.data.units import in_fitted_unit
 from unmix.measures.mixture import Mixture
@@ -82,7 +83,7 @@ class Estimate(ColumnResult, Result, Mixture):
     @in_fitted_unit
     def membership(self, x: "ArrayLike | Intervals", **side: Any) -> Array:
         """Rows x components: the probability that each row came from each component."""
-        rows = asked_rows(x, self._side_given(side), self.data, self.settings)
+        rows = asked_rows(x, self._side_given(with_trials(x, side)), self.data, self.settings)
         return self.matched().membership(rows)
 
     def summary(self) -> str:
@@ -97,12 +98,8 @@ class Estimate(ColumnResult, Result, Mixture):
             *density_plot(self),
             *point_table(components),
             "",
-            f"Log-likelihood {self.log_likelihood:.3f}, BIC {self.bic:.2f}.",
+            *likelihood_lines(self),
         ]
-        if self.bic_by_k:
-            least = min(self.bic_by_k.values())
-            excesses = (f"{bic - least:.1f}" for bic in self.bic_by_k.values())
-            lines += aligned([["k", *map(str, self.bic_by_k)], ["BIC above the least", *excesses]])
         if self.gradient is not None:
             lines.append(f"The gradient function is at most 1 + {max(self.gradient - 1, 1e-12):.0e}.")
         return "\n".join([*lines, *paragraphs(self.notes)])
@@ -154,6 +151,15 @@ class Estimate(ColumnResult, Result, Mixture):
 
     def _described(self) -> dict[str, Array]:
         return Fixed.of(self.predictor.kernel, self.settings).describe(*self._parameters)
+
+
+def likelihood_lines(estimate: Any) -> list[str]:
+    lines, by_k = (
+        [f"Log-likelihood {estimate.log_likelihood:.3f}, BIC {estimate.bic:.2f}."],
+        estimate.bic_by_k,
+    )
+    excesses = [f"{bic - min(by_k.values()):.1f}" for bic in by_k.values()]
+    return lines + (aligned([["k", *map(str, by_k)], ["BIC above the least", *excesses]]) if by_k else [])
 
 
 def point_table(components: list[Component]) -> list[str]:

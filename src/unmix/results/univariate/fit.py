@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unmix.data.cell_edges import at_cell_edges
+from unmix.data.count_sides import with_trials
 from unmix.data.observations import Intervals, Observations, observe, standard_errors
 from unmix.data.support import as_recorded, supported, zero_limit
 from unmix.data.units import in_fitted_unit
@@ -141,7 +142,7 @@ class UnivariateFit(ColumnResult, Fit):
         `errors`, `exposure` or `trials` may give one value for each row, as in the call to `fit`. Without
         them the rows in `data` have their own, and any others a typical row's.
         """
-        rows = asked_rows(x, self._side_given(side), self.data, self.settings)
+        rows = asked_rows(x, self._side_given(with_trials(x, side)), self.data, self.settings)
         return self._membership(rows, k)
 
     @in_fitted_unit
@@ -285,7 +286,7 @@ class UnivariateFit(ColumnResult, Fit):
         return matched.spaced(int(np.clip(1e6 / max(weighed, 1), 50, 500))).membership(rows)
 
     def _rows_for(self, x: Any, counts: Any, side: dict[str, Any]) -> Observations:
-        kernel, given = self.predictor.kernel, self._side_given(side)
+        kernel, given = self.predictor.kernel, self._side_given(with_trials(x, side))
         name = kernel.link.side_name
         if x is None:
             if given is not None or counts is not None:

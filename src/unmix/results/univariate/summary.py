@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unmix.data.working import working_side
 from unmix.families.interface import Link
 from unmix.results.fit import Component
+from unmix.results.overdispersion import overdispersion_note
 from unmix.results.summary import captioned, component_columns, fit_summary, group_rows
 from unmix.results.text import (
     PLOT_WIDTH,
@@ -55,6 +57,16 @@ def reading(fit: "UnivariateFit") -> list[str]:
         lines.append("Each mean is a probability of success.")
     elif kernel.link == Link.LOG_RATE and fit.data.side is not None:
         lines.append("Each mean is a rate for one unit of exposure.")
+    if (
+        kernel.link != Link.SHIFT
+        and fit.data.all_exact
+        and not (fit.predictor.truncated or "known" in settings)
+    ):
+        x, counts = fit.data.lower[:, np.newaxis], fit.data.counts
+        side = np.broadcast_to(working_side(kernel, fit.data)[:, np.newaxis], x.shape)
+        lines += overdispersion_note(
+            kernel, x, side, np.ones(len(x)) if counts is None else counts, fit.components
+        )
     if fit.predictor.truncated:
         low, high = fit.predictor.truncated
         lines.append(

@@ -1,0 +1,52 @@
+"""`unmix.estimate` for angles, for counts in several columns, and for tables with categories."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from unmix.api.column import read_column
+from unmix.api.indicators import IndicatorTable, read_indicators
+from unmix.api.latent_class import subject
+from unmix.api.options import left_over
+from unmix.estimators.general import RESTARTS, maximum_likelihood
+from unmix.models.latent_class.indicators import parts_of
+from unmix.numerics.arguments import whole_number
+from unmix.priors.on_k import choose_k_prior
+from unmix.results.latent_class.estimate import LatentClassEstimate
+
+
+def estimate_classes(
+    table: IndicatorTable, method: str, seed: int, options: dict[str, Any], data: dict[str, Any]
+) -> LatentClassEstimate:
+    """`options` are those of the method that were given, and `data` the arguments that describe the rows."""
+    refused = [f"method='{method}'"] * (method != "em") + sorted(options.keys() - {"k", "restarts"})
+    if refused := refused + left_over(read_column, data, read_indicators):
+        raise ValueError(f"{refused[0]} cannot be combined with {subject(table)}. Leave it out.")
+    model, k, rng = table.model, options.get("k"), np.random.default_rng(seed)
+    restarts, n = whole_number("restarts", options.get("restarts", RESTARTS), 0, 10_000), model.rows.n
+    log_p_k = choose_k_prior(None, k, n).log_pmf(n)
+    best, bic = maximum_likelihood(
+        model.model(log_p_k, 1.0), [model.start()], model.seeds(rng), rng, restarts
+    )
+    means = [
+        indicator.describe(theta)["mean"]
+        for indicator, theta in parts_of(model.indicators, best.theta[1:, 1:])
+    ]
+    theta, offset = best.theta[1:][np.lexsort(means[::-1])], model.log_jacobian
+    doubt = "The search stopped before it had converged, so a better mixture may exist."
+    return LatentClassEstimate(
+        n=n,
+        rows_skipped=int(np.count_nonzero(~model.rows.has_value)),
+        columns=table.names,
+        weights=softmax(theta[:, 0]),
+        theta=theta[:, 1:],
+        log_likelihood=best.log_likelihood + offset,
+        bic=best.bic - 2 * offset,
+        bic_by_k={} if k else {size: value - 2 * offset for size, value in bic.items()},
+        converged=bool(best.converged),
+        settings=table.settings | options | {"seed": seed},
+        notes=(*table.notes, *[doubt] * (not best.converged)),
+        indicators=model.indicators,
+        rows=model.rows,
+    )

@@ -1,0 +1,107 @@
+"""The posterior for angles, for counts in several columns, and for tables with categories."""
+
+from collections.abc import Callable
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from unmix.api.indicators import IndicatorTable
+from unmix.api.priors import choose_power
+from unmix.models.latent_class.indicators import Category, Measurement
+from unmix.models.latent_class.model import sample_classes
+from unmix.numerics.arguments import number
+from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior
+from unmix.results.fit import Fit
+from unmix.results.latent_class.fit import LatentClassFit
+from unmix.results.result import Draws
+from unmix.samplers.driver import Run
+
+_CLASS_CONCENTRATION = 2.0  # as for populations, so that a class which holds almost no rows is seldom there
+
+
+def fit_classes(
+    table: IndicatorTable,
+    run: Run,
+    *,
+    k: int | None = None,
+    prior_k: PriorOnK | None = None,
+    weight_concentration: float | None = None,
+    alpha: float | None = None,
+    coarsen: float | None = None,
+) -> LatentClassFit:
+    model, notes, n = table.model, list(table.notes), table.model.rows.n
+    if weight_concentration is None:
+        weight_concentration = _CLASS_CONCENTRATION if "categorical" in table.settings else 1.0
+    concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
+    power = choose_power(alpha, coarsen, n)
+    on_k = choose_k_prior(prior_k, k, n if prior_k is not None else max(power * n, 1))
+    if on_k.is_dirichlet_process:
+        raise ValueError(
+            f"A Dirichlet process cannot be combined with {subject(table)}. Use another prior_k."
+        )
+    draws, diagnostics = sample_classes(model, on_k.log_pmf(n), concentration, power, run)
+    if k is None and draws.get("components", draws["k"]).max() == MAX_COMPONENTS:
+        notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+    if any(isinstance(indicator, Measurement) for indicator in model.indicators):
+        notes.append(
+            "The categories show classes that the other columns alone do not. Those columns were taken to be "
+            "normal and independent within each class; where they are not, one class may appear as several."
+        )
+    return LatentClassFit(
+        n=n,
+        rows_skipped=int(np.count_nonzero(~model.rows.has_value)),
+        columns=table.names,
+        prior_k=on_k,
+        draws=Draws(draws),
+        diagnostics=diagnostics,
+        settings=table.settings | {"weight_concentration": concentration, "alpha": power} | run.settings,
+        notes=tuple(notes),
+        indicators=model.indicators,
+        rows=model.rows,
+    )
+
+
+def fit_profiles(table: IndicatorTable, fit_measurements: Callable[[dict[str, Any]], Fit]) -> Fit | None:
+    """The populations of the continuous columns alone, unless the categories show further classes.
+
+    Those populations may be skewed and have correlated columns, which latent classes may not.
+    """
+    indicators, rows = table.model.indicators, table.model.rows
+    is_measured = np.array([isinstance(indicator, Measurement) for indicator in indicators])
+    if not is_measured.any():
+        return None
+    from unmix.models.latent_class.association import shows_further_classes
+    from unmix.results.latent_class.profiled import ProfiledFit
+
+    measured = rows.values[:, is_measured]
+    found = fit_measurements(dict(zip(compress(table.names, is_measured), measured.T, strict=True)))
+    levels = [len(indicator.labels) for indicator in indicators if isinstance(indicator, Category)]
+    membership = found.membership(measured)
+    if shows_further_classes(rows.values[:, ~is_measured], levels, measured, membership, rows.counts):
+        return None
+    note = (
+        f"The categories show no further classes, so the {found.noun}s are those of the other columns. The "
+        "categories describe them, and help to place each row."
+    )
+    own = [each for each in found.notes if not each.startswith("Missing values")]
+    return ProfiledFit(
+        n=rows.n,
+        rows_skipped=int(np.count_nonzero(~rows.has_value)),
+        columns=table.names,
+        prior_k=found.prior_k,
+        draws=found.draws,
+        diagnostics=found.diagnostics,
+        settings=found.settings | {"categorical": table.settings["categorical"]},
+        notes=(note, *table.notes, *own),
+        indicators=indicators,
+        rows=rows,
+        populations=found,
+    )
+
+
+def subject(table: IndicatorTable) -> str:
+    """What to call such a table in a refusal."""
+    if "categorical" in table.settings:
+        return f"columns of categories, such as {table.settings['categorical'][0]!r}"
+    return f"the {table.settings['kernel']} kernel" + " in several columns" * (len(table.names) > 1)

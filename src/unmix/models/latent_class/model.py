@@ -1,0 +1,152 @@
+"""A table of indicators as a model for the reversible-jump sampler, and its posterior."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix.data.grouped import GroupedRows
+from unmix.models.latent_class.fusing import can_fuse, fused, hills
+from unmix.models.latent_class.indicators import Indicator
+from unmix.numerics.arrays import Array
+from unmix.priors.components import OWN, SHARED, component_prior
+from unmix.samplers.diagnostics import Diagnostics
+from unmix.samplers.driver import Block, Run
+from unmix.samplers.reversible_jump.chain import sample_mixture
+from unmix.samplers.reversible_jump.likelihood import Response, likelihood_of
+from unmix.samplers.reversible_jump.search import Search
+from unmix.samplers.reversible_jump.state import Model
+
+_SEEDS = 60
+_WATCHED = ("k", "log_likelihood", "largest_weight")
+
+
+class IndicatorRows(NamedTuple):
+    """`values` and `side` are rows x indicators. The latter has the trials or exposures of counts, or 0."""
+
+    values: Array
+    side: Array
+    counts: Array
+
+    @property
+    def has_value(self) -> Array:
+        return ~np.isnan(self.values).all(axis=1)
+
+    @property
+    def n(self) -> int:
+        return round(self.counts[self.has_value].sum())
+
+    def take(self, chosen: object) -> "IndicatorRows":
+        return IndicatorRows(*(array[chosen] for array in self))  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True)
+class ClassModel:
+    indicators: tuple[Indicator, ...]
+    rows: IndicatorRows
+    shared_spread: bool = False
+
+    @cached_property
+    def responses(self) -> list[Response]:
+        """Equal rows are counted together, and sorted, so their order changes nothing."""
+        values, sides, counts = self.rows.take(self.rows.has_value & (self.rows.counts > 0))
+        recorded = [each.recorded(values[:, a], sides[:, a]) for a, each in enumerate(self.indicators)]
+        table = np.concatenate(recorded).T
+        table[np.isnan(table)] = np.inf
+        table, place = np.unique(table, axis=0, return_inverse=True)
+        counts = np.bincount(place.ravel(), counts)
+        return [
+            Response(
+                each.kernel, GroupedRows(np.where(x == np.inf, -x, x), x, side, counts), floor=each.floor
+            )
+            for each, x, side in zip(self.indicators, table.T[::2], table.T[1::2], strict=True)
+        ]
+
+    @cached_property
+    def kinds(self) -> tuple[int, ...]:
+        return tuple(
+            SHARED if self.shared_spread and place == 1 and kind == OWN else kind
+            for indicator in self.indicators
+            for place, kind in enumerate(indicator.kinds)
+        )
+
+    @property
+    def log_jacobian(self) -> float:
+        """What puts a log-likelihood in the user's units."""
+        observed = self.rows.counts @ ~np.isnan(self.rows.values)
+        return float(observed @ [indicator.log_slope for indicator in self.indicators])
+
+    def model(self, log_p_k: Array, concentration: float) -> Model:
+        likelihood, priors = likelihood_of(self.responses), []
+        for indicator, response in zip(self.indicators, self._observed, strict=True):
+            first = len(priors)  # an indicator counts its columns as if it stood alone
+            priors += [
+                replace(prior, spread_column=prior.spread_column and first + prior.spread_column)
+                for prior in indicator.priors(response)
+            ]
+        return Model(likelihood, component_prior(log_p_k, concentration, priors, {self.kinds: 1.0}))
+
+    def start(self) -> Array:
+        """A mixture of one component."""
+        return np.tile(np.concatenate([[0.0], *self._overall]), (2, 1))
+
+    def seeds(self, rng: np.random.Generator) -> Array:
+        """Components that might be added, each about one of the rows."""
+        counts = self.responses[0].rows.counts
+        chosen = rng.choice(len(counts), min(_SEEDS, len(counts)), False, counts / counts.sum())
+        parts = [np.zeros((len(chosen), 1))]
+        for indicator, response, overall in zip(self.indicators, self.responses, self._overall, strict=True):
+            rows, part = response.rows.take(chosen), np.tile(overall, (len(chosen), 1))
+            is_seen = np.isfinite(rows.lower)
+            part[is_seen] = indicator.seeds(overall, rows.take(is_seen))
+            parts.append(part)
+        return np.hstack(parts)
+
+    @cached_property
+    def _observed(self) -> list[Response]:
+        return [r._replace(rows=r.rows.take(np.isfinite(r.rows.lower))) for r in self.responses]
+
+    @cached_property
+    def _overall(self) -> list[Array]:
+        return [
+            each.overall(response) for each, response in zip(self.indicators, self._observed, strict=True)
+        ]
+
+
+def sample_classes(
+    table: ClassModel, log_p_k: Array, concentration: float, power: float, run: Run
+) -> tuple[Block, Diagnostics]:
+    """The draws have each component's `weight`, its `size` in rows, and its indicators' `theta`.
+
+    Components that `can_fuse` are fused into populations, unless their number is fixed.
+    """
+    are_fused = can_fuse(table.indicators) and np.isfinite(log_p_k).sum() > 1
+
+    def summarise(block: Block) -> Block:
+        weight = np.exp(block["theta"][:, 1:, 0])
+        weight /= np.nansum(weight, axis=1, keepdims=True)
+        if not are_fused:
+            return {"k": block["components"], "weight": weight, "largest_weight": np.nanmax(weight, axis=1)}
+        labels = hills(table.indicators, weight, block["theta"][:, 1:, 1:])
+        totals = (labels[:, np.newaxis] == labels[..., np.newaxis]) @ np.nan_to_num(weight)[..., np.newaxis]
+        return {
+            "k": labels.max(axis=1) + 1,
+            "weight": weight,
+            "largest_weight": totals.max(axis=(1, 2)),
+            "hill": labels * 1.0,
+        }
+
+    rng = np.random.default_rng(run.seed)
+    search = Search(table.model(log_p_k, concentration).with_power(power), table.seeds(rng), rng)
+    search.explore([table.start()])
+    found, diagnostics = sample_mixture(search, summarise, _WATCHED, run)
+    draws = {name: found[name] for name in ("k", "log_prior", "weight")} | {
+        "log_likelihood": found["log_likelihood"] + table.log_jacobian,
+        "size": found["size"][:, :, 1:],
+        "theta": found["theta"][:, :, 1:, 1:],
+    }
+    if are_fused:
+        labels = np.nan_to_num(found["hill"], nan=-1).astype(np.int64)
+        draws = fused(table.indicators, draws, labels) | {"components": found["components"]}
+    return draws | {"occupied": np.count_nonzero(draws["size"] > 0, axis=2)}, diagnostics

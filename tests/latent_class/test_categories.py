@@ -1,0 +1,125 @@
+"""Latent classes of binary, nominal and ordinal columns, alone or beside continuous ones."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import unmix
+from unmix.api.indicators import read_indicators
+
+RUN = {"ess": 100, "seed": 1, "progress": False}
+
+
+def answers(size=300):
+    """Two classes, and a column of each kind."""
+    rng, truth = np.random.default_rng(0), np.arange(size) % 2
+
+    def column(labels, first):
+        chances = np.array([first, first[::-1]])[truth]
+        return np.array(labels, object)[rng.multinomial(1, chances).argmax(axis=1)]
+
+    table = {
+        "smokes": column(["no", "yes"], [0.9, 0.1]),
+        "runs": column([False, True], [0.15, 0.85]),
+        "sex": column([1, 2], [0.8, 0.2]),
+        "colour": column(["red", "green", "blue"], [0.7, 0.2, 0.1]),
+        "mood": column([1, 2, 3, 4, 5], [0.45, 0.3, 0.15, 0.07, 0.03]),
+    }
+    for cells in table.values():
+        cells[rng.random(size) < 0.05] = None
+    return table, truth
+
+
+def test_classes_are_found_in_columns_of_every_kind():
+    table, truth = answers()
+    fit = unmix.fit(table, ordinal="mood", level=0.999, **RUN)
+    assert fit.k == 2
+    assert adjusted_rand_score(truth, fit.partition(pd.DataFrame(table).iloc[:, ::-1]).labels) > 0.8
+    first = fit.components[0]
+    for column, label, p in [("smokes", "yes", 0.1), ("colour", "red", 0.7), ("mood", "2", 0.3)]:
+        low, high = first.categories_interval[column][label]
+        assert low < p < high
+        assert sum(first.categories[column].values()) == pytest.approx(1)
+    every = list(itertools.product(*(set(cells) - {None} for cells in table.values())))
+    assert fit.pdf(every).sum() == pytest.approx(1)
+    assert fit.pdf(["yes", None, None, None, None]) == pytest.approx(
+        (fit.sample(4000, 1)[:, 0] == "yes").mean(), abs=0.03
+    )
+    with pytest.raises(ValueError, match="column 'colour' has 'pink'"):
+        fit.membership(["yes", True, 1, "pink", 3])
+
+
+def test_counts_stand_for_repeated_rows_in_any_order():
+    x = np.random.default_rng(0).random((80, 4)) < np.resize([0.1, 0.9], (80, 1))
+    patterns, counts = np.unique(x, axis=0, return_counts=True)
+    assert unmix.fit(x, **RUN).p_k == unmix.fit(patterns[::-1], counts=counts[::-1], **RUN).p_k
+
+
+def test_the_pathologists_form_three_classes_with_the_published_likelihood(data_dir):
+    table = pl.read_csv(data_dir / "carcinoma.csv")
+    assert unmix.fit(table, **RUN).k == 3
+    found = unmix.estimate(table)
+    assert found.log_likelihood == pytest.approx(-293.705, abs=2e-3)
+    assert found.weights == pytest.approx([0.3736, 0.1817, 0.4447], abs=1e-3)
+    assert [found.bic_by_k[k] for k in (2, 3)] == pytest.approx([706.1, 697.1], abs=0.06)
+    assert found.bic < found.bic_by_k[4] < 727.5  # the published figure is a local maximum
+    shuffled = np.random.default_rng(0).permuted(table.to_numpy(), axis=0)
+    assert unmix.fit(shuffled, **RUN).k == 1
+
+
+def test_pure_noise_is_one_class():
+    assert unmix.fit(np.random.default_rng(0).random((1000, 8)) < 0.5, **RUN).k == 1
+
+
+def test_a_coin_flip_beside_skewed_and_correlated_groups_changes_nothing():
+    rng, truth = np.random.default_rng(0), np.arange(300) % 3
+    skewed = rng.gamma(3, size=300)
+    table = {"a": skewed + 16 * (truth == 1), "b": skewed + rng.normal(14 * (truth == 2), 0.5)}
+    coin = rng.random(300) < 0.5
+    fit = unmix.fit(table | {"coin": coin}, kernel="auto", **RUN)
+    assert fit.k == 3
+    assert fit.p_k == unmix.fit(table, kernel="auto", **RUN).p_k
+    assert adjusted_rand_score(truth, fit.per_row()["component"]) > 0.98
+    assert all(abs(component.categories["coin"]["1"] - 0.5) < 0.15 for component in fit.components)
+    row = [3.0, 3.0]
+    assert fit.pdf([[*row, 0], [*row, 1]]).sum() == pytest.approx(fit.populations.pdf([row])[0])
+    assert fit.sample(5, seed=1).shape == (5, 3)
+
+
+def test_categories_show_classes_that_a_measurement_alone_hides():
+    table, truth = answers()
+    height = np.random.default_rng(1).normal(170 + 8 * truth, 8)
+    fit = unmix.fit(table | {"height": height}, kernel="auto", categorical=["mood"], **RUN)
+    assert fit.k == 2
+    assert [component.mean[-1] for component in fit.components] == pytest.approx([170, 178], abs=2)
+
+
+def test_what_is_read_as_a_category():
+    x, flag = np.arange(12.0), np.arange(12) % 2
+
+    def kinds(table, **options):
+        found = read_indicators(table, **options)
+        return found and [getattr(each, "labels", None) for each in found.model.indicators]
+
+    assert kinds({"x": x, "flag": np.append(flag[1:] + 1, -999)}) == [None, ("1", "2")]
+    assert kinds({"x": x, "flag": flag}, categorical=[]) is None
+    assert kinds({"x": x, "three": x % 3}) is None
+    assert kinds(np.column_stack([x, x % 3]), categorical=1) == [None, ("0", "1", "2")]
+    sizes = ["S", "M", "L"]
+    for column in (
+        pd.Series(pd.Categorical(sizes * 4, sizes, True)),
+        pl.Series(sizes * 4, dtype=pl.Enum(sizes)),
+    ):
+        assert kinds({"size": column, "flag": flag}) == [tuple(sizes), ("0", "1")]
+    for table, options, message in [
+        ({"size": sizes * 4, "flag": flag}, {"ordinal": "size"}, "gives no order"),
+        ({"id": [f"s{i}" for i in range(40)], "x": np.arange(40)}, {}, "Leave it out if it names the rows"),
+        ({"x": [*x[1:], "1.2a"], "flag": flag}, {}, "the text '1.2a'"),
+        ({"x": x, "flag": flag}, {"categorical": "flags"}, "There is no column 'flags'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            unmix.fit(table, **options)

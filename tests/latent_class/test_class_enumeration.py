@@ -1,0 +1,75 @@
+"""The posterior of k against a sum over the partitions of a few rows, with densities from SciPy."""
+
+import numpy as np
+from enumeration import as_law, finite_evidence, grid, normal_grid, subset_evidence
+from montecarlo import Z_LIMIT, z_of_shares
+from scipy import special, stats
+
+import unmix
+from unmix.api.indicators import read_indicators
+
+RUN = {"prior_k": "uniform:4", "weight_concentration": 1, "ess": 1500, "seed": 1, "progress": False}
+P_K = dict.fromkeys(range(1, 5), 0.25)
+
+
+def laws(x, **options):
+    """The prior on each parameter after the weight, whose scales come from the rows."""
+    return read_indicators(x, **options).model.model(np.zeros(2), 1.0).prior.columns[1:]
+
+
+def hierarchy(law, levels, points):
+    """Nodes for a component's value; nodes x hyperparameters of weights; and the latter's own weights."""
+    scatters = law["scatters"][: law["levels"]]
+    centres, chances = (
+        normal_grid(law["centre"], law["sd"], levels, 4) if law["sd"] else ([law["centre"]], [1])
+    )
+    nodes = law["centre"] + np.linspace(-1, 1, points) * (4 * law["sd"] + 5 * scatters.max())
+    weights = stats.norm.pdf(nodes[:, None, None], np.reshape(centres, (-1, 1)), scatters).reshape(points, -1)
+    hyper = np.outer(chances, np.exp(law["log_chances"][: law["levels"]]))
+    return nodes, weights / weights.sum(axis=0), hyper.ravel()
+
+
+def exact_p_k(columns):
+    """Each column has its evidence as subsets x hyperparameters, and the weights of the latter."""
+    evidence, hyper = columns[0]
+    for own, weights in columns[1:]:
+        evidence = (evidence[:, :, None] * own[:, None]).reshape(len(own), -1)
+        hyper = np.outer(hyper, weights).ravel()
+    return as_law(finite_evidence(evidence, P_K, 1.0, hyper).sum(axis=1))
+
+
+def test_angles_that_were_rounded():
+    x, options = np.array([350.0, 0, 10, 20, 140, 170, 250]), {"kernel": "von-mises", "rounded": 10}
+    log_spread, weights, hyper = hierarchy(laws(x, **options)[1], 16, 140)
+    kappa = 1 / (np.exp(2 * log_spread) + np.radians(10 / 4) ** 2)
+    means, (offsets, shares) = np.radians(np.arange(0, 360, 2.5)), grid(-5, 5, 6)
+    gaps = np.radians(x[:, None] + offsets)[..., None, None] - means[:, None]
+    density = np.tensordot(shares, stats.vonmises.pdf(gaps, kappa), (0, 1)).reshape(len(x), -1)
+    evidence = subset_evidence(density, np.tile(weights, (len(means), 1)) / len(means))
+    assert z_of_shares(unmix.fit(x, **options, **RUN).draws.k, exact_p_k([(evidence, hyper)])) < Z_LIMIT
+
+
+def test_beta_binomial_counts_in_two_columns_with_a_gap():
+    x = np.array([[0, 9], [1, 12], [7, np.nan], [9, 3], [14, 0], [5, 5]])
+    options, columns = {"kernel": "beta-binomial", "failures": 20 - x}, []
+    for column, (of_odds, _, of_dispersion) in zip(x.T, laws(x, **options).reshape(2, 3), strict=True):
+        odds, odds_weights, odds_hyper = hierarchy(of_odds, 1, 120)
+        raw, weights, hyper = hierarchy(of_dispersion, 16, 70)
+        a, b = (np.outer(special.expit(sign * odds), np.exp(-raw)).ravel() for sign in (1, -1))
+        density = np.where(np.isnan(column[:, None]), 1, stats.betabinom.pmf(column[:, None], 20, a, b))
+        columns.append((subset_evidence(density, np.kron(odds_weights, weights)), np.kron(odds_hyper, hyper)))
+    draws = unmix.fit(x, **options, **RUN).draws
+    assert z_of_shares(draws.components, exact_p_k(columns)) < Z_LIMIT
+
+
+def test_a_binary_and_a_nominal_column_with_a_gap():
+    x = {"yes": [0, 0, 0, 1, 1, 1, None], "kind": list("aaabbcc")}
+    trend, _, _, first, _, second = laws(x)
+    nodes, weights, hyper = hierarchy(trend, 12, 200)
+    p = special.expit(np.sqrt(2) * nodes)
+    binary = subset_evidence(np.array([1 - p] * 3 + [p] * 3 + [p**0]), weights), hyper
+    (a, a_weights, a_hyper), (b, b_weights, b_hyper) = (hierarchy(law, 10, 50) for law in (first, second))
+    logs = np.multiply.outer([-1, 0, 1], a)[..., None] / 2**0.5 + np.outer([1, -2, 1], b)[:, None] / 6**0.5
+    density = special.softmax(logs, axis=0).reshape(3, -1)[[0, 0, 0, 1, 1, 2, 2]]
+    nominal = subset_evidence(density, np.kron(a_weights, b_weights)), np.kron(a_hyper, b_hyper)
+    assert z_of_shares(unmix.fit(x, **RUN).draws.k, exact_p_k([binary, nominal])) < Z_LIMIT
