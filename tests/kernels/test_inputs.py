@@ -137,7 +137,7 @@ def test_the_likelihood_of_many_rows_uses_the_fixed_parameters(options):
     x = np.random.default_rng(0).normal(0.3, np.resize([0.7, 0.7, 3], 3000))
     fit = quick(x, **options)
     for draw in range(0, fit.draws.k.size, 40):
-        weight, mean, sd = (array[draw, : fit.draws.flat("k")[draw]] for array in fit.mixtures)
+        weight, mean, sd = (array[draw, : fit.draws.flat("k")[draw]] for array in fit.mixtures[:3])
         expected = np.log(stats.norm.pdf(x[:, np.newaxis], mean, sd) @ weight).sum()
         assert fit.draws.flat("log_likelihood")[draw] == pytest.approx(expected, abs=0.01)
 

@@ -33,6 +33,5 @@ def class_table(x: Any, options: Mapping[str, Any]) -> tuple[Any, "IndicatorTabl
         return x, None
     from unmix.api.indicators import read_indicators
 
-    return x, read_indicators(
-        x, **taken_by(read_indicators, options) | {"kernel": options.get("kernel") or family}
-    )
+    given = {name: value for name, value in options.items() if value is not None}
+    return x, read_indicators(x, **taken_by(read_indicators, given))

@@ -1,7 +1,7 @@
 """`unmix.estimate`."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from unmix.estimators.quadrature import QuadratureRule
 from unmix.numerics.arguments import whole_number
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.results.univariate.estimate import Estimate
-
-if TYPE_CHECKING:
-    from unmix.results.latent_class.estimate import LatentClassEstimate
 
 _OPTIONS = {
     "em": {"k", "restarts", "least_sd", "prior", "weight_concentration"},
@@ -47,7 +44,7 @@ def estimate(
     batches: int | None = None,
     seed: int | None = None,
     **data: Any,
-) -> "Estimate | LatentClassEstimate":
+) -> Any:
     """One mixture that fits a column, without the uncertainty that `fit` gives.
 
     Parameters

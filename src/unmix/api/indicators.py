@@ -176,8 +176,8 @@ def _scaled(indicator: Indicator, rows: IndicatorRows, a: int, rounded: float | 
         step = (
             None if rounded is None else number("rounded", rounded or 0, least=0, most=indicator.period / 4)
         )
-        circle = read_circle(values / radian, counts, step and step / radian)
-        return replace(indicator, **circle._asdict() | {"origin": circle.origin * radian})
+        origin, cell, width, floor = read_circle(values / radian, counts, step and step / radian)
+        return replace(indicator, origin=origin * radian, step=cell, bin_width=width, floor=floor)
     order, centre = np.argsort(values), float(np.median(values))
     unit = float(np.abs(values - centre).mean())
     floor = spread_floor(*tally(values[order], counts[order])) / unit

@@ -116,8 +116,8 @@ class DataOptions:
             "shape": number_or_text(self.shape),
             "known": [_parameters(text) for text in self.known or ()],
         }
-        for name in ("categorical", "ordinal"):
-            arguments[name] = arguments[name] and list(table.choose(arguments[name]))
+        for name, given in (("categorical", self.categorical), ("ordinal", self.ordinal)):
+            arguments[name] = given and list(table.choose(given))
         arguments |= (measured := self._measured(table))
         for argument, (cells, names) in named_columns(self).items():
             if argument in measured:

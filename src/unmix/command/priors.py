@@ -29,8 +29,8 @@ class PriorOptions:
         str | None, option("--covariance", "KIND", "For several columns: full, shared or diagonal.")
     ] = None
     weight_concentration: Annotated[
-        float, option("--weight-concentration", "G", "Of the Dirichlet prior on the weights.")
-    ] = 1.0
+        float | None, option("--weight-concentration", "G", "Of the Dirichlet prior on the weights.")
+    ] = None
     alpha: Annotated[float | None, option("--alpha", "POWER", "A power on the likelihood.")] = None
     coarsen: Annotated[
         float | None,

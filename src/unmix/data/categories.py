@@ -85,7 +85,7 @@ def read_categories(column: Any, name: str, is_ordinal: bool = False) -> Categor
         )
     else:
         order = sorted(labels)
-    return Categories(tuple(order), _codes(found, place, order, name))  # type: ignore[arg-type]
+    return Categories(tuple(order), _codes(found, place, order, name))
 
 
 def codes_of(column: Any, labels: Sequence[str], name: str, gaps: Sequence[float] = ()) -> Array:
@@ -119,8 +119,8 @@ def _distinct(column: Any, name: str) -> tuple[list[str | None], Any]:
         values, place = np.unique(as_vector({name: column}), return_inverse=True)
         return list(map(_label, values.tolist())), place
     seen: dict[Any, int] = {}
-    place = [seen.setdefault(None if is_missing(cell) else cell, len(seen)) for cell in cells.tolist()]
-    return list(map(_label, seen)), np.array(place, np.intp)
+    order = [seen.setdefault(None if is_missing(cell) else cell, len(seen)) for cell in cells.tolist()]
+    return list(map(_label, seen)), np.array(order, np.intp)
 
 
 def _label(cell: Any) -> str | None:

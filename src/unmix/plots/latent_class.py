@@ -29,7 +29,7 @@ _SCATTER = Picture(
 def pictures(result: Any) -> dict[str, Picture]:
     found = _own_pictures(result)
     if not isinstance(result, Fit):
-        return found | ({"bic": BIC} if result.bic_by_k else {})  # type: ignore[attr-defined]
+        return found | ({"bic": BIC} if result.bic_by_k else {})
     if result.prior_k.family == "fixed":
         return found | {"traces": TRACES}
     caption = f"Left: {next(iter(found.values())).caption} Right: {K.caption}"

@@ -36,11 +36,11 @@ def draw_profiles(result: Any, ax: Axes, *, k: int | None = None, level: float |
     places, weights = np.arange(len(ticks)), [component.weight for component in components]
     width = np.subtract(high, low) + np.equal(high, low)
     for j, component in enumerate(components):
-        values, intervals = zip(*(entry(component, *path) for path in paths), strict=True)
+        means, intervals = zip(*(entry(component, *path) for path in paths), strict=True)
         x = places + _DODGE * ((j + 0.5) / len(components) - 0.5)
         look: dict[str, Any] = {"color": colour(j), "linewidth": 1.2}
         ax.plot(
-            x, np.subtract(values, low) / width, "o-", markersize=4, label=component_label(j, weights), **look
+            x, np.subtract(means, low) / width, "o-", markersize=4, label=component_label(j, weights), **look
         )
         if level and intervals[0]:
             ax.vlines(x, *(np.transpose(intervals) - low) / width, alpha=0.5, **look)
@@ -64,10 +64,10 @@ def draw_scatter(
     for j, component in enumerate(components):
         ax.plot([], [], "o", color=colour(j), markersize=4, label=component_label(j, weights))
         ax.plot(*(component.mean[a] for a in places), "+", color=ink(), markersize=8)
-    for a, set_label in zip(places, (ax.set_xlabel, ax.set_ylabel), strict=True):
+    for a, axis in zip(places, (ax.xaxis, ax.yaxis), strict=True):
         link = result.indicators[a].kernel.link
         is_ratio = link != Link.SHIFT and (result.rows.side[:, a] != 1).any()
-        set_label(plain(labelled(result)[a] + f" / {link.side_name}" * bool(is_ratio)))
+        axis.set_label_text(plain(labelled(result)[a] + f" / {link.side_name}" * bool(is_ratio)))
     legend_above(ax)
 
 

@@ -275,7 +275,7 @@ class Category(Indicator):
 
     def overall(self, response: Response) -> Array:
         codes, counts = response.rows.lower.astype(np.intp), response.rows.counts
-        return self.theta_for(np.bincount(codes, counts, len(self.labels)) + 0.5)
+        return self.theta_for(np.add(np.bincount(codes, counts, len(self.labels)), 0.5))
 
     def seeds(self, overall: Array, rows: GroupedRows) -> Array:
         is_own = rows.lower[:, np.newaxis] == np.arange(len(self.labels))
@@ -311,4 +311,4 @@ def indicator_from(entries: dict[str, Any]) -> Indicator:
     """The inverse of `Indicator.to_dict`."""
     fields = {name: tuple(value) if isinstance(value, list) else value for name, value in entries.items()}
     kinds: dict[str, Any] = {kind.kind: kind for kind in (Measurement, Angle, Count, Category)}
-    return kinds[fields.pop("kind")](**fields)
+    return kinds[str(fields.pop("kind"))](**fields)

@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmix.data.grouped import GroupedRows
 from unmix.models.latent_class.fusing import can_fuse, fused, hills
 from unmix.models.latent_class.indicators import Indicator
 from unmix.numerics.arrays import Array
-from unmix.priors.components import OWN, SHARED, component_prior
+from unmix.priors.components import OWN, SHARED, ColumnPrior, component_prior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.reversible_jump.chain import sample_mixture
@@ -30,8 +31,8 @@ class IndicatorRows(NamedTuple):
     counts: Array
 
     @property
-    def has_value(self) -> Array:
-        return ~np.isnan(self.values).all(axis=1)
+    def has_value(self) -> NDArray[np.bool_]:
+        return np.asarray(~np.isnan(self.values).all(axis=1))
 
     @property
     def n(self) -> int:
@@ -55,7 +56,7 @@ class ClassModel:
         table = np.concatenate(recorded).T
         table[np.isnan(table)] = np.inf
         table, place = np.unique(table, axis=0, return_inverse=True)
-        counts = np.bincount(place.ravel(), counts)
+        counts = np.bincount(place.ravel(), counts).astype(float)
         return [
             Response(
                 each.kernel, GroupedRows(np.where(x == np.inf, -x, x), x, side, counts), floor=each.floor
@@ -78,7 +79,8 @@ class ClassModel:
         return float(observed @ [indicator.log_slope for indicator in self.indicators])
 
     def model(self, log_p_k: Array, concentration: float) -> Model:
-        likelihood, priors = likelihood_of(self.responses), []
+        likelihood = likelihood_of(self.responses)
+        priors: list[ColumnPrior] = []
         for indicator, response in zip(self.indicators, self._observed, strict=True):
             first = len(priors)  # an indicator counts its columns as if it stood alone
             priors += [

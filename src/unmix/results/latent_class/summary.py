@@ -93,7 +93,8 @@ def reading(result: Any) -> list[str]:
             else "Each mean is a rate for one unit of exposure."
         )
         if len(kinds) == 1:
-            lines += overdispersion_note(kernel, *result.rows, result.components)
+            values, side, counts = result.rows
+            lines += overdispersion_note(kernel, values, side, counts, result.components)
     return lines
 
 
