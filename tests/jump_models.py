@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy.special import logsumexp
 
-from unmix.data.grouped import GroupedRows
+from unmix.data.rows import GroupedRows
 from unmix.families.auto import Transfer
 from unmix.priors.components import FIXED, OWN, SHARED, ColumnPrior, component_prior
 from unmix.results.univariate.mixtures import Mixtures, log_mixtures

@@ -42,7 +42,7 @@ def runs(lower: Array, upper: Array, below: Array, fullest: float, steps: Array 
         is_at_edge = (total <= _FEW) & (np.minimum(before, after) < _EDGE * total)
         is_cut = (
             (end - first > 1)
-            & (span > (0 if steps is None else 2 * steps[cell[:, _PARTS // 2]]))
+            & (span > (0 if steps is None else steps[cell[:, _PARTS // 2]]))
             & (is_at_edge | _is_uneven(np.diff(counts), fullest))
         )
         first, end = first[is_cut], end[is_cut]

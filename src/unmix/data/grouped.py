@@ -1,43 +1,22 @@
 """A column as a few hundred weighted rows, each an exact value or an interval."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from unmix.data.binning import bins_of, runs
 from unmix.data.heaping import without_heaps
 from unmix.data.rounding import tally
+from unmix.data.rows import GroupedRows
 from unmix.data.sketch import Stratum
 from unmix.numerics.arrays import Array
 
 _FEW_ROWS = 300  # of one kind, which are kept as they are
 _FEW_WITH_ERRORS = 1500
 _CLASS_RATIO = 1.3  # between the errors, or the widths, of rows that may be grouped
+_LEAST_MASS, _TOWERS = 8, 30.0  # rows in a point mass, and times the density beside it
+_QUARTERS = np.array([-3, -0.674, 0, 0.674, 3]) / 6  # of its cell
 _SAME_EDGE = 1e-6  # of a cell's width
-
-
-class GroupedRows(NamedTuple):
-    """Equal ends are an exact value, and an infinite end is open. `side` is the error, exposure or trials."""
-
-    lower: Array
-    upper: Array
-    side: Array
-    counts: Array
-
-    @property
-    def middle(self) -> Array:
-        """One value for each row: the middle of an interval, or its only finite end."""
-        lower = np.where(np.isfinite(self.lower), self.lower, self.upper)
-        return (lower + np.where(np.isfinite(self.upper), self.upper, lower)) / 2
-
-    @property
-    def width(self) -> Array:
-        """That of a bounded interval, and else 0."""
-        return np.nan_to_num(self.upper - self.lower, posinf=0.0)
-
-    def take(self, chosen: object) -> "GroupedRows":
-        return GroupedRows(*(column[chosen] for column in self))  # type: ignore[call-overload]
 
 
 def as_rows(strata: Sequence[Stratum]) -> GroupedRows:
@@ -70,7 +49,29 @@ def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bo
         elif np.isinf(stratum.width[0]):
             parts += _averaged(_ends_of(stratum), fullest)
     rows = _joined(parts)
+    rows = _with_point_masses(rows.take(np.argsort(rows.middle, kind="stable")))
     return rows.take(np.argsort(rows.middle, kind="stable"))
+
+
+def _with_point_masses(rows: GroupedRows) -> GroupedRows:
+    """A full cell that towers over its neighbours becomes the quarters of a narrow normal within it.
+
+    As one cell it would bound a component's spread from above only, and no sampler mixes in such a funnel.
+    """
+    width, counts = rows.width, rows.counts
+    spans = np.pad(np.diff(rows.middle), 1, constant_values=np.inf)
+    before, after = np.pad(counts, 1)[:-2], np.pad(counts, 1)[2:]
+    is_mass = (width > 0) & (rows.side == 0) & (counts >= _LEAST_MASS)
+    is_mass &= (counts * spans[:-1] > _TOWERS * before * width) & (
+        counts * spans[1:] > _TOWERS * after * width
+    )
+    edges = rows.middle[is_mass, np.newaxis] + np.outer(width[is_mass], _QUARTERS)
+    quarters = GroupedRows(
+        edges[:, :-1].ravel(),
+        edges[:, 1:].ravel(),
+        *np.repeat([0 * counts, counts / 4], 4, axis=1)[:, np.repeat(is_mass, 4)],
+    )
+    return _joined([rows.take(~is_mass), quarters])
 
 
 def _joined(parts: Sequence[GroupedRows]) -> GroupedRows:
@@ -118,7 +119,7 @@ def _grouped_intervals(rows: GroupedRows, fullest: float, heaped: bool) -> Itera
 
 
 def _averaged(rows: GroupedRows, fullest: float) -> Iterator[GroupedRows]:
-    """Neighbouring intervals of like width, each run of them replaced by its mean."""
+    """Neighbouring intervals of like width, each run replaced by one with the same mean and variance."""
     if len(rows.counts) <= _FEW_ROWS:
         yield rows
         return
@@ -128,7 +129,11 @@ def _averaged(rows: GroupedRows, fullest: float) -> Iterator[GroupedRows]:
         cuts = runs(alike.middle, alike.middle, below, _share(fullest, alike, rows.counts.sum()))
         counts = np.diff(below[cuts])
         lower, upper = (np.add.reduceat(end * alike.counts, cuts[:-1]) / counts for end in alike[:2])
-        yield GroupedRows(lower, upper, alike.side[: len(counts)], counts)
+        means = GroupedRows(lower, upper, alike.side[: len(counts)], counts)
+        gaps = alike.middle - np.repeat(means.middle, np.diff(cuts))
+        variance = np.add.reduceat(gaps**2 * alike.counts, cuts[:-1]) / counts
+        margin = np.where(means.width > 0, np.sqrt(means.width**2 + 12 * variance) - means.width, 0) / 2
+        yield means._replace(lower=lower - margin, upper=upper + margin)
 
 
 def _classes(rows: GroupedRows) -> Iterator[GroupedRows]:

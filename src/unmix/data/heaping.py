@@ -38,18 +38,23 @@ def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None]:
     distance[(distance == 0) | (excess < _COMPARABLE * excess[:, np.newaxis])] = np.inf
     step = distance.min(axis=1)
     heaps, excess, step = (column[step < np.inf] for column in (heaps, excess, step))
-    # The heap's rows go to the values within half a step, in proportion to what those hold already.
     rest = counts.copy()
     rest[heaps] -= excess
-    below = np.append(0.0, np.cumsum(rest))
-    first = np.searchsorted(values, values[heaps] - 0.501 * step)
-    end = np.searchsorted(values, values[heaps] + 0.501 * step, "right")
-    gain = excess / (below[end] - below[first])
+    below, size = np.append(0.0, np.cumsum(rest)), len(values) + 1
+    # A heap's rows go to the values within a step, in proportion to what those hold already. A whole step
+    # leaves no ripple where heaps alternate, as on fives and tens. A value just a step away counts half.
+    reach = np.outer([0.99, 1.01], step)
+    first, end = (
+        np.searchsorted(values, values[heaps] - reach),
+        np.searchsorted(values, values[heaps] + reach),
+    )
+    gain = np.broadcast_to(excess / (below[end] - below[first]).sum(axis=0), reach.shape)
 
     def summed(terms: Array) -> Array:
-        return np.cumsum(
-            np.bincount(first, terms, len(values) + 1) - np.bincount(end, terms, len(values) + 1)
-        )[:-1]
+        changes = np.bincount(first.ravel(), terms.ravel(), size) - np.bincount(
+            end.ravel(), terms.ravel(), size
+        )
+        return np.cumsum(changes)[:-1]
 
     gains = np.maximum(summed(gain), 0)
     return rest * (1 + gains), summed(gain * step) / np.maximum(gains, _SLIGHT)

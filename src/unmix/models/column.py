@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from unmix.data.grouped import GroupedRows, as_rows, grouped
+from unmix.data.grouped import as_rows, grouped
 from unmix.data.problem import Problem
+from unmix.data.rows import GroupedRows
 from unmix.data.segmentation import Segments, segments
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array, evenly

@@ -16,7 +16,7 @@ import numpy as np
 from unmix.models.populations.fusing import LEAST_ROWS
 from unmix.models.populations.model import PopulationModel
 from unmix.samplers.reversible_jump.modes import Mode
-from unmix.samplers.reversible_jump.search import Search
+from unmix.samplers.reversible_jump.search import MOST_SURPLUS, Search
 from unmix.samplers.reversible_jump.state import Model
 
 _LEAST_WEIGHED = 700.0  # rows that the power leaves
@@ -101,7 +101,8 @@ def _searched(
     if power is not None or not scale.are_fused:
         return _Searched(scale, search, search.best, search.best.power)
 
-    count, modes = populations(search.best), search.modes
+    modes = search.modes
+    count = populations(max(modes, key=lambda m: (m.k - populations(m) <= MOST_SURPLUS, m.evidence)))
     simplest = min((mode for mode in modes if populations(mode) == count), key=lambda m: (m.k, -m.evidence))
     lacking = [mode for mode in modes if mode.k < simplest.k and populations(mode) < count]
 

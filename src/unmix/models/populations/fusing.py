@@ -110,7 +110,8 @@ def _fuse(
             if is_held[draw, j]:
                 _, _, _, skew, tail, asymmetry = theta[draw, j]
                 is_normal, has_edge = skew == 0 and tail == 0, tail - abs(asymmetry) < rule[3]
-                allowed[k] = rule[1] if is_normal else rule[4] if has_edge else rule[2]
+                is_shared = most > 1 and theta[draw, 0, 3] == theta[draw, 1, 3]
+                allowed[k] = rule[1] if is_normal else rule[4] if has_edge and not is_shared else rule[2]
                 members[k], group[k], k = j, k, k + 1
         cells = _masses(odds, theta[draw], members[:k], error, floor, work, mass) if k > 1 else 0
         changed = -1

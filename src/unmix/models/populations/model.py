@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.data.grouped import GroupedRows
+from unmix.data.rows import GroupedRows
 from unmix.families.auto import Transfer
 from unmix.models.column import ColumnModel
 from unmix.models.populations.fusing import LEAST_ROWS, STRAY, fused

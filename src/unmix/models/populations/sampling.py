@@ -118,7 +118,9 @@ def _described(scale: PopulationModel, standard: PopulationModel, drawn: Block) 
         "location": in_order(working.mean),
         "spread": in_order(working.sd),
         "size": in_order(np.where(rows > 1e-200, rows, 0.0)),
-        "strays": np.clip(1 - rows.sum(axis=1) / np.nansum(drawn["size"], axis=1), 0, 1),
+        "strays": np.minimum(
+            (drawn["size"][:, 0] + np.nansum(size * (labels == STRAY), axis=1)) / scale.n, 1
+        ),
         "component_population": population,
         "component_weight": weights / np.nansum(weights, axis=1, keepdims=True),
         "component_location": curves[..., 1],

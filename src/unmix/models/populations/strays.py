@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from unmix.numerics.arrays import Array
 
 _SCATTER_SHARE = 0.1
-_SCATTER_WIDTH = 3.0  # times that of the populations that it reaches
+_SCATTER_WIDTH = 3.0  # times that of the heavy hills next to it
 _REACH = 2.5  # sds
 _SLIP_SHARE = 0.05  # of the population that was mistyped
 _SLIP_SPREAD = 0.7  # the most by which the logs of the two coefficients of variation may differ
@@ -35,23 +35,33 @@ def pooled(labels: NDArray[np.int64], weight: Array, mean: Array, sd: Array) -> 
 
 
 def is_scatter(hills: Hills) -> NDArray[np.bool_]:
-    """A light hill that reaches a heavier one, and is far wider than any such."""
-    weight, mean, sd = (array[:, :, np.newaxis] for array in hills)
-    other_weight, other_mean, other_sd = (array[:, np.newaxis] for array in hills)
-    reaches = (other_weight > weight) & (np.abs(mean - other_mean) < _REACH * (sd + other_sd))
-    is_wide = (~reaches | (sd > _SCATTER_WIDTH * other_sd)).all(axis=2)
-    return (
-        reaches.any(axis=2)
-        & is_wide
-        & (hills.weight < _SCATTER_SHARE * hills.weight.sum(axis=1, keepdims=True))
-    )
+    """A light hill that lies between heavy ones or reaches one, and is far wider than those next to it."""
+    weight, mean, sd = hills
+    is_heavy = weight >= _SCATTER_SHARE * weight.sum(axis=1, keepdims=True)
+    gaps = mean[:, np.newaxis] - mean[..., np.newaxis]  # from each hill to each other one
+    is_wide, sides, reaches = ~is_heavy, np.zeros(weight.shape, int), np.zeros(weight.shape, bool)
+    for distance in (gaps, -gaps):
+        distance = np.where(is_heavy[:, np.newaxis] & (distance >= 0), distance, np.inf)
+        nearest, width = distance.min(axis=2), np.take_along_axis(sd, distance.argmin(axis=2), axis=1)
+        is_wide &= (nearest == np.inf) | (sd > _SCATTER_WIDTH * width)
+        sides += nearest < np.inf
+        reaches |= nearest < _REACH * (sd + width)
+    return is_wide & (reaches | (sides == 2))
 
 
 def is_slip(hills: Hills) -> NDArray[np.bool_]:
-    """A light hill whose mean and sd, in the user's units, are a heavy one's times a power of ten."""
+    """A light hill whose mean and sd are a power of ten times those of a heavy one, or of all together.
+
+    The hills are in the user's units.
+    """
+    is_heavy = hills.weight >= _SLIP_SHARE * hills.weight.max(axis=1, keepdims=True)
+    together = pooled(np.where(is_heavy, 0, -1), *hills)
     weight, mean, sd = (array[:, :, np.newaxis] for array in hills)
-    other_weight, other_mean, other_sd = (array[:, np.newaxis] for array in hills)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    other_weight, other_mean, other_sd = (
+        np.hstack([each, all_of_them[:, :1]])[:, np.newaxis]
+        for each, all_of_them in zip(hills, together, strict=True)
+    )
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         factor = 10 ** np.round(np.log10(mean / other_mean))
         is_copy = np.abs(mean / factor - other_mean) < other_sd
         is_copy &= np.abs(np.log(sd / (factor * other_sd))) < _SLIP_SPREAD

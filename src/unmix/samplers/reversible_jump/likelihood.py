@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.data.grouped import GroupedRows
+from unmix.data.rows import GroupedRows
 from unmix.families.interface import Kernel
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner

@@ -24,7 +24,8 @@ _LEAST_GAIN = 3.0  # in log-likelihood
 _SAME_MODE = 0.3  # in log posterior
 _SHARES_TRIED = np.array([3e-4, 2e-3, 1e-2, 0.05, 0.2])  # for a component that is added
 _SPLIT_GAP = 0.65  # of the gap that the split move proposes
-_MOST_SURPLUS = 2
+MOST_SURPLUS = 2
+_MOST_PLAIN_SURPLUS = 4  # on the way to several plain components, fewer may all overlap
 _MOST_GROWTH = 3
 _FORBIDDEN = 100.0  # in log prior for each row, and for each component fewer than the prior allows
 
@@ -134,7 +135,8 @@ class Search:
         plain = mode if mode.structure == 0 else None
         leader: Mode | None = self._best_with(mode.k)
         for k in range(mode.k + 1, self._most + 1):
-            parents = [m for m in dict.fromkeys((leader, plain)) if m and self._surplus(m) < _MOST_SURPLUS]
+            limits = {leader: MOST_SURPLUS, plain: _MOST_PLAIN_SURPLUS}
+            parents = [mode for mode, limit in limits.items() if mode and self._surplus(mode) < limit]
             found = [
                 self.add(theta, parent.structure)
                 for parent in parents
