@@ -25,7 +25,7 @@ def runs(lower: Array, upper: Array, below: Array, fullest: float, steps: Array 
     """Where each run of cells starts, and where the last one ends.
 
     The cells are in order and do not overlap. `below` is the count before each, with the total at its end.
-    A run holds at most `fullest` rows, unless it is a single cell, or no wider than its cells' `steps`.
+    A run holds at most `fullest` rows, unless it is a single cell, or no wider than two of its cells' `steps`.
     """
     first, end, cuts = np.array([0]), np.array([len(lower)]), [np.array([0, len(lower)])]
     while len(first) and sum(map(len, cuts)) < _MOST_BINS + below[-1] / fullest:
@@ -42,7 +42,7 @@ def runs(lower: Array, upper: Array, below: Array, fullest: float, steps: Array 
         is_at_edge = (total <= _FEW) & (np.minimum(before, after) < _EDGE * total)
         is_cut = (
             (end - first > 1)
-            & (span > (0 if steps is None else steps[cell[:, _PARTS // 2]]))
+            & (span > (0 if steps is None else 2 * steps[cell[:, _PARTS // 2]]))
             & (is_at_edge | _is_uneven(np.diff(counts), fullest))
         )
         first, end = first[is_cut], end[is_cut]

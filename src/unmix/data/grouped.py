@@ -49,7 +49,6 @@ def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bo
         elif np.isinf(stratum.width[0]):
             parts += _averaged(_ends_of(stratum), fullest)
     rows = _joined(parts)
-    rows = _with_point_masses(rows.take(np.argsort(rows.middle, kind="stable")))
     return rows.take(np.argsort(rows.middle, kind="stable"))
 
 
@@ -59,19 +58,19 @@ def _with_point_masses(rows: GroupedRows) -> GroupedRows:
     As one cell it would bound a component's spread from above only, and no sampler mixes in such a funnel.
     """
     width, counts = rows.width, rows.counts
-    spans = np.pad(np.diff(rows.middle), 1, constant_values=np.inf)
-    before, after = np.pad(counts, 1)[:-2], np.pad(counts, 1)[2:]
-    is_mass = (width > 0) & (rows.side == 0) & (counts >= _LEAST_MASS)
-    is_mass &= (counts * spans[:-1] > _TOWERS * before * width) & (
-        counts * spans[1:] > _TOWERS * after * width
+    spans, beside = np.pad(np.diff(rows.middle), 1, constant_values=np.inf), np.pad(counts, 1)
+    density_beside = np.maximum(beside[:-2] / spans[:-1], beside[2:] / spans[1:])
+    is_mass = (
+        (width > 0) & (rows.side == 0) & (counts >= _LEAST_MASS) & (counts > _TOWERS * density_beside * width)
     )
     edges = rows.middle[is_mass, np.newaxis] + np.outer(width[is_mass], _QUARTERS)
-    quarters = GroupedRows(
-        edges[:, :-1].ravel(),
-        edges[:, 1:].ravel(),
-        *np.repeat([0 * counts, counts / 4], 4, axis=1)[:, np.repeat(is_mass, 4)],
+    quarters = np.repeat(counts[is_mass] / 4, 4)
+    return _joined(
+        [
+            rows.take(~is_mass),
+            GroupedRows(edges[:, :-1].ravel(), edges[:, 1:].ravel(), 0 * quarters, quarters),
+        ]
     )
-    return _joined([rows.take(~is_mass), quarters])
 
 
 def _joined(parts: Sequence[GroupedRows]) -> GroupedRows:
@@ -101,7 +100,7 @@ def _binned_values(
     counts, steps = without_heaps(x, counts) if heaped and counts is not None else (counts, None)
     lower, upper, counts = bins_of(x, x, _cumulative(counts, len(x)), fullest, steps)
     half = np.where((lower == upper) & (counts > 1), tie_width / 2, 0.0)
-    return GroupedRows(lower - half, upper + half, np.full(len(counts), side), counts)
+    return _with_point_masses(GroupedRows(lower - half, upper + half, np.full(len(counts), side), counts))
 
 
 def _grouped_intervals(rows: GroupedRows, fullest: float, heaped: bool) -> Iterator[GroupedRows]:
@@ -115,7 +114,7 @@ def _grouped_intervals(rows: GroupedRows, fullest: float, heaped: bool) -> Itera
     upper[:-1] = np.where(gaps < _SAME_EDGE, lower[1:], upper[:-1])
     counts, steps = without_heaps(rows.middle, counts) if heaped else (counts, None)
     lower, upper, counts = bins_of(lower, upper, _cumulative(counts, len(lower)), fullest, steps)
-    yield GroupedRows(lower, upper, side[: len(counts)], counts)
+    yield _with_point_masses(GroupedRows(lower, upper, side[: len(counts)], counts))
 
 
 def _averaged(rows: GroupedRows, fullest: float) -> Iterator[GroupedRows]:

@@ -10,6 +10,7 @@ _STANDS_OUT = 1.3
 _STANDARD_ERRORS = 2.0
 _LEAST_EXCESS = 3
 _COMPARABLE = 1 / 6  # of a heap's excess; a neighbour with this much shows the step of the rounding
+_POINT_MASS = 0.05  # of the rows; a heap with more, and no other like it, is left as it is
 _MOST_HEAPS = 2000
 _SLIGHT = 0.1  # a gain from heaps under which their step counts for less
 
@@ -37,6 +38,9 @@ def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None]:
     distance = np.abs(values[heaps, np.newaxis] - values[heaps])
     distance[(distance == 0) | (excess < _COMPARABLE * excess[:, np.newaxis])] = np.inf
     step = distance.min(axis=1)
+    step[(step == np.inf) & (excess < _POINT_MASS * counts.sum())] = (
+        step[step < np.inf].max(initial=0.0) or np.inf
+    )
     heaps, excess, step = (column[step < np.inf] for column in (heaps, excess, step))
     rest = counts.copy()
     rest[heaps] -= excess

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.models.populations.fusing import LEAST_ROWS
+from unmix.models.populations.fusing import LEAST_ROWS, STRAY
 from unmix.models.populations.model import PopulationModel
 from unmix.samplers.reversible_jump.modes import Mode
 from unmix.samplers.reversible_jump.search import MOST_SURPLUS, Search
@@ -84,27 +84,32 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
 
 def _search(
     scale: PopulationModel, model: Model, rng: np.random.Generator
-) -> tuple[Search, Callable[[Mode], int]]:
-    @functools.cache
-    def populations(mode: Mode) -> int:
-        _, hills = scale.populations(mode.theta[np.newaxis, 1:], scale.n * mode.shares[np.newaxis])
-        return int(np.count_nonzero(hills.weight))
+) -> tuple[Search, Callable[[Mode], tuple[int, int]]]:
+    """A new search, and a function that counts a mode's populations and its components of strays."""
 
-    return Search(model, scale.seeds(), rng, lambda mode: mode.k - populations(mode)), populations
+    @functools.cache
+    def counts(mode: Mode) -> tuple[int, int]:
+        labels, hills = scale.populations(mode.theta[np.newaxis, 1:], scale.n * mode.shares[np.newaxis])
+        return int(np.count_nonzero(hills.weight)), int(np.count_nonzero(labels == STRAY))
+
+    return Search(model, scale.seeds(), rng, lambda mode: mode.k - counts(mode)[0]), counts
 
 
 def _searched(
     scale: PopulationModel, build: Build, power: float | None, rng: np.random.Generator
 ) -> _Searched:
-    search, populations = _search(scale, build(scale, 1.0 if power is None else power), rng)
+    search, counts = _search(scale, build(scale, 1.0 if power is None else power), rng)
     search.explore(scale.starts(LEAST_ROWS))
     if power is not None or not scale.are_fused:
         return _Searched(scale, search, search.best, search.best.power)
 
     modes = search.modes
-    count = populations(max(modes, key=lambda m: (m.k - populations(m) <= MOST_SURPLUS, m.evidence)))
-    simplest = min((mode for mode in modes if populations(mode) == count), key=lambda m: (m.k, -m.evidence))
-    lacking = [mode for mode in modes if mode.k < simplest.k and populations(mode) < count]
+    count = counts(max(modes, key=lambda mode: (mode.k - counts(mode)[0] <= MOST_SURPLUS, mode.evidence)))[0]
+    simplest = min(  # one component of strays is not a patch
+        (mode for mode in modes if counts(mode)[0] == count),
+        key=lambda mode: (mode.k - min(counts(mode)[1], 1), -mode.evidence),
+    )
+    lacking = [mode for mode in modes if mode.k < simplest.k and counts(mode)[0] < count]
 
     def lead(rivals: list[Mode], power: float) -> float:
         return simplest.evidence_at(power) - max((m.evidence_at(power) for m in rivals), default=-math.inf)

@@ -20,7 +20,12 @@ STRAY = -1
 LEAST_ROWS = 2.5
 """One or two rows are strays, not a population."""
 
-RULE = np.array([0.8, 0.25, 0.25, -0.15, 0.2])
+_VALLEY = 0.8  # of the lower peak
+_CONFUSION = 0.25
+_TWINS_CONFUSION = 0.32  # for normals of like weight and width; it is that of equal ones 1.5 sd apart
+_EDGES_CONFUSION = 0.12  # for unlike shapes with an edge, which can abut as halves of one flat hill
+_LIKE_WEIGHTS, _LIKE_WIDTHS = math.log(2.5), math.log(1.5)
+_EDGE = -0.15  # a tail lighter than this is an edge
 _OFFSETS = np.linspace(-3.0, 3.0, 13)  # of each component's width, at which the densities are compared
 
 
@@ -32,7 +37,7 @@ def fused(
     `theta` is without the background, and `error` is a typical row's.
     """
     labels = np.full(is_held.shape, STRAY)
-    _fuse(kernel.odds_address(), np.array(theta, order="C"), is_held, error, floor, RULE, labels)
+    _fuse(kernel.odds_address(), np.array(theta, order="C"), is_held, error, floor, labels)
     return labels
 
 
@@ -59,6 +64,17 @@ def _confusion(first: Array, second: Array) -> float:
         shared += first[cell] * second[cell] / (first[cell] + second[cell] + 1e-300)
         first_total, second_total = first_total + first[cell], second_total + second[cell]
     return shared / min(first_total, second_total)
+
+
+@inner
+def _allowed_confusion(first: Array, second: Array, error: float) -> float:
+    """Two components with no valley between them are different populations if they are confused less."""
+    if first[3] != second[3]:
+        lightest_tail = min(first[4] - abs(first[5]), second[4] - abs(second[5]))
+        return _EDGES_CONFUSION if lightest_tail < _EDGE else _CONFUSION
+    widths = math.hypot(math.exp(first[2]), error) / math.hypot(math.exp(second[2]), error)
+    are_twins = abs(first[0] - second[0]) < _LIKE_WEIGHTS and abs(math.log(widths)) < _LIKE_WIDTHS
+    return _TWINS_CONFUSION if first[3] == 0 and are_twins else _CONFUSION
 
 
 @inner
@@ -97,21 +113,16 @@ def _fuse(
     is_held: NDArray[np.bool_],
     error: float,
     floor: float,
-    rule: Array,
     labels: NDArray[np.int64],
 ) -> None:
     most = theta.shape[1]
     work, mass = np.empty((4, most * len(_OFFSETS))), np.empty((most, most * len(_OFFSETS)))
-    members, group, allowed = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
+    members, group = np.empty(most, np.int64), np.empty(most, np.int64)
     likeness = np.empty((most, most))
     for draw in range(len(theta)):
         k = 0
         for j in range(most):
             if is_held[draw, j]:
-                _, _, _, skew, tail, asymmetry = theta[draw, j]
-                is_normal, has_edge = skew == 0 and tail == 0, tail - abs(asymmetry) < rule[3]
-                is_shared = most > 1 and theta[draw, 0, 3] == theta[draw, 1, 3]
-                allowed[k] = rule[1] if is_normal else rule[4] if has_edge and not is_shared else rule[2]
                 members[k], group[k], k = j, k, k + 1
         cells = _masses(odds, theta[draw], members[:k], error, floor, work, mass) if k > 1 else 0
         changed = -1
@@ -121,9 +132,9 @@ def _fuse(
                 for b in range(a if group[a] == a else 0):
                     if group[b] == b and changed in (-1, a, b):
                         confusion = _confusion(mass[a, :cells], mass[b, :cells])
-                        is_apart = confusion < max(min(allowed[a], allowed[b]), 1e-3)
-                        is_apart = (
-                            is_apart or _valley(mass[a, :cells], mass[b, :cells], work[2], work[3]) < rule[0]
+                        allowed = _allowed_confusion(theta[draw, members[a]], theta[draw, members[b]], error)
+                        is_apart = confusion < allowed or (
+                            _valley(mass[a, :cells], mass[b, :cells], work[2], work[3]) < _VALLEY
                         )
                         likeness[a, b] = 0.0 if is_apart else confusion
                     if group[b] == b and likeness[a, b] > highest:
@@ -134,6 +145,8 @@ def _fuse(
                 mass[kept, cell] += mass[lost, cell]
             for a in range(k):
                 group[a] = kept if group[a] == lost else group[a]
-            changed, allowed[kept] = kept, min(allowed[kept], allowed[lost])
+            changed = kept
+            if theta[draw, members[lost], 0] > theta[draw, members[kept], 0]:  # the heaviest stands for both
+                members[kept], members[lost] = members[lost], members[kept]
         for a in range(k):
             labels[draw, members[a]] = group[a]

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from unmix.numerics.arrays import Array
 
 _SCATTER_SHARE = 0.1
-_SCATTER_WIDTH = 3.0  # times that of the heavy hills next to it
+_SCATTER_WIDTH = 2.5  # times that of the heavy hills next to it
+_THIN_WIDTH, _THIN_HEIGHT = 1.5, 40.0  # times as wide, and times as low
 _REACH = 2.5  # sds
 _SLIP_SHARE = 0.05  # of the population that was mistyped
 _SLIP_SPREAD = 0.7  # the most by which the logs of the two coefficients of variation may differ
@@ -35,18 +36,26 @@ def pooled(labels: NDArray[np.int64], weight: Array, mean: Array, sd: Array) -> 
 
 
 def is_scatter(hills: Hills) -> NDArray[np.bool_]:
-    """A light hill that lies between heavy ones or reaches one, and is far wider than those next to it."""
+    """A light hill that lies between heavy ones or reaches one, and is far wider than those next to it.
+
+    One that reaches a heavy hill need only be somewhat wider, if it is far lower.
+    """
     weight, mean, sd = hills
     is_heavy = weight >= _SCATTER_SHARE * weight.sum(axis=1, keepdims=True)
     gaps = mean[:, np.newaxis] - mean[..., np.newaxis]  # from each hill to each other one
-    is_wide, sides, reaches = ~is_heavy, np.zeros(weight.shape, int), np.zeros(weight.shape, bool)
+    widening, lowering = np.full((2, *weight.shape), np.inf)
+    sides, reaches = np.zeros(weight.shape, int), np.zeros(weight.shape, bool)
     for distance in (gaps, -gaps):
         distance = np.where(is_heavy[:, np.newaxis] & (distance >= 0), distance, np.inf)
-        nearest, width = distance.min(axis=2), np.take_along_axis(sd, distance.argmin(axis=2), axis=1)
-        is_wide &= (nearest == np.inf) | (sd > _SCATTER_WIDTH * width)
-        sides += nearest < np.inf
-        reaches |= nearest < _REACH * (sd + width)
-    return is_wide & (reaches | (sides == 2))
+        gap, nearest = distance.min(axis=2), distance.argmin(axis=2)
+        other_weight, _, other_sd = (np.take_along_axis(array, nearest, axis=1) for array in hills)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratio = np.where(gap < np.inf, sd / other_sd, np.inf)
+            widening, lowering = np.fmin(widening, ratio), np.fmin(lowering, ratio * other_weight / weight)
+        sides += gap < np.inf
+        reaches |= gap < _REACH * (sd + other_sd)
+    is_wide = (widening > _SCATTER_WIDTH) & (reaches | (sides == 2))
+    return ~is_heavy & (is_wide | (reaches & (widening > _THIN_WIDTH) & (lowering > _THIN_HEIGHT)))
 
 
 def is_slip(hills: Hills) -> NDArray[np.bool_]:
