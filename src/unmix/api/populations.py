@@ -41,7 +41,7 @@ def fit_populations(
         notes.append("The populations are most nearly alike on a log scale, so they were fitted on one.")
     if power is None and found.power < 1:
         notes.append(
-            f"The shapes do not follow the rows in every detail, so the intervals are as wide as for "
+            f"No smooth shapes follow the rows in every detail, so the intervals are as wide as for "
             f"{float(f'{found.power * problem.n:.2g}'):,.0f} rows."
         )
     if k is None and found.draws["components"].max() == MAX_COMPONENTS:

@@ -1,8 +1,11 @@
 """A column as a few hundred weighted rows, each an exact value or an interval."""
 
+import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmix.data.binning import bins_of, runs
 from unmix.data.heaping import without_heaps
@@ -16,6 +19,7 @@ _FEW_WITH_ERRORS = 1500
 _CLASS_RATIO = 1.3  # between the errors, or the widths, of rows that may be grouped
 _LEAST_MASS, _TOWERS = 8, 30.0  # rows in a point mass, and times the density beside it
 _QUARTERS = np.array([-3, -0.674, 0, 0.674, 3]) / 6  # of its cell
+_NEAR = 1 / 3  # of an interval's width, or of a bin's rows, over which others are averaged with it
 _SAME_EDGE = 1e-6  # of a cell's width
 
 
@@ -24,7 +28,27 @@ def as_rows(strata: Sequence[Stratum]) -> GroupedRows:
     return _joined([_ends_of(stratum) for stratum in strata if stratum.count[0] > 0])
 
 
-def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bool = False) -> GroupedRows:
+class Grouping(NamedTuple):
+    """Where heaps were shared out, the counts vary `design_effect` times as much as a sample's would."""
+
+    rows: GroupedRows
+    design_effect: float
+
+
+class _Cells(NamedTuple):
+    """Distinct values, or intervals that do not overlap, in order. Without `counts`, each is one row."""
+
+    lower: Array
+    upper: Array
+    side: float
+    counts: Array | None
+
+    @property
+    def n(self) -> float:
+        return len(self.lower) if self.counts is None else float(self.counts.sum())
+
+
+def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bool = False) -> Grouping:
     """Continuous values in about this many `bins`, or more where they are few or uneven.
 
     A tied value that stands alone becomes an interval of `tie_width`. If values may be `heaped` on round
@@ -32,24 +56,36 @@ def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bo
     """
     strata = [stratum for stratum in strata if stratum.count[0] > 0]
     n = sum(stratum.count.mean() * len(stratum.x) for stratum in strata)
-    fullest = n / bins
     bounded = [stratum for stratum in strata if 0 < stratum.width[0] < np.inf]
-    parts = list(_grouped_intervals(as_rows(bounded), fullest, heaped)) if bounded else []
+    parts = list(_bounded_parts(as_rows(bounded), bins)) if bounded else []
     for stratum in strata:
         if stratum.is_exact and len(stratum.side) == 1:
-            counts = None if len(stratum.count) == 1 and stratum.count[0] == 1 else _ends_of(stratum).counts
-            parts.append(_binned_values(stratum.x, counts, stratum.side[0], fullest, tie_width, heaped))
-        elif stratum.is_exact and len(stratum.x) > _FEW_WITH_ERRORS:
-            for alike in _classes(_ends_of(stratum)):
-                parts.append(
-                    _binned_values(alike.lower, alike.counts, alike.side[0], _share(fullest, alike, n))
-                )
+            is_single = len(stratum.count) == 1 and stratum.count[0] == 1
+            is_single = is_single and not (heaped and (stratum.x[3:] == stratum.x[:-3]).any())
+            x, counts = tally(stratum.x, None if is_single else _ends_of(stratum).counts)
+            parts.append(_Cells(x, x, stratum.side[0], counts))
         elif stratum.is_exact:
-            parts.append(_ends_of(stratum))
+            rows = _ends_of(stratum)
+            parts += [rows] if len(stratum.x) <= _FEW_WITH_ERRORS else map(_as_values, _classes(rows))
         elif np.isinf(stratum.width[0]):
-            parts += _averaged(_ends_of(stratum), fullest)
-    rows = _joined(parts)
-    return rows.take(np.argsort(rows.middle, kind="stable"))
+            parts += _censored_parts(_ends_of(stratum), n / bins)
+
+    done, variance = [], n
+    for part in parts:
+        if isinstance(part, _Cells):
+            lower, upper, side, counts = part
+            steps, fullest = None, math.sqrt(n * part.n) / bins  # a part gets more than its share of the bins
+            if heaped and counts is not None:
+                counts, steps, added_variance = without_heaps((lower + upper) / 2, counts)
+                variance += added_variance
+            lower, upper, counts = bins_of(lower, upper, _cumulative(counts, len(lower)), fullest, steps)
+            half = np.where((lower == upper) & (counts > 1), tie_width / 2, 0.0)
+            part = _with_point_masses(
+                GroupedRows(lower - half, upper + half, np.full(len(counts), side), counts)
+            )
+        done.append(part)
+    rows = _joined(done)
+    return Grouping(rows.take(np.argsort(rows.middle, kind="stable")), variance / n)
 
 
 def _with_point_masses(rows: GroupedRows) -> GroupedRows:
@@ -82,63 +118,64 @@ def _ends_of(stratum: Stratum) -> GroupedRows:
     return GroupedRows(x + np.minimum(width, 0), x + np.maximum(width, 0), side, count)
 
 
-def _share(fullest: float, part: GroupedRows, n: float) -> float:
-    """A part of the rows gets fewer bins than the whole, but more than its share of them."""
-    return fullest * float(np.sqrt(part.counts.sum() / n))
-
-
 def _cumulative(counts: Array | None, size: int) -> Array:
     return np.arange(size + 1.0) if counts is None else np.append(0.0, np.cumsum(counts))
 
 
-def _binned_values(
-    x: Array, counts: Array | None, side: float, fullest: float, tie_width: float = 0.0, heaped: bool = False
-) -> GroupedRows:
-    if heaped and counts is None and (x[3:] == x[:-3]).any():
-        counts = np.ones(len(x))
-    x, counts = tally(x, counts)
-    counts, steps = without_heaps(x, counts) if heaped and counts is not None else (counts, None)
-    lower, upper, counts = bins_of(x, x, _cumulative(counts, len(x)), fullest, steps)
-    half = np.where((lower == upper) & (counts > 1), tie_width / 2, 0.0)
-    return _with_point_masses(GroupedRows(lower - half, upper + half, np.full(len(counts), side), counts))
+def _as_values(rows: GroupedRows) -> _Cells:
+    """The middles of rows that have the same error."""
+    order = np.argsort(rows.middle, kind="stable")
+    x, counts = tally(rows.middle[order], rows.counts[order])
+    return _Cells(x, x, rows.side[0], counts)
 
 
-def _grouped_intervals(rows: GroupedRows, fullest: float, heaped: bool) -> Iterator[GroupedRows]:
-    """Cells that do not overlap, as of rounding or a histogram, are joined. Other intervals are averaged."""
+def _bounded_parts(rows: GroupedRows, bins: float) -> Iterator[_Cells | GroupedRows]:
+    """Intervals that do not overlap, as of rounding or a histogram, are cells.
+
+    Of many others, those that are narrower than a bin count as their middles. The rest are averaged with
+    their near neighbours.
+    """
     rows = rows.take(np.argsort(rows.lower, kind="stable"))
-    lower, upper, side, counts = rows
-    gaps = (lower[1:] - upper[:-1]) / (upper - lower)[:-1]
-    if np.ptp(side) > 0 or (gaps < -_SAME_EDGE).any():
-        yield from _averaged(rows, fullest)
-        return
-    upper[:-1] = np.where(gaps < _SAME_EDGE, lower[1:], upper[:-1])
-    counts, steps = without_heaps(rows.middle, counts) if heaped else (counts, None)
-    lower, upper, counts = bins_of(lower, upper, _cumulative(counts, len(lower)), fullest, steps)
-    yield _with_point_masses(GroupedRows(lower, upper, side[: len(counts)], counts))
+    gaps = (rows.lower[1:] - rows.upper[:-1]) / rows.width[:-1]
+    if np.ptp(rows.side) == 0 and (gaps > -_SAME_EDGE).all():
+        rows.upper[:-1] = np.where(gaps < _SAME_EDGE, rows.lower[1:], rows.upper[:-1])
+        yield _Cells(rows.lower, rows.upper, rows.side[0], rows.counts)
+    elif len(rows.counts) <= _FEW_ROWS:
+        yield rows
+    else:
+        below = _cumulative(rows.counts, len(rows.counts))
+        edges = rows.lower[np.searchsorted(below, np.arange(bins) * below[-1] / bins)]
+        is_narrow = rows.width < np.median(np.diff(edges))
+        narrow = rows.take(is_narrow)
+        yield from map(_as_values, _classes(narrow._replace(lower=narrow.middle, upper=narrow.middle)))
+        for alike in _classes(rows.take(~is_narrow)):
+            alike = alike.take(np.argsort(alike.middle, kind="stable"))
+            cell = np.floor(alike.middle / (_NEAR * alike.width.mean()))
+            yield _averaged(alike, np.append(0, np.flatnonzero(np.diff(cell)) + 1))
 
 
-def _averaged(rows: GroupedRows, fullest: float) -> Iterator[GroupedRows]:
-    """Neighbouring intervals of like width, each run replaced by one with the same mean and variance."""
+def _censored_parts(rows: GroupedRows, fullest: float) -> Iterator[GroupedRows]:
     if len(rows.counts) <= _FEW_ROWS:
         yield rows
         return
     for alike in _classes(rows):
-        alike = alike.take(np.argsort(alike.middle, kind="stable"))
         below = _cumulative(alike.counts, len(alike.counts))
-        cuts = runs(alike.middle, alike.middle, below, _share(fullest, alike, rows.counts.sum()))
-        counts = np.diff(below[cuts])
-        lower, upper = (np.add.reduceat(end * alike.counts, cuts[:-1]) / counts for end in alike[:2])
-        means = GroupedRows(lower, upper, alike.side[: len(counts)], counts)
-        gaps = alike.middle - np.repeat(means.middle, np.diff(cuts))
-        variance = np.add.reduceat(gaps**2 * alike.counts, cuts[:-1]) / counts
-        margin = np.where(means.width > 0, np.sqrt(means.width**2 + 12 * variance) - means.width, 0) / 2
-        yield means._replace(lower=lower - margin, upper=upper + margin)
+        yield _averaged(alike, runs(alike.middle, alike.middle, below, fullest * _NEAR)[:-1])
+
+
+def _averaged(rows: GroupedRows, starts: NDArray[np.intp]) -> GroupedRows:
+    """Each run of rows that have the same error, as one row with their mean ends."""
+    counts = np.add.reduceat(rows.counts, starts)
+    lower, upper = (np.add.reduceat(end * rows.counts, starts) / counts for end in (rows.lower, rows.upper))
+    return GroupedRows(lower, upper, rows.side[starts], counts)
 
 
 def _classes(rows: GroupedRows) -> Iterator[GroupedRows]:
     """Rows whose errors are alike, and whose widths are too. Each class gets its root mean square error."""
+    if len(rows.counts) == 0:
+        return
     key = np.zeros(len(rows.counts), np.int32)
-    for sizes in (rows.side, rows.upper - rows.lower):
+    for sizes in (rows.side, rows.width):
         if sizes.min() < sizes.max():
             key = key * 2**13 + (np.log(np.maximum(sizes, 1e-300)) / np.log(_CLASS_RATIO) + 2**12).astype(
                 np.int32

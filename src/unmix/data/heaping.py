@@ -15,13 +15,14 @@ _MOST_HEAPS = 2000
 _SLIGHT = 0.1  # a gain from heaps under which their step counts for less
 
 
-def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None]:
+def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None, float]:
     """The counts of distinct values in order, with each heap shared among the values that round to it.
 
-    Also the step of that rounding at each value, or None if there are no heaps.
+    Also the step of that rounding at each value, or None if there are no heaps; and how much sharing them
+    adds to the variance of the counts, in all (Kish 1965).
     """
     if len(values) < _LEAST_HEAPS * _NEIGHBOURS:
-        return counts, None
+        return counts, None, 0.0
     heaps = np.flatnonzero(counts > _LEAST_EXCESS)
     offsets = np.r_[-_NEIGHBOURS:0, 1 : _NEIGHBOURS + 1]
     near = np.pad(counts, _NEIGHBOURS, mode="reflect")[heaps[:, np.newaxis] + _NEIGHBOURS + offsets]
@@ -33,7 +34,7 @@ def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None]:
     chosen = np.sort(np.argsort(-excess)[:_MOST_HEAPS])
     heaps, excess = heaps[is_heap][chosen], excess[chosen]
     if len(heaps) < _LEAST_HEAPS:
-        return counts, None
+        return counts, None, 0.0
 
     distance = np.abs(values[heaps, np.newaxis] - values[heaps])
     distance[(distance == 0) | (excess < _COMPARABLE * excess[:, np.newaxis])] = np.inf
@@ -61,4 +62,8 @@ def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None]:
         return np.cumsum(changes)[:-1]
 
     gains = np.maximum(summed(gain), 0)
-    return rest * (1 + gains), summed(gain * step) / np.maximum(gains, _SLIGHT)
+    return (
+        rest * (1 + gains),
+        summed(gain * step) / np.maximum(gains, _SLIGHT),
+        float(rest @ (gains * (1 + gains))),
+    )

@@ -25,17 +25,23 @@ _LOCATION_SPLIT, _LOG_SPLIT = 2.0, 0.5  # in spreads; and on a log scale
 _MOST_SEEDS = 120
 
 
-def response_of(problem: Problem, bins: float, heaped: bool = False) -> Response:
+def response_of(problem: Problem, bins: float) -> Response:
     """The rows on the standard scale. Continuous ones are gathered into about this many `bins`."""
+    return unheaped_response_of(problem, bins, False)[0]
+
+
+def unheaped_response_of(problem: Problem, bins: float, heaped: bool = True) -> tuple[Response, float]:
+    """The same with any heaps smoothed away, and the design effect of that."""
     strata, window = problem.sketch.strata, (-math.inf, math.inf)
     for stratum in strata:
         if stratum.count[0] < 0:
             window = stratum.x[0] + min(stratum.width[0], 0), stratum.x[0] + max(stratum.width[0], 0)
     if problem.kernel.link != Link.SHIFT or not problem.kernel.has_cdf:
-        return Response(problem.kernel, as_rows(strata), window, problem.floor)
+        return Response(problem.kernel, as_rows(strata), window, problem.floor), 1.0
     cells = [s.width.min() for s in strata if s.count[0] > 0 and 0 < s.width[0] < math.inf]
     floor = _FLOOR * (2 * problem.floor or min(cells, default=0.0))
-    return Response(problem.kernel, grouped(strata, bins, 2 * problem.floor, heaped), window, floor)
+    rows, design_effect = grouped(strata, bins, 2 * problem.floor, heaped)
+    return Response(problem.kernel, rows, window, floor), design_effect
 
 
 def likelihood_offset(problem: Problem, response: Response) -> float:

@@ -98,7 +98,7 @@ def _search(
 def _searched(
     scale: PopulationModel, build: Build, power: float | None, rng: np.random.Generator
 ) -> _Searched:
-    search, counts = _search(scale, build(scale, 1.0 if power is None else power), rng)
+    search, counts = _search(scale, build(scale, scale.highest_power if power is None else power), rng)
     search.explore(scale.starts(LEAST_ROWS))
     if power is not None or not scale.are_fused:
         return _Searched(scale, search, search.best, search.best.power)
@@ -115,10 +115,10 @@ def _searched(
         return simplest.evidence_at(power) - max((m.evidence_at(power) for m in rivals), default=-math.inf)
 
     def patches(power: float) -> list[Mode]:
-        least = simplest.log_likelihood + _PATCH_GAIN / power
+        least = simplest.log_likelihood + _PATCH_GAIN * simplest.power / power
         return [mode for mode in modes if mode.k > simplest.k and mode.log_likelihood > least]
 
-    power = 1.0
+    power = simplest.power
     while (
         lead(patches(power), power) < _PATCH_MARGIN
         and lead(lacking, _POWER_STEP * power) > _POPULATION_MARGIN

@@ -40,6 +40,7 @@ class PopulationModel(ColumnModel):
     centre: float
     unit: float
     are_fused: bool = True
+    highest_power: float = 1.0
     log_jacobian: float = 0.0
     mean_log_slope: float = 0.0
 
@@ -96,6 +97,8 @@ class PopulationModel(ColumnModel):
             self.centre + self.unit * self.kernel.from_working(hills.mean),
             self.unit * seen.sd * np.exp(-self.kernel.log_slope(hills.mean)),
         )
-        is_stray = is_scatter(seen) | is_slip(as_given)
+        is_stray = is_scatter(seen) | (
+            is_slip(as_given) & (self.error == 0)
+        )  # rows with errors were not typed
         labels[np.take_along_axis(is_stray, labels, axis=1)] = STRAY
         return labels, hills._replace(weight=hills.weight * ~is_stray)

@@ -8,7 +8,7 @@ import numpy as np
 
 from unmix.data.problem import Problem
 from unmix.families.auto import Transfer, quantiles
-from unmix.models.column import likelihood_offset, response_of
+from unmix.models.column import likelihood_offset, unheaped_response_of
 from unmix.models.populations.choosing import choose
 from unmix.models.populations.fusing import STRAY
 from unmix.models.populations.model import PopulationModel
@@ -52,8 +52,9 @@ def sample_populations(
         log_p_k = prior_k_for(power * problem.n).log_pmf(problem.n)
         return scale.model(log_p_k, concentration, shared_spread).with_power(power)
 
-    response, are_fused = response_of(problem, _BINS, heaped), prior_k_for(problem.n).family != "fixed"
-    standard = PopulationModel(response, problem.centre, problem.unit, are_fused)
+    response, design_effect = unheaped_response_of(problem, _BINS, heaped)
+    are_fused = prior_k_for(problem.n).family != "fixed"
+    standard = PopulationModel(response, problem.centre, problem.unit, are_fused, 1 / design_effect)
     scale, search = choose(standard, build, power, np.random.default_rng(run.seed))
 
     def summarise(block: Block) -> Block:

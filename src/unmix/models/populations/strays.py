@@ -11,8 +11,9 @@ _SCATTER_SHARE = 0.1
 _SCATTER_WIDTH = 2.5  # times that of the heavy hills next to it
 _THIN_WIDTH, _THIN_HEIGHT = 1.5, 40.0  # times as wide, and times as low
 _REACH = 2.5  # sds
-_SLIP_SHARE = 0.05  # of the population that was mistyped
-_SLIP_SPREAD = 0.7  # the most by which the logs of the two coefficients of variation may differ
+_SLIP_SHARE = 0.025  # of the population that was mistyped
+_SLIP_SPREADS = (0.5, 3.0)  # the least and the most ratio of their coefficients of variation
+_SLIP_VARIATION = 0.35  # of that population; a broader one has a multiple of ten near any hill
 
 
 class Hills(NamedTuple):
@@ -73,5 +74,6 @@ def is_slip(hills: Hills) -> NDArray[np.bool_]:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         factor = 10 ** np.round(np.log10(mean / other_mean))
         is_copy = np.abs(mean / factor - other_mean) < other_sd
-        is_copy &= np.abs(np.log(sd / (factor * other_sd))) < _SLIP_SPREAD
+        is_copy &= (sd > _SLIP_SPREADS[0] * factor * other_sd) & (sd < _SLIP_SPREADS[1] * factor * other_sd)
+        is_copy &= other_sd < _SLIP_VARIATION * np.abs(other_mean)
     return (is_copy & (factor != 1) & (weight < _SLIP_SHARE * other_weight)).any(axis=2)
