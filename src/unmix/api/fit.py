@@ -99,7 +99,7 @@ def fit(
     prior_k : such as "poisson:1" or "uniform:10". docs/defaults.md describes the default.
     prior : "richardson-green" for that paper's whole prior.
     bounds : (low, high), on which each component's mean is uniform.
-    weight_concentration : of the Dirichlet prior on the weights: 1 by default, or 2 for populations.
+    weight_concentration : of the Dirichlet prior on the weights: 1 by default, or 1.5 for populations.
     alpha : a power on the likelihood, from 0 to 1.
     coarsen : a number of rows c, which sets that power to c / (c + n).
     sampler : "marginal" or "allocation", which check each other. By default the faster one is used.

@@ -11,7 +11,7 @@ from unmix.results.univariate.predictive import Predictor
 from unmix.results.univariate.scatter import error_statistics
 from unmix.samplers.driver import Run
 
-_CONCENTRATION = 2.0  # above 1, so that a component which holds almost no rows is seldom there
+_CONCENTRATION = 1.5  # above 1, so that a component which holds almost no rows is seldom there
 
 
 def fit_populations(

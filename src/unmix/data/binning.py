@@ -25,7 +25,7 @@ def runs(lower: Array, upper: Array, below: Array, fullest: float, steps: Array 
     """Where each run of cells starts, and where the last one ends.
 
     The cells are in order and do not overlap. `below` is the count before each, with the total at its end.
-    A run holds at most `fullest` rows, unless it is a single cell, or no wider than two of its cells' `steps`.
+    A run holds at most `fullest` rows, unless it is one cell, or no wider than two of its cells' `steps`.
     """
     first, end, cuts = np.array([0]), np.array([len(lower)]), [np.array([0, len(lower)])]
     while len(first) and sum(map(len, cuts)) < _MOST_BINS + below[-1] / fullest:

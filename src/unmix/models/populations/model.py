@@ -19,7 +19,7 @@ from unmix.samplers.reversible_jump.likelihood import Response, likelihood_of
 from unmix.samplers.reversible_jump.modes import component_likelihoods
 from unmix.samplers.reversible_jump.state import Model, workspace
 
-SHAPES = {FIXED: 0.6, SHARED: 0.25, OWN: 0.15}
+SHAPES = {FIXED: 0.8, SHARED: 0.13, OWN: 0.07}
 """The prior probability that components are normal, that all have one shape, and that each has its own."""
 
 STRAY_SHARE = (1.0, 80.0)
