@@ -3,7 +3,8 @@
 No family follows a real population exactly, and enough rows would pay for ever more components to patch the
 difference. Coarsening (Miller & Dunson 2019) forgives a small misfit by a power below 1 on the likelihood.
 Here the power is the highest at which no patch pays. It stays at 1 where the family fits, and never falls so
-far that a population would be lost.
+far that a population would be lost. Where learned shapes overlap, the rows cannot show how each goes on under
+the other, so the power also falls until the weights' intervals allow for a part of that overlap.
 """
 
 import functools
@@ -15,15 +16,16 @@ import numpy as np
 
 from unmix.models.populations.fusing import LEAST_ROWS, STRAY
 from unmix.models.populations.model import PopulationModel
-from unmix.samplers.reversible_jump.modes import Mode
+from unmix.samplers.reversible_jump.modes import Mode, component_likelihoods
 from unmix.samplers.reversible_jump.search import MOST_SURPLUS, Search
-from unmix.samplers.reversible_jump.state import Model
+from unmix.samplers.reversible_jump.state import Model, workspace
 
 _LEAST_WEIGHED = 700.0  # rows that the power leaves
 _POWER_STEP = 0.8
 _PATCH_GAIN = 5.0  # in log-likelihood, which one more component can gain by chance
 _PATCH_MARGIN = 6.0  # in log evidence, by which a patch that gains more must lose
 _POPULATION_MARGIN = 15.0  # by which a mixture that lacks a population must still lose
+_OVERLAP_ROWS = 6.0  # over the square of the overlap; the most rows that learned shapes may count as
 _OFFSETS = 1.5 * 0.2 ** np.arange(5)  # of the log's origin below the rows, in units of their lower 70%
 _LEAST_OFFSET = 3.0  # errors of the lowest rows
 _LOG_SCALE_COST = 5.0  # in log prior, for the log scale and the choice of its origin
@@ -95,6 +97,15 @@ def _search(
     return Search(model, scale.seeds(), rng, lambda mode: mode.k - counts(mode)[0]), counts
 
 
+def _overlap(scale: PopulationModel, model: Model, mode: Mode) -> float:
+    """Half the chance that two allocations of a row, each by its membership, would differ."""
+    weighted = mode.shares[:, np.newaxis] * component_likelihoods(model, workspace(model), mode.theta[1:])
+    membership = (weighted / (weighted.sum(axis=0) + 1e-300))[:, : model.likelihood.rows]
+    return float(
+        np.average(membership * (1 - membership), axis=1, weights=scale.response.rows.counts).sum() / 2
+    )
+
+
 def _searched(
     scale: PopulationModel, build: Build, power: float | None, rng: np.random.Generator
 ) -> _Searched:
@@ -118,9 +129,9 @@ def _searched(
         least = simplest.log_likelihood + _PATCH_GAIN * simplest.power / power
         return [mode for mode in modes if mode.k > simplest.k and mode.log_likelihood > least]
 
-    power = simplest.power
+    power, overlap = simplest.power, _overlap(scale, search.model, simplest) if simplest.structure else 0.0
     while (
-        lead(patches(power), power) < _PATCH_MARGIN
+        (lead(patches(power), power) < _PATCH_MARGIN or power * scale.n * overlap**2 > _OVERLAP_ROWS)
         and lead(lacking, _POWER_STEP * power) > _POPULATION_MARGIN
         and _POWER_STEP * power * scale.n >= _LEAST_WEIGHED
     ):

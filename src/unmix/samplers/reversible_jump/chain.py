@@ -10,23 +10,35 @@ from unmix.samplers.reversible_jump.adaptation import Normal, adapted, laplace, 
 from unmix.samplers.reversible_jump.modes import Mode, set_state
 from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
-from unmix.samplers.reversible_jump.sweep import Kept, room_for, schedule_of, sweeps
+from unmix.samplers.reversible_jump.sweep import (
+    HAMILTONIAN,
+    INDEPENDENCE,
+    MOVES,
+    PAIR,
+    SINGLE,
+    Kept,
+    room_for,
+    schedule_of,
+    sweeps,
+)
 
 _WORK_CAP = 12.0  # nominal seconds for each chain
 _PATIENCE = 3.0
 _WARM_UP = 50  # sweeps
 _EXCURSIONS, _EXCURSION_SWEEPS = 4, 15
-TRIES = {
-    "whole": 0.05,
-    "pair": 0.1,
-    "single": 0.3,
-    "common": 0.3,
-    "hamiltonian": 0.5,
-    "birth_death": 2.0,
-    "split_merge": 2.0,
-    "structure": 0.2,
-    "independence": 2.0,
+_FIRST_TRIES = dict.fromkeys(MOVES, 0.3) | {"birth_death": 2.0, "split_merge": 2.0, "independence": 3.0}
+_TIME_SHARES = {  # beside one Hamiltonian trajectory
+    "whole": 0.03,
+    "pair": 0.12,
+    "single": 0.15,
+    "common": 0.05,
+    "birth_death": 0.2,
+    "split_merge": 0.3,
+    "structure": 0.1,
+    "independence": 0.8,
+    "hamiltonian": 1.0,
 }
+_REDRAWS = 1.0  # accepted independence proposals or trajectories that a sweep should have
 
 Summarise = Callable[[Block], Block]
 """Adds to a block of draws whatever convergence is judged on."""
@@ -48,7 +60,7 @@ class ReversibleJumpChain:
     ) -> None:
         self._model, self._rng, self._summarise = model, rng, summarise
         self._modes, self.workspace = packed(normals, model.likelihood.columns), workspace(model)
-        self.schedule = schedule_of(TRIES)
+        self.schedule = schedule_of(_FIRST_TRIES)
         set_state(self.workspace, start.theta, start.structure)
 
     @property
@@ -56,9 +68,21 @@ class ReversibleJumpChain:
         return 1e-9 * float(self.workspace.cost[0])
 
     def warm_up(self) -> Iterator[object]:
-        """Step lengths are tuned here and never after, so the kept draws come from one fixed kernel."""
+        """The moves are tuned here and never after, so the kept draws come from one fixed kernel."""
         for _ in range(_WARM_UP // 10):
             yield self.run(1, 10, is_tuning=True)
+        self._share_out_time()
+
+    def _share_out_time(self) -> None:
+        """Give each move its share of a sweep's time. The better the independence proposal, the larger its."""
+        tries, accepted, cost = self.schedule.tally.T
+        rates, shares = accepted / np.maximum(tries, 1), np.array([_TIME_SHARES[move] for move in MOVES])
+        shares[[PAIR, SINGLE]] /= self.workspace.now.head["k"]
+        shares[HAMILTONIAN] *= 1 - rates[INDEPENDENCE]
+        wanted = shares * tries / np.maximum(cost, 1)
+        if tries[HAMILTONIAN] and tries[INDEPENDENCE]:
+            redraws = wanted[HAMILTONIAN] + wanted[INDEPENDENCE] * rates[INDEPENDENCE]
+            self.schedule.tries[tries > 0] = (wanted * _REDRAWS / redraws)[tries > 0]
 
     def advance(self, draws: int, thin: int) -> Block:
         theta, heads, size, _ = self.run(draws, thin, is_tuning=False)
