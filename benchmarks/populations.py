@@ -85,9 +85,8 @@ def labelled(options):
         cells = [
             f"{k}, {ari:.2f}, {s:.1f} s" for (k, *_), (_, ari, s, _) in zip(found, scores[-1], strict=True)
         ]
-        print(
-            f"| {name}{'' if fit.diagnostics.converged else ' (not converged)'} | {count} | {' | '.join(cells)} |"
-        )
+        remark = "" if fit.diagnostics.converged else " (not converged)"
+        print(f"| {name}{remark} | {count} | {' | '.join(cells)} |")
     right, ari, seconds, has_classes = np.transpose(scores)
     for label, cells in {
         "right count": [f"{each:.0f}" for each in right.sum(axis=1)],

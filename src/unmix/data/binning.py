@@ -15,6 +15,7 @@ _UNEVEN = 32.0  # chi-square of the parts about a straight line, on 6 degrees of
 _FEW = 50  # rows, too few to show a slope; their bin is judged by its flanks
 _EDGE = 0.25  # of its count, which each flank of the same width must hold
 _REACH = 1.5  # mean spacings by which a bin extends into a gap
+_HEAPED_FULLER = 3.0  # times as many rows may stay in a bin that is under two steps of heaping wide
 _MOST_BINS = 600
 _SLOPE = np.linspace(-1, 1, _PARTS) / np.linalg.norm(np.linspace(-1, 1, _PARTS))
 
@@ -25,7 +26,7 @@ def runs(lower: Array, upper: Array, below: Array, fullest: float, steps: Array 
     """Where each run of cells starts, and where the last one ends.
 
     The cells are in order and do not overlap. `below` is the count before each, with the total at its end.
-    A run holds at most `fullest` rows, unless it is one cell, or no wider than two of its cells' `steps`.
+    A run holds at most `fullest` rows, unless it is one cell. Heaps have these `steps`, if any.
     """
     first, end, cuts = np.array([0]), np.array([len(lower)]), [np.array([0, len(lower)])]
     while len(first) and sum(map(len, cuts)) < _MOST_BINS + below[-1] / fullest:
@@ -40,11 +41,9 @@ def runs(lower: Array, upper: Array, below: Array, fullest: float, steps: Array 
         before = below[first] - below[np.searchsorted(upper, low[:, 0] - span)]
         after = below[np.searchsorted(lower, high[:, 0] + span, "right")] - below[end]
         is_at_edge = (total <= _FEW) & (np.minimum(before, after) < _EDGE * total)
-        is_cut = (
-            (end - first > 1)
-            & (span > (0 if steps is None else 2 * steps[cell[:, _PARTS // 2]]))
-            & (is_at_edge | _is_uneven(np.diff(counts), fullest))
-        )
+        is_cut = (end - first > 1) & (span > 0) & (is_at_edge | _is_uneven(np.diff(counts), fullest))
+        if steps is not None:
+            is_cut &= (span > 2 * steps[cell[:, _PARTS // 2]]) | (total > _HEAPED_FULLER * fullest)
         first, end = first[is_cut], end[is_cut]
         middle = np.minimum(cell[is_cut, _PARTS // 2] + 1, end - 1)
         cuts.append(middle)

@@ -75,6 +75,7 @@ def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bo
         if isinstance(part, _Cells):
             lower, upper, side, counts = part
             steps, fullest = None, math.sqrt(n * part.n) / bins  # a part gets more than its share of the bins
+            fullest = 1.0 if part.n == n <= _FEW_ROWS else fullest
             if heaped and counts is not None:
                 counts, steps, added_variance = without_heaps((lower + upper) / 2, counts)
                 variance += added_variance

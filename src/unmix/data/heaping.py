@@ -7,7 +7,7 @@ from unmix.numerics.arrays import Array
 _LEAST_HEAPS = 4  # fewer are point masses, not a habit of rounding
 _NEIGHBOURS = 3  # on each side, whose median count is what a value would hold without heaping
 _STANDS_OUT = 1.3
-_STANDARD_ERRORS = 2.0
+_STANDARD_ERRORS = 3.0
 _LEAST_EXCESS = 3
 _COMPARABLE = 1 / 6  # of a heap's excess; a neighbour with this much shows the step of the rounding
 _POINT_MASS = 0.05  # of the rows; a heap with more, and no other like it, is left as it is
@@ -29,7 +29,7 @@ def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None, fl
     adjacent, usual = near[:, _NEIGHBOURS - 1 : _NEIGHBOURS + 1], np.median(near, axis=1)
     tallest = np.maximum(adjacent.max(axis=1), usual)
     is_peak = adjacent.min(axis=1) > 3 * near[:, [_NEIGHBOURS - 2, _NEIGHBOURS + 1]].max(axis=1) + 5
-    is_heap = ~is_peak & (counts[heaps] > _STANDS_OUT * tallest + _STANDARD_ERRORS * np.sqrt(tallest))
+    is_heap = ~is_peak & (counts[heaps] > _STANDS_OUT * tallest + _STANDARD_ERRORS * np.sqrt(tallest + 1))
     excess = (counts[heaps] - usual)[is_heap]
     chosen = np.sort(np.argsort(-excess)[:_MOST_HEAPS])
     heaps, excess = heaps[is_heap][chosen], excess[chosen]

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from unmix.families.interface import Kernel, Parameter
+from unmix.families.normal import Normal, NormalWithErrors
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, exact
 from unmix.numerics.tails import normal_log_odds
@@ -173,6 +174,10 @@ class Transfer(Kernel):
     def log_odds(x: float, side: float, component: Any) -> float:
         return normal_log_odds(_score(x, component)[0])
 
+    @property
+    def plain(self) -> Kernel:
+        return Normal()
+
     def with_errors(self) -> Kernel:
         return TransferWithErrors(self.origin, self.unit)
 
@@ -196,6 +201,10 @@ class Transfer(Kernel):
 
 
 class TransferWithErrors(Transfer):
+    @property
+    def plain(self) -> Kernel:
+        return NormalWithErrors()
+
     @staticmethod
     def log_density(x: float, side: float, component: Any) -> float:
         z, slope = _score_with_error(x, side, component)

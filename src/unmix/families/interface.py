@@ -121,6 +121,11 @@ class Kernel:
         """The part of the log density that `log_density` leaves out, since no parameter changes it."""
         return 0.0
 
+    @property
+    def plain(self) -> "Kernel":
+        """A quicker kernel that is the same as this one wherever the further parameters are all 0."""
+        return self
+
     def with_errors(self) -> "Kernel":
         """This kernel for rows whose `side` is a known standard error on the working scale."""
         raise ValueError(

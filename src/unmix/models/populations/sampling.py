@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from unmix.data.problem import Problem
 from unmix.families.auto import Transfer, quantiles
@@ -23,6 +24,7 @@ from unmix.samplers.reversible_jump.state import Model
 _BINS = 40
 _WATCHED = ("k", "log_likelihood", "mean_location", "mean_log_spread")
 _SCORES, _SCORE_WEIGHTS = np.polynomial.hermite_e.hermegauss(10)
+_LEAST_SAMPLE = 100  # rows; a tail is followed as far as so many would reach
 _BEYOND = 0.5  # of the rows' range, past which a tail adds no more to a mean or an sd
 
 
@@ -97,7 +99,7 @@ def _described(scale: PopulationModel, standard: PopulationModel, drawn: Block) 
         pooled(labels, weight, location, spread),
         pooled(labels, size + 1e-300, location, spread).weight,
     )
-    moments = pooled(labels, weight, *_moments(scale, standard, theta))
+    moments = pooled(labels, weight, *_moments(scale, standard, theta, size))
     order = np.argsort(np.where(moments.weight > 0, moments.mean, np.inf), axis=1)
     ranks = np.take_along_axis(np.argsort(order, axis=1), labels, axis=1)
 
@@ -130,14 +132,18 @@ def _described(scale: PopulationModel, standard: PopulationModel, drawn: Block) 
     }
 
 
-def _moments(scale: PopulationModel, standard: PopulationModel, theta: Array) -> tuple[Array, Array]:
+def _moments(
+    scale: PopulationModel, standard: PopulationModel, theta: Array, size: Array
+) -> tuple[Array, Array]:
     """Each component's mean and sd on the standard scale, by Gauss-Hermite quadrature over its latent normal.
 
-    A heavy tail on a log scale has no mean, so a tail is cut off well past the rows, unless it was unseen.
+    A heavy tail on a log scale has no mean, so each is cut off where the component's rows would end, and
+    well past all the rows unless it was unseen.
     """
     mean, sd = theta[..., 1].copy(), scale.spreads(theta)
     is_bent = ~np.isnan(mean) & (theta[..., 3:].any(axis=2) | bool(scale.kernel.unit))
-    values = quantiles(theta[is_bent][:, 3:].copy(), np.tile(_SCORES, (is_bent.sum(), 1)))
+    furthest = -ndtri(1 / (4 * np.maximum(size[is_bent, np.newaxis], _LEAST_SAMPLE)))
+    values = quantiles(theta[is_bent][:, 3:].copy(), np.clip(_SCORES, -furthest, furthest))
     values = scale.kernel.from_working(mean[is_bent, np.newaxis] + sd[is_bent, np.newaxis] * values)
     _, rows, window, _ = standard.response
     ends = np.array([rows.lower.min(), rows.upper.max()]) + _BEYOND * np.ptp(rows.middle) * np.array([-1, 1])

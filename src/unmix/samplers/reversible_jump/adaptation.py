@@ -61,17 +61,20 @@ def packed(normals: Sequence[Normal], columns: int) -> Approximations:
     return Approximations(sizes, chances / chances.sum(), theta, precision, factors, steps, order)
 
 
-def adapted(model: Model, modes: Sequence[Mode], rng: np.random.Generator) -> list[Normal]:
-    """An approximation for each mode that matters, best first."""
+def adapted(
+    model: Model, modes: Sequence[Mode], rng: np.random.Generator, others: Sequence[Normal] = ()
+) -> list[Normal]:
+    """An approximation for each mode that matters, and any `others` that still do, best first."""
     work, normals = workspace(model), [laplace(mode) for mode in modes]
+    least = -math.inf
     for index, draws in enumerate(_PILOTS):
         normals = [
             normal if index and normal.step > _GOOD_STEP else _refitted(model, work, normal, draws, rng)
             for normal in normals
         ]
-        normals.sort(key=lambda normal: -normal.evidence)
-        normals = [normal for normal in normals if normal.evidence > normals[0].evidence - _NEGLIGIBLE]
-    return normals
+        least = max(normal.evidence for normal in (*normals, *others)) - _NEGLIGIBLE
+        normals = [normal for normal in normals if normal.evidence > least]
+    return sorted((n for n in (*normals, *others) if n.evidence > least), key=lambda normal: -normal.evidence)
 
 
 def _power(matrix: Array, power: float) -> Array:

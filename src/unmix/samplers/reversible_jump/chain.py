@@ -1,12 +1,14 @@
 """One chain, as the driver sees it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from unmix.numerics.arrays import evenly
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
-from unmix.samplers.reversible_jump.adaptation import Normal, adapted, laplace, packed
+from unmix.samplers.reversible_jump.adaptation import Normal, adapted, packed
 from unmix.samplers.reversible_jump.modes import Mode, set_state
 from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
@@ -25,7 +27,11 @@ from unmix.samplers.reversible_jump.sweep import (
 _WORK_CAP = 12.0  # nominal seconds for each chain
 _PATIENCE = 3.0
 _WARM_UP = 50  # sweeps
-_EXCURSIONS, _EXCURSION_SWEEPS = 4, 15
+_PILOT_CAPS = (0.15, 0.4)
+_PROMISING = 0.15  # of the effective draws wanted, with which one pilot is enough
+_DRAWS_CLIMBED, _MOST_ADDED = 40, 10
+_FEW_ROWS = 2.0
+_VISIT_BONUS = 1.0  # in log evidence, which is only approximate, for each draw that led to a mode
 _FIRST_TRIES = dict.fromkeys(MOVES, 0.3) | {"birth_death": 2.0, "split_merge": 2.0, "independence": 3.0}
 _TIME_SHARES = {  # beside one Hamiltonian trajectory
     "whole": 0.03,
@@ -74,7 +80,7 @@ class ReversibleJumpChain:
         self._share_out_time()
 
     def _share_out_time(self) -> None:
-        """Give each move its share of a sweep's time. The better the independence proposal, the larger its."""
+        """Give each move its share of a sweep's time. Independence proposals get more if they work."""
         tries, accepted, cost = self.schedule.tally.T
         rates, shares = accepted / np.maximum(tries, 1), np.array([_TIME_SHARES[move] for move in MOVES])
         shares[[PAIR, SINGLE]] /= self.workspace.now.head["k"]
@@ -109,23 +115,39 @@ class ReversibleJumpChain:
 def sample_mixture(
     search: Search, summarise: Summarise, watch: Sequence[str], run: Run
 ) -> tuple[Block, Diagnostics]:
-    """The posterior of the search's model. Chains start at different modes, so they agree only by moving."""
+    """The posterior of the search's model. Chains start at different modes, so they agree only by moving.
+
+    A short run that does not converge becomes a pilot. The modes about its draws join the proposals, its
+    draws are dropped, and the chains start again.
+    """
     model, rng = search.model, np.random.default_rng(run.seed)
-    _search_by_sampling(search, rng)
     normals = adapted(model, search.plausible, rng)
 
     def start(index: int, rng: np.random.Generator) -> ReversibleJumpChain:
         return ReversibleJumpChain(model, normals, normals[index % len(normals)].mode, rng, summarise)
 
+    for work_cap in _PILOT_CAPS:
+        draws, diagnostics = run_chains(start, watch, run, work_cap)
+        if diagnostics.converged or diagnostics.stopped:
+            return draws, diagnostics
+        tried = {normal.mode for normal in normals}
+        normals = adapted(
+            model, [mode for mode in _modes_about(draws, search) if mode not in tried], rng, normals
+        )
+        if diagnostics.ess > _PROMISING * min(run.ess, 1000):
+            break
     return run_chains(start, watch, run, _WORK_CAP, patience=_PATIENCE)
 
 
-def _search_by_sampling(search: Search, rng: np.random.Generator) -> None:
-    """Where rows are few, births and splits reach modes that the search passed over."""
-    for mode in search.plausible:
-        chain = ReversibleJumpChain(search.model, [laplace(mode)], mode, rng, lambda _: {})
-        for _ in range(_EXCURSIONS):
-            theta, heads, size, _ = chain.run(1, _EXCURSION_SWEEPS, is_tuning=True)
-            k, structure = heads[0, :2].astype(int).tolist()
-            if (k, structure) != (mode.k, mode.structure) and size[0, 1 : 1 + k].all():
-                search.add(theta[0, : 1 + k], structure)
+def _modes_about(draws: Block, search: Search) -> list[Mode]:
+    """The modes uphill of some of the draws, the most visited first. Components with no rows are left out."""
+    theta, size, structure = (
+        draws[name].reshape(-1, *draws[name].shape[2:]) for name in ("theta", "size", "structure")
+    )
+    visits: Counter[Mode] = Counter()
+    for draw in evenly(len(theta), _DRAWS_CLIMBED):
+        is_kept = np.append(True, size[draw, 1:] > _FEW_ROWS)
+        if is_kept.sum() > 1:
+            visits[search.add(theta[draw, is_kept], int(structure[draw]))] += 1
+    ranked = sorted(visits, key=lambda mode: -mode.evidence - _VISIT_BONUS * visits[mode])
+    return [mode for mode in ranked if np.isfinite(search.model.prior.log_p_k[mode.k])][:_MOST_ADDED]

@@ -28,8 +28,12 @@ _DIFFERENCE = 1e-6  # the step of the finite differences, which only ever shape 
 _STEEPEST = 1e6  # in units of that step
 
 _TERM = np.dtype(
-    [(name, int) for name in ("log_density", "log_odds", "exact", "points", "first", "slopes", "end")]
-    + [("floor", float)],
+    [(name, int) for name in ("exact", "points", "first", "slopes", "end")]
+    + [
+        ("floor", float),
+        ("log_density", int, 2),
+        ("log_odds", int, 2),
+    ],  # the kernel's, then its `plain` one's
     align=True,
 )
 
@@ -107,17 +111,19 @@ def likelihood_of(
         kernel, is_regression = response.kernel, predictors.shape[1] > 0
         points, ends, row_of, exact = _points(response, source, is_regression)
         slopes = first + 2 + max(1, len(kernel.parameters))
-        density = kernel.density_address(is_regression) if exact else 0
-        odds = kernel.odds_address(is_regression) if exact < len(row_of) else 0
+        density = [each.density_address(is_regression) if exact else 0 for each in (kernel, kernel.plain)]
+        odds = [
+            each.odds_address(is_regression) if exact < len(row_of) else 0 for each in (kernel, kernel.plain)
+        ]
         terms[index] = (
-            density,
-            odds,
             exact,
             len(row_of),
             first,
             slopes,
             slopes + predictors.shape[1],
             response.floor,
+            density,
+            odds,
         )
         tables.append((points, ends, row_of))
         first = slopes + predictors.shape[1]
@@ -177,7 +183,11 @@ def _factor(likelihood: Likelihood, t: int, component: Array, work: Array, out: 
             slope, predictor = component[term.slopes + m], likelihood.predictors[m]
             for i in range(term.points):
                 locations[i] += slope * predictor[row_of[i]]
-    for function, first, end in ((term.log_density, 0, term.exact), (term.log_odds, term.exact, term.points)):
+    is_plain = 1
+    for a in range(term.first + 2, term.slopes):
+        is_plain &= component[a] == 0
+    density, odds_at = term.log_density[is_plain], term.log_odds[is_plain]
+    for function, first, end in ((density, 0, term.exact), (odds_at, term.exact, term.points)):
         x, side, into = (
             start_of(points[0]) + WORD * first,
             start_of(points[1]) + WORD * first,

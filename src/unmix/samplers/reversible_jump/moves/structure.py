@@ -11,6 +11,7 @@ from typing import Any
 
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import square
+from unmix.numerics.triangular import as_index
 from unmix.samplers.reversible_jump.geometry import (
     ALL,
     choose_block,
@@ -35,7 +36,7 @@ from unmix.samplers.reversible_jump.state import (
 def _linearise_changes(model: Model, work: Workspace, structure: int, other: int) -> int:
     """Approximate the posterior under `structure` of the columns that differ in `other`."""
     kinds, block, trial = model.prior.kinds, work.block, work.trial
-    trial.head.structure, size = structure, 0
+    trial.head.structure, size = structure, as_index(0)
     for c in range(choose_block(model.prior, trial, work, ALL, ALL)):
         if kinds[structure, block[c, 1]] != kinds[other, block[c, 1]]:
             block[size, 0], block[size, 1] = block[c, 0], block[c, 1]
