@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
+from unmix.numerics.vectormath import vexp, vlog
+from unmix.priors.on_k import MAX_COMPONENTS
 
 FIXED, SHARED, OWN = range(3)
 LOG_2PI = math.log(2 * math.pi)
@@ -53,7 +55,7 @@ class ColumnPrior:
 _COLUMN = np.dtype(
     [(name, float) for name in ("centre", "sd", "reach", "split", "blur", "shared_sd")]
     + [("spread_column", int), ("levels", int)]
-    + [(name, float, _MOST_SCATTERS) for name in ("scatters", "log_chances")],
+    + [("scatters", float, _MOST_SCATTERS), ("log_heights", float, (MAX_COMPONENTS + 1, _MOST_SCATTERS))],
     align=True,
 )
 
@@ -77,12 +79,16 @@ def component_prior(
     background: tuple[float, float] = (0.0, 0.0),
 ) -> ComponentPrior:
     """`structures` has the probability of each way to fix or share the `columns` after the weight."""
-    table = np.zeros(1 + len(columns), _COLUMN)
+    table, k = np.zeros(1 + len(columns), _COLUMN), np.arange(MAX_COMPONENTS + 1)[:, np.newaxis]
     for row, column in zip(table[1:], columns, strict=True):
         for name in ("centre", "sd", "reach", "split", "blur", "spread_column"):
             row[name] = getattr(column, name)
         levels = row["levels"] = len(column.scatters)
-        row["scatters"][:levels], row["log_chances"][:levels] = column.scatters, np.log(column.chances)
+        row["scatters"][:levels] = column.scatters
+        if max(column.scatters) > 0:  # the chance of each scatter, times the height of its density for each k
+            within = np.square(column.scatters)
+            log_volume = k * LOG_2PI + (k - 1) * np.log(within) + np.log(within + k * column.sd**2)
+            row["log_heights"][:, :levels] = np.log(column.chances) - log_volume / 2
         row["shared_sd"] = math.sqrt(column.sd**2 + np.dot(column.chances, np.square(column.scatters)))
     kinds = np.array([(OWN, *kinds) for kinds in structures], np.int64)
     log_p = np.log(np.array(list(structures.values())) / sum(structures.values()))
@@ -113,8 +119,7 @@ def _log_level(column: Any, level: int, k: int, total: float, squares: float) ->
     """The joint log density of one of the `scatters` and of a column's k own values."""
     within = column.scatters[level] ** 2
     overall = within + k * column.sd**2
-    spread = k * LOG_2PI + (k - 1) * math.log(within) + math.log(overall)
-    return column.log_chances[level] - (spread + squares / within + total**2 / (k * overall)) / 2
+    return column.log_heights[k, level] - (squares / within + total**2 / (k * overall)) / 2
 
 
 @inner
@@ -132,13 +137,14 @@ def _own(column: Any, theta: Array, k: int, a: int) -> tuple[float, float, float
     peak, mass, diagonal, common = -1e300, 0.0, 0.0, 0.0
     for level in range(column.levels):  # a running log-sum-exp
         value = _log_level(column, level, k, total, squares)
-        before, chance = math.exp(min(peak - value, 0.0)), math.exp(min(value - peak, 0.0))
+        ratio = vexp(-abs(peak - value))
+        before, chance = (ratio, 1.0) if value > peak else (1.0, ratio)
         within = column.scatters[level] ** 2
         mass = mass * before + chance
         diagonal = diagonal * before + chance / within
         common = common * before + chance * column.sd**2 / (within * (within + k * column.sd**2))
         peak = max(peak, value)
-    return peak + math.log(mass), diagonal / mass, common / mass, total
+    return peak + vlog(mass), diagonal / mass, common / mass, total
 
 
 @inner
@@ -218,7 +224,7 @@ def _add_weights_geometry(
         gradient[c] += (gamma if block[c, 0] else slope) - share * (k * gamma + log_total + slope)
         metric[c, c] += own
         for d in range(c + 1):
-            other = math.exp(theta[block[d, 0], 0] - log_total) if block[d, 0] else 0.0
+            other = vexp(theta[block[d, 0], 0] - log_total) if block[d, 0] else 0.0
             others = max(k * gamma * other, least) if block[d, 0] else bend
             metric[c, d] += all_bends * share * other - own * other - others * share
 

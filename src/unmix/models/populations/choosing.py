@@ -28,7 +28,7 @@ _POPULATION_MARGIN = 15.0  # by which a mixture that lacks a population must sti
 _OVERLAP_ROWS = 6.0  # over the square of the overlap; the most rows that learned shapes may count as
 _OFFSETS = 1.5 * 0.2 ** np.arange(5)  # of the log's origin below the rows, in units of their lower 70%
 _LEAST_OFFSET = 3.0  # errors of the lowest rows
-_LOG_SCALE_COST = 5.0  # in log prior, for the log scale and the choice of its origin
+_LOG_SCALE_COST = 4.0  # in log prior, for the log scale and the choice of its origin
 _PLAINLY_LOG = (0.15, 30.0)  # gains for each row and in all, past which the values' own scale is not searched
 _MODES_CARRIED = 4  # over to a lower power
 

@@ -53,6 +53,9 @@ def packed(normals: Sequence[Normal], columns: int) -> Approximations:
         precision[m][tuple(mode.block[own].T)] = 1 / np.square(np.linalg.inv(factor)).sum(axis=0)[own]
     evidence = _FLATTENING * np.array([normal.evidence for normal in normals])
     chances = np.exp(evidence - evidence.max(initial=-np.inf))
+    chances *= (
+        np.minimum([normal.step for normal in normals], _GOOD_STEP) ** 2
+    )  # a short step shows a poor fit
     sizes = np.array([(normal.mode.k, normal.mode.structure) for normal in normals], np.int64).reshape(-1, 2)
     steps, order = (
         np.array([normal.step for normal in normals], float),

@@ -14,7 +14,7 @@ from unmix.priors.components import ComponentPrior, log_prior
 from unmix.samplers.reversible_jump.likelihood import TINY, Likelihood, evaluate
 
 _POINT_COST = 5.0  # nominal nanoseconds to evaluate a kernel once
-_CALL_COST = 150.0
+_CALL_COST = 200.0
 _LEAST_POWER = 1e-12  # stands for 0, from which the likelihood could not be recovered
 
 
@@ -150,7 +150,7 @@ def score(model: Model, work: Workspace) -> float:
     for i in range(len(total)):
         value += count[i] * vlog(total[i])
         check += total[i]
-    work.cost[0] += 4 * _CALL_COST + len(total) * (1 + head.k / 8)
+    work.cost[0] += 6 * _CALL_COST + len(total) * (1 + head.k / 8)
     head.log_likelihood, head.log_prior = value, log_prior(model.prior, theta, head.k, head.structure)
     return value + head.log_prior if check < math.inf and head.log_prior > -math.inf else -math.inf
 

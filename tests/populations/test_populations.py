@@ -1,0 +1,161 @@
+"""The default answer counts populations, whatever their shapes and however the rows were recorded."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import unmix
+
+QUICK = {"kernel": "auto", "ess": 100, "effort": 0.02, "seed": 1, "threads": 1, "progress": False}
+
+
+def gammas(rng, n):
+    return rng.gamma(4, size=n) + 8 * rng.integers(3, size=n)
+
+
+def normals(rng, n):
+    return rng.normal(np.tile([50, 80], n // 2), 5)
+
+
+def mistyped(rng):
+    return normals(rng, 20_000) * np.repeat([10, 0.1, 1], [100, 100, 19_800])
+
+
+def heaped(rng):
+    x, habit = rng.gamma(9, 5, 20_000), rng.choice([10, 5, 1], 20_000, p=[0.3, 0.2, 0.5])
+    return habit * np.round(x / habit)
+
+
+CASES = {
+    "three skewed": (3, lambda rng: gammas(rng, 2000)),
+    "three skewed in a million": (3, lambda rng: gammas(rng, 10**6)),
+    "unlike shapes": (
+        3,
+        lambda rng: np.r_[rng.standard_t(3, 3000), 6 + 4 * rng.beta(2, 2, 3000), rng.gumbel(14, 1, 3000)],
+    ),
+    "one flat": (1, lambda rng: rng.random(200_000)),
+    "one exponential": (1, lambda rng: rng.exponential(size=100_000)),
+    "one with a power tail": (1, lambda rng: rng.pareto(1.5, 5000)),
+    "three on a log scale": (3, lambda rng: rng.lognormal(2.2 * rng.integers(3, size=3000), 0.5)),
+    "four normals 2 sd apart": (4, lambda rng: rng.normal(2 * rng.integers(4, size=10**6))),
+    "a tight thousandth": (2, lambda rng: np.r_[rng.lognormal(0, 0.5, 10**6), rng.normal(5, 0.03, 1000)]),
+    "narrow on wide": (2, lambda rng: np.r_[rng.normal(0, 0.01, 160), rng.normal(1, 3, 40)]),
+    "fifteen small": (15, lambda rng: rng.normal(6 * np.arange(15).repeat(10))),
+    "misplaced decimal points": (2, mistyped),
+    "wild values": (2, lambda rng: np.r_[normals(rng, 200), 3.3e8, -1.7e5]),
+    "scatter between": (
+        2,
+        lambda rng: np.r_[rng.normal(0, 1, 9000), rng.normal(60, 2, 2000), 60 * rng.random(150)],
+    ),
+    "heaps": (1, heaped),
+    "extra zeros": (2, lambda rng: np.r_[np.zeros(300), rng.lognormal(2, 0.3, 700)]),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_number_of_populations(case):
+    k, rows = CASES[case]
+    assert unmix.fit(rows(np.random.default_rng(0)), **QUICK).k == k
+
+
+def observed(how, x, rng):
+    if how == "errors":
+        errors = rng.uniform(0.3, 1.2, len(x))
+        return {"x": rng.normal(x, errors), "errors": errors}
+    if how == "intervals":
+        width = rng.uniform(0.2, 2, len(x))
+        lower = x - width * rng.random(len(x))
+        return {"x": unmix.Intervals(lower, lower + width)}
+    if how == "censored":
+        return {"x": unmix.Intervals.censored(np.maximum(x, 2.5), left=x < 2.5)}
+    if how == "truncated":
+        return {"x": x[x < 24], "truncated": (None, 24)}
+    values, counts = np.unique(np.round(2 * x) / 2, return_counts=True)
+    return {"x": np.append(values, np.nan), "counts": np.append(counts, 1)}
+
+
+@pytest.mark.parametrize("how", ["errors", "intervals", "censored", "truncated", "counts"])
+def test_skewed_populations_are_recovered_however_they_were_observed(how):
+    rng = np.random.default_rng(1)
+    fit = unmix.fit(**observed(how, gammas(rng, 4000), rng), level=0.999, **QUICK)
+    assert fit.k == 3
+    for component, mean in zip(fit.components, (4, 12, 20), strict=True):
+        assert component.mean_interval[0] < mean < component.mean_interval[1]
+        assert component.weight_interval[0] < 1 / 3 < component.weight_interval[1]
+        assert component.sd == pytest.approx(2, rel=0.2)
+
+
+def test_strays_neither_count_nor_bend_the_shapes():
+    rng = np.random.default_rng(2)
+    x = np.r_[normals(rng, 2000), rng.uniform(110, 400, 20)]
+    fit = unmix.fit(x, **QUICK)
+    rows = fit.per_row()
+    assert fit.k == 2
+    assert fit.strays == pytest.approx(0.01, abs=0.004)
+    assert [c.sd for c in fit.components] == pytest.approx([5, 5], rel=0.08)
+    assert rows["p_stray"][2000:].min() > 0.9
+    assert rows["p_stray"][:2000].mean() < 0.01
+    np.testing.assert_allclose(rows["p_1"] + rows["p_2"], 1)
+
+
+def test_the_density_is_that_of_the_rows_on_a_learned_scale(tmp_path):
+    x = np.random.default_rng(3).lognormal(np.tile([0, 3], 500), 0.5)
+    fit, grid = unmix.fit(x, level=0.999, **QUICK), np.sinh(np.linspace(-9, 12, 20_001))
+    assert "log scale" in " ".join(fit.notes)
+    assert np.trapezoid(fit.pdf(grid), grid) == pytest.approx(1, abs=1e-3)
+    assert np.mean(fit.sample(20_000, seed=1) < 10) == pytest.approx(
+        fit.cdf(10), abs=4 * 0.5 / np.sqrt(20_000)
+    )
+    for component, mean in zip(fit.components, np.exp([0.125, 3.125]), strict=True):
+        assert component.mean_interval[0] < mean < component.mean_interval[1]
+    assert fit.cutoffs()[0].value == pytest.approx(np.exp(1.5), rel=0.15)
+    fit.save(tmp_path / "fit.nc")
+    assert unmix.load(tmp_path / "fit.nc").to_dict() == fit.to_dict()
+
+
+@settings(max_examples=4)
+@given(shift=st.floats(-1e3, 1e3), log_scale=st.floats(-9, 9))
+def test_units_and_origin_change_nothing(shift, log_scale):
+    x, scale = np.random.default_rng(4).lognormal(np.tile([0, 2.5], 400), 0.4), 10**log_scale
+    plain, moved = unmix.fit(x, **QUICK), unmix.fit((x + shift) * scale, **QUICK)
+    assert moved.k == plain.k == 2
+    for own, other in zip(plain.components, moved.components, strict=True):
+        assert own.mean_interval[0] < other.mean / scale - shift < own.mean_interval[1]
+
+
+def test_a_seed_fixes_the_result_on_any_number_of_threads():
+    x = gammas(np.random.default_rng(5), 600)
+    one, two = (unmix.fit(x, **QUICK | {"threads": threads}) for threads in (1, 2))
+    np.testing.assert_array_equal(one.draws.mean, two.draws.mean)
+
+
+def test_a_fixed_k_is_the_number_of_populations():
+    assert unmix.fit(normals(np.random.default_rng(6), 200), k=3, **QUICK).p_k == {3: 1.0}
+
+
+def test_other_priors_are_on_the_components_but_speak_of_populations():
+    x = normals(np.random.default_rng(7), 60)
+    reweighted = unmix.fit(x, prior_k="poisson:1", **QUICK | {"ess": 2000}).sensitivity("poisson:0.5")
+    fitted = unmix.fit(x, prior_k="poisson:0.5", **QUICK | {"ess": 2000}).p_k[2]
+    assert reweighted["poisson:0.5"][2] == pytest.approx(
+        fitted, abs=4 * np.sqrt(2 * fitted * (1 - fitted) / 1500)
+    )
+
+
+@pytest.mark.parametrize(
+    "option", [{"sd": 1.0}, {"known": {"mean": 0}}, {"prior_k": "dp:1"}, {"bounds": (0, 9)}]
+)
+def test_options_about_one_family_are_refused(option):
+    with pytest.raises(ValueError, match="cannot be combined with kernel='auto'"):
+        unmix.fit([1.0, 2.5, 4.0, 8.0], kernel="auto", **option)
+
+
+@pytest.mark.parametrize(
+    ("name", "k"),
+    [("one_wages", 1), ("one_birth_weight", 1), ("droplets", 2), ("parvovirus", 2), ("rodent_weight", 3)],
+)
+def test_real_columns(data_dir, name, k):
+    table = pl.read_csv(data_dir / "labelled" / f"{name}.csv", infer_schema_length=None)
+    assert unmix.fit(table.drop("class"), **QUICK).k == k
