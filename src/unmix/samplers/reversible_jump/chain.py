@@ -44,6 +44,8 @@ _TIME_SHARES = {  # beside one Hamiltonian trajectory
     "independence": 0.8,
     "hamiltonian": 1.0,
 }
+_MOST_TRIES = 16.0  # of one move in a sweep
+_LEAST_COST = 1000.0  # nominal nanoseconds for a try
 _REDRAWS = 1.0  # accepted independence proposals or trajectories that a sweep should have
 
 Summarise = Callable[[Block], Block]
@@ -85,10 +87,10 @@ class ReversibleJumpChain:
         rates, shares = accepted / np.maximum(tries, 1), np.array([_TIME_SHARES[move] for move in MOVES])
         shares[[PAIR, SINGLE]] /= self.workspace.now.head["k"]
         shares[HAMILTONIAN] *= 1 - rates[INDEPENDENCE]
-        wanted = shares * tries / np.maximum(cost, 1)
+        wanted = shares * tries / np.maximum(cost, 1 + _LEAST_COST * tries)
         if tries[HAMILTONIAN] and tries[INDEPENDENCE]:
             redraws = wanted[HAMILTONIAN] + wanted[INDEPENDENCE] * rates[INDEPENDENCE]
-            self.schedule.tries[tries > 0] = (wanted * _REDRAWS / redraws)[tries > 0]
+            self.schedule.tries[tries > 0] = np.minimum(wanted * _REDRAWS / redraws, _MOST_TRIES)[tries > 0]
 
     def advance(self, draws: int, thin: int) -> Block:
         theta, heads, size, _ = self.run(draws, thin, is_tuning=False)
