@@ -5,12 +5,14 @@ draws. If the sampler is right, the ranks are uniform and 90% intervals cover 90
 """
 
 import argparse
+import functools
 import sys
 from pathlib import Path
 
 import numpy as np
 from scipy import stats
 
+from benchmarks.ranks import RANKED, print_ranks, ranks_of
 from unmix.samplers.driver import Run
 from unmix.samplers.marginal.chain import sample_marginal
 
@@ -18,8 +20,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from marginal_models import PRIORS, draw_mixture, draw_rows, fixed_problem
 
 QUANTITIES = ("k", "heaviest weight", "its mean", "its sd", "mean of all", "density at 0")
-RANKED = 99
-BINS = 10
 
 
 def quantities(weight, mean, sd):
@@ -42,35 +42,23 @@ def trial(prior, n, seed):
         *(draws[name].reshape(draws["k"].size, -1)[chosen] for name in ("weight", "location", "spread"))
     )
     true = quantities(weights[np.newaxis], means[np.newaxis], np.exp(log_sds)[np.newaxis])
-    tied = np.isclose(drawn, true, rtol=1e-12, atol=0)
-    return ((drawn < true) & ~tied).sum(axis=1) + rng.integers(tied.sum(axis=1) + 1), diagnostics.converged
+    return ranks_of(true, drawn, rng), diagnostics.converged
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=300)
     trials = parser.parse_args().trials
-    print("Each cell: the share of 90% intervals that cover (p-value of uniform ranks)\n")
-    print(f"| spreads | n | {' | '.join(QUANTITIES)} | converged |\n" + "|---" * (len(QUANTITIES) + 3) + "|")
-    p_values = []
-    for name, n in (
+    cases = [
         ("own", 50),
         ("own", 2000),
         ("own", 100_000),
         ("gamma", 200),
         ("shared", 20_000),
         ("known", 2000),
-    ):
-        ranks, converged = zip(*(trial(PRIORS[name], n, seed) for seed in range(trials)), strict=True)
-        cells = []
-        for column in np.transpose(ranks):
-            p_values.append(
-                stats.chisquare(np.bincount(column * BINS // (RANKED + 1), minlength=BINS)).pvalue
-            )
-            cells.append(f"{np.mean((column >= 5) & (column < 95)):.0%} ({p_values[-1]:.2f})")
-        print(f"| {name} | {n:,} | {' | '.join(cells)} | {sum(converged)} of {trials} |", flush=True)
-    print(f"\nSmallest of {len(p_values)} p-values: {min(p_values):.3f}")
-    sys.exit(int(min(p_values) < 0.01 / len(p_values)))
+    ]
+    jobs = {f"{name} spreads, {n:,} rows": functools.partial(trial, PRIORS[name], n) for name, n in cases}
+    print_ranks(jobs, QUANTITIES, trials)
 
 
 if __name__ == "__main__":

@@ -27,9 +27,9 @@ COLUMNS = [
 KINDS = [(OWN, OWN, kind, kind, kind) for kind in (FIXED, SHARED, OWN)]
 
 
-def model_for(lower, upper=None, window=(-np.inf, np.inf), p_k=P_K):
+def model_for(lower, upper=None, window=(-np.inf, np.inf), p_k=P_K, counts=None):
     upper = lower if upper is None else upper
-    rows = GroupedRows(lower, upper, np.zeros(len(lower)), np.ones(len(lower)))
+    rows = GroupedRows(lower, upper, np.zeros(len(lower)), np.ones(len(lower)) if counts is None else counts)
     likelihood = likelihood_of([Response(KERNEL, rows, window)])
     strays = as_mixtures(np.array([[[0.0] * 6, [-np.inf] + [0.0] * 5]]))
     background = np.exp(log_rows(strays, np.append(lower, window[0]), np.append(upper, window[1]))[0])
@@ -86,7 +86,8 @@ def approximations():
     model, rng = model_for(np.zeros(1)).with_power(0), np.random.default_rng(0)
     sizes = [(k, structure) for k in (1, 2, 3) for structure in (0, 1, 2)] * 2
     modes = [find_mode(model, workspace(model), rng.normal(0, 0.3, (1 + k, 6)), s) for k, s in sizes]
-    return packed(adapted(model, modes, rng), 6)
+    table = packed(adapted(model, modes, rng), 6)
+    return table._replace(chances=np.full(len(table.chances), 1 / len(table.chances)))
 
 
 def run(model, tries, draws, thin, rng, start=None, work=None):

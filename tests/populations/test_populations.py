@@ -89,7 +89,7 @@ def test_skewed_populations_are_recovered_however_they_were_observed(how):
 
 def test_strays_neither_count_nor_bend_the_shapes():
     rng = np.random.default_rng(2)
-    x = np.r_[normals(rng, 2000), rng.uniform(110, 400, 20)]
+    x = np.r_[normals(rng, 2000), np.geomspace(115, 600, 20)]
     fit = unmix.fit(x, **QUICK)
     rows = fit.per_row()
     assert fit.k == 2

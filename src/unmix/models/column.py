@@ -82,8 +82,14 @@ class ColumnModel:
         return float(np.median(self.guide.side))
 
     @cached_property
+    def seen(self) -> GroupedRows:
+        """The `guide` without censored rows, whose limit would pass for a peak, unless they are all."""
+        is_seen = np.isfinite(self.guide.upper - self.guide.lower)
+        return self.guide.take(is_seen) if is_seen.any() else self.guide
+
+    @cached_property
     def segments(self) -> Segments:
-        return segments(self.guide.middle, self.guide.counts, self.guide.width, self.guide.side)
+        return segments(self.seen.middle, self.seen.counts, self.seen.width, self.seen.side)
 
     @cached_property
     def bulk(self) -> tuple[float, float]:

@@ -113,7 +113,7 @@ def _reweight(fit: Fit, name: str, prior: KPrior, ess: float) -> Reweighted:
     def refused(reason: str) -> Reweighted:
         return Reweighted(name, prior, refusal=reason)
 
-    if "component_population" in vars(fit.draws):
+    if fit.noun == "population" and "components" not in vars(fit.draws):
         return refused(
             "the prior counts the curves that populations are made of, which the draws' k does not."
         )

@@ -76,8 +76,8 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     error = np.median(rows.side[rows.middle <= tenth])
     least = max((near - low) / 2, _LEAST_OFFSET * error, 8 * standard.response.floor)
     if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
-        best = max(logs, key=lambda scale: scale.segments.score + scale.mean_log_slope)
-        gain = best.segments.score + best.mean_log_slope - standard.segments.score
+        best = max(logs, key=lambda scale: scale.normality)
+        gain = best.normality - standard.normality
         if gain * standard.n > _LOG_SCALE_COST:
             yield best
     if gain < _PLAINLY_LOG[0] or gain * standard.n < _PLAINLY_LOG[1]:

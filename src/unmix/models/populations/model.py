@@ -42,7 +42,6 @@ class PopulationModel(ColumnModel):
     are_fused: bool = True
     highest_power: float = 1.0
     log_jacobian: float = 0.0
-    mean_log_slope: float = 0.0
 
     @property
     def kernel(self) -> Transfer:
@@ -59,8 +58,13 @@ class PopulationModel(ColumnModel):
             self,
             response=Response(kernel, moved, (low, high), floor * math.exp(log_slope.min())),
             log_jacobian=float((rows.counts * log_slope)[rows.lower == rows.upper].sum()),
-            mean_log_slope=float(np.average(log_slope, weights=rows.counts)),
         )
+
+    @cached_property
+    def normality(self) -> float:
+        """How well runs of normals fit the rows, as a log-likelihood for each row on the standard scale."""
+        log_slopes = self.seen.counts * self.kernel.log_slope(self.seen.middle)
+        return self.segments.score + float(log_slopes.sum() / self.seen.counts.sum())
 
     @cached_property
     def strays(self) -> Array:

@@ -10,6 +10,7 @@ from unmix.numerics.arrays import Array
 _SCATTER_SHARE = 0.1
 _SCATTER_WIDTH = 2.5  # times that of the heavy hills next to it
 _THIN_WIDTH, _THIN_HEIGHT = 1.5, 40.0  # times as wide, and times as low
+_CLOUD_WIDTH, _CLOUD_SHARE = 5.0, 0.03
 _REACH = 2.5  # sds
 _SLIP_SHARE = 0.025  # of the population that was mistyped
 _SLIP_SPREADS = (0.5, 3.0)  # the least and the most ratio of their coefficients of variation
@@ -39,7 +40,8 @@ def pooled(labels: NDArray[np.int64], weight: Array, mean: Array, sd: Array) -> 
 def is_scatter(hills: Hills) -> NDArray[np.bool_]:
     """A light hill that lies between heavy ones or reaches one, and is far wider than those next to it.
 
-    One that reaches a heavy hill need only be somewhat wider, if it is far lower.
+    One that reaches a heavy hill need only be somewhat wider, if it is far lower. One that lies apart
+    from them must be wider and lighter still.
     """
     weight, mean, sd = hills
     is_heavy = weight >= _SCATTER_SHARE * weight.sum(axis=1, keepdims=True)
@@ -56,6 +58,7 @@ def is_scatter(hills: Hills) -> NDArray[np.bool_]:
         sides += gap < np.inf
         reaches |= gap < _REACH * (sd + other_sd)
     is_wide = (widening > _SCATTER_WIDTH) & (reaches | (sides == 2))
+    is_wide |= (widening > _CLOUD_WIDTH) & (weight < _CLOUD_SHARE * weight.sum(axis=1, keepdims=True))
     return ~is_heavy & (is_wide | (reaches & (widening > _THIN_WIDTH) & (lowering > _THIN_HEIGHT)))
 
 

@@ -1,6 +1,6 @@
 """One chain, as the driver sees it."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -120,17 +120,19 @@ def sample_mixture(
     """The posterior of the search's model. Chains start at different modes, so they agree only by moving.
 
     A short run that does not converge becomes a pilot. The modes about its draws join the proposals, its
-    draws are dropped, and the chains start again.
+    draws are dropped, and the chains start again, if the run's effort allows for that.
     """
     model, rng = search.model, np.random.default_rng(run.seed)
     normals = adapted(model, search.plausible, rng)
+    chains: deque[ReversibleJumpChain] = deque(maxlen=1)
 
     def start(index: int, rng: np.random.Generator) -> ReversibleJumpChain:
-        return ReversibleJumpChain(model, normals, normals[index % len(normals)].mode, rng, summarise)
+        chains.append(ReversibleJumpChain(model, normals, normals[index % len(normals)].mode, rng, summarise))
+        return chains[-1]
 
     for work_cap in _PILOT_CAPS:
         draws, diagnostics = run_chains(start, watch, run, work_cap)
-        if diagnostics.converged or diagnostics.stopped:
+        if diagnostics.converged or diagnostics.stopped or chains[-1].work > _WORK_CAP * run.effort / 2:
             return draws, diagnostics
         tried = {normal.mode for normal in normals}
         normals = adapted(

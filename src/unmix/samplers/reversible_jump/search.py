@@ -165,6 +165,8 @@ class Search:
             yield np.delete(theta, 1 + shares.argmin(), axis=0)
         scale = units[:, np.newaxis] + units
         gaps = np.divide(theta[1:, np.newaxis] - theta[1:], scale, out=np.zeros_like(scale), where=scale > 0)
+        locations = self.model.likelihood.locations
+        gaps = gaps[..., locations] if units[:, locations].any() else gaps
         distances = np.square(gaps).sum(axis=2) + np.diag(np.full(mode.k, np.inf))
         pair = np.array(np.unravel_index(distances.argmin(), distances.shape))
         merged, u = theta.copy(), shares[pair] / shares[pair].sum()
