@@ -15,6 +15,7 @@ PATHS_OF = {
     "estimators": ["rscript", "nmix"],
     "dirichlet": ["rscript"],
     "columns": ["rscript", "julia", "bayesian-mixtures"],
+    "predictors": ["rscript"],
     "density": [],
     "density_regression": [],
     "density_speed": [],

@@ -1,7 +1,7 @@
 """`unmix.estimate`."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -43,6 +43,8 @@ def estimate(
     extra_moments: int | None = None,
     batches: int | None = None,
     seed: int | None = None,
+    given: Any = None,
+    weights_given: Any = None,
     **data: Any,
 ) -> Any:
     """One mixture that fits a column, without the uncertainty that `fit` gives.
@@ -60,6 +62,7 @@ def estimate(
     weight_concentration : of a Dirichlet prior on the weights for "em"; at least 1.
     extra_moments, batches : for "dmm"; see docs/estimate.md.
     seed : for random starts and batches. Without one, every call still gives the same result.
+    given, weights_given : predictors within the components and of their weights, as in `fit`, for "em".
     **data : the data and kernel arguments of `fit`, such as `kernel`, `sd`, `errors` and `counts`.
     """
     asked = dict(locals())
@@ -76,6 +79,9 @@ def estimate(
         options["k"] = whole_number("k", k, 1, MAX_COMPONENTS)
     seed = 0 if seed is None else whole_number("seed", seed, 0)
     x, table = class_table(x, data)
+    has_predictors = given is not None or weights_given is not None
+    if table and has_predictors:
+        raise ValueError("Predictors cannot be combined with angles or several columns. Leave them out.")
     if table:
         from unmix.api.estimate_classes import estimate_classes
 
@@ -89,6 +95,13 @@ def estimate(
         names = labels or ()
         if x.shape[1] > 1:
             raise ValueError(f"estimate takes one column, not {x.shape[1]}. Choose one, or use fit.")
+    if has_predictors:
+        if method != "em":
+            raise ValueError(f"method='{method}' takes no predictors. Use method='em'.")
+        from unmix.api.regression import estimate_regression
+
+        predictors = {"given": given, "weights_given": weights_given, "bounds": bounds}
+        return cast(Estimate, estimate_regression(x, names, seed, data | options | predictors))
     reads_ties = method == "em" and k is None and data.get("rounded") is None
     column = read_column(x, **data) if reads_ties else None
     data["rounded"] = data.get("rounded") or 0

@@ -1,11 +1,11 @@
 """`unmix.fit`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
 
 from unmix.api.chunked import takes_chunks
 from unmix.api.class_tables import CLASS_OPTIONS, class_table
-from unmix.api.column import read_column
+from unmix.api.column import Column, read_column
 from unmix.api.known import checked_bounds
 from unmix.api.options import left_over, taken_by
 from unmix.api.priors import choose_power, choose_prior
@@ -48,6 +48,10 @@ def fit(
     trials: Any = None,
     failures: Any = None,
     exposure: Any = None,
+    samples: Any = None,
+    given: Any = None,
+    weights_given: Any = None,
+    linear_weights: bool = False,
     truncated: tuple[float | None, float | None] | None = None,
     rounded: float | None = None,
     literal: bool = False,
@@ -89,6 +93,9 @@ def fit(
     counts : how often each row occurs.
     row_weights : survey weights or percentages, whose scale changes nothing.
     effective_n : how many rows they are worth. By default it is Kish's effective sample size.
+    samples : each row's sample. Components are common to all samples, and weights are each one's own.
+    given : predictors within the components, which makes a mixture of regressions. Text is categorical.
+    weights_given : predictors of the weights. Their log odds may bend, unless `linear_weights`.
     truncated : (low, high), if only values in this range could be seen.
     rounded : the step that values were rounded to, or 0. By default it is read from their ties.
     literal : take every value as it stands. By default a code such as -999 counts as missing, and values
@@ -115,10 +122,15 @@ def fit(
         del options["weight_concentration"]
     interval_ends(level)
     run = Run(**taken_by(Run, options))
-    if _is_auto(options) and (clash := _needs_named_kernel(options)):
+    _check_predictors(options)
+    if given is None and _is_auto(options) and (clash := _needs_named_kernel(options)):
         raise ValueError(f"{clash} cannot be combined with kernel='auto'. Leave it out, or name a kernel.")
     x, table = class_table(x, options)
     options |= dict.fromkeys(CLASS_OPTIONS)
+    if table and samples is not None:
+        return _by_sample(
+            lambda plain: _classes(table, run, plain), len(table.model.rows.counts), options
+        ).with_level(level)
     return (_classes(table, run, options) if table else _measurements(x, run, options)).with_level(level)
 
 
@@ -133,7 +145,17 @@ def _measurements(x: Any, run: Run, options: dict[str, Any]) -> Fit:
         return allowing_for_design(
             found, lambda rows: _one_column(x, names or (), run, options | {"effective_n": rows})
         )
+    if options["samples"] is not None:
+        return _by_sample(lambda plain: _several_columns(x, names, run, plain), len(x), options)
     return _several_columns(x, names, run, options)
+
+
+def _by_sample(pooled: Callable[[dict[str, Any]], Fit], rows: int, options: dict[str, Any]) -> Fit:
+    """`pooled` fits several columns under some options."""
+    from unmix.api.samples import by_sample, read_samples
+
+    labels = read_samples(options["samples"], rows)
+    return cast(Fit, by_sample(pooled(options | {"samples": None}), labels))
 
 
 def _classes(table: Any, run: Run, options: dict[str, Any]) -> Fit:
@@ -149,6 +171,17 @@ def _classes(table: Any, run: Run, options: dict[str, Any]) -> Fit:
     if refused:
         raise ValueError(f"{refused[0]} cannot be combined with {subject(table)}. Leave it out.")
     return fit_classes(table, run, **taken_by(fit_classes, options))
+
+
+def _check_predictors(options: dict[str, Any]) -> None:
+    if options["linear_weights"] and options["weights_given"] is None:
+        raise ValueError("linear_weights says how the weights follow weights_given. Give that too.")
+    for name in ("given", "weights_given"):
+        if options["samples"] is not None and options[name] is not None:
+            raise ValueError(
+                f"samples cannot be combined with {name}. Give the samples' labels as a predictor in "
+                "weights_given instead."
+            )
 
 
 def _is_auto(options: dict[str, Any]) -> bool:
@@ -170,12 +203,34 @@ def _needs_named_kernel(options: dict[str, Any]) -> str | None:
 def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any]) -> Fit:
     if options["covariance"] is not None:
         raise ValueError("covariance needs several columns. For one, use sd.")
+    if options["given"] is not None:
+        from unmix.api.regression import fit_regression
+
+        return fit_regression(x, names, run, options)
+    if options["weights_given"] is not None:
+        from unmix.api.predictors import read_predicted, weight_predictors, with_predictors
+
+        predicted = read_predicted(x, options, not options["linear_weights"])
+        weights = weight_predictors(predicted)
+        pooled = _pooled(predicted.column, names, run, options, weights)
+        return cast(Fit, with_predictors(pooled, predicted, weights))
     column = read_column(x, **taken_by(read_column, options))
+    if options["samples"] is None:
+        return _pooled(column, names, run, options)
+    from unmix.api.samples import by_sample, read_samples
+
+    labels = read_samples(options["samples"], len(column.rows.in_place(column.rows.lower)))
+    return cast(Fit, by_sample(_pooled(column, names, run, options), labels, column))
+
+
+def _pooled(
+    column: Column, names: tuple[str, ...], run: Run, options: dict[str, Any], weights: Any = None
+) -> Fit:
     require_sample_size(column.settings)
     if _is_auto(options):
         from unmix.api.populations import fit_populations
 
-        return fit_populations(column, names, run, **taken_by(fit_populations, options))
+        return fit_populations(column, names, run, weights, **taken_by(fit_populations, options))
     ends = checked_bounds(column.problem.kernel, options["bounds"], column.settings)
     power = choose_power(options["alpha"], options["coarsen"], column.problem.n)
     chosen = choose_prior(column, power=power, **taken_by(choose_prior, options))
@@ -186,7 +241,7 @@ def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any
         "alpha": power,
         "sampler": options["sampler"],
     }
-    return fit_column(column, names, chosen, power, run, settings)
+    return fit_column(column, names, chosen, power, run, settings, weights)
 
 
 def _several_columns(values: Array, names: tuple[str, ...] | None, run: Run, options: dict[str, Any]) -> Fit:

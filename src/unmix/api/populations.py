@@ -3,6 +3,7 @@
 from unmix.api.column import Column
 from unmix.api.priors import choose_power
 from unmix.models.populations.sampling import sample_populations
+from unmix.models.weight_predictors import WeightPredictors
 from unmix.numerics.arguments import number
 from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior
 from unmix.results.result import Draws
@@ -18,6 +19,7 @@ def fit_populations(
     column: Column,
     names: tuple[str, ...],
     run: Run,
+    weights: WeightPredictors | None = None,
     *,
     k: int | None = None,
     prior_k: PriorOnK | None = None,
@@ -36,6 +38,7 @@ def fit_populations(
         power,
         column.rows.condensed is None,
         run,
+        weights,
     )
     if found.kernel.unit:
         notes.append("The populations are most nearly alike on a log scale, so they were fitted on one.")

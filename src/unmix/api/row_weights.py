@@ -89,4 +89,4 @@ def allowing_for_design(fit: Any, refit: Callable[[float], Any]) -> Any:
     again = refit(max(1.0, fit.n / effect))
     [given], settings = weights_notes(again.settings), again.settings | {"row_weights": "design"}
     notes = tuple(weights_notes(settings)[0] if note == given else note for note in again.notes)
-    return replace(again, settings=settings, notes=notes)
+    return again.revised(settings=settings, notes=notes)

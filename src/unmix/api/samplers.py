@@ -45,8 +45,10 @@ def choose_sampler(sampler: str | None, column: Column, prior: Prior, power: flo
     return sampler
 
 
-def check_further_parameters(sampler: str | None, column: Column, prior: Prior) -> None:
+def check_further_parameters(sampler: str | None, column: Column, prior: Prior, cause: str = "") -> None:
+    """Refuse what the general sampler cannot do. `cause` is what calls for it, if the kernel does not."""
     kernel = column.problem.kernel
+    cause = cause or f"a {kernel.name} kernel that learns its shape"
     clashes = {
         "A Dirichlet process": prior.k.is_dirichlet_process,
         "sampler='allocation'": sampler == "allocation",
@@ -57,9 +59,7 @@ def check_further_parameters(sampler: str | None, column: Column, prior: Prior) 
     }
     for name, clash in clashes.items():
         if clash:
-            raise ValueError(
-                f"{name} cannot be combined with a {kernel.name} kernel that learns its shape. Leave it out."
-            )
+            raise ValueError(f"{name} cannot be combined with {cause}. Leave it out.")
 
 
 def _suits_allocation(prior: Prior, n: int) -> bool:

@@ -27,6 +27,6 @@ def _with_unit(result: Any, unit: Unit) -> Any:
     count = len(getattr(result, "columns", ()))
     unit = [unit] * count if count > 1 and isinstance(unit, str) else unit
     if not hasattr(result, "factors"):
-        return replace(result, settings=result.settings | {"unit": unit})
+        return result.revised(settings=result.settings | {"unit": unit})
     own = dict(zip(result.columns, unit or (), strict=True))
     return replace(result, factors=tuple(_with_unit(factor, own[factor.column]) for factor in result.factors))

@@ -1,11 +1,11 @@
 """The posterior for one column."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from unmix.api.column import Column
-from unmix.api.samplers import choose_sampler
+from unmix.api.samplers import check_further_parameters, choose_sampler
 from unmix.data.problem import Problem
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import Prior
@@ -16,20 +16,31 @@ from unmix.samplers.driver import Block, Run
 from unmix.samplers.marginal.chain import sample_marginal
 from unmix.samplers.marginal.dirichlet_process import sample_process
 
+if TYPE_CHECKING:
+    from unmix.models.weight_predictors import WeightPredictors
+
 _MANY_ROWS = 5000
 _KEPT = ("k", "occupied", "log_likelihood", "log_prior", "weight", "location", "spread", "size")
 
 
 def fit_column(
-    column: Column, names: tuple[str, ...], prior: Prior, power: float, run: Run, settings: dict[str, Any]
+    column: Column,
+    names: tuple[str, ...],
+    prior: Prior,
+    power: float,
+    run: Run,
+    settings: dict[str, Any],
+    weights: "WeightPredictors | None" = None,
 ) -> UnivariateFit:
     problem, notes = column.problem, list(column.notes)
     sampler = choose_sampler(settings.get("sampler"), column, prior, power)
     further = [f"raw_{parameter.name}" for parameter in problem.kernel.parameters]
-    if further:
+    if weights is not None:
+        check_further_parameters(settings.get("sampler"), column, prior, "weights_given")
+    if further or weights is not None:
         from unmix.models.family import sample_family
 
-        draws, diagnostics = sample_family(problem, prior, power, run)
+        draws, diagnostics = sample_family(problem, prior, power, run, weights)
     elif sampler == "allocation":
         from unmix.samplers.allocation.chain import sample_allocations
 

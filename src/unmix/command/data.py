@@ -9,8 +9,20 @@ import typer
 import unmix
 from unmix.command.categories import all_columns, mixed_arguments, text_columns
 from unmix.command.groups import Cells, named_columns, option
-from unmix.command.shared import AllColumns, Column, Counts, Exposure, Failures, Lower, Trials, Unit, Upper
-from unmix.command.values import interval_arguments, measured_arguments
+from unmix.command.shared import (
+    AllColumns,
+    Column,
+    Counts,
+    Exposure,
+    Failures,
+    Lower,
+    Samples,
+    Trials,
+    Unit,
+    Upper,
+    WeightsGiven,
+)
+from unmix.command.values import interval_arguments, measured_arguments, predictor_arguments
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
@@ -77,6 +89,16 @@ class DataOptions:
     effective_n: Annotated[
         float | None, option("--effective-n", "N", "How many rows the weights are worth, if that is known.")
     ] = None
+    samples: Samples = None
+    given: Annotated[
+        list[str] | None,
+        option("--given", "COL", "A predictor within components, for a mixture of regressions. Repeatable."),
+        Cells.PREDICTORS,
+    ] = None
+    weights_given: WeightsGiven = None
+    linear_weights: Annotated[
+        bool, typer.Option("--linear-weights", help="Keep the weights' log odds linear in their predictors.")
+    ] = False
     trials: Trials = None
     failures: Failures = None
     exposure: Exposure = None
@@ -124,6 +146,8 @@ class DataOptions:
                 continue
             if cells is Cells.LABELS:
                 arguments[argument] = table.labels(str(names))
+            elif cells is Cells.PREDICTORS:
+                arguments[argument] = predictor_arguments(table, names)
             else:
                 arguments[argument] = table.numbers(names) if isinstance(names, str) else table.columns(names)
         return {name: value for name, value in arguments.items() if _is_set(value)}

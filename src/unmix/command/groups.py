@@ -20,6 +20,7 @@ class Cells(enum.Enum):
 
     NUMBERS = enum.auto()
     LABELS = enum.auto()
+    PREDICTORS = enum.auto()  # numbers or labels
 
 
 def named_columns(group: Any) -> dict[str, tuple[Cells, str | list[str]]]:

@@ -33,6 +33,8 @@ class RowOptions:
         x = arguments["x"]
         if self.check and isinstance(x, dict) and len(x) > 1:
             raise ValueError("--check cannot be used with several columns. Leave it out, or fit one column.")
+        if self.check and "given" in arguments:
+            raise ValueError("--check cannot be used with --given. Leave it out.")
         if self.rows is None:
             if self.ids:
                 raise ValueError("--id names columns for --rows. Give --rows FILE too, or leave it out.")
@@ -55,6 +57,7 @@ class RowOptions:
         from unmix.results.predictions import with_whole_numbers
 
         names = ["errors", "exposure", "trials", "failures", *["counts"] * (len(result.columns) <= 1)]
+        names += getattr(result, "row_columns", ())
         given = {name: arguments[name] for name in names if name in arguments}
         answers = with_whole_numbers(result.per_row(arguments["x"], **given))
         write_table(self.rows, copied | {_unused(name, copied): column for name, column in answers.items()})

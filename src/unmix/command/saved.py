@@ -10,8 +10,19 @@ import unmix
 from unmix.command.categories import mixed_arguments
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions, check_outputs
-from unmix.command.shared import Exposure, Failures, File, FileOptions, Level, Lower, Trials, Upper
-from unmix.command.values import interval_arguments, measured_arguments
+from unmix.command.shared import (
+    Exposure,
+    Failures,
+    File,
+    FileOptions,
+    Level,
+    Lower,
+    Samples,
+    Trials,
+    Upper,
+    WeightsGiven,
+)
+from unmix.command.values import interval_arguments, measured_arguments, predictor_arguments
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
@@ -38,8 +49,10 @@ class NewRows:
         ),
     ] = None
     given: Annotated[
-        list[str] | None, option("--given", "COL", "A density's predictors, if not named as in the fit.")
+        list[str] | None, option("--given", "COL", "The predictors, if not named as in the fit.")
     ] = None
+    weights_given: WeightsGiven = None
+    samples: Samples = None
     errors: Annotated[
         list[str] | None, option("--errors", "COL", "Each row's standard error, quoted as in the fit.")
     ] = None
@@ -61,11 +74,26 @@ class NewRows:
     def arguments(self, table: "Table", result: Any) -> dict[str, Any]:
         """What `predictions` takes. Columns that the options leave out are found by the fit's names."""
         predictors = _names(result)[1]
-        arguments = {"given": _in_order(table, self.given or predictors, predictors, "--given")}
+        arguments = self._row_columns(table, result)
+        if "given" not in getattr(result, "row_columns", ()):
+            arguments["given"] = _in_order(table, self.given or predictors, predictors, "--given")
         for side in ("trials", "failures", "exposure"):
             arguments[side] = table.columns(names) if (names := getattr(self, side)) else None
         arguments |= self._measured(table, result)
         return {name: value for name, value in arguments.items() if value is not None}
+
+    def _row_columns(self, table: "Table", result: Any) -> dict[str, Any]:
+        """The predictors of a mixture, and the rows' samples if the table has them."""
+        from unmix.files.tables.layout import holds_names
+
+        fitted, found = getattr(result, "row_columns", {}), {}
+        for name in ("weights_given", *(["given"] if "given" in fitted else [])):
+            own = fitted.get(name, [])
+            if names := _ordered(getattr(self, name) or own, own, f"--{name.replace('_', '-')}"):
+                found[name] = dict(zip(own, predictor_arguments(table, names).values(), strict=True))
+        if self.samples or ("samples" in fitted and holds_names(table.names, fitted["samples"])):
+            return found | {"samples": table.labels(self.samples or fitted["samples"][0])}
+        return found
 
     def _measured(self, table: "Table", result: Any) -> dict[str, Any]:
         """`x` and `errors`, in the fit's order."""
@@ -87,7 +115,9 @@ class NewRows:
                 "x": dict(zip(responses, found["x"].values(), strict=True)),
                 "errors": found.get("errors"),
             }
-        elif names := self._value_columns(table, responses, bool(predictors)):
+        elif names := self._value_columns(
+            table, responses, bool(predictors) or hasattr(result, "weight_design")
+        ):
             columns = table.observed(_ordered(names, responses, "--column"))
             measured = measured_arguments(table, columns, errors, kernel=settings.get("kernel"), **as_fitted)
         else:
@@ -152,6 +182,8 @@ def predict(
     result = unmix.load(saved)
     responses, predictors = _names(result)
     usual = [*(() if rows.column else responses), *(() if rows.given else predictors)]
+    for name, names in getattr(result, "row_columns", {}).items():
+        usual += names if name != "samples" and not getattr(rows, name) else []
     with reader.open(file, [*rows.named, *filter(None, usual)]) as table:
         found = predictions(result, k=k, **rows.arguments(table, result))
         kept = {column.name: column for column in map(table.text, rows.ids or ())}

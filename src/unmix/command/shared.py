@@ -58,6 +58,14 @@ Exposure = Annotated[
 Lower = Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")]
 Upper = Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")]
 Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs."), Cells.NUMBERS]
+Samples = Annotated[
+    str | None, option("--samples", "COL", "Each row's sample, which has its own weights."), Cells.LABELS
+]
+WeightsGiven = Annotated[
+    list[str] | None,
+    option("--weights-given", "COL", "A predictor of the weights. Repeatable."),
+    Cells.PREDICTORS,
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Level = Annotated[
     float | None, option("--level", "P", "The probability within each interval, 0.9 by default.")

@@ -110,3 +110,16 @@ def _intervals(name: str, column: "Measurements", are_counts: bool) -> Any:
     if are_counts:
         ends = np.select([limits == BELOW, limits == ABOVE], [np.ceil(ends) - 1, np.floor(ends) + 1], ends)
     return unmix.Intervals.censored({name: ends}, left=limits < 0, right=limits > 0)
+
+
+def predictor_arguments(table: "Table", names: Sequence[str]) -> dict[str, Any]:
+    """Each column as numbers, or as labels if most of its cells are text."""
+    columns: dict[str, Any] = {}
+    for label, name in table.choose(names).items():
+        try:
+            columns[label] = table.numbers(name)
+        except ValueError:
+            columns[label] = labels = table.labels(name)
+            if labels.drop_nulls().str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$").mean() > 0.5:  # type: ignore[operator]
+                raise
+    return columns

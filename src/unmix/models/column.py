@@ -10,9 +10,9 @@ from unmix.data.grouped import as_rows, grouped
 from unmix.data.problem import Problem
 from unmix.data.rows import GroupedRows
 from unmix.data.segmentation import Segments, segments
-from unmix.families.interface import Link
+from unmix.families.interface import Kernel, Link
 from unmix.numerics.arrays import Array, evenly
-from unmix.priors.components import ColumnPrior
+from unmix.priors.components import FIXED, OWN, SHARED, ColumnPrior
 from unmix.priors.one_column import LogNormalSpreads
 from unmix.samplers.reversible_jump.likelihood import Response
 
@@ -55,6 +55,27 @@ def likelihood_offset(problem: Problem, response: Response) -> float:
     return -float(bounded.counts @ np.log(bounded.width))
 
 
+def as_locations(response: Response) -> GroupedRows:
+    """The rows as locations that would suit them, each with its sampling error as `side`."""
+    link, rows = response.kernel.link, response.rows
+    if link == Link.SHIFT:
+        return rows
+    events = np.maximum(rows.middle, 0) + 0.3
+    others = np.maximum(rows.side - rows.middle, 0) + 0.3 if link == Link.LOG_ODDS else math.inf
+    x = np.log(events / (others if link == Link.LOG_ODDS else rows.side))
+    return GroupedRows(x, x, np.sqrt(1 / events + 1 / others), rows.counts)
+
+
+def shape_priors(kernel: Kernel) -> list[ColumnPrior]:
+    """For the columns after the log spread. A kernel with no further parameter has one, which is constant."""
+    shapes = [ColumnPrior(p.centre, p.sd, (p.scatter,), split=p.scatter or 1.0) for p in kernel.parameters]
+    return shapes or [ColumnPrior(kernel.shape)]
+
+
+def shape_kinds(kernel: Kernel) -> list[int]:
+    return [OWN if parameter.scatter else SHARED for parameter in kernel.parameters] or [FIXED]
+
+
 @dataclass(frozen=True)
 class ColumnModel:
     """A component's parameters are its log weight, location, log spread and shape, in that order."""
@@ -67,13 +88,8 @@ class ColumnModel:
 
     @cached_property
     def guide(self) -> GroupedRows:
-        """The rows as locations that would suit them, in order, each with its sampling error as `side`."""
-        link, rows = self.response.kernel.link, self.response.rows
-        if link != Link.SHIFT:
-            events = np.maximum(rows.middle, 0) + 0.3
-            others = np.maximum(rows.side - rows.middle, 0) + 0.3 if link == Link.LOG_ODDS else math.inf
-            x = np.log(events / (others if link == Link.LOG_ODDS else rows.side))
-            rows = GroupedRows(x, x, np.sqrt(1 / events + 1 / others), rows.counts)
+        """The rows `as_locations`, in order."""
+        rows = as_locations(self.response)
         return rows.take(np.argsort(rows.middle, kind="stable"))
 
     @cached_property
@@ -116,10 +132,7 @@ class ColumnModel:
         reach = float(np.max(np.abs(mean - centre) + sd))
         scatters = (widening * extent / 2, *([reach] if reach > widening * extent else []))
         chances = (1 / len(scatters),) * len(scatters)
-        shapes = [
-            ColumnPrior(p.centre, p.sd, (p.scatter,), split=p.scatter or 1.0) for p in kernel.parameters
-        ]
-        shapes = shapes or [ColumnPrior(kernel.shape)]
+        shapes = shape_priors(kernel)
         if kernel.link != Link.SHIFT:
             split = _LOCATION_SPLIT * max(self.error, _LOG_SPLIT / 2)
             return [ColumnPrior(centre, 0.0, scatters, chances, split=split), ColumnPrior(), *shapes]

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from unmix.data.problem import Problem
-from unmix.models.column import ColumnModel, likelihood_offset, response_of
+from unmix.models.column import ColumnModel, likelihood_offset, response_of, shape_kinds
+from unmix.models.weight_predictors import WeightPredictors, sampler_for
 from unmix.priors.components import FIXED, OWN, SHARED, ColumnPrior, component_prior
 from unmix.priors.one_column import Prior, UniformMeans
 from unmix.samplers.diagnostics import Diagnostics
@@ -24,7 +25,7 @@ def family_model(column: ColumnModel, prior: Prior) -> Model:
     """Of `prior`, this takes what the user may have set. The column sets the other laws."""
     kernel, priors, response = column.response.kernel, column.priors(), column.response
     kinds = [OWN, SHARED if prior.shared_spread else OWN]
-    kinds += [OWN if parameter.scatter else SHARED for parameter in kernel.parameters] or [FIXED]
+    kinds += shape_kinds(kernel)
     if isinstance(bounds := prior.locations, UniformMeans):
         priors[0] = replace(
             priors[0], centre=(bounds.low + bounds.high) / 2, reach=(bounds.high - bounds.low) / 2
@@ -43,13 +44,15 @@ def family_model(column: ColumnModel, prior: Prior) -> Model:
     )
 
 
-def sample_family(problem: Problem, prior: Prior, power: float, run: Run) -> tuple[Block, Diagnostics]:
+def sample_family(
+    problem: Problem, prior: Prior, power: float, run: Run, weights: WeightPredictors | None = None
+) -> tuple[Block, Diagnostics]:
     """Draws as the other samplers for one column give them, and `raw_NAME` for each further parameter."""
     column = ColumnModel(response_of(problem, _BINS))
     model = family_model(column, prior)
     search = Search(model.with_power(power), column.seeds(), np.random.default_rng(run.seed))
     search.explore(column.starts())
-    draws, diagnostics = sample_mixture(search, _summaries, _WATCHED, run)
+    draws, diagnostics = sampler_for(weights, column.response.rows)(search, _summaries, _WATCHED, run)
     theta, size = draws["theta"][:, :, 1:], draws["size"][:, :, 1:]
     weight = np.exp(theta[..., 0])
     return {
@@ -63,6 +66,11 @@ def sample_family(problem: Problem, prior: Prior, power: float, run: Run) -> tup
         "size": size,
         **{f"raw_{p.name}": theta[..., 3 + a] for a, p in enumerate(problem.kernel.parameters)},
     }, diagnostics
+
+
+def sample_posterior(search: Search, run: Run) -> tuple[Block, Diagnostics]:
+    """For any model whose components start with a location and a log spread, and are counted as they are."""
+    return sample_mixture(search, _summaries, _WATCHED, run)
 
 
 def _summaries(block: Block) -> Block:

@@ -1,8 +1,6 @@
 """Sorting rows into groups, and cutting a call's arguments down to one group's rows."""
 
-import re
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from unmix.api.dask_input import computed
-from unmix.data.columns import as_arrays, as_labels, is_missing
+from unmix.data.columns import as_arrays, as_labels
+from unmix.data.labels import label_series, natural_key
 from unmix.data.observations import Intervals
 
 MOST_GROUPS = 100_000
@@ -40,21 +39,11 @@ def split_by(by: Any) -> Split:
             f"There are {len(groups):,} groups, and the limit is {MOST_GROUPS:,}. Check that the column "
             "names groups and not single rows, or split the data."
         )
-    keys = [tuple(map(_natural, label)) for label in groups.drop("rows").rows()]
+    keys = [tuple(map(natural_key, label)) for label in groups.drop("rows").rows()]
     groups = groups[sorted(range(len(keys)), key=keys.__getitem__)]
     rows = groups.drop_in_place("rows")
     groups.columns = list(columns)
     return Split(groups, [each.to_numpy() for each in rows], len(frame))
-
-
-def _natural(label: Any) -> tuple[Any, ...]:
-    """A key that puts numbers first, by value, and site 2 before site 10."""
-    if not isinstance(label, str):
-        return 0, label
-    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", label):
-        return 0, Decimal(label)
-    parts = re.split(r"(\d+(?:\.\d+)?)", label.casefold())
-    return 1, [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], label
 
 
 def _is_polars(by: Any) -> bool:
@@ -62,15 +51,9 @@ def _is_polars(by: Any) -> bool:
 
 
 def _labels(name: str, column: Any) -> pl.Series:
-    if isinstance(column, np.ndarray):
-        if column.ndim != 1:
-            raise ValueError("by must have one label for each row. Give several columns as a frame.")
-        if column.dtype.kind not in "fiubU":
-            column = [None if is_missing(label) else label for label in column]
-            if not all(label is None or (type(label) is int and abs(label) < 2**127) for label in column):
-                column = [None if label is None else str(label) for label in column]
-    labels = pl.Series(name, column)
-    return labels.fill_nan(None) if labels.dtype.is_float() else labels
+    if isinstance(column, np.ndarray) and column.ndim != 1:
+        raise ValueError("by must have one label for each row. Give several columns as a frame.")
+    return label_series(name, column)
 
 
 def divisible(argument: Any, name: str, rows: int) -> Any:

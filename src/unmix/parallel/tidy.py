@@ -145,7 +145,8 @@ def _rows(result: Row) -> list[Row]:
     last |= {"notes": " ".join(result.get("notes", ())) or None, "error": None}
     if "components" in result:
         middles = [
-            {"component": place} | _component(component, result.get("columns"))
+            {"component": place}
+            | _component(component, result.get("coefficient_names") or result.get("columns"))
             for place, component in enumerate(result["components"], 1)
         ]
     elif "profile_interval" in result:

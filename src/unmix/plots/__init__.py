@@ -19,6 +19,7 @@ from unmix.results.result import Result
 FIGURES = (
     "overview", "density", "k", "mixing", "traces", "radial", "bic", "pairs", "ellipses", "conditional",
     "quantiles", "modes", "transfer", "contours", "path", "projection", "profile", "rose", "scatter",
+    "samples", "weights", "distances", "regressions",
 )  # fmt: skip
 _MODULES = {
     "univariate_fit": "univariate",
@@ -27,6 +28,10 @@ _MODULES = {
     "power_path": "path",
     "density": "density",
     "joint_density": "joint_density",
+    "samples_fit": "varying",
+    "varying_weights_fit": "varying",
+    "regression_fit": "regression",
+    "regression_estimate": "regression",
     "minimum_age": "dating",
     "fission_tracks": "dating",
     "latent_class_fit": "latent_class",

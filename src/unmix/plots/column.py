@@ -114,7 +114,7 @@ def draw_column(
         draw_ratios(column.name, column.result, column.matched, ax, components, bins, limits)
         return
     scale = column.scale(log, limits)
-    x = _points(column, scale)
+    x = curve_points(column, scale)
     stretch = scale.stretch(x)
     tallest = draw_histogram(
         ax, column.rows, scale, bins=bins, whole=column.is_count, detail=_detail(column, scale)
@@ -166,7 +166,7 @@ def _detail(column: Column, scale: Scale) -> float:
     )
 
 
-def _points(column: Column, scale: Scale) -> Array:
+def curve_points(column: Column, scale: Scale) -> Array:
     """An even grid, with more points wherever a component is too narrow for it."""
     low, high = scale.limits
     if column.is_count:

@@ -23,6 +23,10 @@ _MODULES = {
     "power_path": "paths",
     "density": "densities",
     "joint_density": "densities",
+    "samples_fit": "varying",
+    "varying_weights_fit": "varying",
+    "regression_fit": "regression",
+    "regression_estimate": "regression",
     "minimum_age": "dating",
     "fission_tracks": "dating",
     "latent_class_fit": "latent_class",
@@ -40,7 +44,7 @@ def write_report(result: Result, path: PathLike) -> None:
 
 
 def report_html(result: Result) -> str:
-    account = _account(result)
+    account = account_of(result)
     body = [element("h1", account.title), *_opening(account), *_blocks(account.answer)]
     for heading, blocks in account.sections.items():
         body += [element("h2", heading), *_blocks(blocks)]
@@ -65,7 +69,7 @@ def report_html(result: Result) -> str:
 
 
 def notebook_html(result: Result) -> str:
-    account = _account(result)
+    account = account_of(result)
     body = [element("h3", account.title), *_opening(account), *_blocks(account.answer)]
     # The last two classes keep MathJax from reading dollar signs in users' names.
     return as_html(
@@ -73,7 +77,7 @@ def notebook_html(result: Result) -> str:
     )
 
 
-def _account(result: Result) -> Account:
+def account_of(result: Result) -> Account:
     return importlib.import_module(f"{__name__}.{_MODULES[kind_of(result)]}").account(result)
 
 

@@ -33,7 +33,7 @@ _COVARIANCES = {
 
 def account(fit: Fit) -> Account:
     further = ["pairs"] * leads_with_projection(fit) + ["mixing", "radial"]
-    methods = [*model_sentences(fit), *sampler_sentences(fit, _sampler(fit))]
+    methods = [*model_sentences(fit), *sampler_sentences(fit, sampler_of(fit))]
     return account_with(fit, [*_components(fit), *_reading(fit)], further, methods)
 
 
@@ -45,7 +45,7 @@ def account_with(fit: Fit, components: Blocks, further: list[str], methods: list
             *other_counts(fit),
             *(Shown(fit, kind) for kind in further if kind in pictures),
         ],
-        "The prior's influence": _influence(fit),
+        "The prior's influence": influence(fit),
         "Diagnostics": [*diagnostics_blocks(fit.diagnostics), Shown(fit, "traces")],
     }
     return Account(
@@ -96,7 +96,7 @@ def _reading(fit: Any) -> list[str]:
     return [" ".join(lines).replace("+-", "±")] if lines else []
 
 
-def _influence(fit: Fit) -> Blocks:
+def influence(fit: Fit) -> Blocks:
     if fit.prior_k.family == "fixed":
         return ["The number of components was fixed, so no prior on it played a part."]
     shown = [k for k, p in fit.p_k.items() if p >= 0.01]
@@ -208,7 +208,7 @@ def _power_sentence(fit: Fit) -> list[str]:
     return [f"The likelihood was raised to the power {power:.4g} ({sources})."] * (power != 1)
 
 
-def _sampler(fit: Fit) -> str:
+def sampler_of(fit: Fit) -> str:
     if _has_several(fit):
         how = "Gibbs steps on the rows' allocations, with split and merge moves"
     elif fit.settings.get("sampler") == "allocation":

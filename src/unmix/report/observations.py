@@ -30,6 +30,11 @@ def observation_sentences(result: Any) -> list[str]:
         sentences.append("Each row's known standard error was added in quadrature to its component's spread.")
     elif rows.side is not None:
         sentences.append(f"The likelihood used each row's own {link.side_name}.")
+    if "row_weights" in settings:
+        sentences.append(
+            f"The likelihood weighted {settings['weighted_rows']:,} rows, with the weights scaled to an "
+            f"effective sample size of {settings['effective_n']:,}."
+        )
     if codes := settings.get("missing_codes"):
         sentences.append(
             f"Rows coded {' or '.join(f'{code:.10g}' for code in codes)} were left out as missing."

@@ -10,6 +10,10 @@ _REFERENCES = {
         "Bhattacharya, A., Pati, D. and Yang, Y. (2019). Bayesian fractional posteriors. Annals of "
         "Statistics 47, 39-66."
     ),
+    "Dayton and Macready 1988": (
+        "Dayton, C. M. and Macready, G. B. (1988). Concomitant-variable latent-class models. Journal of the "
+        "American Statistical Association 83, 173-178."
+    ),
     "Ferguson 1973": (
         "Ferguson, T. S. (1973). A Bayesian analysis of some nonparametric problems. Annals of Statistics "
         "1, 209-230."
@@ -46,6 +50,9 @@ _REFERENCES = {
     "Pati et al. 2011": (
         "Pati, D., Bhattacharya, A. and Dunson, D. B. (2011). Posterior convergence rates in non-linear "
         "latent variable models. Preprint."
+    ),
+    "Plummer 2015": (
+        "Plummer, M. (2015). Cuts in Bayesian graphical models. Statistics and Computing 25, 37-43."
     ),
     "Richardson and Green 1997": (
         "Richardson, S. and Green, P. J. (1997). On Bayesian analysis of mixtures with an unknown number of "

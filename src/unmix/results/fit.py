@@ -1,5 +1,6 @@
 """The posterior of a mixture, in one column or several."""
 
+import copy
 from abc import abstractmethod
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
@@ -169,6 +170,12 @@ class Fit(Result):
             known = len(self.settings.get("known", ()))
             self._matchings[k] = match(self._moments(), self.draws.flat("size") > 0, k, known)
         return self._matchings[k]
+
+    def with_matching(self, matching: Matching) -> Self:
+        """This fit, with these as its only matched mixtures for their k."""
+        other = copy.copy(self)
+        vars(other)["_matchings"] = {matching.weight.shape[1]: matching}
+        return other
 
     @abstractmethod
     def _moments(self) -> Moments:

@@ -59,6 +59,10 @@ class Matching(NamedTuple):
         """Mixtures x k x ..., from any array of draws x components x ...."""
         return drawn[self.draw, self.place]
 
+    def only(self, mixture: int) -> "Matching":
+        at = slice(mixture, mixture + 1)
+        return self._replace(draw=self.draw[at], place=self.place[at], weight=self.weight[at])
+
     def spaced(self, most: int) -> "Matching":
         """At most this many of the mixtures, evenly spaced."""
         chosen = evenly(len(self.draw), most)

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from numpy.typing import NDArray
@@ -73,6 +73,10 @@ class Result(ABC):
     @abstractmethod
     def from_parts(cls, parts: Parts) -> Self:
         """The inverse of `to_parts`."""
+
+    def revised(self, **fields: Any) -> Self:
+        """A copy with other `settings` or `notes`."""
+        return replace(self, **fields)  # type: ignore[type-var]
 
     # The front ends sit above the results. These methods are the only place that reaches up to them.
 

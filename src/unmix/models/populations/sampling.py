@@ -14,11 +14,11 @@ from unmix.models.populations.choosing import choose
 from unmix.models.populations.fusing import STRAY
 from unmix.models.populations.model import PopulationModel
 from unmix.models.populations.strays import pooled
+from unmix.models.weight_predictors import WeightPredictors, sampler_for
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
-from unmix.samplers.reversible_jump.chain import sample_mixture
 from unmix.samplers.reversible_jump.state import Model
 
 _BINS = 40
@@ -47,6 +47,7 @@ def sample_populations(
     power: float | None,
     heaped: bool,
     run: Run,
+    weights: WeightPredictors | None = None,
 ) -> Populations:
     """`prior_k_for` gives the prior for a number of rows. A fixed k makes each component a population."""
 
@@ -69,7 +70,7 @@ def sample_populations(
             "mean_log_spread": (shares * np.log(np.hypot(hills.sd, scale.error) + (shares == 0))).sum(axis=1),
         }
 
-    drawn, diagnostics = sample_mixture(search, summarise, _WATCHED, run)
+    drawn, diagnostics = sampler_for(weights, response.rows)(search, summarise, _WATCHED, run)
     drawn["log_likelihood"] = (
         drawn["log_likelihood"]
         + scale.log_jacobian

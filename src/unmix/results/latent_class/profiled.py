@@ -84,6 +84,15 @@ class ProfiledFit(LatentClassFit):
             self._known_totals[k] = category_totals(codes, levels, membership, self.rows.counts)
         return self._known_totals[k]
 
+    def with_matching(self, matching: Matching) -> Self:
+        other = super().with_matching(matching)
+        # The categories' totals stay those of the whole posterior.
+        self._totals(matching.weight.shape[1])
+        vars(other).update(
+            populations=self.populations.with_matching(matching), _known_totals=self._known_totals
+        )
+        return other
+
     def _log_shares(self, rows: IndicatorRows, k: int) -> Array:
         measured, codes = self._split(rows)
         return log_joint(codes, self._totals(k), self.populations.membership(measured, k))

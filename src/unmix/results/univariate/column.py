@@ -87,28 +87,30 @@ class ColumnResult(ABC):
             predictor = predictor.with_side(float(given))
         return replace(predictor, truncated=None) if population else predictor
 
-    def _column_parts(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """This class's fields, as entries for the `settings` and the `data` of `Parts`."""
-        kernel = self.predictor.kernel
-        own = {"kernel": kernel.name, "kernel_options": asdict(kernel), "side": self.predictor.side}
-        rows = {name: getattr(self.data, name) for name in ("lower", "side", "counts", "present")}
-        rows["upper"] = None if self.data.all_exact else self.data.upper
-        rows["span"] = np.array(self.span)
-        rows["truncated"] = self.predictor.truncated and np.array(self.predictor.truncated)
-        data = {name: array for name, array in rows.items() if array is not None}
-        return own, data
 
-    @staticmethod
-    def _column_fields(parts: Parts) -> dict[str, Any]:
-        """The inverse of `_column_parts`: arguments for the constructor."""
-        settings, data = parts.settings, parts.data
-        kernel = kernel_named(settings["kernel"], **settings["kernel_options"])
-        kernel = kernel.with_errors() if "side" in data and kernel.link == Link.SHIFT else kernel
-        truncated = tuple(data["truncated"].tolist()) if "truncated" in data else None
-        present = data["present"].astype(bool) if "present" in data else None
-        upper = data.get("upper", data["lower"])
-        rows = Observations(
-            data["lower"], upper, data.get("side"), data.get("counts"), present, settings["rows_skipped"]
-        )
-        predictor = Predictor(kernel, settings["side"], truncated)
-        return {"predictor": predictor, "data": rows, "span": tuple(data["span"].tolist())}
+def column_parts(
+    predictor: Predictor, data: Observations, span: tuple[float, float]
+) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """The fields of a `ColumnResult`, as entries for the `settings` and the `data` of `Parts`."""
+    kernel = predictor.kernel
+    own = {"kernel": kernel.name, "kernel_options": asdict(kernel), "side": predictor.side}
+    rows = {name: getattr(data, name) for name in ("lower", "side", "counts", "present")}
+    rows["upper"] = None if data.all_exact else data.upper
+    rows["span"] = np.array(span)
+    rows["truncated"] = predictor.truncated and np.array(predictor.truncated)
+    return own, {name: array for name, array in rows.items() if array is not None}
+
+
+def column_fields(parts: Parts) -> dict[str, Any]:
+    """The inverse of `column_parts`: arguments for the constructor."""
+    settings, data = parts.settings, parts.data
+    kernel = kernel_named(settings["kernel"], **settings["kernel_options"])
+    kernel = kernel.with_errors() if "side" in data and kernel.link == Link.SHIFT else kernel
+    truncated = tuple(data["truncated"].tolist()) if "truncated" in data else None
+    present = data["present"].astype(bool) if "present" in data else None
+    upper = data.get("upper", data["lower"])
+    rows = Observations(
+        data["lower"], upper, data.get("side"), data.get("counts"), present, settings["rows_skipped"]
+    )
+    predictor = Predictor(kernel, settings["side"], truncated)
+    return {"predictor": predictor, "data": rows, "span": tuple(data["span"].tolist())}

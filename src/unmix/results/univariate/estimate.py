@@ -15,7 +15,7 @@ from unmix.priors.fixed import Fixed
 from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
 from unmix.results.text import aligned, counted, labelled, left_out, paragraphs, printable
-from unmix.results.univariate.column import ColumnResult
+from unmix.results.univariate.column import ColumnResult, column_fields, column_parts
 from unmix.results.univariate.matched import Matched
 from unmix.results.univariate.mixtures import Mixtures
 from unmix.results.univariate.predictive import Predictor, asked_rows
@@ -123,7 +123,7 @@ class Estimate(ColumnResult, Result, Mixture):
         }
 
     def to_parts(self) -> Parts:
-        settings, data = self._column_parts()
+        settings, data = column_parts(self.predictor, self.data, self.span)
         settings |= {name: getattr(self, name) for name in _PLAIN}
         settings |= {
             "columns": list(self.columns),
@@ -135,7 +135,7 @@ class Estimate(ColumnResult, Result, Mixture):
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        settings, fields = parts.settings, cls._column_fields(parts)
+        settings, fields = parts.settings, column_fields(parts)
         fields |= {name: settings[name] for name in _PLAIN} | {name: parts.data[name] for name in _ARRAYS}
         return cls(
             **fields,

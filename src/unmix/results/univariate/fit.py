@@ -28,7 +28,7 @@ from unmix.results.univariate.checks import (
     leave_one_out,
     predictive_check,
 )
-from unmix.results.univariate.column import ColumnResult
+from unmix.results.univariate.column import ColumnResult, column_fields, column_parts
 from unmix.results.univariate.cutoffs import cutoffs
 from unmix.results.univariate.hills import Hills, counts_as_group, hills_of
 from unmix.results.univariate.lowest import lowest_occupied
@@ -181,6 +181,13 @@ class UnivariateFit(ColumnResult, Fit):
                 answers["lfsr"] = lfsr[place]
         return {name: rows.in_place(column) for name, column in answers.items()}
 
+    def component_curves(self, mixture: Matching) -> Mixtures:
+        """Each component of one matched mixture as a mixture of its own, and last the strays, if any."""
+        draw, place = mixture.draw, mixture.place
+        if "strays" in vars(self.draws):
+            draw, place = np.hstack([draw, draw[:, :1]]), np.hstack([place, [[-1]]])
+        return self._curves(draw, place, np.ones(place.shape)).reshaped(place.size)
+
     def kept_membership(self) -> Array:
         """`membership` for the rows in `data`."""
         return self._membership(self.data, None)
@@ -228,7 +235,7 @@ class UnivariateFit(ColumnResult, Fit):
         return super().to_dict() | own | {name: value for name, value in optional.items() if value}
 
     def to_parts(self) -> Parts:
-        own, data = self._column_parts()
+        own, data = column_parts(self.predictor, self.data, self.span)
         own |= {"error_statistics": self.error_statistics, "checks": self.checks}
         return Parts(self._shared_settings() | own, dict(vars(self.draws)), data)
 
@@ -237,7 +244,7 @@ class UnivariateFit(ColumnResult, Fit):
         settings = parts.settings
         return cls(
             **cls._shared_fields(settings, parts.posterior),
-            **cls._column_fields(parts),
+            **column_fields(parts),
             error_statistics=settings["error_statistics"],
             checks=settings["checks"],
         )

@@ -96,6 +96,18 @@ class Search:
                 self._ascend(start)
         self.settle()
 
+    def widened(self, model: Model, narrowed: Callable[[Mode], Mode]) -> "Search":
+        """A search of a model that has further columns, from these modes with 0 in them.
+
+        `narrowed` turns a mode of that model into one of this.
+        """
+        padding = [(0, 0), (0, model.likelihood.columns - self.model.likelihood.columns)]
+        search = Search(model, np.pad(self._seeds, padding), self._rng, lambda m: self._surplus(narrowed(m)))
+        for mode in self.plausible:
+            search.add(np.pad(mode.theta, padding), mode.structure)
+        search.settle()
+        return search
+
     def settle(self) -> None:
         """Try the neighbours of the best mode until none is better."""
         best = None

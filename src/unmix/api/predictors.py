@@ -1,0 +1,79 @@
+"""`given` and `weights_given`: reading the predictors along with the rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unmix.api.column import Column, read_column
+from unmix.api.options import taken_by
+from unmix.data.columns import as_vector, per_row
+from unmix.data.design import Design, design_of, lacks_a_value, predictor_columns
+from unmix.data.grouped import GroupedRows
+from unmix.data.observations import Intervals
+from unmix.data.standard_rows import kept_places, standard_rows
+from unmix.models.weight_predictors import WeightPredictors
+from unmix.numerics.arrays import Array
+from unmix.results.varying.logit import Logits
+from unmix.results.varying.predictors import VaryingWeightsFit
+
+
+class Predicted(NamedTuple):
+    """The rows that have a value and every predictor. `coded` and `weight_coded` follow their designs."""
+
+    column: Column
+    design: Design
+    coded: Array
+    weight_design: Design
+    weight_coded: Array
+
+    @property
+    def rows(self) -> GroupedRows:
+        return standard_rows(self.column.rows, self.column.problem, self.column.predictor.truncated)
+
+    def kept(self, coded: Array) -> Array:
+        """Of an array with a row for each of these, the rows that a result keeps."""
+        return coded[kept_places(self.column.rows)]
+
+
+def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicted:
+    """`is_smooth` lets the log weights bend. Rows that lack a predictor are left out and counted."""
+    ends = [x] if not isinstance(x, Intervals) else [x.lower, x.upper]
+    lower = as_vector(ends[0], allow_infinite=True)
+    tables, lacking = {}, np.zeros(len(lower), bool)
+    for option in ("given", "weights_given"):
+        tables[option] = {} if options.get(option) is None else predictor_columns(options[option], option)
+        if tables[option]:
+            gaps = lacks_a_value(tables[option])
+            if len(gaps) != len(lower):
+                raise ValueError(
+                    f"{option} has {len(gaps):,} rows, but the data have {len(lower):,}. Give one for each."
+                )
+            lacking |= gaps
+    if lacking.all():
+        raise ValueError("There is nothing to fit: every row lacks a predictor.")
+    ends = [np.where(lacking, np.nan, per_row(end, len(lower), "upper", allow_infinite=True)) for end in ends]
+    column = read_column(
+        Intervals(ends[0], ends[1]) if len(ends) > 1 else ends[0], **taken_by(read_column, options)
+    )
+    if lost := np.count_nonzero(lacking & ~np.isnan(lower)):
+        column.notes.append(f"Rows left out for a missing predictor: {lost:,}.")
+    present = slice(None) if column.rows.present is None else column.rows.present
+    found: list[Any] = []
+    for option, table in tables.items():
+        used = {name: values[present] for name, values in table.items()}
+        design, coded = design_of(option, used, is_smooth and option == "weights_given")
+        found += [design, coded if table else np.empty((len(column.rows.lower), 0))]
+    return Predicted(column, *found)
+
+
+def weight_predictors(predicted: Predicted) -> WeightPredictors:
+    return WeightPredictors(predicted.weight_design, predicted.weight_coded, predicted.rows)
+
+
+def with_predictors(pooled: Any, predicted: Predicted, sampled: WeightPredictors) -> VaryingWeightsFit:
+    table = sampled.logits
+    home = np.broadcast_to(np.arange(table.shape[1]), table.shape[:2])
+    if "component_population" in vars(pooled.draws):  # the curves of the strays' fixed density come first
+        home = pooled.draws.flat("component_population")[:, -table.shape[1] :]
+    logits = Logits(table, np.where(np.isnan(table[..., 0]), -1, home).astype(np.int64))
+    return VaryingWeightsFit(pooled, predicted.kept(predicted.weight_coded), predicted.weight_design, logits)

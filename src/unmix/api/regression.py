@@ -1,0 +1,170 @@
+"""Mixtures of regressions, for `fit` and `estimate`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from unmix.api.predictors import Predicted, read_predicted
+from unmix.api.priors import choose_power
+from unmix.api.row_weights import require_sample_size
+from unmix.estimators.em import MOST_BY_BIC
+from unmix.estimators.general import RESTARTS, maximum_likelihood
+from unmix.families.interface import Link
+from unmix.models.column import response_of
+from unmix.models.family import sample_posterior
+from unmix.models.regression import RegressionModel
+from unmix.models.weight_predictors import mean_log_weights, slope_priors
+from unmix.numerics.arguments import number, whole_number
+from unmix.numerics.arrays import Array
+from unmix.priors.on_k import MAX_COMPONENTS, KPrior, choose_k_prior
+from unmix.results.regression.estimate import RegressionEstimate
+from unmix.results.regression.fit import RegressionFit
+from unmix.results.regression.lines import Lines
+from unmix.results.result import Draws
+from unmix.samplers.driver import Run
+from unmix.samplers.reversible_jump.search import Search
+from unmix.samplers.reversible_jump.state import Model
+
+_REFUSED = ("known", "mean", "bounds", "prior", "sampler", "least_sd")
+_EXACT = 1e-6  # a residual sd under this share of the values' own is no scatter at all
+
+
+def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any]) -> RegressionFit:
+    predicted, regression = regression_for(x, options, not options["linear_weights"])
+    column, rng = predicted.column, np.random.default_rng(run.seed)
+    require_sample_size(column.settings)
+    n, given_prior = column.problem.n, options["prior_k"]
+    power = choose_power(options["alpha"], options["coarsen"], n)
+    prior_k = choose_k_prior(given_prior, options["k"], max(power * n, 1) if given_prior is None else n)
+    if prior_k.is_dirichlet_process:
+        raise ValueError("A Dirichlet process cannot be combined with given. Use a finite prior on k.")
+    concentration = number(
+        "weight_concentration", options.get("weight_concentration", 1.0), least=1e-3, most=1e6
+    )
+    model = _model(predicted, regression, prior_k, concentration)
+    search = Search(model.with_power(power), regression.seeds(rng), rng)
+    search.explore(regression.starts())
+    drawn, diagnostics = sample_posterior(search, run)
+    size = drawn["size"][:, :, 1:]
+    draws = _lines(predicted, regression, model, drawn["theta"][:, :, 1:]).as_draws(column.problem.kernel) | {
+        "k": drawn["k"],
+        "occupied": np.count_nonzero(size > 0, axis=2),
+        "size": size,
+        "log_likelihood": drawn["log_likelihood"] + _log_jacobian(predicted),
+        "log_prior": drawn["log_prior"],
+    }
+    if prior_k.family != "fixed" and draws["k"].max() == MAX_COMPONENTS:
+        column.notes.append(
+            f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more."
+        )
+    settings = column.settings | {"weight_concentration": concentration, "alpha": power} | run.settings
+    return RegressionFit(
+        prior_k=prior_k,
+        draws=Draws(draws),
+        diagnostics=diagnostics,
+        settings=settings,
+        **_fields(predicted, names),
+    )
+
+
+def estimate_regression(
+    x: Any, names: tuple[str, ...], seed: int, options: dict[str, Any]
+) -> RegressionEstimate:
+    if options.get("weight_concentration") is not None:
+        raise ValueError("weight_concentration cannot be combined with predictors in estimate. Leave it out.")
+    predicted, regression = regression_for(
+        x, options | {"rounded": options.get("rounded") or 0}, is_smooth=False
+    )
+    column, k, rng = predicted.column, options.get("k"), np.random.default_rng(seed)
+    prior_k = choose_k_prior(None if k else f"uniform:{MOST_BY_BIC}", k, column.problem.n)
+    model, restarts = _model(predicted, regression, prior_k, 1.0), options.get("restarts", RESTARTS)
+    best, bic = maximum_likelihood(
+        model, regression.starts(), regression.seeds(rng), rng, whole_number("restarts", restarts, 0, 10_000)
+    )
+    if not best.converged:
+        column.notes.append("The search stopped before it had converged, so a better mixture may exist.")
+    theta, offset = best.theta[1:], _log_jacobian(predicted)
+    return RegressionEstimate(
+        best=_lines(predicted, regression, model, theta[np.newaxis, np.argsort(theta[:, 1])]),
+        log_likelihood=best.log_likelihood + offset,
+        bic=best.bic - 2 * offset,
+        bic_by_k={} if k else {size: value - 2 * offset for size, value in bic.items()},
+        converged=bool(best.converged),
+        settings=column.settings | {"k": k, "restarts": restarts, "seed": seed},
+        **_fields(predicted, names),
+    )
+
+
+def regression_for(x: Any, options: dict[str, Any], is_smooth: bool) -> tuple[Predicted, RegressionModel]:
+    for name in _REFUSED:
+        if options.get(name) is not None:
+            raise ValueError(f"{name} cannot be combined with a mixture of regressions. Leave it out.")
+    kernel = options.get("kernel") or "auto"
+    if str(getattr(kernel, "name", kernel)).strip().lower() == "auto":
+        options = options | {"kernel": "normal"}
+    predicted = read_predicted(x, options, is_smooth)
+    regression = RegressionModel(
+        response_of(predicted.column.problem, 1)._replace(rows=predicted.rows),
+        predicted.design.matrix(predicted.coded),
+        predicted.weight_design.matrix(predicted.weight_coded),
+        slope_priors(predicted.weight_design),
+    )
+    if predicted.column.spread is None and regression.unexplained < _EXACT:
+        raise ValueError(
+            "The predictors give the values exactly, so no spread can be learned. Check that the values are "
+            "not among them."
+        )
+    return predicted, regression
+
+
+def _model(predicted: Predicted, regression: RegressionModel, prior_k: KPrior, concentration: float) -> Model:
+    column = predicted.column
+    return regression.model(
+        prior_k.log_pmf(column.problem.n), concentration, column.spread, column.shared_spread
+    )
+
+
+def _lines(predicted: Predicted, regression: RegressionModel, model: Model, theta: Array) -> Lines:
+    """Components on the standard scale, as ... x components x columns, on the working scale."""
+    problem, [term] = predicted.column.problem, model.likelihood.terms
+    logits = theta[..., [0, *range(term["end"], theta.shape[-1])]]
+    log_weight = theta[..., 0]
+    if predicted.weight_design.terms:
+        flat = logits.reshape(-1, *logits.shape[-2:])
+        log_weight = mean_log_weights(flat, regression.weight_predictors, predicted.rows.counts)
+    weight = np.exp(log_weight).reshape(theta.shape[:-1])
+    working = predicted.column.parameters(
+        theta[..., 1],
+        np.hypot(np.exp(theta[..., 2]), term["floor"]),
+        *np.moveaxis(shape := theta[..., 3 : 3 + len(problem.kernel.parameters)], -1, 0),
+    )
+    slopes = problem.unit * theta[..., term["slopes"] : term["end"]]
+    weight /= np.nansum(weight, axis=-1, keepdims=True)
+    return Lines(weight, working["location"], working["spread"], shape, slopes, logits)
+
+
+def _log_jacobian(predicted: Predicted) -> float:
+    """What turns a log-likelihood on the standard scale into one in the user's units."""
+    problem, rows = predicted.column.problem, predicted.rows
+    if problem.kernel.link != Link.SHIFT:
+        return 0.0
+    exact = rows.take(rows.lower == rows.upper)
+    log_slope = problem.kernel.log_slope(problem.centre + problem.unit * exact.lower) - math.log(problem.unit)
+    return float(np.sum(exact.counts * log_slope))
+
+
+def _fields(predicted: Predicted, names: tuple[str, ...]) -> dict[str, Any]:
+    column = predicted.column
+    return {
+        "n": column.problem.n,
+        "rows_skipped": column.rows.rows_skipped,
+        "columns": names,
+        "notes": tuple(column.notes),
+        "predictor": column.predictor,
+        "data": column.rows.kept(),
+        "span": column.problem.span,
+        "design": predicted.design,
+        "weight_design": predicted.weight_design,
+        "coded": predicted.kept(np.hstack([predicted.coded, predicted.weight_coded])),
+    }

@@ -1,0 +1,147 @@
+"""Weights that follow predictors, by a multinomial logit (Dayton & Macready 1988).
+
+Each component's log weight gains a slope on every column of the design. The slopes are sampled with the other
+parameters, so rows with different predictors help to tell overlapping components apart.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix.data.design import Design
+from unmix.data.grouped import GroupedRows
+from unmix.data.standard_rows import grouped_by
+from unmix.numerics.arrays import Array
+from unmix.priors.components import OWN, ColumnPrior, ComponentPrior, component_prior
+from unmix.samplers.diagnostics import Diagnostics
+from unmix.samplers.driver import Block, Run
+from unmix.samplers.reversible_jump.chain import Summarise, sample_mixture
+from unmix.samplers.reversible_jump.likelihood import Likelihood
+from unmix.samplers.reversible_jump.search import Search
+from unmix.samplers.reversible_jump.state import Model
+
+_LINEAR_SCATTERS = (0.6, 1.8)  # of a log weight's change over one sd of a predictor
+_BEND_SCATTERS = (0.2, 0.7)  # for the gentlest bend; the mth has 1 / sqrt(m) of these
+_SPLIT = 0.5  # of the lesser scatter
+_FEW_ROWS = 600  # whose predictors are kept as they are
+_LEVELS = (32, 12)  # that a numeric predictor is cut into, if it is the only one and if it is not
+_CELLS = 1 << 20  # values held at once
+
+
+def slope_priors(design: Design) -> list[ColumnPrior]:
+    """A prior for each column of the design's matrix. The rows choose between its two scatters."""
+    scatters = [np.divide(_LINEAR_SCATTERS, math.sqrt(len(t.labels))) for t in design.terms for _ in t.labels]
+    scatters += [
+        np.divide(_BEND_SCATTERS, math.sqrt(m)) for t in design.terms for m in range(1, len(t.knots) - 1)
+    ]
+    return [ColumnPrior(0.0, 0.0, tuple(own), (0.5, 0.5), split=_SPLIT * own[0]) for own in scatters]
+
+
+def mean_log_weights(logits: Array, matrix: Array, counts: Array) -> Array:
+    """Draws x components: the log of each one's weight, averaged over the rows of a design matrix.
+
+    `logits` is draws x components x (1 + columns), and NaN where there is no component.
+    """
+    rows, out = np.column_stack([np.ones(len(matrix)), matrix]).T, np.empty(logits.shape[:2])
+    is_absent, step = np.isnan(logits[..., 0]), max(1, _CELLS // (logits.shape[1] * len(matrix)))
+    for first in range(0, len(logits), step):
+        chosen = slice(first, first + step)
+        logs = np.nan_to_num(logits[chosen]) @ rows
+        logs[is_absent[chosen]] = -np.inf
+        odds = np.exp(logs - logs.max(axis=1, keepdims=True), dtype=np.float32)
+        out[chosen] = odds / odds.sum(axis=1, keepdims=True) @ (counts / counts.sum()).astype(np.float32)
+    return np.where(is_absent, np.nan, np.log(np.maximum(out, 1e-30)))
+
+
+def alike_rows(design: Design, coded: Array, counts: Array) -> tuple[NDArray[np.intp], Array, Array]:
+    """Groups rows whose predictors are alike: each row's group, and each group's mean row and count."""
+    keys, numeric = coded.copy(), [a for a, term in enumerate(design.terms) if not term.levels]
+    for a in numeric if len(coded) > _FEW_ROWS else ():
+        levels = _LEVELS[len(numeric) > 1]
+        if len(np.unique(coded[:, a])) > levels:
+            shares = (1 - np.cos(np.linspace(0, np.pi, levels + 1)[1:-1])) / 2  # finer where rows are sparse
+            keys[:, a] = np.searchsorted(np.quantile(coded[:, a], shares), coded[:, a])
+    group = np.zeros(len(coded), np.intp)
+    for column in keys.T:
+        distinct, place = np.unique(column, return_inverse=True)
+        group = np.unique(group * len(distinct) + place, return_inverse=True)[1]
+    totals = np.bincount(group, counts).astype(float)
+    means = [np.bincount(group, counts * column) / totals for column in design.matrix(coded).T]
+    return group, np.column_stack(means), totals
+
+
+@dataclass
+class WeightPredictors:
+    """Takes the place of `sample_mixture` in a model of one column, whose `rows` these are one by one.
+
+    The model then sees each weight as its average over the rows. After a run, `logits` is draws x components
+    x (1 + columns): each log weight at the average predictors, and its slopes.
+    """
+
+    design: Design
+    coded: Array
+    rows: GroupedRows
+    logits: Array = field(init=False)
+
+    def sample(
+        self, groups: GroupedRows, pooled: Search, summarise: Summarise, watch: Sequence[str], run: Run
+    ) -> tuple[Block, Diagnostics]:
+        """`pooled` has searched the `groups` without the predictors, and its modes are the starts."""
+        alike, matrix, totals = alike_rows(self.design, self.coded, self.rows.counts)
+        cells = grouped_by(groups, self.rows, alike)
+        likelihood, prior = pooled.model
+        model = Model(_crossed(likelihood, *cells, matrix), _with_slopes(prior, slope_priors(self.design)))
+        own, first = likelihood.columns, 0 if prior.background[0] else 1
+        logit_columns = [0, *range(own, own + self.design.columns)]
+
+        def averaged(theta: Array) -> Array:
+            plain, logits = theta[..., :own].copy(), theta[:, first:, logit_columns]
+            logits[:, : 1 - first, 1:] = 0.0  # the background has no slopes
+            plain[:, first:, 0] = mean_log_weights(logits, matrix, totals)
+            return plain
+
+        def summarise_averaged(block: Block) -> Block:
+            theta = averaged(block["theta"])
+            return summarise(block | {"theta": theta}) | {"averaged": theta}
+
+        search = pooled.widened(model, lambda mode: replace(mode, theta=averaged(mode.theta[np.newaxis])[0]))
+        draws, diagnostics = sample_mixture(search, summarise_averaged, watch, run)
+        logits = draws["theta"][:, :, 1:][..., logit_columns]
+        self.logits, draws["theta"] = logits.reshape(-1, *logits.shape[2:]), draws.pop("averaged")
+        return draws, diagnostics
+
+
+def sampler_for(
+    weights: WeightPredictors | None, groups: GroupedRows
+) -> Callable[..., tuple[Block, Diagnostics]]:
+    """`sample_mixture`, or what takes its place for these `groups` if the weights have predictors."""
+    return sample_mixture if weights is None else functools.partial(weights.sample, groups)
+
+
+def _with_slopes(prior: ComponentPrior, slopes: list[ColumnPrior]) -> ComponentPrior:
+    added = component_prior(prior.log_p_k, 1.0, slopes, {(OWN,) * len(slopes): 1.0}).columns[1:]
+    columns = np.zeros(len(prior.columns) + len(added), added.dtype)
+    columns[: -len(added)], columns[-len(added) :] = prior.columns, added
+    return prior._replace(
+        columns=columns, kinds=np.pad(prior.kinds, [(0, 0), (0, len(added))], constant_values=OWN)
+    )
+
+
+def _crossed(
+    pooled: Likelihood, alike: NDArray[np.intp], row: NDArray[np.intp], counts: Array, matrix: Array
+) -> Likelihood:
+    """A row for each pair of a pooled row and a row of the `matrix`. The kernel's points are shared."""
+    pairs, which = np.unique([pooled.normaliser[row], alike], axis=1, return_inverse=True)
+    source, which = np.append(row, pairs[0]), which.ravel()
+    return pooled._replace(
+        counts=pooled.power * np.append(counts, -np.bincount(which, counts)).astype(float),
+        normaliser=len(row) + which.astype(np.int64),
+        background=pooled.background[source],
+        ends=np.ascontiguousarray(pooled.ends[..., source]),
+        predictors=np.empty((0, len(source))),
+        weight_predictors=np.ascontiguousarray(matrix[np.append(alike, pairs[1])].T),
+    )

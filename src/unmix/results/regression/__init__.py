@@ -1,0 +1,1 @@
+"""Mixtures of regressions: the posterior, the point estimate, and what they share."""

@@ -1,0 +1,1 @@
+"""Posteriors whose weights differ between rows: by sample, or with predictors."""

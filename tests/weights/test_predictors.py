@@ -1,0 +1,238 @@
+"""Predictors of the weights, and within components."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from montecarlo import Z_LIMIT, standard_error
+from scipy import special, stats
+
+import unmix
+from unmix.api.regression import regression_for
+from unmix.data.design import design_of, predictor_columns
+from unmix.priors.on_k import choose_k_prior
+
+RUN = {"seed": 1, "progress": False, "ess": 200, "threads": 1}
+
+
+def prior_draws(model, size, rng):
+    """Draws x 3 components x columns, and k, which is uniform on 1 to 3."""
+    k, theta = rng.integers(1, 4, size), np.zeros((size, 3, model.likelihood.columns))
+    for a, law in enumerate(model.prior.columns[1:], 1):
+        levels = law["levels"]
+        scatter = rng.choice(law["scatters"][:levels], (size, 1), p=np.exp(law["log_chances"][:levels]))
+        own = rng.normal(0, law["sd"], (size, 1)) + scatter * rng.standard_normal((size, 3))
+        theta[..., a] = law["centre"] + own * (model.prior.kinds[0, a] != 0)
+    theta[..., 0] = np.where(np.arange(3) < k[:, None], np.log(rng.exponential(size=(size, 3))), -np.inf)
+    return theta, k
+
+
+X, Z = np.array([0.0, 1, 2, 3, 4, 5]), np.array([-1.0, 2, -1.5, 1, -0.5, 3])
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "density"),
+    [
+        (
+            [0.1, 3.0, 1.9, 1.2, 4.4, 0.3],
+            {"kernel": "normal", "sd": 0.7},
+            lambda y, m: stats.norm.pdf(y, m, 0.7),
+        ),
+        ([1, 6, 2, 3, 9, 0], {"kernel": "poisson"}, lambda y, m: stats.poisson.pmf(y, np.exp(m))),
+    ],
+)
+def test_a_regression_matches_importance_sampling_from_the_prior(y, options, density):
+    options = options | {"given": X, "weights_given": Z, "linear_weights": True}
+    predicted, regression = regression_for(np.array(y, float), options, False)
+    column = predicted.column
+    model = regression.model(choose_k_prior("uniform:3", None, 6).log_pmf(6), 1.0, column.spread, False)
+    theta, k = prior_draws(model, 150_000, np.random.default_rng(0))
+    weights = special.softmax(theta[..., :1] + theta[..., 5:] * stats.zscore(Z), axis=1)
+    means = column.problem.centre + column.problem.unit * (
+        theta[..., 1:2] + theta[..., 4:5] * stats.zscore(X)
+    )
+    each = (weights * density(np.array(y), means)).sum(axis=1)
+    importance = each.prod(axis=1)
+    fit = unmix.fit(y, prior_k="uniform:3", **options, **RUN | {"ess": 1500})
+    for drawn, exact in [
+        (fit.draws.k == 2, k == 2),
+        (fit.draws.k, k),
+        (fit.draws.log_likelihood, np.log(importance + 1e-300)),
+    ]:
+        mean = np.average(exact, weights=importance)
+        error = np.linalg.norm(importance * (exact - mean)) / importance.sum()
+        assert abs(drawn.mean() - mean) < Z_LIMIT * np.hypot(error, standard_error(drawn))
+
+
+def test_weights_by_a_predictor_match_quadrature():
+    """Far apart, two components leave a logistic regression, whose slope is the difference of two priors'."""
+    rng, z = np.random.default_rng(0), np.linspace(-1, 1, 40)
+    is_upper = rng.random(40) < special.expit(2 * z)
+    options = {"kernel": "normal", "k": 2, "sd": 1, "weights_given": z, "linear_weights": True}
+    fit = unmix.fit(rng.normal(50.0 * is_upper), **options, **RUN | {"ess": 2000})
+    level, slope = np.meshgrid(np.linspace(-4, 4, 161), np.linspace(-3, 6, 181))
+    prior = stats.logistic.pdf(level) * sum(stats.norm.pdf(slope, 0, np.sqrt(2) * sd) for sd in (0.6, 1.8))
+    chance = special.expit(level[..., None] + slope[..., None] * stats.zscore(z))
+    posterior = prior * np.where(is_upper, chance, 1 - chance).prod(axis=2)
+    drawn = fit.logits.weights(fit.matching(), fit.weight_design.matrix(z[[0, 20, 39], None]))[..., 1]
+    for own, exact in zip(drawn.T, np.moveaxis(chance[..., [0, 20, 39]], -1, 0), strict=True):
+        assert abs(own.mean() - np.average(exact, weights=posterior)) < Z_LIMIT * standard_error(own)
+
+
+@pytest.fixture(scope="module")
+def bent():
+    rng = np.random.default_rng(0)
+    age, site = rng.uniform(0, 60, 2000), rng.choice(["north", "south"], 2000)
+    x = rng.normal(6.0 * (rng.random(2000) < share(age, site)))
+    age[:3] = np.nan
+    return unmix.fit(x, kernel="auto", weights_given={"age": age, "site": site}, **RUN)
+
+
+def share(age, site):
+    return special.expit(1.5 * np.sin(np.asarray(age) / 12) - (np.asarray(site) == "south"))
+
+
+def test_a_bending_share_is_followed(bent):
+    at = {"site": ["north", "south"] * 4, "age": np.linspace(5, 55, 8)}
+    lower, upper = bent.weights_band(at, 0.99)
+    assert (bent.k, bent.n, bent.rows_skipped) == (2, 1997, 3)
+    assert ((lower[:, 1] < share(**at)) & (share(**at) < upper[:, 1]) & (upper - lower < 0.3)[:, 1]).all()
+    assert bent.weights_at(at).sum(axis=1) == pytest.approx(1)
+    between = bent.membership([3.0, 3.0], weights_given={"age": [18, 55], "site": "north"})
+    assert between[0, 1] > between[1, 1] + 0.3
+
+
+@pytest.fixture(scope="module")
+def lines():
+    rng = np.random.default_rng(0)
+    given = {"dose": rng.uniform(1000, 1010, 400), "batch": rng.choice(["a", "b"], 400)}
+    slope = np.where(rng.random(400) < 0.4, -1.0, 2.0)
+    y = rng.normal(slope * (given["dose"] - 1004) + 3 * (given["batch"] == "b"), 0.5)
+    return y, given, unmix.fit({"y": y}, given=given, level=0.999, **RUN)
+
+
+def test_crossing_lines_are_found_in_the_users_units(lines):
+    y, given, fit = lines
+    assert (fit.k, fit.coefficient_names) == (2, ["intercept", "dose", "batch=b"])
+    for component, slope in zip(fit.components, (-1, 2), strict=True):
+        low, high = np.transpose(component.coefficients_interval)
+        assert ((low < [-1004 * slope, slope, 3]) & (high > [-1004 * slope, slope, 3])).all()
+    at, grid = {"batch": "b", "dose": 1008}, np.linspace(-10, 20, 601)
+    assert fit.predict(at)[0] == pytest.approx([-1, 11], abs=0.3)
+    assert np.trapezoid(fit.pdf(grid, at), grid) == pytest.approx(1, abs=1e-3)
+    assert np.mean(fit.sample(4000, 0, at) < 5) == pytest.approx(fit.components[0].weight, abs=0.03)
+    assert fit.membership(y) == pytest.approx(fit.membership(y, given=given))
+    assert fit.membership([1e7], given=at).sum() == pytest.approx(1)
+    assert np.isfinite(fit.logpdf([1e7], at))
+
+
+def test_they_are_saved_and_reported(bent, lines, tmp_path):
+    y, given, fit = lines
+    for result in (bent, fit, unmix.estimate(y, k=2, given=given, weights_given=given["dose"], restarts=1)):
+        result.save(tmp_path / "result.nc")
+        loaded = unmix.load(tmp_path / "result.nc")
+        assert (loaded.to_dict(), loaded.summary()) == (result.to_dict(), result.summary())
+        np.testing.assert_equal(loaded.per_row(), result.per_row())
+        loaded.report(tmp_path / "result.html")
+        assert ("dose" if result is not bent else "spline of age") in (tmp_path / "result.html").read_text()
+
+
+@pytest.mark.parametrize("kernel", ["student", "negative-binomial", "binomial"])
+def test_other_responses_reach_their_likelihood(kernel):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 400)
+    location = np.where(np.arange(400) % 2, 2.5 + x, -0.5 - x)
+    law, options = {
+        "student": (stats.t(4, location, 0.3), {}),
+        "negative-binomial": (stats.nbinom(8, 8 / (8 + 5 * np.exp(location))), {"exposure": 5}),
+        "binomial": (stats.binom(30, special.expit(location)), {"trials": 30}),
+    }[kernel]
+    y = law.rvs(random_state=rng)
+    found = unmix.estimate(y, kernel=kernel, given=x, restarts=2, **options)
+    assert np.array([c.coefficients for c in found.components]) == pytest.approx(
+        np.array([[-0.5, -1], [2.5, 1]]), abs=0.2
+    )
+    assert found.logpdf(y).sum() == pytest.approx(found.log_likelihood, abs=1e-6)
+
+
+@given(st.integers(0, 1000), st.floats(-9, 9))
+def test_a_design_has_no_units(seed, log_unit):
+    values = np.random.default_rng(seed).lognormal(size=(200, 2))
+    designs = [
+        design_of("given", predictor_columns(own, "given"), True)
+        for own in (values, (values + 5) * 10**log_unit)
+    ]
+    first, second = (design.matrix(coded) for design, coded in designs)
+    assert first == pytest.approx(second, abs=1e-6)
+    assert first.T @ first == pytest.approx(200 * np.eye(first.shape[1]), abs=1e-6)
+
+
+def test_a_categorical_type_is_not_read_as_numbers():
+    design, _ = design_of(
+        "given", predictor_columns(pd.Series([3, 1, 2, 3, 1], dtype="category", name="plot"), "given")
+    )
+    assert design.labels == ["plot=2", "plot=3"]
+
+
+@pytest.mark.parametrize("option", ["given", "weights_given"])
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"a": [2] * 6}, "'a' is constant"),
+        ({"a": ["x"] * 6}, "'a' is constant"),
+        ({"a": X, "b": Z, "c": 2 * X + 1}, "'c' is collinear with 'a',"),
+        ([1, 2], "has 2 rows"),
+        ([None] * 6, "every row lacks a predictor"),
+        ([1, 2, np.inf, 4, 5, 6], "infinite"),
+        ("age", "not a column's name"),
+    ],
+)
+def test_bad_predictors_are_refused_by_cause(option, values, cause):
+    with pytest.raises(ValueError, match=cause):
+        unmix.fit([1.0, 2.5, 7.0, 3.1, 0.2, 4.4], **{option: values})
+
+
+def test_a_predictor_that_is_the_values_is_refused():
+    with pytest.raises(ValueError, match="give the values exactly"):
+        unmix.fit(Z, given=3 * Z)
+
+
+@pytest.mark.parametrize(
+    ("name", "y", "options", "reference"),
+    [
+        ("co2", "CO2", {"k": 2, "given": "GNP"}, -66.93977),
+        ("ethanol", "E", {"k": 2, "given": "NOx"}, 122.038),
+        (
+            "patents",
+            "Patents",
+            {"k": 3, "given": "lgRD", "weights_given": "RDS", "kernel": "poisson"},
+            -197.675,
+        ),
+    ],
+)
+def test_reference_likelihoods_are_reached(data_dir, name, y, options, reference):
+    table = pl.read_csv(data_dir / f"{name}.csv")
+    options = {option: table[value] if "given" in option else value for option, value in options.items()}
+    assert unmix.estimate(table[y], **options).log_likelihood == pytest.approx(reference, abs=2e-3)
+
+
+def test_ethanol_has_its_two_lines(data_dir):
+    table = pl.read_csv(data_dir / "ethanol.csv")
+    fit = unmix.fit(table["E"], given=table["NOx"], **RUN)
+    found = np.array([component.coefficients for component in fit.components])
+    assert found == pytest.approx(np.array([[0.565, 0.085], [1.247, -0.083]]), abs=0.01)
+
+
+def test_prevalence_by_age_agrees_with_the_laboratory(data_dir):
+    """In each age class, the calls lie within the band, once that allows for their own sampling error."""
+    table = pl.read_csv(data_dir / "parvovirus_by_age.csv")
+    fit = unmix.fit(table["parvouml"], kernel="auto", weights_given=table["age"], **RUN)
+    age, called = table["age"].to_numpy(), table["seropositive"].to_numpy()
+    lower, upper = (1 - end[:, 0] for end in fit.weights_band(age)[::-1])
+    classes = np.digitize(age, [3, 6, 10, 15, 20, 30, 40, 50])
+    assert fit.k == 2
+    for own in classes == np.arange(9)[:, None]:
+        margin = 2 * called[own].std() / np.sqrt(own.sum())
+        assert lower[own].mean() - margin < called[own].mean() < upper[own].mean() + margin
