@@ -42,10 +42,13 @@ class Transform(NamedTuple):
         return Transform(*(array[columns] for array in self))
 
     def forward(self, values: Array) -> Array:
-        position, rate = self._mirrored((values - self.low) / (self.high - self.low)), self._rate
+        images, bent = (values - self.low) / (self.high - self.low), np.flatnonzero(self.bend)
+        part = self.take(bent)
+        position, rate = part._mirrored(images[:, bent]), part._rate
         inside = np.clip(position, 0, _REACH)
         image = np.log1p(rate * inside) + (position - inside) * rate / (1 + rate * inside)
-        return self._mirrored(image / np.log1p(rate))
+        images[:, bent] = part._mirrored(image / np.log1p(rate))
+        return images
 
     def log_slope(self, values: Array) -> Array:
         position, rate = self._mirrored((values - self.low) / (self.high - self.low)), self._rate

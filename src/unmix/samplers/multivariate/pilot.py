@@ -3,7 +3,7 @@
 They use a fixed seed, so that every seed of the fit samples the same posterior.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -39,7 +39,10 @@ _ROWS_PER_COLUMN = 100
 _LEAST_THICKNESS = 0.1  # sds
 _FENCE = 5.0  # sds
 _RARE_SHARE = 0.02
-_RARE_ROWS = 60  # sampled from each rare cluster
+_FEWEST_ROWS = 500  # in a sample, and in a table that is searched for rare clusters
+_FEW_SPARE = 0.5  # curves
+_PLAIN = 0.9  # of a pilot's states
+_RARE_ROWS = 200  # sampled from each rare cluster
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,13 @@ class Design:
 
     `table` has them on the working scale: spread over their rounding steps, transformed and standardised.
     `original` describes the columns before that. `overlap` is roughly the chance that two draws of a row's
-    population differ.
+    population differ. `rare` numbers the clusters that the chains are started with, and is 0 for other rows.
     """
 
     values: Array
     weights: Array
     overlap: Array
+    rare: NDArray[np.intp]
     transform: Transform
     table: Table
     original: Table
@@ -61,7 +65,11 @@ class Design:
 
 
 class _Pilot(NamedTuple):
-    """A state of a short run: its curves, the population of each, and the rows."""
+    """A state of a short run: its curves, the population of each, and the rows.
+
+    `ks` has the number of populations in all the run's states, and `spare` their mean number of further
+    curves.
+    """
 
     transform: Transform
     table: Table
@@ -69,6 +77,8 @@ class _Pilot(NamedTuple):
     curves: Groups
     population: NDArray[np.int64]
     latent: Array
+    ks: NDArray[np.int64] = np.zeros(0, np.int64)
+    spare: float = 0.0
 
 
 def design(
@@ -97,17 +107,33 @@ def design(
     for done in range(_ROUNDS * free.any()):
         pilot = _run(transform, working(transform, chosen, pilot), covariance, rng) if done else pilot
         transform = _bent(pilot, free)
-    weights = np.ones(len(chosen))
+    if len(rows) >= 2 * _FEWEST_ROWS:
+
+        def run_on(count: int) -> _Pilot:
+            return _run(transform, working(transform, np.arange(count), pilot), covariance, rng)
+
+        size = _sample_size(pilot, run_on)
+    weights, rare = np.ones(len(rows)), np.zeros(len(rows), np.intp)
+    if len(rows) >= _FEWEST_ROWS:
+        stratum, rare = _strata(pilot, *_standard(pilot, spread, errors), rng)
+    chosen = np.arange(len(rows))
     if len(rows) > size:
-        size = max(size, min(_ROWS_PER_POPULATION * (pilot.population.max() + 1), _MOST_ROWS))
-        stratum, least = _strata(pilot, *_standard(pilot, spread, errors))
+        least = np.ones(stratum.max() + 1, np.intp)
+        least[stratum[rare > 0]] = min(_RARE_ROWS, size // (3 + rare.max()))
         chosen = rng.permutation(stratified(stratum, size, least))
         weights = calibrated_weights(values[rows], stratum, chosen, np.arange(len(least)) > 0)
     standard = _standard(pilot, spread[chosen], None if errors is None else errors[chosen])
     membership = _read(pilot, np.arange(pilot.population.max() + 1), *standard).membership
     overlap, table = 1 - np.square(membership).sum(axis=1), working(transform, chosen, pilot)
     return Design(
-        values[rows[chosen]], weights, overlap, transform, table, original, _prior(table, covariance)
+        values[rows[chosen]],
+        weights,
+        overlap,
+        rare[chosen],
+        transform,
+        table,
+        original,
+        _prior(table, covariance),
     )
 
 
@@ -163,7 +189,27 @@ def _run(transform: Transform, table: Table, covariance: str, rng: np.random.Gen
         population = populations_of(record, table, curves)[0]
         states.append(_Pilot(transform, table, record, curves, population, chain.rows.latent.copy()))
     # Fusing makes up for too little bend, but nothing undoes a bend that hides a population. So err finer.
-    return sorted(states, key=lambda state: state.population.max())[_CHOSEN_STATE]
+    ks = np.array([state.population.max() + 1 for state in states])
+    spare = np.mean([len(state.population) for state in states]) - ks.mean()
+    return states[np.argsort(ks, kind="stable")[_CHOSEN_STATE]]._replace(ks=ks, spare=float(spare))
+
+
+def _sample_size(pilot: _Pilot, run_on: Callable[[int], _Pilot]) -> int:
+    """How many rows to sample, given a pilot and a way to run others on fewer rows.
+
+    Fitting m of n rows is, on average, the power m / n on the likelihood, which forgives small misfit (Miller
+    & Dunson 2019). Spare curves are a sign of misfit. So the rows are halved while there are any, for as long
+    as the same number of populations stays plain.
+    """
+    size, k = len(pilot.latent), int(np.median(pilot.ks))
+    if pilot.spare < _FEW_SPARE:
+        return max(size, min(_ROWS_PER_POPULATION * k, _MOST_ROWS))
+    while pilot.spare >= _FEW_SPARE and size >= 2 * _FEWEST_ROWS:
+        pilot = run_on(size // 2)
+        if np.mean(pilot.ks == k) < _PLAIN:
+            break
+        size //= 2
+    return size
 
 
 def _bent(pilot: _Pilot, free: NDArray[np.bool_]) -> Transform:
@@ -193,10 +239,12 @@ def _read(pilot: _Pilot, populations: NDArray[np.intp], values: Array, noise: Ar
     )
 
 
-def _strata(pilot: _Pilot, values: Array, noise: Array | None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Each row's stratum, and the fewest rows to sample from each.
+def _strata(
+    pilot: _Pilot, values: Array, noise: Array | None, rng: np.random.Generator
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each row's stratum, and its rare cluster or 0.
 
-    Stratum 0 has the strays. Then come the pilot's common populations, and then any rare clusters.
+    Stratum 0 has the strays. Then come the pilot's common populations, and then the rare clusters.
     """
     (size, mean, covariance), n = (array[0] for array in pilot.curves), len(pilot.latent)
     sizes = np.bincount(pilot.population + 1, size)[1:]
@@ -208,10 +256,8 @@ def _strata(pilot: _Pilot, values: Array, noise: Array | None) -> tuple[NDArray[
     shares = size * (pilot.population == common[:, np.newaxis])
     means, typical = shares @ mean / sizes[common, np.newaxis], np.average(covariance, 0, shares.sum(axis=0))
     log_density = np.logaddexp(reading.log_density, as_stray)
-    if noise is not None:
-        log_density[(noise >= MISSING).any(axis=1)] = np.finfo(float).max  # a row with gaps has no place
-    rare = rare_clusters(values, log_density, means, typical)
-    for j, members in enumerate(rare):
-        stratum[members] = 1 + len(common) + j
-    least = max(_RARE_ROWS, 2 * values.shape[1])
-    return stratum, np.array([1] * (1 + len(common)) + [least] * len(rare))
+    rare = np.zeros(len(values), np.intp)
+    whole = slice(None) if noise is None else (noise < MISSING).all(axis=1)  # a row with gaps has no place
+    if len(rare[whole]):
+        rare[whole] = rare_clusters(values[whole], log_density[whole], means, typical, rng)
+    return np.where(rare > 0, len(common) + rare, stratum), rare

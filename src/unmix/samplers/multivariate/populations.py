@@ -9,13 +9,14 @@ each draw also tilts the odds of such rows at random, which widens the intervals
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.special import entr
 
 from unmix.data.table import standardise
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled
 from unmix.numerics.triangular import add_outer
 from unmix.priors.multinormal import remove_excess
-from unmix.priors.on_k import KPrior
+from unmix.priors.on_k import MAX_COMPONENTS, KPrior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
 from unmix.samplers.multivariate.chain import ColumnsChain, padded_components
@@ -23,13 +24,19 @@ from unmix.samplers.multivariate.fusion import NONE, Groups
 from unmix.samplers.multivariate.pilot import Design, populations_of
 from unmix.samplers.multivariate.sweep import Record
 
-WATCHED = ("k", "entropy")
+WATCHED = ("k", "entropy", "dispersion")
+"""Of the populations: their number, the entropy of their weights, and the mean square of their means.
+
+The curves' log-likelihood is left out. One shape can be built from curves in many ways, between which the
+chains move slowly, and which all give the same populations.
+"""
 
 _SHAPE_DOUBT = (
     0.5  # the sd that a wrong shape adds to the log odds of a population, where it overlaps another
 )
-_WORK_CAP = 2.0  # nominal seconds for each chain
-_PATIENCE = 3.0
+_WORK_CAP = 1.5  # nominal seconds for each chain
+_WORK_CAP_PER_VALUE = 2e-4
+_PATIENCE = 2.0
 _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
 
 
@@ -41,7 +48,7 @@ def sample_populations(
         lambda index, rng: PopulationsChain(design, prior_k, concentration, index % 2 == 1, rng),
         WATCHED,
         run,
-        _WORK_CAP,
+        _WORK_CAP + _WORK_CAP_PER_VALUE * design.values.size,
         patience=_PATIENCE,
     )
 
@@ -55,6 +62,15 @@ class PopulationsChain(ColumnsChain):
         super().__init__(design.table, design.prior, prior_k, concentration, many, rng)
         self._design, self._is_fixed = design, prior_k.family == "fixed"
         self._values = standardise(design.values, None, design.original.centre, design.original.scale)[0]
+
+    def start(self) -> None:
+        """Each rare cluster begins with a curve of its own, if the prior has room."""
+        super().start()
+        label, rare = self.rows.label, self._design.rare[: len(self.rows.label)]
+        used, seeded = np.unique(np.where(rare > 0, -rare, label), return_inverse=True)
+        if len(used) <= MAX_COMPONENTS and np.isfinite(self.partition.log_v[len(used)]):
+            label[:], self.clusters.occupied[0] = seeded, len(used)
+            self.clusters.whitener[: len(used)] = np.eye(self._values.shape[1])
 
     def advance(self, draws: int, thin: int) -> Block:
         record, (n, d) = self.run(draws, thin, keep_rows=True), self._values.shape
@@ -86,7 +102,6 @@ class PopulationsChain(ColumnsChain):
         sizes, shares = (_sums(owners + 1, terms, k.max() + 1) for terms in (size, weight))
         share = shares[:, 1:] / shares[:, 1:].sum(axis=1, keepdims=True)
         mean, covariance = self._moments(record, row_owner, masses, sizes[:, 1:])
-        spread = np.linalg.slogdet(covariance)[1] / 2 - np.log(np.maximum(share, 1e-300))
         populations = {"size": sizes[:, 1:], "weight": share, "mean": mean, "covariance": covariance}
         for array in populations.values():
             array[~is_population] = np.nan
@@ -94,7 +109,8 @@ class PopulationsChain(ColumnsChain):
             "k": k,
             "occupied": (populations["size"] > 0).sum(axis=1),
             "strays": shares[:, 0],
-            "entropy": np.nansum(share * spread, axis=1),
+            "entropy": np.nansum(entr(share), axis=1),
+            "dispersion": np.nansum(share * np.square(mean).sum(axis=2), axis=1),
             "log_likelihood": record.log_likelihood,
             "pooling": record.pooling,
             "df": record.df,
