@@ -13,7 +13,7 @@ import unmix
 
 
 def fit(x, **options):
-    return unmix.fit(x, **{"kernel": "auto", "ess": 100, "effort": 0.1, "seed": 1, "threads": 1} | options)
+    return unmix.fit(x, **{"kernel": "auto", "ess": 100, "effort": 0.02, "seed": 1, "threads": 1} | options)
 
 
 def skewed(n, seed=0):
@@ -51,7 +51,7 @@ def test_the_density_is_normalised_and_agrees_with_its_marginal_and_its_sample()
     assert trapezoid(marginal, line) == pytest.approx(1, abs=3e-3)
     np.testing.assert_allclose(marginal[60:110], found.pdf(line[60:110], columns=[0]), rtol=0.01)
     with_gaps = np.column_stack([line, np.full(len(line), np.nan)])[70:100]
-    np.testing.assert_allclose(found.pdf(with_gaps), marginal[70:100], rtol=0.05)
+    np.testing.assert_allclose(found.pdf(with_gaps), marginal[70:100], rtol=0.01)
     below = trapezoid(marginal[:81], line[:81])
     assert np.mean(found.sample(40_000, seed=0)[:, 0] < 6) == pytest.approx(below, abs=0.01)
     parts = sum(np.exp(found.component_logpdf(j, line[70:100], [0])) for j in range(2))

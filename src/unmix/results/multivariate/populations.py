@@ -21,7 +21,7 @@ from unmix.samplers.multivariate.fusion import NONE
 from unmix.samplers.multivariate.mixtures import Mixtures, Reading, read_rows
 
 _OUTLINE_POINTS = 4000  # drawn from a population, to find how far its outline reaches
-_NOISY_COST = 8  # how many times fewer draws score rows that have errors or gaps
+_NOISY_COST = 8
 _LEAST_SCORED = 20
 
 
@@ -75,7 +75,7 @@ class MultivariatePopulations(MultivariateFit):
         Without `x`, the rows are the fitted ones.
         """
         values, noise = self.working.forward(*self._data(x, errors))
-        curves, owner, df = self._matched_curves(self.matching(k).spaced(self._draws_for(noise)))
+        curves, owner, df = self._matched_curves(self.matching(k).spaced(self._scoring_draws))
         return read_rows(curves, values, noise, membership=owner, df=df).membership
 
     def per_row(
@@ -119,8 +119,8 @@ class MultivariatePopulations(MultivariateFit):
 
     def sample(self, size: int, seed: int | None = None) -> Array:
         size, rng = whole_number("size", size, 0), np.random.default_rng(seed)
-        chosen = self._spaced(None)
-        scattered = rng.binomial(size, self._scatter(chosen))
+        chosen = self._scored
+        scattered = rng.binomial(size, self._scatter)
         curves = _draw(
             self._curves_at(chosen), self.draws.flat("df")[chosen, np.newaxis], size - scattered, rng
         )
@@ -147,7 +147,7 @@ class MultivariatePopulations(MultivariateFit):
 
     def _log_density(self, values: Array, noise: Array | None, columns: list[int] | None = None) -> Array:
         """On the working scale."""
-        as_stray = np.log(self._scatter(self._spaced(None))) + log_stray_density(values, noise)
+        as_stray = np.log(self._scatter) + log_stray_density(values, noise)
         return np.logaddexp(self._read(values, noise, columns).log_density, as_stray)
 
     def _read(
@@ -159,23 +159,24 @@ class MultivariatePopulations(MultivariateFit):
         impute: bool = False,
     ) -> Reading:
         """Score rows under the curves, with or without those that hold strays."""
-        chosen = self._spaced(noise)
+        chosen = self._scored
         curves = self._curves_at(chosen)
         if not with_strays:
             curves.weight[self.draws.flat("component_population")[chosen] == NONE] = np.nan
         curves = curves if columns is None else curves.marginal(columns)
         return read_rows(curves, values, noise, impute=impute, df=self.draws.flat("df")[chosen, np.newaxis])
 
-    def _scatter(self, chosen: NDArray[np.intp]) -> float:
+    @property
+    def _scatter(self) -> float:
         """The weight that the curves leave to the broad law of strays."""
-        return max(1 - np.nansum(self.draws.flat("component_weight")[chosen]) / len(chosen), 1e-12)
+        return max(1 - np.nansum(self.draws.flat("component_weight")[self._scored], axis=1).mean(), 1e-12)
 
-    def _draws_for(self, noise: Array | None) -> int:
-        is_costly = noise is not None and np.count_nonzero(noise.any(axis=1)) > len(noise) / _NOISY_COST
-        return max(self._scoring_draws // _NOISY_COST, _LEAST_SCORED) if is_costly else self._scoring_draws
-
-    def _spaced(self, noise: Array | None) -> NDArray[np.intp]:
-        return self._scored[:: self._scoring_draws // self._draws_for(noise)]
+    @cached_property
+    def _scoring_draws(self) -> int:
+        """Fewer, if the fitted rows have errors or many gaps, for such rows cost far more to score."""
+        usual = super()._scoring_draws
+        is_costly = self.errors is not None or np.isnan(self.values).any(axis=1).mean() > 1 / _NOISY_COST
+        return max(usual // _NOISY_COST, _LEAST_SCORED) if is_costly else usual
 
     def _curves_at(self, where: Any) -> Mixtures:
         return Mixtures(*(self.draws.flat(f"component_{name}")[where] for name in Mixtures._fields))

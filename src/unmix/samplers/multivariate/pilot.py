@@ -38,6 +38,7 @@ _ROWS_PER_POPULATION, _MOST_ROWS = 500, 5000
 _ROWS_PER_COLUMN = 100
 _LEAST_THICKNESS = 0.1  # sds
 _FENCE = 5.0  # sds
+_SHAPE_DOUBT, _PLAIN_SHAPE_DOUBT = 1.0, 0.4  # sds of the log odds of a population, where it overlaps another
 _RARE_SHARE = 0.02
 _FEWEST_ROWS = 500  # in a sample, and in a table that is searched for rare clusters
 _FEW_SPARE = 0.5  # curves
@@ -50,13 +51,14 @@ class Design:
     """The sampled rows. `values` are in the user's units, and each stands for `weights` rows.
 
     `table` has them on the working scale: spread over their rounding steps, transformed and standardised.
-    `original` describes the columns before that. `overlap` is roughly the chance that two draws of a row's
-    population differ. `rare` numbers the clusters that the chains are started with, and is 0 for other rows.
+    `original` describes the columns before that. `tilt` is the sd that a wrong shape adds to the log of a
+    row's weight in its population. `rare` numbers the clusters that chains start with, and is 0 for other
+    rows.
     """
 
     values: Array
     weights: Array
-    overlap: Array
+    tilt: Array
     rare: NDArray[np.intp]
     transform: Transform
     table: Table
@@ -124,7 +126,9 @@ def design(
         weights = calibrated_weights(values[rows], stratum, chosen, np.arange(len(least)) > 0)
     standard = _standard(pilot, spread[chosen], None if errors is None else errors[chosen])
     membership = _read(pilot, np.arange(pilot.population.max() + 1), *standard).membership
-    overlap, table = 1 - np.square(membership).sum(axis=1), working(transform, chosen, pilot)
+    is_plain = pilot.spare < _FEW_SPARE and not transform.bend.any()
+    tilt = (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(membership).sum(axis=1))
+    table = working(transform, chosen, pilot)
     return Design(
         values[rows[chosen]],
         weights,

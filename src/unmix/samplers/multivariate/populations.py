@@ -31,9 +31,6 @@ The curves' log-likelihood is left out. One shape can be built from curves in ma
 chains move slowly, and which all give the same populations.
 """
 
-_SHAPE_DOUBT = (
-    0.5  # the sd that a wrong shape adds to the log odds of a population, where it overlaps another
-)
 _WORK_CAP = 1.5  # nominal seconds for each chain
 _WORK_CAP_PER_VALUE = 2e-4
 _PATIENCE = 2.0
@@ -87,9 +84,9 @@ class PopulationsChain(ColumnsChain):
         owners = np.column_stack([owner, np.full(draws, NONE)])  # the strays take the last place
         place = np.where(record.label < 0, used.max(), record.label).astype(np.intp)
         row_owner = np.take_along_axis(owners, place, axis=1)
-        tilts = np.column_stack([self.rng.normal(0, _SHAPE_DOUBT, owner.shape), np.zeros(draws)])
+        tilts = np.column_stack([self.rng.standard_normal(owner.shape), np.zeros(draws)])
         masses = self.rng.gamma(self._design.weights, size=(draws, n))
-        masses *= np.exp(np.take_along_axis(tilts, row_owner, axis=1) * self._design.overlap)
+        masses *= np.exp(np.take_along_axis(tilts, row_owner, axis=1) * self._design.tilt)
 
         size, weight = (_sums(place, terms, owners.shape[1]) for terms in (self._design.weights, masses))
         prior = np.column_stack(
