@@ -16,6 +16,7 @@ PATHS_OF = {
     "dirichlet": ["rscript"],
     "columns": ["rscript", "julia", "bayesian-mixtures"],
     "predictors": ["rscript"],
+    "populations_columns": [],
     "density": [],
     "density_regression": [],
     "density_speed": [],

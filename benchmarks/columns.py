@@ -18,6 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 import unmix
 from benchmarks.columns_peers import run_bayesian_mixtures, run_mclust
 from benchmarks.peers import sklearn_bic_search
+from benchmarks.populations_columns import simulate
 from unmix.samplers.diagnostics import effective_draws
 
 
@@ -43,7 +44,7 @@ def timed(job, *args, **options):
 
 
 def fit(rows, **options):
-    return unmix.fit(rows, **{"seed": 0, "progress": False} | options)
+    return unmix.fit(rows, **{"kernel": "normal", "seed": 0, "progress": False} | options)
 
 
 def verdict(result):
@@ -56,7 +57,7 @@ def verdict(result):
 
 
 def accuracy(options):
-    """Adjusted Rand index against known classes, with defaults"""
+    """Adjusted Rand index against known classes, with normal components"""
     sets = {"iris": load_iris(return_X_y=True), "wine": load_wine(return_X_y=True)}
     for name, classes in (("penguins", "species"), ("thyroid", "class"), ("diabetes", "class")):
         if options.data:
@@ -125,26 +126,33 @@ def mixing(options):
         print(line)
 
 
-def gvhd(options):
-    """9,083 cells with four markers, which no small mixture fits"""
+def populations(options):
+    """Populations in real tables that no small mixture fits, and in long skewed ones"""
+    jobs = {}
     if options.data:
-        result, wall, cpu = timed(fit, pl.read_csv(options.data / "gvhd.csv"))
-        likely = {k: round(p, 2) for k, p in result.p_k.items() if p > 0.01}
-        print(f"{wall:.0f} s ({cpu:.0f} CPU), {verdict(result)}, p_k {likely}, groups {result.p_groups}")
+        stars = pl.read_csv(options.data / "ngc103.csv")
+        errors = stars["e_pmRA", "e_pmDE", "e_Plx"].to_numpy()
+        jobs["gvhd"] = pl.read_csv(options.data / "gvhd.csv"), None
+        jobs["ngc103"] = stars["pmRA", "pmDE", "Plx"], errors
+    for n in (100_000, 1_000_000):
+        jobs[f"{n:,} x 10"] = simulate(n, 10, ["gamma(4)"] * 3, 5, np.random.default_rng(0))[0], None
+    for name, (rows, errors) in jobs.items():
+        result, _, cpu = timed(fit, rows, errors=errors, kernel="auto")
+        print(f"{name}: k = {result.k} ({result.p_k[result.k]:.2f}), {cpu:.0f} CPU s, {verdict(result)}")
 
 
 def main():
-    parts = {part.__name__: part for part in (accuracy, speed, memory, mixing, gvhd)}
+    parts = {part.__name__: part for part in (accuracy, speed, memory, mixing, populations)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--data", type=Path, default=os.environ.get("UNMIX_DATA"))
     parser.add_argument("--rscript", default=shutil.which("Rscript"), help="an Rscript that has mclust")
     parser.add_argument("--julia", default=shutil.which("julia"))
     parser.add_argument("--bayesian-mixtures", type=Path, help="a checkout of jwmi/BayesianMixtures.jl")
-    parser.add_argument("--full", action="store_true", help="add gvhd, and run the Julia peer for longer")
+    parser.add_argument("--full", action="store_true", help="run the Julia peer for longer")
     options = parser.parse_args()
     fit(clusters(100, 2, 2, 8)[0], ess=10).partition()  # compile
-    for name in options.only or [name for name in parts if options.full or name != "gvhd"]:
+    for name in options.only or parts:
         print(f"\n{parts[name].__doc__}", flush=True)
         parts[name](options)
 

@@ -15,7 +15,7 @@ from unmix.data.table import Table
 from unmix.numerics.multinormal import MISSING
 from unmix.priors.multinormal import component_prior, mean_prior, with_student_and_strays
 from unmix.priors.on_k import parse_k_prior
-from unmix.samplers.multivariate.chain import ColumnsChain
+from unmix.samplers.multivariate.chain import FIRST_CLUSTERS, ColumnsChain
 from unmix.samplers.multivariate.state import STRAY
 
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/multivariate")]
@@ -40,7 +40,7 @@ def trial(n, noisy, seed):
     label, means, whiteners, latent, _, pooling, df = draw_prior(rng, prior, prior_k, n)
     observed = draw_rows(rng, noise, label, means, whiteners, latent)[1]
     table = Table(observed, noise, zeros, np.ones(D), SPREAD, zeros, zeros, ())
-    chain, drawn = ColumnsChain(table, prior, prior_k, 1.0, seed % 2 == 1, rng), []
+    chain, drawn = ColumnsChain(table, prior, prior_k, 1.0, FIRST_CLUSTERS[seed % 2], rng), []
     for _ in chain.warm_up():
         pass
     for _ in range(RANKED):

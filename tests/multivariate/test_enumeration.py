@@ -85,7 +85,7 @@ def test_p_k_matches_enumeration(covariance, text, concentration):
     )
     table = Table(ROWS, None, np.zeros(2), np.ones(2), SHAPE, ROUNDING, ROUNDING, ())
     draws, diagnostics = run_chains(
-        lambda index, rng: ColumnsChain(table, prior, prior_k, concentration, index % 2 == 1, rng),
+        lambda index, rng: ColumnsChain(table, prior, prior_k, concentration, 1 + 4 * (index % 2), rng),
         ["k", "occupied"],
         Run(ess=10_000, seed=0, progress=False),
         work_cap=5,

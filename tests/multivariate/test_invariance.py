@@ -25,7 +25,7 @@ def make_chain(covariance, prior_k, noise, moves, n, student):
     prior = prior._replace(mean=mean_prior(SPREAD, 1e-300, 1e-300, 1.0))
     if student:  # heavy tails and many strays, so that an error in either would show
         prior = prior._replace(least_df=2.0, most_df=20.0, stray_concentration=0.7)
-    chain = ColumnsChain(table, prior, parse_k_prior(prior_k, n), 1.0, True, np.random.default_rng(1))
+    chain = ColumnsChain(table, prior, parse_k_prior(prior_k, n), 1.0, 1, np.random.default_rng(1))
     chain.schedule = chain.schedule._replace(picking=np.linspace(0, 1, n + 1) ** 1.5, **moves)
     if "recalled" in moves:  # ordinary splits supply the stored ones
         chain.schedule = chain.schedule._replace(splits=2.0, recalled=0.0)

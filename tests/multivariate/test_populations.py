@@ -105,6 +105,17 @@ def test_a_long_table_keeps_its_count_its_precision_and_a_rare_cluster():
     assert np.ptp(first.mean_interval[1]) < 0.08  # a sample of 2,000 rows would give 0.18
 
 
+def test_a_grid_of_sixteen_clusters_is_not_taken_for_stripes():
+    rng = np.random.default_rng(5)
+    assert fit(rng.normal(size=(800, 2)) + 8 * rng.integers(4, size=(800, 2)), ess=20).p_k[16] > 0.9
+
+
+def test_a_small_tight_cluster_stands_apart_from_a_field_with_the_same_centre():
+    rng = np.random.default_rng(6)
+    found = fit(np.vstack([rng.normal(0, 3, (900, 2)), rng.normal(0, 0.2, (80, 2))]), ess=20)
+    assert found.p_k[2] > 0.9
+
+
 def test_units_and_the_order_of_rows_change_nothing():
     x = np.round(skewed(300)[0], 1)
     plain, moved = fit(x), fit((x * [1e-9, 1e6] + [0, -3e9])[::-1])

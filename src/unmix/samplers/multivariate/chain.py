@@ -20,21 +20,23 @@ from unmix.samplers.multivariate.state import RowState, new_clusters, new_rows, 
 from unmix.samplers.multivariate.stored_splits import new_stored_splits, review
 from unmix.samplers.multivariate.sweep import COUNTERS, Record, Schedule, run_sweeps
 
-_FIRST_ROWS = 1000
-_GROWTH = 4
-_MANY = 12
-_OPENINGS = 5
-_WILD = 50.0
+_FIRST_ROWS, _GROWTH = 1000, 4  # the warm-up takes in this many rows, and then that many times more
+FIRST_CLUSTERS = (1, 12)
+"""How many clusters the chains start with, by turns."""
+_MOST_WILD = 20  # rows that start apart
+_OPENINGS = 5  # tries at breaking up a single cluster
+_LARGE_SHARE = 0.005
+_WILD = 50.0  # sds from the centre
 _TUNING_SWEEPS = (50, 150)  # before each of the last revisions of the schedule
-_SEARCH_ROWS = 25_000
-_LOG_BONUS = 10.0
+_SEARCH_ROWS = 25_000  # past which the costlier searches are left out
+_LOG_BONUS = 10.0  # added to the log acceptance ratio of splits and merges, when annealing begins
 
 
 def move_wild_rows_forward(table: Table) -> None:
     """Move a few of the wildest rows to the front, where a chain's start sets them apart."""
     size = np.maximum(table.values.max(axis=1), -table.values.min(axis=1))
     wild = np.flatnonzero(size[_FIRST_ROWS:] > _WILD) + _FIRST_ROWS
-    wild = wild[np.argsort(-size[wild])[:_MANY]]
+    wild = wild[np.argsort(-size[wild])[:_MOST_WILD]]
     for array in (table.values, table.noise):
         if array is not None:
             array[wild], array[: len(wild)] = array[: len(wild)].copy(), array[wild]
@@ -52,7 +54,7 @@ class ColumnsChain:
         prior: ComponentPrior,
         prior_k: KPrior,
         concentration: float,
-        many: bool,
+        first_clusters: int,
         rng: Generator,
     ) -> None:
         n, d = table.values.shape
@@ -60,7 +62,8 @@ class ColumnsChain:
         self.prior = prior
         self.clusters, self.stored = new_clusters(d), new_stored_splits(d)
         self.counters = np.zeros(1, COUNTERS)
-        self._prior_k, self._concentration, self._many, self.rng = prior_k, concentration, many, rng
+        self._prior_k, self._concentration, self.rng = prior_k, concentration, rng
+        self._first_clusters = first_clusters
         log_stray = log_stray_density(table.values, table.noise) if prior.stray_concentration else np.zeros(0)
         self._all_rows = new_rows(table.values, table.noise, log_stray)
         self._trial, self._pair, self._space = new_clusters(d), new_pair(n, d), new_workspace(d)
@@ -90,13 +93,14 @@ class ColumnsChain:
         values, clusters = self.rows.values, self.clusters
         n, d = values.shape
         most = int(np.flatnonzero(np.isfinite(self.partition.log_v)).max())
-        count = min(most, _MANY, max(2, n // (d + 2))) if self._many else 1
+        count = min(most, self._first_clusters, max(2, n // (d + 2)))
         size = np.abs(values).max(axis=1)
         tame = np.flatnonzero(size <= max(_WILD, np.median(size)))
         seeds = self.rng.choice(tame, min(count, len(tame)), replace=False)
         distances = [np.square(values - values[seed]).sum(axis=1) for seed in seeds]
         while (
-            len(distances) < min(most, 2 * _MANY) and (far := np.min(distances, axis=0)).max() > d * _WILD**2
+            len(distances) < min(most, count + _MOST_WILD)
+            and (far := np.min(distances, axis=0)).max() > d * _WILD**2
         ):
             distances.append(np.square(values - values[far.argmax()]).sum(axis=1))
         used, self.rows.label[:] = np.unique(np.argmin(distances, axis=0), return_inverse=True)
@@ -126,11 +130,11 @@ class ColumnsChain:
         """Find the clusters in a few rows, then take in more rows by stages."""
         n = len(self._all_rows.label)
         self.start()
-        for _ in range(0 if self._many else _OPENINGS):
-            yield from self._break_open()
-            yield from self._explore(2)
+        for _ in range(_OPENINGS):
             if self._large_clusters() > 1:
                 break
+            yield from self._break_open()
+            yield from self._explore(2)
         rounds = 10
         while True:
             count = len(self.rows.label)
@@ -230,7 +234,8 @@ class ColumnsChain:
         self.schedule = schedule
 
     def _large_clusters(self) -> int:
-        return int(np.sum(self.clusters.size[: self.clusters.occupied[0]] > len(self.rows.label) / 200))
+        label = self.rows.label
+        return int(np.sum(np.bincount(label[label >= 0]) > _LARGE_SHARE * len(label)))
 
     def _sweep(self, sweeps: int) -> Iterator[None]:
         """Warm up without keeping draws, in calls that lengthen until they take a while."""

@@ -30,6 +30,7 @@ from unmix.samplers.multivariate.sweep import Record
 
 _SEED = 0
 _ROUNDS = 2
+_FIRST_CURVES = 30
 _STATES, _CHOSEN_STATE = 10, 7  # of a pilot run, in order of their number of populations
 _PILOT_WORK = 0.06  # nominal seconds
 _SWEEPS_APART = (3, 100)
@@ -52,14 +53,14 @@ class Design:
 
     `table` has them on the working scale: spread over their rounding steps, transformed and standardised.
     `original` describes the columns before that. `tilt` is the sd that a wrong shape adds to the log of a
-    row's weight in its population. `rare` numbers the clusters that chains start with, and is 0 for other
-    rows.
+    row's weight in its population. `start` has each row's population or rare cluster, as the pilot found
+    them.
     """
 
     values: Array
     weights: Array
     tilt: Array
-    rare: NDArray[np.intp]
+    start: NDArray[np.intp]
     transform: Transform
     table: Table
     original: Table
@@ -129,15 +130,9 @@ def design(
     is_plain = pilot.spare < _FEW_SPARE and not transform.bend.any()
     tilt = (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(membership).sum(axis=1))
     table = working(transform, chosen, pilot)
+    start = np.where(rare[chosen] > 0, -rare[chosen], membership.argmax(axis=1))
     return Design(
-        values[rows[chosen]],
-        weights,
-        overlap,
-        rare[chosen],
-        transform,
-        table,
-        original,
-        _prior(table, covariance),
+        values[rows[chosen]], weights, tilt, start, transform, table, original, _prior(table, covariance)
     )
 
 
@@ -180,7 +175,9 @@ def _thickened(table: Table, pilot: _Pilot, rng: np.random.Generator) -> Table:
 
 
 def _run(transform: Transform, table: Table, covariance: str, rng: np.random.Generator) -> _Pilot:
-    chain = ColumnsChain(table, _prior(table, covariance), default_k_prior(len(table.values)), 1.0, True, rng)
+    chain = ColumnsChain(
+        table, _prior(table, covariance), default_k_prior(len(table.values)), 1.0, _FIRST_CURVES, rng
+    )
     for _ in chain.search():
         pass
     before, states = chain.work, []

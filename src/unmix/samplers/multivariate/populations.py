@@ -19,9 +19,10 @@ from unmix.priors.multinormal import remove_excess
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
-from unmix.samplers.multivariate.chain import ColumnsChain, padded_components
+from unmix.samplers.multivariate.chain import FIRST_CLUSTERS, ColumnsChain, padded_components
 from unmix.samplers.multivariate.fusion import NONE, Groups
 from unmix.samplers.multivariate.pilot import Design, populations_of
+from unmix.samplers.multivariate.state import SLOTS
 from unmix.samplers.multivariate.sweep import Record
 
 WATCHED = ("k", "entropy", "dispersion")
@@ -42,7 +43,7 @@ def sample_populations(
 ) -> tuple[Block, Diagnostics]:
     """Populations standardised as `design.original` is, and their curves on the working scale."""
     return run_chains(
-        lambda index, rng: PopulationsChain(design, prior_k, concentration, index % 2 == 1, rng),
+        lambda index, rng: PopulationsChain(design, prior_k, concentration, FIRST_CLUSTERS[index % 2], rng),
         WATCHED,
         run,
         _WORK_CAP + _WORK_CAP_PER_VALUE * design.values.size,
@@ -54,17 +55,17 @@ class PopulationsChain(ColumnsChain):
     """If k is fixed, each of that many curves is a population."""
 
     def __init__(
-        self, design: Design, prior_k: KPrior, concentration: float, many: bool, rng: Generator
+        self, design: Design, prior_k: KPrior, concentration: float, first_clusters: int, rng: Generator
     ) -> None:
-        super().__init__(design.table, design.prior, prior_k, concentration, many, rng)
+        super().__init__(design.table, design.prior, prior_k, concentration, first_clusters, rng)
         self._design, self._is_fixed = design, prior_k.family == "fixed"
         self._values = standardise(design.values, None, design.original.centre, design.original.scale)[0]
 
     def start(self) -> None:
-        """Each rare cluster begins with a curve of its own, if the prior has room."""
+        """The usual start, cut up further by the pilot's populations if the prior has room for that."""
         super().start()
-        label, rare = self.rows.label, self._design.rare[: len(self.rows.label)]
-        used, seeded = np.unique(np.where(rare > 0, -rare, label), return_inverse=True)
+        label = self.rows.label
+        used, seeded = np.unique(self._design.start[: len(label)] * SLOTS + label, return_inverse=True)
         if len(used) <= MAX_COMPONENTS and np.isfinite(self.partition.log_v[len(used)]):
             label[:], self.clusters.occupied[0] = seeded, len(used)
             self.clusters.whitener[: len(used)] = np.eye(self._values.shape[1])

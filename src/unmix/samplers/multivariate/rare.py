@@ -24,7 +24,7 @@ _ROUNDING_ROWS = 2  # for each column, that draw a cluster's covariance towards 
 _MISSED_BY_TUBE = 0.1  # of a normal cluster's rows
 _WINDOW, _WINDOWS = 1.5, (3, 5)  # its length in the cluster's sds; the fewest and the most
 _TIGHT = 4.0  # times narrower than the populations
-_VALLEY, _SIGNIFICANCE = 0.5, 3.0
+_VALLEY, _SIGNIFICANCE = 0.5, 2.5
 _LEAST_SHARE = 1e-4  # of the rows, in the window at a cluster's centre
 
 

@@ -5,7 +5,7 @@ from unmix.priors.multinormal import ComponentPrior
 from unmix.priors.on_k import KPrior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
-from unmix.samplers.multivariate.chain import ColumnsChain, move_wild_rows_forward
+from unmix.samplers.multivariate.chain import FIRST_CLUSTERS, ColumnsChain, move_wild_rows_forward
 
 _WORK_CAP = 30.0  # nominal seconds for each chain
 _WORK_CAP_PER_VALUE = 1e-5
@@ -18,7 +18,7 @@ def sample_columns(
     """Draws on the standard scale, from chains that start by turns with one cluster and with many."""
     move_wild_rows_forward(table)
     return run_chains(
-        lambda index, rng: ColumnsChain(table, prior, prior_k, concentration, index % 2 == 1, rng),
+        lambda index, rng: ColumnsChain(table, prior, prior_k, concentration, FIRST_CLUSTERS[index % 2], rng),
         ("k", "occupied", "log_likelihood"),
         run,
         _WORK_CAP + _WORK_CAP_PER_VALUE * table.values.size,
