@@ -53,22 +53,49 @@ def density(
 
     Parameters
     ----------
-    y : values, or rows x columns for the joint density of several responses.
-    given : one predictor, or rows x predictors, for the density of `y` as it changes with them.
-    center : the family that the prior is centred on: "normal", "lognormal", "gamma", "student", or any
-        continuous SciPy distribution or its name. Its parameters are learned, and its support counts as
-        bounds. With several responses, one for all or a list.
-    bounds : (lower, upper), beyond which there is no mass; None leaves an end open. With several responses,
-        one pair for all or a list of pairs.
-    errors : each row's known standard error. The result is then the density of the true values.
-    counts : how often each row occurs.
-    unit : the values' unit, which results show. Astropy and Pint quantities are converted to it.
-    model : "adaptive" keeps the transfer function increasing and lets the noise vary with the latent value.
+    y
+        Values, or rows x columns for the joint density of several responses.
+    given
+        One predictor, or rows x predictors, for the density of `y` as it changes with them.
+    center
+        The family that the prior is centred on: "normal", "lognormal", "gamma", "student", or any continuous
+        SciPy distribution or its name. Its parameters are learned, and its support counts as bounds. With
+        several responses, one for all or a list.
+    bounds
+        (lower, upper), beyond which there is no mass; None leaves an end open. With several responses, one
+        pair for all or a list of pairs.
+    errors
+        Each row's known standard error. The result is then the density of the true values.
+    counts
+        How often each row occurs.
+    unit
+        The values' unit, which results show. Astropy and Pint quantities are converted to it.
+    model
+        "adaptive" keeps the transfer function increasing and lets the noise vary with the latent value.
         "paper" is the model exactly as Pati, Bhattacharya & Dunson (2011) state it, for one variable.
-    ess : effective draws to reach; by default 1,000, or 400 for each regression.
-    seed : the same seed gives the same result, on any number of `threads`.
-    effort : a factor on the work after which an unconverged run stops.
-    time_limit : seconds, after which the draws so far are returned, marked as such. Ctrl-C does the same.
+    ess
+        Effective draws to reach; by default 1,000, or 400 for each regression.
+    seed
+        The same seed gives the same result, on any number of `threads`.
+    effort
+        A factor on the work after which an unconverged run stops.
+    time_limit
+        Seconds, after which the draws so far are returned, marked as such. Ctrl-C does the same.
+    threads
+        As for `fit`.
+    progress
+        As for `fit`.
+
+    Returns
+    -------
+    Density or JointDensity
+        The posterior for one response, or for several.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> len(unmix.density(x, seed=1).modes())
+    2
     """
     run = Run(1000 if ess is None else ess, seed, effort, threads, progress, time_limit)
     responses = read_responses(y, given, center, bounds, errors, counts, model)

@@ -40,18 +40,47 @@ def fission_tracks(
 ) -> FissionTrackAges:
     """The pooled, central, peak and minimum ages of one sample, by the external detector method.
 
+    Each number of the calibration may also be given for every row, if it is the same in all.
+
     Parameters
     ----------
-    spontaneous, induced : each grain's counts, Ns and Ni.
-    zeta, zeta_error : the calibration factor in years x cm^2, such as 350, and its standard error.
-    rho_d, rho_d_error : the dosimeter's density in tracks per cm^2, such as 1.2e6, and its standard error.
-    dosimeter_tracks : Nd, the tracks that were counted for `rho_d`. It may stand for `rho_d_error`.
-    k : the number of peaks. By default it is chosen by BIC.
-    parameters : of the minimum age model, 3 or 4.
-    level : of the minimum age's intervals.
-    seed, threads, progress : for the posterior of the number of peaks. The default seed is 0.
+    spontaneous
+        Each grain's count of spontaneous tracks, Ns.
+    induced
+        Each grain's count of induced tracks, Ni.
+    zeta
+        The calibration factor in years x cm^2, such as 350.
+    zeta_error
+        Its standard error.
+    rho_d
+        The dosimeter's density in tracks per cm^2, such as 1.2e6.
+    rho_d_error
+        Its standard error.
+    dosimeter_tracks
+        Nd, the tracks that were counted for `rho_d`. It may stand for `rho_d_error`.
+    k
+        The number of peaks. By default it is chosen by BIC.
+    parameters
+        Of the minimum age model, 3 or 4.
+    level
+        Of the minimum age's intervals.
+    seed
+        For the posterior of the number of peaks. The default is 0.
+    threads
+        As for `fit`.
+    progress
+        As for `fit`.
 
-    Each number of the calibration may also be given for every row, if it is the same in all.
+    Returns
+    -------
+    FissionTrackAges
+        The `pooled`, `central` and `minimum` ages and the `peaks`, in millions of years.
+
+    Examples
+    --------
+    >>> ages = unmix.fission_tracks([20, 31, 12, 45], [41, 60, 25, 90], zeta=350, rho_d=1.2e6)
+    >>> round(ages.pooled.age)
+    104
     """
     parameters = whole_number("parameters", parameters, 3, 4)
     interval_ends(level)

@@ -45,16 +45,42 @@ def minimum(
 
     Parameters
     ----------
-    x : each grain's dose or age.
-    errors : each grain's standard error.
-    sd : sigma-b, by which grains of one true value scatter on top of their errors. It is relative, such as
-        0.1 for 10%, unless `log` is False.
-    parameters : 3, or 4 to let the grains above the minimum have a mode of their own.
-    log : whether to model the logs. Values that are near 0 or below it need False.
-    maximum : find the greatest true value instead (Olley et al. 2006).
-    error_sigma, error_percent, literal, unit : as for `fit`.
-    level : of the intervals that are printed, saved and drawn.
-    seed : is accepted as by the other entry points. Nothing here is random.
+    x
+        Each grain's dose or age.
+    errors
+        Each grain's standard error.
+    sd
+        Sigma-b, by which grains of one true value scatter on top of their errors. It is relative, such as 0.1
+        for 10%, unless `log` is False.
+    parameters
+        3, or 4 to let the grains above the minimum have a mode of their own.
+    log
+        Whether to model the logs. Values that are near 0 or below it need False.
+    maximum
+        Find the greatest true value instead (Olley et al. 2006).
+    error_sigma
+        As for `fit`.
+    error_percent
+        As for `fit`.
+    literal
+        As for `fit`.
+    unit
+        As for `fit`.
+    level
+        Of the intervals that are printed, saved and drawn.
+    seed
+        It is accepted as by the other entry points. Nothing here is random.
+
+    Returns
+    -------
+    MinimumAge
+        Its `estimate` and `profile_interval` are by maximum likelihood. Its `median` and `interval` are from
+        the posterior.
+
+    Examples
+    --------
+    >>> round(unmix.minimum([19, 20, 20, 21, 35, 60], errors=1, sd=0.1).estimate)
+    20
     """
     for name, flag in (("log", log), ("maximum", maximum)):
         if flag not in (True, False):

@@ -54,7 +54,24 @@ def to_datatree(result: Result) -> "xarray.DataTree":
 
 
 def load(path: PathLike) -> Any:
-    """The result that `save` or `--out` wrote to `path`. Nothing in the file is run as code."""
+    """The result that `save` or `--out` wrote to `path`. Nothing in the file is run as code.
+
+    Parameters
+    ----------
+    path
+        The NetCDF file.
+
+    Returns
+    -------
+    Result
+        A result of the kind that was saved.
+
+    Examples
+    --------
+    >>> unmix.estimate([1.0, 1.4, 2.1, 2.5], k=1).save("best.nc")
+    >>> unmix.load("best.nc").k
+    1
+    """
     import h5py
 
     name = repr(os.fspath(path))

@@ -97,10 +97,27 @@ class MaxEntropy:
 
 
 def max_entropy(moments: Any, bounds: tuple[float, float], order: int | None = None) -> MaxEntropy:
-    """The smooth density on `bounds` that has the raw moments E x, E x^2, ..., and nothing else to say.
+    """The density of greatest entropy that has the raw moments E x, E x^2, and so on.
 
-    `moments` may be a Mixture, whose first `order` moments are then matched. The default order is
-    2k - 1 for k atoms, the most that any density can share with them, but no more than 7.
+    Parameters
+    ----------
+    moments
+        Up to 16 raw moments, or a `Mixture` whose moments are to be matched.
+    bounds
+        (low, high), beyond which there is no mass.
+    order
+        How many of a mixture's moments to match. The default is 2k - 1 for k atoms, the most that any density
+        can share with them, but no more than 7.
+
+    Returns
+    -------
+    MaxEntropy
+        The exponential of a polynomial, with `pdf`, `quantile` and `moments`.
+
+    Examples
+    --------
+    >>> unmix.max_entropy([0.3, 0.12], bounds=(0, 1)).moments(2).round(2)
+    array([0.3 , 0.12])
     """
     lower, upper = limits("bounds", bounds)
     raw = (

@@ -31,9 +31,35 @@ def merge_truncate_merge(
 ) -> Merged:
     """Fold the near-duplicate and the very light atoms of each draw into the others.
 
-    `weights` and `atoms` are one measure or padded draws (... x K); `atoms` may end in an axis of
-    coordinates. Distances are in units of `scale`, the kernel's sd. Give the number of rows `n`, which
-    sets the `radius` (omega) to sqrt(log log n / log n), or the radius itself. `order` is the paper's r.
+    Parameters
+    ----------
+    weights
+        Those of one measure, or of draws (... x K) padded with NaN.
+    atoms
+        Likewise. They may end in an axis of coordinates.
+    n
+        The number of rows, which sets the radius to sqrt(log log n / log n).
+    radius
+        In place of `n`, the distance within which atoms are merged: the paper's omega.
+    scale
+        The unit of distance. Give the kernel's sd.
+    c
+        An atom is given to its neighbour if its weight, or its weight x distance^order from a heavier atom,
+        is at most (c x radius)^order.
+    order
+        The paper's r.
+    seed
+        Fixes the random order in which atoms are merged.
+
+    Returns
+    -------
+    Merged
+        Each draw's `k`, `weights` and `atoms`.
+
+    Examples
+    --------
+    >>> int(unmix.merge_truncate_merge([0.5, 0.48, 0.02], [-2, 2, 2.1], n=1000, seed=1).k)
+    2
     """
     if radius is None and n is not None:
         radius = float(np.sqrt(higher_order_rate(n)))

@@ -15,8 +15,25 @@ _MOST_SEARCHED = 20
 def separated_groups(measure: Any, gap: float, weight: float) -> int:
     """The largest k0 for which the measure is k0 (gamma, omega)-separated; it then is for all smaller k0.
 
-    The atoms fall into k0 groups, such that atoms of different groups are at least `gap` (gamma) apart and
-    each group has at least `weight` (omega). As in the paper, a group's atoms need not be neighbours.
+    Parameters
+    ----------
+    measure
+        A `Mixture`, or a pair (weights, atoms).
+    gap
+        The least distance between atoms of different groups, gamma.
+    weight
+        The least weight of a group, omega.
+
+    Returns
+    -------
+    int
+        The most groups that the atoms can form. As in the paper, a group's atoms need not be neighbours. The
+        search is refused beyond 20 light clumps, unless a simple bound settles it.
+
+    Examples
+    --------
+    >>> unmix.separated_groups(([0.3, 0.3, 0.4], [0, 0.5, 4]), gap=2, weight=0.25)
+    2
     """
     mixture = as_mixture(measure)
     if mixture.atoms.ndim > 1:

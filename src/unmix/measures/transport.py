@@ -17,18 +17,55 @@ _MOST_PAIRS = 250_000
 
 
 def wasserstein(a: Any, b: Any, order: float = 1) -> float:
-    """The Wasserstein distance between two measures, each a Mixture or a pair (weights, atoms).
+    """The Wasserstein distance between two measures.
 
-    `order` is any number from 1 to infinity. Atoms with several coordinates are a Euclidean distance apart.
+    Parameters
+    ----------
+    a
+        A `Mixture`, or a pair (weights, atoms).
+    b
+        The other measure. Atoms with several coordinates are a Euclidean distance apart.
+    order
+        Any number from 1 to infinity. At infinity the distance is the longest move that cannot be avoided.
+
+    Returns
+    -------
+    float
+        The distance. It is exact on a line, and a linear programme of at most 250,000 pairs of atoms
+        otherwise.
+
+    Examples
+    --------
+    >>> unmix.wasserstein(([0.5, 0.5], [-1, 1]), ([1], [0]))
+    1.0
     """
     first = as_mixture(a)
     return float(wasserstein_to(first.weights, first.atoms, b, order))
 
 
 def wasserstein_to(weights: ArrayLike, atoms: ArrayLike, target: Any, order: float = 1) -> Array:
-    """The distance from each of many padded draws to one measure. Atoms may come in any order.
+    """The Wasserstein distance from each of many draws to one measure.
 
-    `weights` and `atoms` are ... x K, such as chains x draws x K, and the result has the leading shape.
+    Parameters
+    ----------
+    weights
+        An array of ... x K, such as chains x draws x K, padded with NaN.
+    atoms
+        Likewise. They may come in any order.
+    target
+        A `Mixture`, or a pair (weights, atoms).
+    order
+        Any number from 1 to infinity. At infinity the distance is the longest move that cannot be avoided.
+
+    Returns
+    -------
+    ndarray
+        A distance for each draw.
+
+    Examples
+    --------
+    >>> unmix.wasserstein_to([[0.5, 0.5], [1, np.nan]], [[-1, 1], [2, np.nan]], ([1], [0]))
+    array([1., 2.])
     """
     if not isinstance(order, numbers.Real) or not order >= 1:
         raise ValueError(f"The order must be a number from 1 to infinity, not {order!r}.")

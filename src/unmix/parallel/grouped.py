@@ -49,14 +49,37 @@ def by_group(
 
     Parameters
     ----------
-    function, x, options : the call that would fit all the rows as one. Every group gets the same `seed`,
-        so `function` on one group's rows gives that group's result in full.
-    by : each row's label, or a frame or dict of several columns of labels. At most 100,000 groups.
-    out : a .csv or .parquet file for the table. With it, an interrupted run resumes when called again.
-    keep : whether to keep each group's whole result, to `plot` them. At most 60 groups, and none resumes.
-    scheduler : the address of a Dask cluster. By default an active Dask client is used, or else processes.
-    threads : the cores to use in all; on a cluster, for each group.
-    progress : whether a long run reports on standard error.
+    function
+        The entry point to call, such as `unmix.fit`.
+    x
+        All the rows.
+    **options
+        Those of `function`. Every group gets the same `seed`, so `function` on one group's rows gives that
+        group's result in full.
+    by
+        Each row's label, or a frame or dict of several columns of labels. At most 100,000 groups.
+    out
+        A .csv or .parquet file for the table. With it, an interrupted run resumes when called again.
+    keep
+        Whether to keep each group's whole result, to `plot` them. At most 60 groups, and none resumes.
+    scheduler
+        The address of a Dask cluster. By default an active Dask client is used, or else processes.
+    threads
+        The cores to use in all; on a cluster, for each group.
+    progress
+        Whether a long run reports on standard error.
+
+    Returns
+    -------
+    GroupResults
+        A mapping from each label to its result's `to_dict()`, with a `table` and any `failures`.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> groups = unmix.by_group(unmix.estimate, x, ["north"] * 100 + ["south"] * 100)
+    >>> groups["north"]["k"]
+    2
     """
     if not callable(function):
         raise ValueError("by_group takes unmix.fit, estimate or density first, then the data and labels.")
