@@ -65,7 +65,7 @@ def many_groups(k: int, gap: float) -> Callable[..., Case]:
 CELLS = {
     **{
         f"sds 0.01 and 3, {share:.0%} narrow, means {gap} apart": unequal_spreads(share, gap)
-        for share, gap in ((0.05, 1), (0.8, 1), (0.95, 1), (0.8, 30))
+        for share, gap in ((0.05, 1), (0.2, 1), (0.8, 1), (0.95, 1), (0.8, 30))
     },
     **{
         f"{kernel}, {share:.0%} {side}-censored": censored(share, side, kernel)

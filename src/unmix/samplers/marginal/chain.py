@@ -39,6 +39,7 @@ _SKETCHED_GROUP = 50  # rows; smaller groups gain less from a sketch than from t
 _SEARCH_FROM = 3000  # rows, from which sampling alone is slow to find the modes
 _SEARCH_IF_OCCUPIED = 4.3  # components in a short run, which has the same effect unless rows are few
 _SEARCH_WORK = 4.0
+_MOST_FAILURES, _MOST_FAILURES_WITH_GIBBS = 100, 15  # in a row; with Gibbs, sampling soon finds the rest
 _SEARCH_TOLERANCE = 2.0  # a bound; errors are far smaller, and no state of the search is kept as a draw
 _HOPELESS = 8.0  # a chain is moved to the best mode if its own has this much less log evidence
 
@@ -146,7 +147,8 @@ class MarginalChain:
         chain = self.record
         chain["scorer"]["tolerance"] = _SEARCH_TOLERANCE
         start = self._optimise(chain["now"].copy(), -math.inf, perturb=False)
-        own, modes = yield from search(self._perturb_within_cap, start, self._findings, self._index)
+        failures = _MOST_FAILURES_WITH_GIBBS if self._context.allows_gibbs else _MOST_FAILURES
+        own, modes = yield from search(self._perturb_within_cap, start, self._findings, self._index, failures)
         chain["scorer"]["tolerance"] = TOLERANCE
         if own.evidence < modes[0].evidence - _HOPELESS:
             own = modes[0]

@@ -19,7 +19,7 @@ OCCAM_WINDOW = 6.0
 # from many thus end on either side of a close call, and agree only if sampling moves between the two.
 _MARGIN = 4.0
 _LEAST_GAIN = 0.5
-_FAILURES, _FAILURES_PER_COMPONENT, _MOST_FAILURES = 10, 8, 100  # in a row, after which a search ends
+_FAILURES, _FAILURES_PER_COMPONENT = 10, 8  # in a row, after which a search ends
 _SAME_WITHIN = 0.5  # spreads of distance, plus the difference in log spread
 _MOST_STAGES = 5
 _MOST_MODES = 16
@@ -38,13 +38,15 @@ Findings = dict[tuple[int, int], list[Mode]]
 
 
 def search(
-    hop: Hop, start: Mode, findings: Findings, index: int
+    hop: Hop, start: Mode, findings: Findings, index: int, most_failures: int
 ) -> Generator[object, None, tuple[Mode, list[Mode]]]:
     """Returns the mode that this chain reached alone, and the best distinct modes that any chain found."""
     own = start
     pooled: list[Mode] = []
     for stage in range(_MOST_STAGES):
-        findings[stage, index] = found = yield from _improve(hop, start, _LEAST_GAIN if stage else _MARGIN)
+        findings[stage, index] = found = yield from _improve(
+            hop, start, _LEAST_GAIN if stage else _MARGIN, most_failures
+        )
         own = own if stage else found[0]
         yield MEET
         reports = [findings[key] for key in sorted(findings.copy()) if key[0] == stage]
@@ -56,10 +58,12 @@ def search(
     return own, pooled
 
 
-def _improve(hop: Hop, best: Mode, margin: float) -> Generator[None, None, list[Mode]]:
+def _improve(hop: Hop, best: Mode, margin: float, most_failures: int) -> Generator[None, None, list[Mode]]:
     """The mode at which a greedy search ends, and then the others that it met."""
     others, failures = [], 0
-    while failures < _patience(best) and (mode := hop(best.state, best.evidence - OCCAM_WINDOW)):
+    while failures < min(_patience(best), most_failures) and (
+        mode := hop(best.state, best.evidence - OCCAM_WINDOW)
+    ):
         failures += 1
         if mode.evidence > best.evidence + (_LEAST_GAIN if mode.state["k"] == best.state["k"] else margin):
             best, mode, failures = mode, best, 0
@@ -70,7 +74,7 @@ def _improve(hop: Hop, best: Mode, margin: float) -> Generator[None, None, list[
 
 
 def _patience(mode: Mode) -> int:
-    return min(_FAILURES + _FAILURES_PER_COMPONENT * int(mode.state["k"]), _MOST_FAILURES)
+    return _FAILURES + _FAILURES_PER_COMPONENT * int(mode.state["k"])
 
 
 def distinct(modes: Sequence[Mode]) -> list[Mode]:
