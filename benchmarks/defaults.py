@@ -1,4 +1,7 @@
-"""How often each candidate for the default priors finds the true k, and what its intervals cover."""
+"""How often each candidate for the default priors finds the true k, and what its intervals cover.
+
+`benchmarks.coverage` has the harder cases: very unequal spreads, censoring, truncation and many groups.
+"""
 
 import argparse
 from dataclasses import replace
@@ -55,7 +58,7 @@ def outcome(kind, n, repeat, options, change):
     rng = np.random.default_rng([KINDS.index(kind), n, repeat])
     weights, means, sds = truth(kind, rng)
     chosen = rng.choice(len(weights), n, p=weights)
-    column = read_column(rng.normal(means[chosen], sds[chosen]))
+    column = read_column(rng.normal(means[chosen], sds[chosen]), kernel="normal")
     prior = choose_prior(column, **options)
     run = Run(ess=200, seed=repeat, effort=0.05, threads=1, progress=False)
     fit = fit_column(column, (), change(prior) if change else prior, 1.0, run, {})
@@ -76,11 +79,13 @@ def row(label, cells):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=20)
-    repeats = range(parser.parse_args().repeats)
+    parser.add_argument("--only-default", action="store_true")
+    arguments = parser.parse_args()
+    repeats = range(arguments.repeats)
     header = f"| | {' | '.join(f'n = {n:,}' for n in SIZES)} | coverage |\n" + "|---" * (len(SIZES) + 2) + "|"
     print(header)
     results = {}
-    for name, candidate in CANDIDATES.items():
+    for name, candidate in list(CANDIDATES.items())[: 1 if arguments.only_default else None]:
         results[name] = {
             kind: [[outcome(kind, n, r, *candidate) for r in repeats] for n in SIZES] for kind in KINDS
         }

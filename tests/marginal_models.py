@@ -12,7 +12,7 @@ from unmix.families.normal import Normal
 from unmix.priors.on_k import KPrior
 from unmix.priors.one_column import GammaPrecisions, LogNormalSpreads, NormalLocations, Prior, UniformMeans
 from unmix.samplers.marginal.chain import MarginalChain
-from unmix.samplers.marginal.mode_search import Mode
+from unmix.samplers.marginal.mode_search import LocalMode
 from unmix.samplers.marginal.mode_table import LaplaceMode
 
 POISSON = KPrior("poisson", (2,))
@@ -80,7 +80,7 @@ def tabulate_modes(chain, prior):
         put(chain, (np.full(k, 1 / k), shift + np.linspace(-1, 1, k + 2)[1:-1] * 3, spreads))
         state = chain.record["now"].copy()
         state["log_likelihood"] = -np.inf  # the rows will change, so no ridge counts as astray
-        size = len(chain.laplace_mode(Mode(0.0, state)).damping)
+        size = len(chain.laplace_mode(LocalMode(0.0, state)).damping)
         is_strong = (np.arange(size) == 0) & (shift > 0)
         modes.append(LaplaceMode(0.0, state, np.eye(size), np.where(is_strong, 1e-3, 1.0)))
     chain.set_mode_table(modes)

@@ -195,7 +195,9 @@ def test_values_rounded_in_two_units_make_no_spikes():
     assert fit.components[0].sd == pytest.approx(3 * 2.54, rel=5 / np.sqrt(1000))
 
 
-@pytest.mark.parametrize("wild", [[1e6], [-9999.0], [9.96921e36], [1e3, -4e5, 7e7]])
+@pytest.mark.parametrize(
+    "wild", [[1e6], [-9999.0], [9.96921e36], [1e3, -4e5, 7e7], [50, -300, 1e3, 2e4, -4e5, 7e7]]
+)
 @pytest.mark.parametrize("sd", [None, "shared", 1.2])
 def test_wild_values_do_not_hide_the_groups(wild, sd):
     fit = unmix.fit(np.append(two_groups(), wild), sd=sd, seed=9)

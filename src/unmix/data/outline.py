@@ -12,7 +12,7 @@ from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
 
 LEAST_GROUP = 4
-"""So many distinct values far from the rest are a group, and fewer are wild."""
+"""The fewest distinct values that can be a group."""
 
 _QUANTILES = 1024
 _SAMPLED = 4096
@@ -79,11 +79,18 @@ def _bulk(points: Array, weights: Array, is_censored: NDArray[np.bool_]) -> tupl
     distance = np.abs(points - (first / 2 + third / 2))
     reach = (_FENCE + 0.5) * (third - first) if third > first else np.inf
     while (is_far := distance > reach).any():
-        is_group = len(np.unique(points[is_far])) >= LEAST_GROUP or is_censored[is_far].any()
+        is_group = are_a_group(distance[is_far]) or is_censored[is_far].any()
         if not (is_group and weights[is_far].sum() >= _LEAST_GROUP_SHARE * weights.sum()):
             break
-        reach = _GROUP_REACH * _quantiles(distance[is_far], weights[is_far], 1)[0]
+        reach = _GROUP_REACH * float(np.median(distance[is_far]))
     return float(points[~is_far][0]), float(points[~is_far][-1])
+
+
+def are_a_group(distances: Array) -> bool:
+    """Whether enough values that are far from the middle of the rows lie at like distances from it."""
+    distinct = np.unique(distances)
+    middle = distinct[(len(distinct) - 1) // 2]
+    return np.count_nonzero(distinct <= _GROUP_REACH * middle) >= LEAST_GROUP
 
 
 def _unseen(seen_range: float, weights: Array, widths: Array) -> tuple[float, float]:

@@ -24,7 +24,7 @@ from unmix.samplers.scoring.grid import (
     lay_out,
     log_densities,
 )
-from unmix.samplers.scoring.likelihood import SCORER, Workspace, grid_at
+from unmix.samplers.scoring.likelihood import SCORER, ScorerBuffers, grid_at
 
 MOST_LOG_RATIO = 150.0  # the square of such a ratio still fits in a float
 _LEAST_LOG = -1e100
@@ -62,7 +62,7 @@ class QuadratureRule:
         self.problem = problem
         self._scorer = np.zeros((), SCORER)
         self._address = address_of(self._scorer)
-        self._workspace = Workspace(self._scorer, problem.sketch, problem.kernel, problem.floor)
+        self._scorer_buffers = ScorerBuffers(self._scorer, problem.sketch, problem.kernel, problem.floor)
         self.coarsen()
 
     def coarsen(self) -> None:
@@ -108,7 +108,7 @@ class QuadratureRule:
             had_room, size, self.seen, self.exact = _lay_out(self._address, tolerance)
             if had_room:
                 break
-            self._workspace.enlarge()
+            self._scorer_buffers.enlarge()
             tolerance = math.inf
         self.x, self.side, self.width, self.count = columns = np.empty((4, size))
         _copy_rows(self._address, address_of(columns))

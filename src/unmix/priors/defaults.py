@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unmix.data.outline import LEAST_GROUP
+from unmix.data.outline import are_a_group
 from unmix.data.problem import Problem
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
@@ -17,6 +17,7 @@ _MOST_LOG = 30.0
 _LEAST_RANGE = 4.0  # in known spreads and errors
 _LEAST_REACH = 8.0  # of the tail to wild values, in sds of the prior
 _WIDEST_SPREAD = 4.0  # ranges of the bulk, if wild values get components of their own
+_FEW_WILD = 10
 _ROOM_FOR_BULK = 8  # components
 _LEAST_SEEN = 0.1
 
@@ -74,7 +75,7 @@ def default_spreads(
 ) -> LogNormalSpreads:
     """Spreads are alike, and near the scale of the bulk's clusters.
 
-    If wild values are too few to be a group and `prior_k` has room, each gets a component of its own: none
+    If wild values are few and scattered, and `prior_k` has room, each gets a component of its own: none
     may be so much wider than the bulk as to span them, which would loosen the prior on every other spread.
     `beside_null` says that a known component has no spread, and the same location as the others.
     """
@@ -83,11 +84,12 @@ def default_spreads(
         centre = math.log(max(outline.grain, _CLEAR_OF_NULL * outline.side))
         return LogNormalSpreads(centre, _CLEAR_SD, _CLEAR_SCATTERS)
     law = LogNormalSpreads(math.log(outline.grain or outline.side))
-    wild = len(outline.wild)
+    wild = np.abs(outline.wild - (outline.low + outline.high) / 2)
+    are_strays = 0 < len(wild) <= _FEW_WILD and not are_a_group(wild)
     if (
         prior_k
-        and 0 < wild < LEAST_GROUP
-        and np.isfinite(prior_k.log_pmf(problem.n)[[1, wild + _ROOM_FOR_BULK]]).all()
+        and are_strays
+        and np.isfinite(prior_k.log_pmf(problem.n)[[1, len(wild) + _ROOM_FOR_BULK]]).all()
     ):
         extent = max(outline.high - outline.low + sum(outline.unseen), outline.side)
         return replace(law, most=math.log(_WIDEST_SPREAD * extent))

@@ -22,7 +22,7 @@ from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
 from unmix.samplers.marginal.starts import first_state
 from unmix.samplers.scoring.grid import DENSITY, SIDE, UPPER, WIDTH, X
-from unmix.samplers.scoring.likelihood import SCORER, Workspace
+from unmix.samplers.scoring.likelihood import SCORER, ScorerBuffers
 
 WATCHED = ("k", "occupied", "log_likelihood", "balance", "mean_location", "mean_spread")
 _WORK_CAP = 12.0
@@ -36,7 +36,7 @@ class AllocationChain:
         self._take_rows(problem)
         n = len(self.labels)
         scorer = np.zeros((), SCORER)
-        Workspace(scorer, problem.sketch.fork(), kernel, problem.floor)
+        ScorerBuffers(scorer, problem.sketch.fork(), kernel, problem.floor)
         chain["kernel"], chain["scales"] = scorer["kernel"], (1.0, n, problem.outline.side)
         pack_base(prior, chain["base"])
         log_v, offset, self._k_given_t = partition_prior(prior.k, n, prior.weight_concentration)

@@ -19,7 +19,7 @@ from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import Prior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
-from unmix.samplers.marginal.mode_search import Findings, Mode, is_same, search
+from unmix.samplers.marginal.mode_search import Findings, LocalMode, is_same, search
 from unmix.samplers.marginal.mode_table import LaplaceMode, ModeTable
 from unmix.samplers.marginal.moves import MOVES
 from unmix.samplers.marginal.optimise import PERTURBATIONS, perturb_and_optimise
@@ -28,7 +28,7 @@ from unmix.samplers.marginal.starts import birth_edges, first_state, usual_log_s
 from unmix.samplers.marginal.sweep import OUTPUTS, PER_COMPONENT, PER_DRAW, run_sweeps
 from unmix.samplers.marginal.tuning import birth_weight_law, move_context, split_share
 from unmix.samplers.scoring.geometry import GEOMETRY, TRIANGLE_FLOATS
-from unmix.samplers.scoring.likelihood import TOLERANCE, Workspace
+from unmix.samplers.scoring.likelihood import TOLERANCE, ScorerBuffers
 
 WATCHED = ("k", "log_likelihood", "balance", "mean_location", "mean_spread")
 WORK_CAP = 12.0
@@ -73,7 +73,7 @@ class MarginalChain:
     def _allocate(self) -> None:
         """Make the buffers that the record refers to by address."""
         chain, problem = self.record, self._problem
-        self._workspace = Workspace(chain["scorer"], self.sketch, problem.kernel, problem.floor)
+        self._scorer_buffers = ScorerBuffers(chain["scorer"], self.sketch, problem.kernel, problem.floor)
         self._geometries = np.zeros(2, GEOMETRY)
         self._triangles, self._scratch = np.empty((2, 2, TRIANGLE_FLOATS)), np.empty(WORK_FLOATS)
         for geometry, triangles in zip(self._geometries, self._triangles, strict=True):
@@ -159,15 +159,15 @@ class MarginalChain:
         chain["now"], chain["cut_size"] = own.state, 0
         self._schedule_moves(k=int(own.state["k"]), has_mode_table=len(modes) > 1)
 
-    def _optimise(self, state: Any, needed: float, perturb: bool) -> Mode:
+    def _optimise(self, state: Any, needed: float, perturb: bool) -> LocalMode:
         self.record["best"] = state
         evidence = self._call(perturb_and_optimise, perturb, needed)
-        return Mode(evidence if evidence > -math.inf else -1e300, self.record["now"].copy())
+        return LocalMode(evidence if evidence > -math.inf else -1e300, self.record["now"].copy())
 
-    def _perturb_within_cap(self, state: Any, needed: float) -> Mode | None:
+    def _perturb_within_cap(self, state: Any, needed: float) -> LocalMode | None:
         return self._optimise(state, needed, perturb=True) if self.work < _SEARCH_WORK else None
 
-    def laplace_mode(self, mode: Mode) -> LaplaceMode:
+    def laplace_mode(self, mode: LocalMode) -> LaplaceMode:
         state, known = mode.state.copy(), len(self._prior.known)
         order = known + np.argsort(state["weight"][known : state["k"]])
         for name in ("weight", "location", "log_spread"):
@@ -200,7 +200,7 @@ class MarginalChain:
             result = function(address_of(self.record), self._rng, *arguments)
             if not self.record["scorer"]["is_full"]:
                 return result
-            self._workspace.enlarge()
+            self._scorer_buffers.enlarge()
             self.record["cut_size"] = 0
 
 
@@ -214,7 +214,7 @@ def sample_marginal(
         problem = replace(problem, sketch=sketch)
     if problem.sketch.rows > _PILOT_FROM:  # the large panels are made once, not by every chain
         pilot = kind(problem, prior, power, 1, np.random.default_rng(0))
-        pilot.laplace_mode(Mode(0.0, pilot.record["now"].copy()))
+        pilot.laplace_mode(LocalMode(0.0, pilot.record["now"].copy()))
         problem = replace(problem, sketch=pilot.sketch)
     findings: Findings = {}
     return run_chains(

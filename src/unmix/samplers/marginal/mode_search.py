@@ -25,24 +25,24 @@ _MOST_STAGES = 5
 _MOST_MODES = 16
 
 
-class Mode(NamedTuple):
+class LocalMode(NamedTuple):
     evidence: float
     state: Any  # a STATE record
 
 
-Hop = Callable[[Any, float], Mode | None]
+Hop = Callable[[Any, float], LocalMode | None]
 """Jumps from a state and optimises, giving up below some evidence. Returns None when its work is spent."""
 
-Findings = dict[tuple[int, int], list[Mode]]
+Findings = dict[tuple[int, int], list[LocalMode]]
 """What each chain found, by stage and chain."""
 
 
 def search(
-    hop: Hop, start: Mode, findings: Findings, index: int, most_failures: int
-) -> Generator[object, None, tuple[Mode, list[Mode]]]:
+    hop: Hop, start: LocalMode, findings: Findings, index: int, most_failures: int
+) -> Generator[object, None, tuple[LocalMode, list[LocalMode]]]:
     """Returns the mode that this chain reached alone, and the best distinct modes that any chain found."""
     own = start
-    pooled: list[Mode] = []
+    pooled: list[LocalMode] = []
     for stage in range(_MOST_STAGES):
         findings[stage, index] = found = yield from _improve(
             hop, start, _LEAST_GAIN if stage else _MARGIN, most_failures
@@ -58,7 +58,9 @@ def search(
     return own, pooled
 
 
-def _improve(hop: Hop, best: Mode, margin: float, most_failures: int) -> Generator[None, None, list[Mode]]:
+def _improve(
+    hop: Hop, best: LocalMode, margin: float, most_failures: int
+) -> Generator[None, None, list[LocalMode]]:
     """The mode at which a greedy search ends, and then the others that it met."""
     others, failures = [], 0
     while failures < min(_patience(best), most_failures) and (
@@ -73,13 +75,13 @@ def _improve(hop: Hop, best: Mode, margin: float, most_failures: int) -> Generat
     return [best, *others]
 
 
-def _patience(mode: Mode) -> int:
+def _patience(mode: LocalMode) -> int:
     return _FAILURES + _FAILURES_PER_COMPONENT * int(mode.state["k"])
 
 
-def distinct(modes: Sequence[Mode]) -> list[Mode]:
+def distinct(modes: Sequence[LocalMode]) -> list[LocalMode]:
     """The best modes, each once."""
-    kept: list[Mode] = []
+    kept: list[LocalMode] = []
     for mode in sorted(modes, key=lambda mode: -mode.evidence):
         if len(kept) == _MOST_MODES or (kept and mode.evidence < kept[0].evidence - OCCAM_WINDOW):
             break

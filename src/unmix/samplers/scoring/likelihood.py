@@ -48,14 +48,14 @@ SCORER = record(
     scratch=int,  # room for three columns for each component, and two more
     taken=(int, 2 * MAX_COMPONENTS),
     work=float,  # nominal nanoseconds
-    is_full=int,  # set when a buffer had no room; the score is then void, and `Workspace.enlarge` is due
+    is_full=int,  # set when a buffer had no room; the score is then void, and `ScorerBuffers.enlarge` is due
 )
 
 grid_at = record_at(GRID)
 _arena_at = record_at(ARENA)
 
 
-class Workspace:
+class ScorerBuffers:
     """Owns the buffers of a SCORER record."""
 
     def __init__(self, scorer: Any, sketch: Sketch, kernel: Kernel, floor: float) -> None:
