@@ -90,7 +90,7 @@ def are_a_group(distances: Array) -> bool:
     """Whether enough values that are far from the middle of the rows lie at like distances from it."""
     distinct = np.unique(distances)
     middle = distinct[(len(distinct) - 1) // 2]
-    return np.count_nonzero(distinct <= _GROUP_REACH * middle) >= LEAST_GROUP
+    return bool(np.count_nonzero(distinct <= _GROUP_REACH * middle) >= LEAST_GROUP)
 
 
 def _unseen(seen_range: float, weights: Array, widths: Array) -> tuple[float, float]:
