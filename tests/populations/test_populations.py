@@ -50,6 +50,8 @@ CASES = {
         lambda rng: np.r_[rng.normal(0, 1, 9000), rng.normal(60, 2, 2000), 60 * rng.random(150)],
     ),
     "heaps": (1, heaped),
+    "a few in halves": (1, lambda rng: np.round(rng.gamma(9, 3, 2000)) + 0.5 * (rng.random(2000) < 0.04)),
+    "each value repeated": (1, lambda rng: rng.gamma(4, size=150).repeat(rng.integers(5, 25, 150))),
     "extra zeros": (2, lambda rng: np.r_[np.zeros(300), rng.lognormal(2, 0.3, 700)]),
 }
 
@@ -98,6 +100,11 @@ def test_strays_neither_count_nor_bend_the_shapes():
     assert rows["p_stray"][2000:].min() > 0.9
     assert rows["p_stray"][:2000].mean() < 0.01
     np.testing.assert_allclose(rows["p_1"] + rows["p_2"], 1)
+
+
+def test_extra_zeros_are_not_shared_out_like_a_heap():
+    fit = unmix.fit(np.append(heaped(np.random.default_rng(8)) + 30, np.zeros(4000)), **QUICK)
+    assert [round(c.weight, 2) for c in fit.components] == [0.17, 0.83]
 
 
 def test_the_density_is_that_of_the_rows_on_a_learned_scale(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.data.binning import bins_of, runs
-from unmix.data.heaping import without_heaps
+from unmix.data.heaping import coarser_cells, roughness, without_heaps
 from unmix.data.rounding import tally
 from unmix.data.rows import GroupedRows
 from unmix.data.sketch import Stratum
@@ -70,23 +70,35 @@ def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bo
         elif np.isinf(stratum.width[0]):
             parts += _censored_parts(_ends_of(stratum), n / bins)
 
-    done, variance = [], n
-    for part in parts:
-        if isinstance(part, _Cells):
-            lower, upper, side, counts = part
-            steps, fullest = None, math.sqrt(n * part.n) / bins  # a part gets more than its share of the bins
-            fullest = 1.0 if part.n == n <= _FEW_ROWS else fullest
-            if heaped and counts is not None:
-                counts, steps, added_variance = without_heaps((lower + upper) / 2, counts)
-                variance += added_variance
-            lower, upper, counts = bins_of(lower, upper, _cumulative(counts, len(lower)), fullest, steps)
-            half = np.where((lower == upper) & (counts > 1), tie_width / 2, 0.0)
-            part = _with_point_masses(
-                GroupedRows(lower - half, upper + half, np.full(len(counts), side), counts)
-            )
-        done.append(part)
-    rows = _joined(done)
-    return Grouping(rows.take(np.argsort(rows.middle, kind="stable")), variance / n)
+    found = [
+        _binned(part, n, bins, tie_width, heaped) if isinstance(part, _Cells) else (part, 0.0)
+        for part in parts
+    ]
+    rows = _joined([part for part, _ in found])
+    return Grouping(
+        rows.take(np.argsort(rows.middle, kind="stable")), 1 + sum(added for _, added in found) / n
+    )
+
+
+def _binned(
+    cells: _Cells, n: float, bins: float, tie_width: float, heaped: bool
+) -> tuple[GroupedRows, float]:
+    """These cells' bins, and what heaps add to the variance of their counts. There are `n` rows in all."""
+    (lower, upper, side, counts), steps, added = cells, None, 0.0
+    if heaped and counts is not None and upper is lower:
+        counts, steps, added = without_heaps(lower, counts)
+    elif heaped and counts is not None:
+        lower, upper, counts = coarser_cells(lower, upper, counts)
+        counts, steps, added = without_heaps((lower + upper) / 2, counts)
+        added = max(added, cells.n * (roughness(lower, upper, counts) - 1))
+    fullest = (
+        math.sqrt(n * cells.n) / bins if n > _FEW_ROWS else 1.0
+    )  # a part gets more than its share of bins
+    lower, upper, counts = bins_of(lower, upper, _cumulative(counts, len(lower)), fullest, steps)
+    half = np.where((lower == upper) & (counts > 1), tie_width / 2, 0.0)
+    return _with_point_masses(
+        GroupedRows(lower - half, upper + half, np.full(len(counts), side), counts)
+    ), added
 
 
 def _with_point_masses(rows: GroupedRows) -> GroupedRows:

@@ -1,6 +1,7 @@
 """Heaps on round numbers, read as values that were rounded more coarsely (Heitjan & Rubin 1990)."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from unmix.numerics.arrays import Array
 
@@ -10,7 +11,15 @@ _STANDS_OUT = 1.3
 _STANDARD_ERRORS = 3.0
 _LEAST_EXCESS = 3
 _COMPARABLE = 1 / 6  # of a heap's excess; a neighbour with this much shows the step of the rounding
-_POINT_MASS = 0.05  # of the rows; a heap with more, and no other like it, is left as it is
+_PILE = 0.02  # of the rows
+_MOST_STEPS, _WIDEST_STEP = 30.0, 0.8  # times the usual step, and times the values' sd
+_FULL = 0.25  # of the highest count nearby, with which a value marks the lattice
+_MOSTLY = 0.75  # of the rows
+_SLACK = 0.2  # of a step; the middle of a cell beside a narrow one is off its value
+_LEAST_CELLS, _CLEARLY_ROUGH = 20, 2.0
+_UNEVEN_FACTOR = 6.0  # cells that meet halfway share their gaps, which hides most of their roughness
+_FOURTH_DIFFERENCE = np.array([1, -4, 6, -4, 1]) / np.sqrt(70)
+_MEDIAN_CHI_SQUARE = 0.455
 _MOST_HEAPS = 2000
 _SLIGHT = 0.1  # a gain from heaps under which their step counts for less
 
@@ -39,10 +48,11 @@ def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None, fl
     distance = np.abs(values[heaps, np.newaxis] - values[heaps])
     distance[(distance == 0) | (excess < _COMPARABLE * excess[:, np.newaxis])] = np.inf
     step = distance.min(axis=1)
-    step[(step == np.inf) & (excess < _POINT_MASS * counts.sum())] = (
-        step[step < np.inf].max(initial=0.0) or np.inf
-    )
-    heaps, excess, step = (column[step < np.inf] for column in (heaps, excess, step))
+    # A large pile that is far from any like it, or is the lowest or highest value, is not a heap.
+    sd = np.sqrt(np.cov(values, aweights=counts, ddof=0))
+    widest = min(_MOST_STEPS * np.median(step), _WIDEST_STEP * sd)
+    is_pile = (excess > _PILE * counts.sum()) & ((step > widest) | np.isin(heaps, (0, len(values) - 1)))
+    heaps, excess, step = heaps[~is_pile], excess[~is_pile], np.where(step < np.inf, step, widest)[~is_pile]
     rest = counts.copy()
     rest[heaps] -= excess
     below, size = np.append(0.0, np.cumsum(rest)), len(values) + 1
@@ -67,3 +77,37 @@ def without_heaps(values: Array, counts: Array) -> tuple[Array, Array | None, fl
         summed(gain * step) / np.maximum(gains, _SLIGHT),
         float(rest @ (gains * (1 + gains))),
     )
+
+
+def coarser_cells(lower: Array, upper: Array, counts: Array) -> tuple[Array, Array, Array]:
+    """Cells on a coarser lattice if it holds most rows, as whole years do among a few ages in halves."""
+    values = (lower + upper) / 2
+    highest_near = sliding_window_view(np.pad(counts, 2), 5).max(axis=1)
+    gaps = np.diff(values[(counts > _LEAST_EXCESS) & (counts > _FULL * highest_near)])
+    if len(gaps) < 2 * _NEIGHBOURS:
+        return lower, upper, counts
+    step = float(np.quantile(gaps, 0.5, method="lower"))
+    anchor = step * np.angle(counts @ np.exp(2j * np.pi * values / step)) / (2 * np.pi)
+    places = (values - anchor) / step
+    is_on = np.abs(places - np.round(places)) < _SLACK
+    if is_on.all() or counts[is_on].sum() < _MOSTLY * counts.sum():
+        return lower, upper, counts
+    places, cell = np.unique(np.round(places), return_inverse=True)
+    return anchor + step * (places - 0.5), anchor + step * (places + 0.5), np.bincount(cell, counts)
+
+
+def roughness(lower: Array, upper: Array, counts: Array) -> float:
+    """How many times as much neighbouring cells' counts vary as a sample's would, if that is clearly more.
+
+    A value repeats for each visit of one patient, say, and its ties are then no evidence of a peak. This is a
+    difference-based estimate of variance (Gasser, Sroka & Jennen-Steinmetz 1986) on root densities.
+    """
+    if len(counts) < _LEAST_CELLS:
+        return 1.0
+    width = upper - lower
+    residuals = np.convolve(np.sqrt(counts / width), _FOURTH_DIFFERENCE, "valid") * 2 * np.sqrt(width[2:-2])
+    variance = float(np.median(residuals**2)) / _MEDIAN_CHI_SQUARE
+    if variance < _CLEARLY_ROUGH:
+        return 1.0
+    is_even = np.ptp(width) < _SLACK * width.min()
+    return min(variance * (1 if is_even else _UNEVEN_FACTOR), float(counts @ counts / counts.sum()))

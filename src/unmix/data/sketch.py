@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -60,7 +61,11 @@ class Sketch:
         self.arena["used"] = WORD  # offset 0 means "no panel"
         self._bytes = np.zeros(WORD, np.uint8)
         self._move(_FIRST_ROOM + 4096 * len(strata))
-        self.roots = np.array(
+
+    @cached_property
+    def roots(self) -> NDArray[np.int64]:
+        """Each stratum's top panel. A fit that only reads the `strata` never builds them."""
+        return np.array(
             [
                 _root(address_of(self.arena), address_of(self._records[index:]), 0, len(stratum.x))
                 for index, stratum in enumerate(self.strata)
@@ -77,7 +82,8 @@ class Sketch:
     def fork(self) -> Self:
         """A sketch of the same rows that starts with the panels made so far."""
         other = copy.copy(self)
-        other.arena = self.arena.copy()
+        other.roots = self.roots
+        other.arena, other._bytes = self.arena.copy(), self._bytes
         other._move(len(self._bytes))
         return other
 
