@@ -16,6 +16,7 @@ from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.reversible_jump.chain import sample_mixture
 from unmix.samplers.reversible_jump.likelihood import Response, likelihood_of
+from unmix.samplers.reversible_jump.patterns import with_patterns
 from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model
 
@@ -79,7 +80,7 @@ class ClassModel:
         return float(observed @ [indicator.log_slope for indicator in self.indicators])
 
     def model(self, log_p_k: Array, concentration: float) -> Model:
-        likelihood = likelihood_of(self.responses)
+        likelihood = with_patterns(likelihood_of(self.responses))
         priors: list[ColumnPrior] = []
         for indicator, response in zip(self.indicators, self._observed, strict=True):
             first = len(priors)  # an indicator counts its columns as if it stood alone

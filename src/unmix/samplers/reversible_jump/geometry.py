@@ -13,11 +13,13 @@ from unmix.numerics.compiling import inner
 from unmix.numerics.memory import square
 from unmix.numerics.triangular import cholesky, log_determinant, solve, solve_transposed
 from unmix.priors.components import FIXED, LOG_2PI, OWN, SHARED, ComponentPrior, add_prior_geometry
-from unmix.samplers.reversible_jump.likelihood import differentiate
+from unmix.samplers.reversible_jump.likelihood import differentiate, run_of
 from unmix.samplers.reversible_jump.state import Model, State, Workspace, evaluation_cost, refresh
 
 ALL: Any = np.int64(-1)
 """In place of a component: every one of them, as for a shared parameter."""
+
+_STRETCH = 512  # rows
 
 
 @inner
@@ -37,41 +39,113 @@ def choose_block(prior: ComponentPrior, state: State, work: Workspace, first: in
 
 
 @inner
+def _differentiate(model: Model, work: Workspace, state: State, j: int) -> None:
+    """Find the derivatives of component `j`, which are kept for as long as it does not change."""
+    likelihood, kinds, slot = model.likelihood, model.prior.kinds[state.head.structure], state.slot[j]
+    if not work.is_differentiated[slot]:
+        density, out = work.density[slot], work.derivative[slot]
+        differentiate(likelihood, state.theta[j], kinds, density, work.points, work.rows[0], out)
+        work.is_differentiated[slot] = True
+        for kind in kinds[1:]:
+            work.cost[0] += (kind != FIXED) * evaluation_cost(likelihood) / len(likelihood.terms)
+
+
+@inner
 def _gradient_of_rows(model: Model, work: Workspace, state: State, size: int) -> None:
     """Fill `scores` with each row's derivative by each coordinate, and `vectors[0]` with their totals."""
-    likelihood, kinds, inverse = model.likelihood, model.prior.kinds[state.head.structure], work.rows[1]
-    free = 0
-    for kind in kinds[1:]:
-        free += kind != FIXED
+    likelihood, inverse = model.likelihood, work.rows[1]
     for i in range(len(inverse)):
         inverse[i] = 1 / state.total[i]
     for c in range(size):
         scores, owner, a = work.scores[c], work.block[c, 0], work.block[c, 1]
+        r = run_of(likelihood, a)
         for i in range(len(scores)):
             scores[i] = 0.0
         for j in range(1 if owner == ALL else owner, (state.head.k if owner == ALL else owner) + 1):
-            slot, weight = state.slot[j], math.exp(state.theta[j, 0])
-            density, derivatives = work.density[slot], work.derivative[slot]
-            if a > 0 and not work.is_differentiated[slot]:
-                differentiate(
-                    likelihood, state.theta[j], kinds, density, work.points, work.rows[0], derivatives
-                )
-                work.is_differentiated[slot] = True
-                work.cost[0] += free * evaluation_cost(likelihood) / len(likelihood.terms)
-            derivative = derivatives[a]
-            for i in range(len(scores)):
-                scores[i] += weight * density[i] * inverse[i] * (derivative[i] if a else 1.0)
-        total = 0.0
-        for i in range(len(scores)):
-            total += likelihood.counts[i] * scores[i]
-        work.vectors[0, c] = total
-    work.cost[0] += size * (60 + len(inverse) / 2)
+            weight, density = math.exp(state.theta[j, 0]), work.density[state.slot[j]]
+            derivative = work.derivative[state.slot[j]][a]
+            if a:
+                _differentiate(model, work, state, j)
+            if r < 0:
+                for i in range(len(scores)):
+                    scores[i] += weight * density[i] * inverse[i] * (derivative[i] if a else 1.0)
+            else:
+                pattern = likelihood.pattern_of[r]
+                for i in range(len(scores)):
+                    scores[i] += weight * density[i] * inverse[i] * derivative[pattern[i]]
+        work.vectors[0, c] = _dot(likelihood.counts, scores)
+    work.cost[0] += size * (60 + len(inverse) * (1.0 if len(likelihood.runs) else 0.5))
+
+
+@inner
+def _gradient_of_patterns(model: Model, work: Workspace, state: State, size: int) -> None:
+    """The same totals, from each component's expected rows in each pattern."""
+    likelihood, block, totals = model.likelihood, work.block, work.vectors[0]
+    expected, by_pattern = work.rows[1], work.scores[0]
+    for c in range(size):
+        totals[c] = 0.0
+    for j in range(0 if model.prior.background[0] else 1, state.head.k + 1):
+        weight, density, rows = math.exp(state.theta[j, 0]), work.density[state.slot[j]], 0.0
+        for i in range(len(expected)):
+            expected[i] = likelihood.counts[i] * weight * density[i] / state.total[i]
+            rows += expected[i]
+        tallied = -1
+        for c in range(size):
+            if block[c, 0] != j and not (block[c, 0] == ALL and j):
+                continue
+            r = run_of(likelihood, block[c, 1])
+            if r < 0:
+                totals[c] += rows
+                continue
+            table, pattern = by_pattern[: likelihood.runs[r, 2]], likelihood.pattern_of[r]
+            if r != tallied:
+                tallied = r
+                _differentiate(model, work, state, j)
+                for i in range(len(table)):
+                    table[i] = 0.0
+                for i in range(len(expected)):
+                    table[pattern[i]] += expected[i]
+            totals[c] += _dot(table, work.derivative[state.slot[j]][block[c, 1]])
+        work.cost[0] += len(expected) + likelihood.pattern_of.size
+
+
+@inner
+def _dot(first: Array, second: Array) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@inner
+def _cross_products(scores: Array, rows: int, metric: Array) -> None:
+    """The lower triangle of scores scores'. Rows are taken in stretches that stay in the cache."""
+    for first in range(0, rows, _STRETCH):
+        end = min(first + _STRETCH, rows)
+        for c in range(len(metric)):
+            own, out = scores[c][first:end], metric[c]
+            for d in range(0 if first else c + 1):
+                out[d] = 0.0
+            for d in range(0, c - 2, 4):  # four at once, which share the loads of `own`
+                p, q = scores[d][first:end], scores[d + 1][first:end]
+                r, s = scores[d + 2][first:end], scores[d + 3][first:end]
+                with_p = with_q = with_r = with_s = 0.0
+                for i in range(len(own)):
+                    with_p, with_q = with_p + own[i] * p[i], with_q + own[i] * q[i]
+                    with_r, with_s = with_r + own[i] * r[i], with_s + own[i] * s[i]
+                out[d], out[d + 1] = out[d] + with_p, out[d + 1] + with_q
+                out[d + 2], out[d + 3] = out[d + 2] + with_r, out[d + 3] + with_s
+            for d in range(c + 1 - (c + 1) % 4, c + 1):
+                out[d] += _dot(own, scores[d][first:end])
 
 
 @inner
 def gradient(model: Model, work: Workspace, state: State, size: int) -> None:
     """Leave the gradient of the log posterior in `vectors[0]`. This spoils `metric`."""
-    _gradient_of_rows(model, work, state, size)
+    if len(model.likelihood.runs):
+        _gradient_of_patterns(model, work, state, size)
+    else:
+        _gradient_of_rows(model, work, state, size)
     metric = square(work.metric, size)
     add_prior_geometry(model.prior, state.theta, state.head.k, work.block[:size], work.vectors[0], metric)
 
@@ -92,11 +166,7 @@ def linearise(model: Model, work: Workspace, state: State, size: int) -> None:
                 scores[i] += common - scores[normaliser[i]]
         for i in range(rows):
             scores[i] = root[i] * (scores[i] - common)
-        for d in range(c + 1):
-            total, others = 0.0, work.scores[d]
-            for i in range(rows):
-                total += scores[i] * others[i]
-            metric[c, d] = total
+    _cross_products(work.scores, rows, metric)
     work.cost[0] += size * (rows / 2 + size * (10 + rows / 20 + size / 20))
     add_prior_geometry(model.prior, state.theta, state.head.k, work.block[:size], work.vectors[0], metric)
     cholesky(metric)

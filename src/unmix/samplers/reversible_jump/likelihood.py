@@ -56,6 +56,9 @@ class Likelihood(NamedTuple):
     Each response is a term. Its kernel is evaluated at its `points` (x, side, log constant): the density at
     exact values, and then the distribution function at the ends of intervals. A row's factor is the
     difference between the two values that `ends` picks. `row_of` gives a row whose predictors a point has.
+
+    If there are `runs`, each is a first term, an end term and a number of patterns. The `ends` and the
+    derivatives of those terms are then by pattern, and `pattern_of` has each row's pattern in each run.
     """
 
     counts: Array
@@ -68,6 +71,8 @@ class Likelihood(NamedTuple):
     predictors: Array
     weight_predictors: Array
     power: float
+    runs: NDArray[np.int64] = np.empty((0, 3), np.int64)
+    pattern_of: NDArray[np.uint32] = np.empty((0, 0), np.uint32)
 
     @property
     def columns(self) -> int:
@@ -214,7 +219,16 @@ def _factor(likelihood: Likelihood, t: int, component: Array, work: Array, out: 
 @inner
 def evaluate(likelihood: Likelihood, component: Array, work: Array, spare: Array, out: Array) -> None:
     """The component's likelihood at each row, times whatever its predictors add to its weight there."""
-    for t in range(len(likelihood.terms)):
+    for r in range(len(likelihood.runs)):
+        run, pattern = likelihood.runs[r], likelihood.pattern_of[r]
+        table, factor = spare[: run[2]], spare[run[2] : 2 * run[2]]
+        for t in range(run[0], run[1]):
+            _factor(likelihood, t, component, work, factor)
+            for i in range(len(table)):
+                table[i] = factor[i] * (table[i] if t > run[0] else 1.0)
+        for i in range(len(out)):
+            out[i] = table[pattern[i]] * (out[i] if r else 1.0)
+    for t in range(0 if len(likelihood.runs) else len(likelihood.terms)):
         _factor(likelihood, t, component, work, spare if t else out)
         for i in range(len(out) if t else 0):
             out[i] *= spare[i]
@@ -224,6 +238,15 @@ def evaluate(likelihood: Likelihood, component: Array, work: Array, spare: Array
             spare[i] = slope * predictor[i] + (spare[i] if m else 0.0)
     for i in range(len(out) if len(likelihood.weight_predictors) else 0):
         out[i] *= vexp(min(spare[i], 300.0))
+
+
+@inner
+def run_of(likelihood: Likelihood, column: int) -> int:
+    """The run whose patterns the derivatives by this column go by, or -1 if they go by row."""
+    for r in range(len(likelihood.runs) if column else 0):
+        if column < likelihood.terms[likelihood.runs[r, 1] - 1].end:
+            return r
+    return -1
 
 
 @inner
@@ -237,14 +260,17 @@ def differentiate(
     out: Array,
 ) -> None:
     """Columns x rows: the derivative of the log of `density` by each parameter whose kind is not 0."""
-    is_whole = len(likelihood.terms) == 1 and len(likelihood.weight_predictors) == 0
+    is_whole = len(likelihood.terms) == 1 and len(likelihood.weight_predictors) + len(likelihood.runs) == 0
     for t in range(len(likelihood.terms)):
-        term, base = likelihood.terms[t], density if is_whole else spare
+        term = likelihood.terms[t]
+        r = run_of(likelihood, term.first)
+        size = len(spare) if r < 0 else likelihood.runs[r, 2]
+        base = density if is_whole else spare[:size]
         if not is_whole:
             _factor(likelihood, t, component, work, base)
         for a in range(term.first, term.slopes):
             if kinds[a] or a == term.first:
-                value, slope, step = component[a], out[a], _DIFFERENCE
+                value, slope, step = component[a], out[a][:size], _DIFFERENCE
                 if a == term.first:  # a location is judged against the spread
                     step *= min(1.0, math.hypot(math.exp(component[a + 1]), term.floor + 1e-5))
                 component[a] = value + step

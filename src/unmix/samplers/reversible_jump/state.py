@@ -121,9 +121,9 @@ def remove(state: State, j: int) -> None:
 
 @inner
 def evaluation_cost(likelihood: Likelihood) -> float:
-    return len(likelihood.terms) * (
-        _CALL_COST + _POINT_COST * likelihood.points.shape[2] + len(likelihood.counts)
-    )
+    """Of all the terms, up to where any patterns are looked up."""
+    size = likelihood.runs[0, 2] if len(likelihood.runs) else len(likelihood.counts)
+    return len(likelihood.terms) * (_CALL_COST + _POINT_COST * likelihood.points.shape[2] + size)
 
 
 @inner
@@ -132,7 +132,7 @@ def refresh(likelihood: Likelihood, work: Workspace, j: int) -> None:
     slot = work.trial.slot[j] = work.now.slot[j] ^ 1
     evaluate(likelihood, work.trial.theta[j], work.points, work.rows[0], work.density[slot])
     work.is_differentiated[slot] = False
-    work.cost[0] += evaluation_cost(likelihood)
+    work.cost[0] += evaluation_cost(likelihood) + likelihood.pattern_of.size / 2
 
 
 @inner
