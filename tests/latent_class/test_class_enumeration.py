@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import unmix
 from unmix.api.indicators import read_indicators
+from unmix.models.populations.model import STRAY_SHARE
 
 RUN = {"prior_k": "uniform:4", "weight_concentration": 1, "ess": 1500, "seed": 1, "progress": False}
 P_K = dict.fromkeys(range(1, 5), 0.25)
@@ -14,28 +15,46 @@ P_K = dict.fromkeys(range(1, 5), 0.25)
 
 def laws(x, **options):
     """The prior on each parameter after the weight, whose scales come from the rows."""
-    return read_indicators(x, **options).model.model(np.zeros(2), 1.0).prior.columns[1:]
+    model = read_indicators(x, **options).model
+    return [
+        law
+        for indicator, response in zip(model.indicators, model.responses, strict=True)
+        for law in indicator.priors(
+            response._replace(rows=response.rows.take(np.isfinite(response.rows.lower)))
+        )
+    ]
 
 
 def hierarchy(law, levels, points):
     """Nodes for a component's value; nodes x hyperparameters of weights; and the latter's own weights."""
-    scatters = law["scatters"][: law["levels"]]
-    centres, chances = (
-        normal_grid(law["centre"], law["sd"], levels, 4) if law["sd"] else ([law["centre"]], [1])
-    )
-    nodes = law["centre"] + np.linspace(-1, 1, points) * (4 * law["sd"] + 5 * scatters.max())
+    scatters = np.array(law.scatters)
+    centres, chances = normal_grid(law.centre, law.sd, levels, 4) if law.sd else ([law.centre], [1])
+    nodes = law.centre + np.linspace(-1, 1, points) * (4 * law.sd + 5 * scatters.max())
     weights = stats.norm.pdf(nodes[:, None, None], np.reshape(centres, (-1, 1)), scatters).reshape(points, -1)
-    hyper = np.outer(chances, np.exp(law["log_chances"][: law["levels"]]))
+    hyper = np.outer(chances, law.chances)
     return nodes, weights / weights.sum(axis=0), hyper.ravel()
 
 
-def exact_p_k(columns):
-    """Each column has its evidence as subsets x hyperparameters, and the weights of the latter."""
+def exact_p_k(columns, as_stray=None):
+    """Each column has its evidence as subsets x hyperparameters, and the weights of the latter.
+
+    `as_stray` is each row's density as a stray, if there may be any.
+    """
     evidence, hyper = columns[0]
     for own, weights in columns[1:]:
         evidence = (evidence[:, :, None] * own[:, None]).reshape(len(own), -1)
         hyper = np.outer(hyper, weights).ravel()
-    return as_law(finite_evidence(evidence, P_K, 1.0, hyper).sum(axis=1))
+    masks, total = np.arange(len(evidence)), 0
+    for kept in masks[-1:] if as_stray is None else masks[1:]:
+        joint = finite_evidence(evidence[masks & kept == masks], P_K, 1.0, hyper).sum(axis=1)
+        if as_stray is not None:
+            is_stray = (kept >> np.arange(len(as_stray))) % 2 == 0
+            joint *= (
+                special.beta(*np.add(STRAY_SHARE, [is_stray.sum(), (~is_stray).sum()]))
+                * as_stray[is_stray].prod()
+            )
+        total += joint
+    return as_law(total)  # it is negligibly likely that every row is a stray
 
 
 def test_angles_that_were_rounded():
@@ -52,14 +71,14 @@ def test_angles_that_were_rounded():
 def test_beta_binomial_counts_in_two_columns_with_a_gap():
     x = np.array([[0, 9], [1, 12], [7, np.nan], [9, 3], [14, 0], [5, 5]])
     options, columns = {"kernel": "beta-binomial", "failures": 20 - x}, []
-    for column, (of_odds, _, of_dispersion) in zip(x.T, laws(x, **options).reshape(2, 3), strict=True):
+    for column, (of_odds, _, of_dispersion) in zip(x.T, np.reshape(laws(x, **options), (2, 3)), strict=True):
         odds, odds_weights, odds_hyper = hierarchy(of_odds, 1, 120)
         raw, weights, hyper = hierarchy(of_dispersion, 16, 70)
         a, b = (np.outer(special.expit(sign * odds), np.exp(-raw)).ravel() for sign in (1, -1))
         density = np.where(np.isnan(column[:, None]), 1, stats.betabinom.pmf(column[:, None], 20, a, b))
         columns.append((subset_evidence(density, np.kron(odds_weights, weights)), np.kron(odds_hyper, hyper)))
     draws = unmix.fit(x, **options, **RUN).draws
-    assert z_of_shares(draws.components, exact_p_k(columns)) < Z_LIMIT
+    assert z_of_shares(draws.components, exact_p_k(columns, 21.0 ** -np.isfinite(x).sum(axis=1))) < Z_LIMIT
 
 
 def test_a_binary_and_a_nominal_column_with_a_gap():

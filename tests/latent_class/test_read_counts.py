@@ -71,6 +71,7 @@ def test_the_clones_of_a_leukaemia(data_dir):
     table = pl.read_csv(data_dir / "aml28.csv")
     variant, reference = table["tumour_var", "relapse_var"], table["tumour_ref", "relapse_ref"]
     fit = unmix.fit(variant, failures=reference, kernel="beta-binomial", **RUN | {"ess": 20, "effort": 0.05})
+    assert fit.k == 5
     assert adjusted_rand_score(table["cluster"], fit.partition().labels) > 0.9
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
+from unmix.api.background import background_window
 from unmix.api.chunked import takes_chunks
-from unmix.api.class_tables import CLASS_OPTIONS, class_table
+from unmix.api.class_tables import CLASS_OPTIONS, PLAIN_KERNELS, class_table, family_of
 from unmix.api.column import Column, read_column
 from unmix.api.known import checked_bounds
 from unmix.api.options import left_over, taken_by
@@ -53,6 +54,7 @@ def fit(
     weights_given: Any = None,
     linear_weights: bool = False,
     truncated: tuple[float | None, float | None] | None = None,
+    background: bool = False,
     rounded: float | None = None,
     literal: bool = False,
     unit: Any = None,
@@ -97,6 +99,7 @@ def fit(
     given : predictors within the components, which makes a mixture of regressions. Text is categorical.
     weights_given : predictors of the weights. Their log odds may bend, unless `linear_weights`.
     truncated : (low, high), if only values in this range could be seen.
+    background : add a flat component over that range, or else over the values' own, for one column.
     rounded : the step that values were rounded to, or 0. By default it is read from their ties.
     literal : take every value as it stands. By default a code such as -999 counts as missing, and values
         that pile up at a floor or a ceiling are censored there.
@@ -185,7 +188,7 @@ def _check_predictors(options: dict[str, Any]) -> None:
 
 
 def _is_auto(options: dict[str, Any]) -> bool:
-    return getattr(options["kernel"], "name", str(options["kernel"])).strip().lower() == "auto"
+    return family_of(options["kernel"]) == "auto"
 
 
 def _needs_named_kernel(options: dict[str, Any]) -> str | None:
@@ -203,6 +206,8 @@ def _needs_named_kernel(options: dict[str, Any]) -> str | None:
 def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any]) -> Fit:
     if options["covariance"] is not None:
         raise ValueError("covariance needs several columns. For one, use sd.")
+    if options["background"]:
+        return _pooled(_on_background(x, options), names, run, options)
     if options["given"] is not None:
         from unmix.api.regression import fit_regression
 
@@ -227,7 +232,7 @@ def _pooled(
     column: Column, names: tuple[str, ...], run: Run, options: dict[str, Any], weights: Any = None
 ) -> Fit:
     require_sample_size(column.settings)
-    if _is_auto(options):
+    if _is_auto(options) or options["background"]:
         from unmix.api.populations import fit_populations
 
         return fit_populations(column, names, run, weights, **taken_by(fit_populations, options))
@@ -242,6 +247,17 @@ def _pooled(
         "sampler": options["sampler"],
     }
     return fit_column(column, names, chosen, power, run, settings, weights)
+
+
+def _on_background(x: Any, options: dict[str, Any]) -> Column:
+    """The column as populations read it, truncated to the background's window."""
+    family = family_of(options["kernel"])
+    clashes = [name for name in ("samples", "given", "weights_given") if options[name] is not None]
+    clashes += [_needs_named_kernel(options) or ""] if family in PLAIN_KERNELS else [f"The {family} kernel"]
+    if clash := clashes[0]:
+        raise ValueError(f"{clash} cannot be combined with background. Leave one of them out.")
+    given = taken_by(read_column, options) | {"kernel": "auto"}
+    return read_column(x, **given | {"truncated": background_window(read_column(x, **given))})
 
 
 def _several_columns(values: Array, names: tuple[str, ...] | None, run: Run, options: dict[str, Any]) -> Fit:

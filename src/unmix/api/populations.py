@@ -1,7 +1,13 @@
 """The populations in one column, which `fit` finds by default."""
 
+from functools import partial
+from typing import Any
+
+from unmix.api.class_tables import family_of
 from unmix.api.column import Column
 from unmix.api.priors import choose_power
+from unmix.models.populations.background import BackgroundModel
+from unmix.models.populations.model import PopulationModel
 from unmix.models.populations.sampling import sample_populations
 from unmix.models.weight_predictors import WeightPredictors
 from unmix.numerics.arguments import number
@@ -21,6 +27,8 @@ def fit_populations(
     run: Run,
     weights: WeightPredictors | None = None,
     *,
+    kernel: Any = "auto",
+    background: bool = False,
     k: int | None = None,
     prior_k: PriorOnK | None = None,
     weight_concentration: float = _CONCENTRATION,
@@ -39,6 +47,7 @@ def fit_populations(
         column.rows.condensed is None,
         run,
         weights,
+        partial(BackgroundModel, is_normal=family_of(kernel) == "normal") if background else PopulationModel,
     )
     if found.kernel.unit:
         notes.append("The populations are most nearly alike on a log scale, so they were fitted on one.")
@@ -50,6 +59,9 @@ def fit_populations(
     if k is None and found.draws["components"].max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
     settings = {name: value for name, value in column.settings.items() if name not in ("origin", "unit")}
+    if background:
+        settings |= {"kernel": family_of(kernel), "background": True}
+        found.draws["background"] = found.draws.pop("strays")
     return PopulationFit(
         n=problem.n,
         rows_skipped=column.rows.rows_skipped,

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
+import typer
+
 from unmix.command.groups import option
 
 
@@ -25,6 +27,12 @@ class PriorOptions:
         tuple[float, float] | None,
         option("--bounds", "LO HI", "Each component's mean is uniform on this range."),
     ] = None
+    background: Annotated[
+        bool,
+        typer.Option(
+            "--background", help="Add a flat component over --truncated, or over the values' range."
+        ),
+    ] = False
     covariance: Annotated[
         str | None, option("--covariance", "KIND", "For several columns: full, shared or diagonal.")
     ] = None

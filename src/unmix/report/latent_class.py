@@ -75,7 +75,8 @@ def _model_sentences(result: Any) -> list[str]:
     if getattr(result, "is_fused", False):
         sentences.append(
             "In every draw, classes with no dip in the density between them were fused into one population. "
-            "The prior below is on the number of classes."
+            "Hills of fewer than five rows counted as strays, as did a fixed broad class. The prior "
+            "below is on the number of classes."
         )
     if step := result.settings.get("rounded"):
         sentences.append(f"Values were treated as rounded to the nearest {step:.6g}.")

@@ -47,6 +47,10 @@ def observation_sentences(result: Any) -> list[str]:
     if step := settings.get("rounded"):
         way = "down to a multiple of" if "rounded_down" in settings else "to the nearest"
         sentences.append(f"Values were treated as rounded {way} {step:.6g}.")
+    if "background" in settings:
+        sentences.append(
+            "A further component was flat over the observed range, with a uniform prior on its share."
+        )
     if result.predictor.truncated:
         low, high = result.predictor.truncated
         sentences.append(

@@ -107,6 +107,11 @@ class Fit(Result):
         return float(self.draws.strays.mean()) if "strays" in vars(self.draws) else 0.0
 
     @property
+    def background(self) -> float:
+        """The share of rows in the flat background, if the fit has one. It takes the place of strays."""
+        return float(self.draws.background.mean()) if "background" in vars(self.draws) else 0.0
+
+    @property
     def level(self) -> float:
         """The probability that the intervals hold, wherever they are printed, saved or drawn."""
         return self.settings.get("level", LEVEL)
@@ -127,7 +132,8 @@ class Fit(Result):
         Each has its `probability` of existing, over all draws. Its weight is a posterior mean and its other
         parameters are medians, each with a central interval at `level`. Components with the same `group`,
         counted from 1, share a hill of the density. An `ambiguous` one is often missing even from the draws
-        with k components, or is hard to tell from another.
+        with k components, or is hard to tell from another. Under truncation, `observed_share` is its share
+        of the rows that were seen.
         """
         matching, ends = self.matching(k), self._ends(level)
         described = {"weight": matching.weight} | self._parameters(matching)
@@ -135,6 +141,9 @@ class Fit(Result):
         for name, drawn in described.items():
             figures[f"{name}_interval"] = np.moveaxis(np.quantile(drawn, ends, axis=0), 0, -1)
         figures |= {"probability": matching.probability, "ambiguous": matching.ambiguous}
+        if "truncated" in self.settings:
+            sizes, rest = matching.of(self.draws.flat("size")).mean(axis=0), self.strays + self.background
+            figures["observed_share"] = (1 - rest) * sizes / max(sizes.sum(), 1e-300)
         figures["group"] = self._group_labels(k) + 1
         return [Component({name: values[j].tolist() for name, values in figures.items()}) for j in range(k)]
 
@@ -282,6 +291,7 @@ class Fit(Result):
             "components": [dict(component) for component in self.components],
             "groups": [dict(group) for group in self.groups],
             "strays": self.strays,
+            **({"background": self.background} if "background" in self.settings else {}),
             "diagnostics": self.diagnostics.to_dict(),
             "settings": self.settings,
             "notes": list(self.notes),

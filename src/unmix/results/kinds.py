@@ -23,12 +23,13 @@ KINDS = {
 
 
 POPULATION_CLASSES = {"univariate_fit": "PopulationFit", "multivariate_fit": "MultivariatePopulations"}
-"""The subclass that a kind has under kernel="auto"."""
+"""The subclass that a kind has under kernel="auto", or on a background."""
 
 
 def class_of(kind: str, settings: dict[str, Any]) -> str:
     """The public name of the class that opens a saved result."""
-    is_auto = settings.get("settings", {}).get("kernel") == "auto"
+    own = settings.get("settings", {})
+    is_auto = own.get("kernel") == "auto" or "background" in own
     return POPULATION_CLASSES.get(kind, KINDS[kind]) if is_auto else KINDS[kind]
 
 

@@ -37,6 +37,8 @@ def headline(fit: Fit) -> list[str]:
     if fit.strays >= _NOTABLE_STRAYS or fit.strays * fit.n >= 1:
         share = f"{100 * fit.strays:.2g}%"
         sentences.append(f"About {share} of the rows are strays, which belong to no {fit.noun}.")
+    if "background" in fit.settings:
+        sentences.append(f"A flat background holds {fit.background:.0%} of the rows.")
     return sentences
 
 

@@ -33,6 +33,7 @@ _BURN_IN = 0.1  # of the draws
 _AGREEING_DRAWS = 400  # about as many effective draws as a small R-hat takes
 _PATIENT_GROWTH = 1.3  # of a round past the cap, so that little is run beyond the need
 _GROWTH = (1.25, 4.0)  # the least and the most by which a round lengthens the run
+_NEARLY_DONE = 2.5  # first rounds; a run that needs no more finishes, even if one round used up its work
 _MARGIN = 1.15  # by which a round aims past the estimated need
 
 _is_one_of_many = contextvars.ContextVar("is_one_of_many", default=False)
@@ -156,6 +157,8 @@ def run_chains(
             )
             if is_hopeful:
                 room = max(room, min(furthest, _PATIENT_GROWTH))
+            if wanted * thin * _need(diagnostics) < _NEARLY_DONE * first:
+                room = max(room, _NEARLY_DONE * first / (wanted * thin))
             if diagnostics.converged or room < 1.1:
                 return _stack(workers, kept), replace(diagnostics, stopped=stopped)
             wanted = math.ceil(wanted * min(float(np.clip(_need(diagnostics), *_GROWTH)), room))

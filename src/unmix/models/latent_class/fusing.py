@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.models.latent_class.indicators import Count, Indicator, column_moments, parts_of
+from unmix.models.populations.fusing import STRAY
 from unmix.numerics.arrays import Array
 from unmix.samplers.driver import Block
 
 _PATH = np.linspace(0, 1, 9)[1:-1]  # from one component's mean to another's
+_LEAST_ROWS = 5.0  # for a hill to be a population
 _RIPPLE = 0.1  # in log density; a smaller descent is none
 
 
@@ -23,8 +25,8 @@ def can_fuse(indicators: Sequence[Indicator]) -> bool:
     return all(isinstance(each, Count) and each.kernel.parameters for each in indicators)
 
 
-def hills(indicators: Sequence[Indicator], weight: Array, theta: Array) -> NDArray[np.intp]:
-    """Draws x components: each one's hill, numbered from 0, or -1 for padding."""
+def hills(indicators: Sequence[Indicator], weight: Array, size: Array, theta: Array) -> NDArray[np.intp]:
+    """Draws x components: each one's hill, numbered from 0, or STRAY if that has too few rows."""
     is_there, own = ~np.isnan(weight), np.arange(weight.shape[1])
     mean, variance = column_moments(indicators, np.nan_to_num(theta))
     top = np.where(
@@ -44,22 +46,33 @@ def hills(indicators: Sequence[Indicator], weight: Array, theta: Array) -> NDArr
     target = np.where(can_climb.any(axis=2), np.where(can_climb, far, np.inf).argmin(axis=2), own)
     for _ in range(len(own).bit_length()):
         target = np.take_along_axis(target, target, axis=1)
-    number = np.cumsum((target == own) & is_there, axis=1) - 1
-    return np.where(is_there, np.take_along_axis(number, target, axis=1), -1)
+    rows = ((target[:, np.newaxis] == own[:, np.newaxis]) @ np.nan_to_num(size)[..., np.newaxis])[..., 0]
+    least = np.minimum(np.minimum(_LEAST_ROWS, rows.sum(axis=1) / 10), rows.max(axis=1))[:, np.newaxis]
+    is_counted = is_there & (rows >= least) & (target == own)
+    number = np.where(is_counted, np.cumsum(is_counted, axis=1) - 1, STRAY)
+    return np.where(is_there, np.take_along_axis(number, target, axis=1), STRAY)
 
 
-def fused(indicators: Sequence[Indicator], draws: Block, labels: NDArray[np.intp]) -> Block:
-    """Draws of populations, which keep their components under names that start with `component_`."""
+def fused(indicators: Sequence[Indicator], drawn: Block, strays: Array) -> Block:
+    """Draws of populations. Their components, after that of the `strays`, have names with `component_`."""
+    labels = np.nan_to_num(np.insert(drawn["hill"], 0, STRAY, axis=2), nan=STRAY).astype(np.int64)
+    own, theta, sizes = (
+        np.exp(drawn["theta"][..., 0]),
+        drawn["theta"][..., 1:].copy(),
+        np.nan_to_num(drawn["size"]),
+    )
+    theta[:, :, 0] = strays[1:]
     is_member = labels[..., np.newaxis, :] == np.arange(labels.max() + 1)[:, np.newaxis]
-    held = is_member * np.nan_to_num(draws["weight"])[..., np.newaxis, :]
+    held = is_member * np.nan_to_num(own)[..., np.newaxis, :]
     weight = np.where(is_member.any(axis=-1), held.sum(axis=-1), np.nan)
-    size = (is_member @ np.nan_to_num(draws["size"])[..., np.newaxis])[..., 0] + 0 * weight
-    shares, parts = held / weight[..., np.newaxis], parts_of(indicators, np.nan_to_num(draws["theta"]))
-    return draws | {
-        "weight": weight,
-        "size": size,
-        "theta": np.concatenate([each.pooled(shares, theta) for each, theta in parts], -1),  # type: ignore[attr-defined]
-        "component_weight": draws["weight"],
-        "component_theta": draws["theta"],
+    shares, parts = held / weight[..., np.newaxis], parts_of(indicators, np.nan_to_num(theta))
+    return {
+        "weight": weight / np.nansum(weight, axis=2, keepdims=True),
+        "size": (is_member @ sizes[..., np.newaxis])[..., 0] + 0 * weight,
+        "theta": np.concatenate([each.pooled(shares, part) for each, part in parts], -1),  # type: ignore[attr-defined]
+        "strays": np.average(labels == STRAY, axis=2, weights=sizes + 1e-300),
+        "components": drawn["components"],
+        "component_weight": own / np.nansum(own, axis=2, keepdims=True),
+        "component_theta": theta,
         "component_population": labels,
     }

@@ -8,17 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.data.grouped import GroupedRows
+from unmix.families.interface import Link
 from unmix.models.latent_class.fusing import can_fuse, fused, hills
 from unmix.models.latent_class.indicators import Indicator
+from unmix.models.populations.model import STRAY_SHARE
 from unmix.numerics.arrays import Array
 from unmix.priors.components import OWN, SHARED, ColumnPrior, component_prior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.reversible_jump.chain import sample_mixture
 from unmix.samplers.reversible_jump.likelihood import Response, likelihood_of
+from unmix.samplers.reversible_jump.modes import component_likelihoods
 from unmix.samplers.reversible_jump.patterns import with_patterns
 from unmix.samplers.reversible_jump.search import Search
-from unmix.samplers.reversible_jump.state import Model
+from unmix.samplers.reversible_jump.state import Model, workspace
 
 _SEEDS = 60
 _WATCHED = ("k", "log_likelihood", "largest_weight")
@@ -91,8 +94,18 @@ class ClassModel:
         return Model(likelihood, component_prior(log_p_k, concentration, priors, {self.kinds: 1.0}))
 
     def start(self) -> Array:
-        """A mixture of one component."""
-        return np.tile(np.concatenate([[0.0], *self._overall]), (2, 1))
+        """A mixture of one component, and a row's worth of any strays."""
+        return np.array([np.concatenate([[weight], *self._overall]) for weight in (-np.log(self.rows.n), 0)])
+
+    def strays(self) -> Array:
+        """Overdispersed counts that say nothing: of a uniform probability, or an exponential rate."""
+        parts = [
+            [0.0, 0.0, -np.log(2)]
+            if each.kernel.link == Link.LOG_ODDS
+            else [np.log(_mean_rate(r.rows)), 0.0, 0.0]
+            for each, r in zip(self.indicators, self._observed, strict=True)
+        ]
+        return np.concatenate([[0.0], *parts])
 
     def seeds(self, rng: np.random.Generator) -> Array:
         """Components that might be added, each about one of the rows."""
@@ -117,39 +130,45 @@ class ClassModel:
         ]
 
 
+def _mean_rate(rows: GroupedRows) -> float:
+    return (rows.counts @ rows.lower + 1) / (rows.counts @ rows.side)
+
+
 def sample_classes(
     table: ClassModel, log_p_k: Array, concentration: float, power: float, run: Run
 ) -> tuple[Block, Diagnostics]:
     """The draws have each component's `weight`, its `size` in rows, and its indicators' `theta`.
 
-    Components that `can_fuse` are fused into populations, unless their number is fixed.
+    Components that `can_fuse` are fused into populations and joined by strays, unless their number is fixed.
     """
     are_fused = can_fuse(table.indicators) and np.isfinite(log_p_k).sum() > 1
+    model, rng = table.model(log_p_k, concentration), np.random.default_rng(run.seed)
+    if are_fused:
+        [background] = component_likelihoods(model, workspace(model), table.strays()[np.newaxis])
+        model = Model(
+            model.likelihood._replace(background=background), model.prior._replace(background=STRAY_SHARE)
+        )
 
     def summarise(block: Block) -> Block:
-        weight = np.exp(block["theta"][:, 1:, 0])
+        weight, size = np.exp(block["theta"][:, 1:, 0]), block["size"][:, 1:]
         weight /= np.nansum(weight, axis=1, keepdims=True)
         if not are_fused:
             return {"k": block["components"], "weight": weight, "largest_weight": np.nanmax(weight, axis=1)}
-        labels = hills(table.indicators, weight, block["theta"][:, 1:, 1:])
+        labels = hills(table.indicators, weight, size, block["theta"][:, 1:, 1:])
         totals = (labels[:, np.newaxis] == labels[..., np.newaxis]) @ np.nan_to_num(weight)[..., np.newaxis]
-        return {
-            "k": labels.max(axis=1) + 1,
-            "weight": weight,
-            "largest_weight": totals.max(axis=(1, 2)),
-            "hill": labels * 1.0,
-        }
+        return {"k": labels.max(axis=1) + 1, "largest_weight": totals.max(axis=(1, 2)), "hill": labels * 1.0}
 
-    rng = np.random.default_rng(run.seed)
-    search = Search(table.model(log_p_k, concentration).with_power(power), table.seeds(rng), rng)
+    search = Search(model.with_power(power), table.seeds(rng), rng)
     search.explore([table.start()])
     found, diagnostics = sample_mixture(search, summarise, _WATCHED, run)
-    draws = {name: found[name] for name in ("k", "log_prior", "weight")} | {
-        "log_likelihood": found["log_likelihood"] + table.log_jacobian,
-        "size": found["size"][:, :, 1:],
-        "theta": found["theta"][:, :, 1:, 1:],
-    }
+    draws = {name: found[name] for name in ("k", "log_prior")}
+    draws["log_likelihood"] = found["log_likelihood"] + table.log_jacobian
     if are_fused:
-        labels = np.nan_to_num(found["hill"], nan=-1).astype(np.int64)
-        draws = fused(table.indicators, draws, labels) | {"components": found["components"]}
+        draws |= fused(table.indicators, found, table.strays())
+    else:
+        draws |= {
+            "weight": found["weight"],
+            "size": found["size"][:, :, 1:],
+            "theta": found["theta"][:, :, 1:, 1:],
+        }
     return draws | {"occupied": np.count_nonzero(draws["size"] > 0, axis=2)}, diagnostics

@@ -48,6 +48,7 @@ def sample_populations(
     heaped: bool,
     run: Run,
     weights: WeightPredictors | None = None,
+    model: Callable[..., PopulationModel] = PopulationModel,
 ) -> Populations:
     """`prior_k_for` gives the prior for a number of rows. A fixed k makes each component a population."""
 
@@ -57,7 +58,7 @@ def sample_populations(
 
     response, design_effect = unheaped_response_of(problem, _BINS, heaped)
     are_fused = prior_k_for(problem.n).family != "fixed"
-    standard = PopulationModel(response, problem.centre, problem.unit, are_fused, 1 / design_effect)
+    standard = model(response, problem.centre, problem.unit, are_fused, 1 / design_effect)
     scale, search = choose(standard, build, power, np.random.default_rng(run.seed))
 
     def summarise(block: Block) -> Block:

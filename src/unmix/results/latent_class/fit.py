@@ -6,6 +6,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from unmix.data.units import in_fitted_unit
 from unmix.models.latent_class.indicators import Angle, Indicator, column_moments, parts_of
@@ -89,6 +90,21 @@ class LatentClassFit(ClassResult, Fit):
         blocks = self.log_joint(self.predictive.spaced(_BAND_DRAWS), self.read(x))
         ends = [np.quantile(np.exp(block).sum(axis=1), self._ends(level), axis=0) for block in blocks]
         return Band(*np.hstack(ends).reshape(2, *as_points(x).shape))
+
+    def per_row(
+        self, x: Any = None, k: int | None = None, *, counts: Any = None, **side: Any
+    ) -> dict[str, Array]:
+        """As for any result, with `p_stray` where populations are fused."""
+        columns = super().per_row(x, k, **side)
+        if not self.is_fused:
+            return columns
+        rows, chosen = self.read(x, **side), evenly(self.draws.k.size, _GROUP_DRAWS)
+        is_stray = self.draws.flat("component_population")[chosen, :, np.newaxis] < 0
+        blocks = self.log_joint(self.predictive.spaced(_GROUP_DRAWS), rows)
+        p_stray = np.hstack(
+            [(is_stray * softmax(block, axis=1)).sum(axis=1).mean(axis=0) for block in blocks]
+        )
+        return columns | {"p_stray": np.where(rows.has_value, p_stray, np.nan)}
 
     def with_checks(self) -> NoReturn:
         raise ValueError("--check is not available for angles, categories or several columns. Leave it out.")

@@ -69,9 +69,13 @@ def reading(fit: "UnivariateFit") -> list[str]:
         )
     if fit.predictor.truncated:
         low, high = fit.predictor.truncated
-        lines.append(
-            f"Only values from {low:g} to {high:g} could be seen. Weights are of the whole population."
-        )
+        shares = ", ".join(f"{100 * component.observed_share:.3g}%" for component in fit.components)
+        whole = "the whole population" + ", without the background" * ("background" in settings)
+        lines.append(f"Only values from {low:g} to {high:g} could be seen. Weights are of {whole}.")
+        if fit.k > 1 or "background" in settings:
+            lines.append(
+                f"Of the rows that were seen, the {fit.noun}{'s hold' if fit.k > 1 else ' holds'} {shares}."
+            )
     if "error_sigma" not in settings:
         return lines
     form = "in percent" if settings["error_percent"] else "absolute"
