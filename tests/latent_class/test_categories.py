@@ -98,6 +98,17 @@ def test_categories_show_classes_that_a_measurement_alone_hides():
     assert [component.mean[-1] for component in fit.components] == pytest.approx([170, 178], abs=2)
 
 
+def test_correlated_measurements_do_not_split_the_classes_that_categories_show():
+    table, truth = answers(400)
+    rng = np.random.default_rng(1)
+    size = rng.normal(1.5 * truth)
+    table |= {"length": size + rng.normal(0, 0.7, 400), "mass": size + rng.normal(0, 0.7, 400)}
+    fit = unmix.fit(table, kernel="auto", ordinal="mood", **RUN | {"ess": 30, "effort": 0.05})
+    assert fit.draws.components.min() > fit.k == 2
+    assert adjusted_rand_score(truth, fit.per_row()["component"]) > 0.8
+    assert [component.sd[-1] for component in fit.components] == pytest.approx([1.22, 1.22], abs=0.2)
+
+
 def test_what_is_read_as_a_category():
     x, flag = np.arange(12.0), np.arange(12) % 2
 

@@ -45,8 +45,8 @@ def fit_classes(
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
     if any(isinstance(indicator, Measurement) for indicator in model.indicators):
         notes.append(
-            "The categories show classes that the other columns alone do not. Those columns were taken to be "
-            "normal and independent within each class; where they are not, one class may appear as several."
+            "The categories show classes that the other columns alone do not. Where those columns are "
+            "strongly correlated or skewed, one class may still appear as several."
         )
     return LatentClassFit(
         n=n,

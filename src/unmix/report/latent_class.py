@@ -74,7 +74,7 @@ def _model_sentences(result: Any) -> list[str]:
         ]
     if getattr(result, "is_fused", False):
         sentences.append(
-            "In every draw, classes with no dip in the density between them were fused into one population. "
+            "In every draw, classes with like categories and no valley in density between them were fused. "
             "Hills of fewer than five rows counted as strays, as did a fixed broad class. The prior "
             "below is on the number of classes."
         )

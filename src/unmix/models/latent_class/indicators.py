@@ -32,6 +32,7 @@ _BEND_SCATTERS = (0.2, 0.5, 1.2)
 _SCATTER_CHANCES = (0.25, 0.4, 0.35)
 _NOMINAL_SCATTER = 1.2  # one value, so that the order of the categories changes nothing
 _CONTRAST_SPLIT = 0.7
+_STRAY_WIDTH = 0.6  # of the bulk's range
 _SEED_PULL = 0.45  # of a seed's probabilities, towards its row's category
 _SEED_SPREADS = (0.03, 0.4)  # of the column's, for the first seed and the last
 
@@ -104,6 +105,14 @@ class Indicator(ABC):
         location, spread, *shape = self.parameters(theta)
         return self.kernel.from_working(self.kernel.sample(rng, location, spread, side, *shape))
 
+    def stray(self, response: Response) -> Array:
+        """A `theta` so broad that it suits any row."""
+        return self.overall(response)
+
+    def pooled(self, shares: Array, theta: Array) -> Array:
+        """The `theta` with the moments of each set of components. `shares` is ... x sets x components."""
+        raise NotImplementedError
+
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind} | asdict(self)
 
@@ -136,6 +145,16 @@ class Measurement(Indicator):
 
     def sample(self, rng: np.random.Generator, theta: Array, side: Array) -> Array:
         return self.centre + self.unit * super().sample(rng, theta, side)
+
+    def stray(self, response: Response) -> Array:
+        centre, extent = ColumnModel(response).bulk
+        return np.array([centre, math.log(_STRAY_WIDTH * extent), 0.0])
+
+    def pooled(self, shares: Array, theta: Array) -> Array:
+        own, variance = theta[..., np.newaxis, :, 0], np.exp(2 * theta[..., np.newaxis, :, 1])
+        mean = np.sum(shares * own, axis=-1)
+        variance = np.sum(shares * (variance + np.square(own - mean[..., np.newaxis])), axis=-1)
+        return np.stack([mean, np.log(variance) / 2, 0 * mean], -1)
 
 
 @dataclass(frozen=True)
@@ -209,11 +228,14 @@ class Count(Indicator):
         excess = self.kernel.overdispersion(self.side * mean, self.side, *shape)
         return root[..., np.newaxis], np.broadcast_to(excess / (4 * self.side), mean.shape)
 
-    def pooled(self, shares: Array, theta: Array) -> Array:
-        """The `theta` with the mean and variance of each set of overdispersed components.
+    def stray(self, response: Response) -> Array:
+        """Of an overdispersed kernel: a uniform probability, or an exponential rate."""
+        if self.kernel.link == Link.LOG_ODDS:
+            return np.array([0.0, 0.0, -math.log(2)])
+        rows = response.rows
+        return np.array([math.log((rows.counts @ rows.lower + 1) / (rows.counts @ rows.side)), 0.0, 0.0])
 
-        `shares` is ... x sets x components.
-        """
+    def pooled(self, shares: Array, theta: Array) -> Array:
         is_share, described = self.kernel.link == Link.LOG_ODDS, self.describe(theta)
         own, dispersion = (described[name][..., np.newaxis, :] for name in ("mean", "dispersion"))
         mean = np.sum(shares * own, axis=-1)
@@ -292,6 +314,9 @@ class Category(Indicator):
 
     def sample(self, rng: np.random.Generator, theta: Array, side: Array) -> Array:
         return rng.multinomial(1, self.probabilities(theta)).argmax(axis=-1).astype(float)
+
+    def pooled(self, shares: Array, theta: Array) -> Array:
+        return self.theta_for(shares @ self.probabilities(theta))
 
 
 def parts_of(indicators: Sequence[Indicator], theta: Array) -> Iterator[tuple[Indicator, Array]]:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.data.grouped import GroupedRows
-from unmix.families.interface import Link
 from unmix.models.latent_class.fusing import can_fuse, fused, hills
 from unmix.models.latent_class.indicators import Indicator
 from unmix.models.populations.model import STRAY_SHARE
@@ -24,6 +23,7 @@ from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
 
 _SEEDS = 60
+_MOST_VALUES = 2_000_000  # the sampler keeps derivatives by each
 _WATCHED = ("k", "log_likelihood", "largest_weight")
 
 
@@ -83,6 +83,11 @@ class ClassModel:
         return float(observed @ [indicator.log_slope for indicator in self.indicators])
 
     def model(self, log_p_k: Array, concentration: float) -> Model:
+        if (values := len(self.responses) * len(self.responses[0].rows.counts)) > _MOST_VALUES:
+            raise ValueError(
+                f"The rows that differ hold {values:,} values, and the limit for latent classes is "
+                f"{_MOST_VALUES:,}. Fit a random sample of the rows, and predict the rest."
+            )
         likelihood = with_patterns(likelihood_of(self.responses))
         priors: list[ColumnPrior] = []
         for indicator, response in zip(self.indicators, self._observed, strict=True):
@@ -98,13 +103,8 @@ class ClassModel:
         return np.array([np.concatenate([[weight], *self._overall]) for weight in (-np.log(self.rows.n), 0)])
 
     def strays(self) -> Array:
-        """Overdispersed counts that say nothing: of a uniform probability, or an exponential rate."""
-        parts = [
-            [0.0, 0.0, -np.log(2)]
-            if each.kernel.link == Link.LOG_ODDS
-            else [np.log(_mean_rate(r.rows)), 0.0, 0.0]
-            for each, r in zip(self.indicators, self._observed, strict=True)
-        ]
+        """The component that strays come from."""
+        parts = (each.stray(response) for each, response in zip(self.indicators, self._observed, strict=True))
         return np.concatenate([[0.0], *parts])
 
     def seeds(self, rng: np.random.Generator) -> Array:
@@ -128,10 +128,6 @@ class ClassModel:
         return [
             each.overall(response) for each, response in zip(self.indicators, self._observed, strict=True)
         ]
-
-
-def _mean_rate(rows: GroupedRows) -> float:
-    return (rows.counts @ rows.lower + 1) / (rows.counts @ rows.side)
 
 
 def sample_classes(

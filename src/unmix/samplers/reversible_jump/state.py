@@ -81,7 +81,7 @@ def workspace(model: Model) -> Workspace:
         now,
         trial,
         density,
-        np.empty((2 * size, columns, rows)),
+        np.empty((2 * size, columns, likelihood.runs[:, 2].max() if len(likelihood.runs) else rows)),
         np.zeros(2 * size, bool),
         np.zeros(1),
         np.empty((2, likelihood.points.shape[2] + 2)),
