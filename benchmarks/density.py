@@ -32,7 +32,7 @@ def one_sample(shape, y, seed, rivals):
     if "bic" in rivals and importlib.util.find_spec("sklearn"):
         estimates["BIC mixture"] = peers.bic_mixture(y)
     if "fit" in rivals:
-        estimates["unmix.fit"] = unmix.fit(y, ess=100, effort=0.01, seed=seed, **QUIET).pdf
+        estimates["unmix.fit"] = unmix.fit(y, kernel="normal", ess=100, effort=0.01, seed=seed, **QUIET).pdf
     if "paper" in rivals:
         estimates["paper"] = unmix.density(y, model="paper", ess=100, effort=0.01, seed=seed, **QUIET).pdf
     errors = {name: peers.squared_hellinger(shape.law, pdf) for name, pdf in estimates.items()}

@@ -71,7 +71,8 @@ def jobs():
     A covariance has the square of the columns as entries.
     """
     fit, density = (functools.partial(measured, function, **RUN) for function in (unmix.fit, unmix.density))
-    one, several = unmix.fit(two_groups(1000), **RUN), unmix.fit(two_groups(1000, 4), **RUN)
+    fit = functools.partial(fit, kernel="normal")
+    one, several = (unmix.fit(x, kernel="normal", **RUN) for x in (two_groups(1000), two_groups(1000, 4)))
     smooth = unmix.density(two_groups(1000), **RUN)
 
     def with_errors(rows):

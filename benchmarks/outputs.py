@@ -26,11 +26,11 @@ def workloads(**run):
     apart = rng.normal(5 * rng.integers(4, size=10**6))
     many = rng.normal(rng.normal(0, 6, (19, 4))[rng.integers(19, size=9000)])
     return {
-        "fit, 300 rows": (3, lambda: unmix.fit(apart[:300], **run)),
-        "fit, 342 rounded rows": (2, lambda: unmix.fit(flipper, **run)),
-        "fit, 1,000,000 rows": (3, lambda: unmix.fit(apart, **run)),
-        "fit, 342 x 4": (2, lambda: unmix.fit(penguins[:, 2:6], **run)),
-        "fit, 9,000 x 4, k = 19": (1, lambda: unmix.fit(many, effort=0.03, **run)),
+        "fit, 300 rows": (3, lambda: unmix.fit(apart[:300], kernel="normal", **run)),
+        "fit, 342 rounded rows": (2, lambda: unmix.fit(flipper, kernel="normal", **run)),
+        "fit, 1,000,000 rows": (3, lambda: unmix.fit(apart, kernel="normal", **run)),
+        "fit, 342 x 4": (2, lambda: unmix.fit(penguins[:, 2:6], kernel="normal", **run)),
+        "fit, 9,000 x 4, k = 19": (1, lambda: unmix.fit(many, kernel="normal", effort=0.03, **run)),
         "estimate, 342 rows": (2, lambda: unmix.estimate(flipper)),
         "density, 342 rows": (2, lambda: unmix.density(flipper, **run)),
         "density, 1,000,000 rows": (2, lambda: unmix.density(apart, **run)),

@@ -62,7 +62,7 @@ def large_file(folder, rows):
     print("|---" * 8 + "|")
     polars = measured(POLARS, path)
     jobs = {"Polars, reading only": polars}
-    for command in ("fit", "fit --sd 1", "estimate --k 2"):
+    for command in ("fit", "fit --kernel normal", "fit --sd 1", "estimate --k 2"):
         jobs[f"`unmix {command}`"] = measured(UNMIX, *command.split(), path, "--seed", 1, "--json")
     for label, job in jobs.items():
         times = " | ".join(

@@ -34,7 +34,7 @@ def problem(n, sample):
 def run(tool, x, rscript):
     """The k that a tool finds, and its wall time."""
     if tool == "unmix":
-        fit, seconds = timed(unmix.fit, x, seed=0, progress=False)
+        fit, seconds = timed(unmix.fit, x, kernel="normal", seed=0, progress=False)
         return fit.k if fit.diagnostics.converged else 0, seconds
     if tool != "mclust":
         model, seconds = timed(sklearn_bic_search, x)

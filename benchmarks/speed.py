@@ -60,7 +60,8 @@ def beside_nmix(binary, repeats):
 def fits(n, repeats, gap):
     """The median seconds of default fits to fresh rows, and how they ended."""
     runs = [
-        timed(unmix.fit, four_normals(n, seed, gap), seed=seed, progress=False) for seed in range(repeats)
+        timed(unmix.fit, four_normals(n, seed, gap), kernel="normal", seed=seed, progress=False)
+        for seed in range(repeats)
     ]
     right = sum(fit.k == 4 and fit.diagnostics.converged for fit, _ in runs)
     seconds = np.median([seconds for _, seconds in runs])
@@ -83,7 +84,7 @@ def beside_sklearn(repeats):
         )
     x = four_normals(10**7, 0)
     tracemalloc.start()
-    unmix.fit(x, seed=0, progress=False)
+    unmix.fit(x, kernel="normal", seed=0, progress=False)
     extra = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     sizes = f"{extra / 1e6:.0f} MB", f"the input, {x.nbytes / 1e6:.0f} MB"
@@ -100,8 +101,11 @@ def commands(repeats):
             command = [sys.executable, *arguments, path]
             return timed(subprocess.run, command, env=fresh, check=True, capture_output=True)[1]
 
-        first = seconds("-m", "unmix", "fit")
-        pairs = [(seconds("-m", "unmix", "fit"), seconds("-c", SCRIPT)) for _ in range(repeats + 2)]
+        first = seconds("-m", "unmix", "fit", "--kernel", "normal")
+        pairs = [
+            (seconds("-m", "unmix", "fit", "--kernel", "normal"), seconds("-c", SCRIPT))
+            for _ in range(repeats + 2)
+        ]
     ours, theirs = np.median(pairs, axis=0)
     peer = f"scikit-learn script {theirs:.2f} s"
     report("the command on 300 rows", f"{ours:.2f} s", peer, f"{ours / theirs:.2f}x the time", "at most 1x")
@@ -115,7 +119,7 @@ def main():
     parser.add_argument("--only", choices=("nmix", "large", "command"))
     options = parser.parse_args()
     for n in (100, 5000):  # compiling is timed apart
-        unmix.fit(four_normals(n, 0), ess=10, progress=False)
+        unmix.fit(four_normals(n, 0), kernel="normal", ess=10, progress=False)
     print("| Work | unmix | Beside | Ratio | Target |\n|---|---|---|---|---|")
     if options.nmix and options.only in (None, "nmix"):
         beside_nmix(options.nmix, options.repeats)

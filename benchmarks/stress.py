@@ -65,7 +65,7 @@ def attempt(index, effort, repeat):
     x, traits = problem(index)
     noise = next(name for name in NOISES if name in traits)
     outcome = {"index": index, "traits": traits, "noise": noise, "n": len(x), "converged": False}
-    options = {"effort": effort, "threads": 1, "progress": False}
+    options = {"kernel": "normal", "effort": effort, "threads": 1, "progress": False}
     try:
         started = time.process_time()
         fit = unmix.fit(x, seed=index, **options)
@@ -135,7 +135,9 @@ def main():
         lines = [line for path in options.read for line in path.read_text().splitlines()]
         sum_up([json.loads(line) for line in lines if line.startswith("{")])
     else:
-        unmix.fit(np.random.default_rng(0).normal(size=5000), ess=10, progress=False)  # compiles, untimed
+        unmix.fit(
+            np.random.default_rng(0).normal(size=5000), kernel="normal", ess=10, progress=False
+        )  # compiles, untimed
         sum_up(list(attempts(options)))
 
 

@@ -17,28 +17,30 @@ ERRORS = _rng.uniform(0.2, 0.6, 90)
 _GAPS = np.where(np.arange(90) % 30 == 3, np.nan, 0)
 _WORDS = np.where(_is_second ^ (np.arange(90) % 9 == 0), HOSTILE, "no")
 QUICK = {"ess": 20, "effort": 0.05, "seed": 1, "progress": False}
+NORMAL = {"kernel": "normal", **QUICK}
 
 MAKERS = {
-    "univariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS}, **QUICK),
-    "populations": lambda: unmix.fit({HOSTILE: np.exp(X) + _GAPS}, kernel="auto", **QUICK),
+    "univariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS}, **NORMAL),
+    "populations": lambda: unmix.fit({HOSTILE: np.exp(X) + _GAPS}, **QUICK),
     "negative_binomial": lambda: unmix.fit({HOSTILE: np.round(X**2)}, kernel="negative-binomial", **QUICK),
     "errors": lambda: unmix.fit({HOSTILE: X}, errors=ERRORS, kernel="lognormal", k=2, **QUICK),
     "censored": lambda: unmix.fit(
-        unmix.Intervals.censored(np.minimum(X, 8.3), right=X > 8.3), truncated=(1, None), **QUICK
+        unmix.Intervals.censored(np.minimum(X, 8.3), right=X > 8.3), truncated=(1, None), **NORMAL
     ),
     "counts": lambda: unmix.fit(
         np.arange(9), counts=[30, 18, 6, 3, 5, 8, 7, 4, 2], kernel="poisson", **QUICK
     ),
-    "dirichlet_process": lambda: unmix.fit(X, prior_k="dp:1", **QUICK),
-    "multivariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS, "y": Y}, **QUICK),
+    "dirichlet_process": lambda: unmix.fit(X, prior_k="dp:1", **NORMAL),
+    "multivariate_fit": lambda: unmix.fit({HOSTILE: X + _GAPS, "y": Y}, **NORMAL),
+    "multivariate_populations": lambda: unmix.fit({HOSTILE: X + _GAPS, "y": Y}, **QUICK),
     "angles": lambda: unmix.fit({HOSTILE: 40 * X + _GAPS}, kernel="von-mises", **QUICK),
     "latent_class_fit": lambda: unmix.fit({HOSTILE: _WORDS, "y": Y > 17, "z": X > 4}, **QUICK),
     "latent_class_estimate": lambda: unmix.estimate(
         {HOSTILE: np.round(X) + _GAPS, "y": np.round(Y)}, kernel="poisson", restarts=1
     ),
-    "profiled_fit": lambda: unmix.fit({"x": X + _GAPS, HOSTILE: _WORDS}, kernel="auto", **QUICK),
+    "profiled_fit": lambda: unmix.fit({"x": X + _GAPS, HOSTILE: _WORDS}, **QUICK),
     "estimate": lambda: unmix.estimate({HOSTILE: X + _GAPS}, errors=ERRORS, restarts=1),
-    "power_path": lambda: unmix.power_path({HOSTILE: X}, [0.1, 1], **QUICK),
+    "power_path": lambda: unmix.power_path({HOSTILE: X}, [0.1, 1], **NORMAL),
     "density": lambda: unmix.density({HOSTILE: X + _GAPS}, **QUICK),
     "conditional_density": lambda: unmix.density({"y": Y}, {HOSTILE: X + _GAPS}, **QUICK),
     "joint_density": lambda: unmix.density({HOSTILE: X, "y": Y}, **QUICK),

@@ -12,10 +12,10 @@ def test_twenty_thousand_rows_of_seven_columns_with_errors():
     errors = rng.uniform(0.2, 0.8, (20_000, 7))
     x = rng.normal(5 * rng.integers(3, size=(20_000, 1)), np.hypot(1, errors))
     short = {"ess": 20, "effort": 0.01, "seed": 1, "threads": 1, "progress": False}
-    unmix.fit(x[:50], errors=errors[:50], **short).to_dict()  # loads the code
+    unmix.fit(x[:50], kernel="normal", errors=errors[:50], **short).to_dict()  # loads the code
     tracemalloc.start()
     try:
-        components = unmix.fit(x, errors=errors, **short).components
+        components = unmix.fit(x, kernel="normal", errors=errors, **short).components
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -76,14 +76,15 @@ class _Density(DensityMixin, _Estimator):
 
 
 class MixtureEstimator(_Density):
-    """`unmix.fit`: a mixture with an unknown number of components. X may have missing values.
+    """`unmix.fit`: a mixture with an unknown number of populations. X may have missing values.
 
     Attributes
     ----------
     result_ : the whole fit, with its intervals, figures and report.
     n_components_, p_k_ : the most probable number of components, and {k: probability}.
     weights_, means_ : of shapes (n_components_,) and (n_components_, n_features_in_).
-    covariances_ : of shape (n_components_, n_features_in_, n_features_in_), for the normal kernel.
+    covariances_ : of shape (n_components_, n_features_in_, n_features_in_), unless the kernel is
+        another than "auto" or "normal".
     converged_ : whether the chains met their targets.
     """
 
@@ -91,7 +92,7 @@ class MixtureEstimator(_Density):
         self,
         k: int | None = None,
         *,
-        kernel: Any = "normal",
+        kernel: Any = None,
         sd: float | str | None = None,
         covariance: str | None = None,
         truncated: Any = None,
@@ -100,7 +101,7 @@ class MixtureEstimator(_Density):
         prior_k: Any = None,
         prior: str | None = None,
         bounds: Any = None,
-        weight_concentration: float = 1.0,
+        weight_concentration: float | None = None,
         alpha: float | None = None,
         coarsen: float | None = None,
         ess: float = 1000,
@@ -133,7 +134,7 @@ class MixtureEstimator(_Density):
         self.weights_ = np.array([component.weight for component in components])
         self.means_ = np.reshape([component.mean for component in components], (-1, width))
         self.__dict__.pop("covariances_", None)
-        if self.result_.settings["kernel"] == "normal":
+        if self.result_.settings["kernel"] in ("auto", "normal"):
             covariances = [each.covariance if width > 1 else each.sd**2 for each in components]
             self.covariances_ = np.reshape(covariances, (-1, width, width))
         return self

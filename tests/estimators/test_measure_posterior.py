@@ -74,7 +74,7 @@ def test_merging_removes_the_spare_atoms_of_an_overfitted_mixture(x):
 
 def test_merging_keeps_components_that_differ_only_in_spread():
     rng = np.random.default_rng(1)
-    fit = unmix.fit(rng.choice([1, 6], 1000) * rng.normal(size=1000), k=2, ess=100, seed=1)
+    fit = unmix.fit(rng.choice([1, 6], 1000) * rng.normal(size=1000), kernel="normal", k=2, ess=100, seed=1)
     assert fit.measure.merged().p_k == {2: 1.0}
 
 

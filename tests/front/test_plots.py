@@ -104,7 +104,7 @@ def test_rounded_values_make_no_comb_and_counts_are_repeats(step, levels, first)
 
 
 def test_a_wild_value_is_counted_but_does_not_squash_the_rest():
-    ax = unmix.fit(np.append(X, 1e6), **QUICK).plot("density").axes[0]
+    ax = unmix.fit(np.append(X, 1e6), kernel="normal", **QUICK).plot("density").axes[0]
     assert ax.get_xlim()[1] < 12
     assert [text.get_text() for text in ax.texts] == ["1 row out of view"]
 
@@ -131,7 +131,7 @@ def test_an_ellipse_holds_its_share_of_the_component():
 
 
 def test_three_columns_make_a_corner():
-    figure = unmix.fit({"a": X, "b": Y, "c": ERRORS}, **QUICK).plot()
+    figure = unmix.fit({"a": X, "b": Y, "c": ERRORS}, kernel="normal", **QUICK).plot()
     figure.savefig(io.BytesIO(), dpi=30)
     assert [ax.get_xlabel() for ax in figure.axes if ax.get_xlabel()] == ["a", "b", "c"]
 

@@ -20,7 +20,7 @@ def predict(command):
 
 
 def test_rows_keep_their_lines_and_ids_and_an_empty_one_gets_no_component(predict):
-    fit = unmix.fit({"x": X}, k=2, **QUICK)
+    fit = unmix.fit({"x": X}, kernel="normal", k=2, **QUICK)
     Path("new.csv").write_text("Title\n\n=id,other,x\n=1+1,5,3.1\n007,6,NA\nc,7,7.9\n")
     table = predict(fit, "new.csv --id =id")
     assert table.columns == ["line", "'=id", "component", "p_1", "p_2", "log_density", "group", "p_group"]
@@ -32,7 +32,9 @@ def test_rows_keep_their_lines_and_ids_and_an_empty_one_gets_no_component(predic
 
 
 def test_errors_are_read_as_they_were_in_the_fit(predict):
-    fit = unmix.fit({"x": X}, errors=ERRORS * 20, error_sigma=2, error_percent=True, k=2, **QUICK)
+    fit = unmix.fit(
+        {"x": X}, kernel="normal", errors=ERRORS * 20, error_sigma=2, error_percent=True, k=2, **QUICK
+    )
     Path("new.csv").write_text("x,se\n5,60\n6,10\n")
     table = predict(fit, "new.csv --errors se")
     np.testing.assert_allclose(table["p_1", "p_2"], fit.membership([5, 6], errors=[60, 10]))

@@ -39,7 +39,9 @@ def test_every_result_has_a_self_contained_report(name, tmp_path):
 
 
 def test_the_report_gives_the_fits_own_figures(command):
-    status, out, _ = command("fit data.csv -c x --ess 300 --seed 4 --sd shared --json --report a.html")
+    status, out, _ = command(
+        "fit data.csv -c x --kernel normal --ess 300 --seed 4 --sd shared --json --report a.html"
+    )
     found, page = json.loads(out), BeautifulSoup(Path("a.html").read_bytes(), "html.parser")
     assert status == 0
     assert (
@@ -54,7 +56,7 @@ def test_the_report_gives_the_fits_own_figures(command):
 
 
 def test_a_notebook_shows_the_answer_and_warns_of_a_short_run():
-    fit = unmix.fit({HOSTILE: result("density").y}, ess=1e5, effort=1e-5, seed=1)
+    fit = unmix.fit({HOSTILE: result("density").y}, kernel="normal", ess=1e5, effort=1e-5, seed=1)
     page = BeautifulSoup(fit._repr_html_(), "html.parser")
     assert is_inert(page)
     assert "DID NOT CONVERGE" in page.find(class_="warning").text

@@ -19,7 +19,7 @@ NOISY = RNG.normal(TRUTH, ERRORS)
 
 
 def quick(x, **options):
-    return unmix.fit(x, **{"ess": 300, "seed": 1, "threads": 1, "effort": 0.05} | options)
+    return unmix.fit(x, **{"kernel": "normal", "ess": 300, "seed": 1, "threads": 1, "effort": 0.05} | options)
 
 
 @pytest.fixture(scope="module")
@@ -185,7 +185,9 @@ def run(tmp_path, monkeypatch, capsys):
     def run(content, arguments):
         (tmp_path / "a.csv").write_text(content)
         with pytest.raises(SystemExit) as ended:
-            cli.main(["fit", "a.csv", "--ess", "100", "--seed", "1", *arguments.split()])
+            cli.main(
+                ["fit", "a.csv", "--kernel", "normal", "--ess", "100", "--seed", "1", *arguments.split()]
+            )
         return ended.value.code, *capsys.readouterr()
 
     return run

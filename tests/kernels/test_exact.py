@@ -157,7 +157,9 @@ class Quadrature:
 @pytest.mark.parametrize("case", CASES)
 def test_posterior_is_exact(case):
     x, options = CASES[case]
-    fit = unmix.fit(x, **options, prior_k="uniform:2", ess=2000, seed=1, effort=0.05, threads=1)
+    fit = unmix.fit(
+        x, **{"kernel": "normal"} | options, prior_k="uniform:2", ess=2000, seed=1, effort=0.05, threads=1
+    )
     assert fit.diagnostics.converged
     evidence = Quadrature(x, options, 1.0, fit.predictor.side).evidence()
     two, below = evidence[1, 0] / evidence[:, 0].sum(), evidence[:, 1].sum() / evidence[:, 0].sum()

@@ -17,7 +17,7 @@ COUNTS = [0, 1, 2, 5]
 
 
 def quick(x, **options):
-    return unmix.fit(x, **{"ess": 200, "seed": 1, "threads": 1, "effort": 0.05} | options)
+    return unmix.fit(x, **{"kernel": "normal", "ess": 200, "seed": 1, "threads": 1, "effort": 0.05} | options)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def quick(x, **options):
 )
 def test_a_bad_row_is_named(x, options, words):
     with pytest.raises(RowError, match=f"Row 3 .*{words}"):
-        unmix.fit(x, **options)
+        unmix.fit(x, **{"kernel": "normal"} | options)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_sketch_is_accurate(case):
     x, options = CASES[case]
-    fit = unmix.fit(x, **options, k=2, ess=10, effort=0.002, seed=1, threads=1)
+    fit = unmix.fit(x, **{"kernel": "normal"} | options, k=2, ess=10, effort=0.002, seed=1, threads=1)
     side = options.get("errors", options.get("exposure", options.get("trials", 0.0)))
     lower, upper = (x.lower, x.upper) if isinstance(x, unmix.Intervals) else (x, x)
     for chain in range(2):

@@ -32,7 +32,7 @@ SHAPES = {
 def test_every_kept_state_is_accurate(shape):
     weights, means, sds = map(np.array, SHAPES[shape])
     x = draw_rows((weights, means, np.log(sds)), 200_000, np.random.default_rng(1))
-    fit = unmix.fit(x, seed=1, ess=200)
+    fit = unmix.fit(x, kernel="normal", seed=1, ess=200)
     assert fit.k == len(weights)
     draws = fit.draws
     rarest = np.argsort(-draws.flat("k"), kind="stable")[:4]

@@ -26,7 +26,7 @@ def clusters(n, seed=0):
 
 
 def quick(x, **options):
-    return unmix.fit(x, **{"ess": 200, "seed": 0, "progress": False} | options)
+    return unmix.fit(x, **{"kernel": "normal", "ess": 200, "seed": 0, "progress": False} | options)
 
 
 @pytest.fixture(scope="module")
@@ -206,7 +206,7 @@ def test_a_wild_row_that_the_warm_up_meets_late_gets_its_own_mean():
 def test_a_limit_on_k_that_few_rows_seldom_reach_leaves_no_cluster_empty():
     x = np.random.default_rng(0).normal(size=(10, 2))
     for seed in range(12):
-        draws = unmix.fit(x, prior_k="uniform:3", seed=seed, ess=10, progress=False).draws
+        draws = unmix.fit(x, kernel="normal", prior_k="uniform:3", seed=seed, ess=10, progress=False).draws
         np.testing.assert_array_equal((draws.size > 0).sum(axis=2), draws.occupied)
 
 

@@ -28,7 +28,7 @@ def test_json_is_what_python_gives(tmp_path):
 
 
 def test_the_example_has_two_components():
-    done = run(PENGUINS, "--column", "flipper_length_mm", "--seed", 1)
+    done = run(PENGUINS, "--column", "flipper_length_mm", "--kernel", "normal", "--seed", 1)
     assert "342 rows of flipper_length_mm (2 more had no value" in done.stdout
     assert "2 normal components" in done.stdout
     assert "Converged" in done.stdout

@@ -18,7 +18,11 @@ GRID = np.linspace(-40, 50, 9001)
 def fit():
     rng = np.random.default_rng(0)
     return unmix.fit(
-        np.append(rng.normal(0, 1, 120), rng.normal(6, 1.5, 280)), prior_k="poisson:1", seed=1, ess=300
+        np.append(rng.normal(0, 1, 120), rng.normal(6, 1.5, 280)),
+        kernel="normal",
+        prior_k="poisson:1",
+        seed=1,
+        ess=300,
     )
 
 

@@ -18,7 +18,7 @@ from unmix.numerics.errors import RowError
 RNG = np.random.default_rng(0)
 ROWS = 200_000
 X = RNG.normal(size=ROWS) + 5 * (RNG.random(ROWS) < 0.4)
-QUICK = {"k": 2, "ess": 40, "effort": 0.05, "seed": 1}
+QUICK = {"kernel": "normal", "k": 2, "ess": 40, "effort": 0.05, "seed": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +88,7 @@ def test_a_fit_that_needs_finer_detail_reads_the_data_again():
     ],
 )
 def test_rounded_values_and_counts_give_the_very_same_fit(x, options):
-    found, exact = (unmix.fit(data, **QUICK, **options) for data in (lazy(x), x))
+    found, exact = (unmix.fit(data, **QUICK | options) for data in (lazy(x), x))
     assert found.notes == exact.notes
     assert found.components == exact.components
 
@@ -176,7 +176,7 @@ def test_a_bad_row_is_named_by_its_file(command, folder):
 def test_no_component_sits_on_a_made_up_value(monkeypatch):
     """A tie lowers the floor on spreads far below the width of a bin."""
     monkeypatch.setattr(bins, "_BINS_FOR_ALL", 2048)  # as many rows to a bin as in a large column
-    fit = unmix.fit(lazy(starting_with(np.zeros(10_000))), ess=20, effort=0.02, seed=1)
+    fit = unmix.fit(lazy(starting_with(np.zeros(10_000))), kernel="normal", ess=20, effort=0.02, seed=1)
     assert fit.k == 3
     assert fit.components[0].weight + fit.components[1].weight == pytest.approx(0.62, abs=0.01)
     assert min(component.sd for component in fit.components) < 1e-4

@@ -45,13 +45,15 @@ def test_groups_agree_with_one_process_though_a_worker_is_killed(cluster, tmp_pa
     labels, passed_on = np.arange(len(X)) // 5000, killer(tmp_path / "killed")
 
     def fit(x, seed, threads=None):
-        return unmix.fit(passed_on(x), k=2, ess=40, seed=seed, threads=threads)
+        return unmix.fit(passed_on(x), kernel="normal", k=2, ess=40, seed=seed, threads=threads)
 
     def one_by_one():
-        fits = (unmix.fit(X[labels == label], k=2, ess=40, seed=1) for label in range(8))
+        fits = (unmix.fit(X[labels == label], kernel="normal", k=2, ess=40, seed=1) for label in range(8))
         return dict(enumerate(each.to_dict() for each in fits))
 
-    unmix.fit(X[:5000], k=2, ess=40).to_dict()  # so that every worker runs code from the cache
+    unmix.fit(
+        X[:5000], kernel="normal", k=2, ess=40
+    ).to_dict()  # so that every worker runs code from the cache
     with Client(cluster) as client:
         alone = client.submit(one_by_one).result()
         shared = unmix.by_group(fit, X, labels, seed=1)

@@ -13,7 +13,7 @@ import pytest
 import unmix
 from unmix.parallel import grouped, splitting
 
-QUICK = {"ess": 40, "k": 2, "seed": 3}
+QUICK = {"kernel": "normal", "ess": 40, "k": 2, "seed": 3}
 
 
 def sample(groups=3, rows=60):
@@ -133,7 +133,7 @@ def test_the_command_writes_one_table_and_names_the_lines_of_failed_groups(comma
     (tmp_path / "a.csv").write_text(
         as_text(x, labels).replace("g0", "=1+1") + "lone,1\n007,1\n007,2\n007,abc\nwild,1\nwild,inf\n,5\n"
     )
-    status, out, _ = command("fit a.csv --by site --ess 40 --k 2 --out t.csv")
+    status, out, _ = command("fit a.csv --by site --kernel normal --ess 40 --k 2 --out t.csv")
     rows = {row["site"]: row for row in csv.DictReader(io.StringIO((tmp_path / "t.csv").read_text()))}
     assert status == 1
     assert "Fitted 2 of 5 groups" in out
@@ -154,7 +154,9 @@ def test_the_commands_print_the_table_or_json(command, tmp_path):
     assert answer["groups"][0]["atoms"] == pytest.approx(
         pl.read_csv(out.encode())["mean"].to_list()[:2], abs=1e-4
     )
-    table = pl.read_csv(command("density a.csv --by site --ess 20 --effort 0.1 --seed 1")[1].encode())
+    table = pl.read_csv(
+        command("density a.csv --by site --kernel normal --ess 20 --effort 0.1 --seed 1")[1].encode()
+    )
     assert table["mean"].to_list() == pytest.approx(
         [x[labels == f"g{g}"].mean() for g in table["site"]], abs=0.5
     )

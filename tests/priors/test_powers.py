@@ -53,7 +53,7 @@ def skewed():
 
 
 def test_two_skewed_groups_are_called_two_groups(skewed):
-    fit = unmix.fit(skewed, effort=0.05, **QUIET)
+    fit = unmix.fit(skewed, kernel="normal", effort=0.05, **QUIET)
     assert fit.k > 2
     assert "form 2 well-separated groups (probability >0.99). The density has 2 modes" in fit.summary()
     assert "Components in one group overlap" in fit.summary()

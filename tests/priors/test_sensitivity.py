@@ -64,6 +64,6 @@ def test_priors_come_as_text_or_objects():
 
 def test_several_columns():
     x = np.random.default_rng(0).normal(size=(40, 2))
-    fit = unmix.fit(x, seed=1, progress=False)
+    fit = unmix.fit(x, kernel="normal", seed=1, progress=False)
     halved = fit.sensitivity()["poisson:0.5"]
     assert halved[2] / halved[1] == pytest.approx(fit.p_k[2] / fit.p_k[1] / 2)

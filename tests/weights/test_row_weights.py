@@ -62,7 +62,9 @@ def test_a_sieve_gives_one_answer_in_percent_and_in_parts_per_million(data_dir):
     assert 1 - first.cdf(sieve["lower"]) == pytest.approx(percent.cumsum() / percent.sum(), abs=0.02)
     with pytest.raises(ValueError, match="effective_n"):
         unmix.fit(x, kernel="lognormal", row_weights=percent)
-    first, second = (unmix.fit(x, row_weights=percent * unit, effective_n=500, **RUN) for unit in (1, 1e4))
+    first, second = (
+        unmix.fit(x, kernel="normal", row_weights=percent * unit, effective_n=500, **RUN) for unit in (1, 1e4)
+    )
     assert first.to_dict() == second.to_dict()
 
 

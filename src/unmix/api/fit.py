@@ -31,7 +31,7 @@ _MEASUREMENTS_SHARE = 0.5  # of a time limit, where latent classes may have to f
 def fit(
     x: Any,
     *,
-    kernel: str | Kernel = "normal",
+    kernel: str | Kernel | None = None,
     sd: float | str | None = None,
     shape: float | str | None = None,
     df: float | str | None = None,
@@ -75,12 +75,14 @@ def fit(
     threads: int | None = None,
     progress: bool = True,
 ) -> Fit:
-    """The posterior of a mixture with an unknown number of components.
+    """The posterior of how many populations the rows hold, and of what each one is.
 
     Parameters
     ----------
     x : values, rows x columns, or `Intervals`. Rows with no value are left out and counted.
-    kernel : the family of each component, by name or as a `Kernel`.
+    kernel : "auto" for populations whose shapes are learned; or the family of each component, by name or as
+        a `Kernel`. The default is "auto", but "normal" in a call that has a known `sd`, or `known`, `mean`,
+        `bounds`, `prior`, `covariance`, `sampler`, `alpha`, `coarsen` or a Dirichlet process.
     sd : None lets each component have its own, "shared" gives all the same, and a number is known.
     shape : like `sd`, for the gamma and Weibull kernels.
     df : the degrees of freedom of the Student kernel, 4 by default; or "learned".
@@ -123,6 +125,8 @@ def fit(
     options = {name: value for name, value in locals().items() if name not in ("x", "level")}
     if weight_concentration is None:  # each model has its own default
         del options["weight_concentration"]
+    if kernel is None:
+        options["kernel"] = _default_kernel(options)
     interval_ends(level)
     run = Run(**taken_by(Run, options))
     _check_predictors(options)
@@ -185,6 +189,11 @@ def _check_predictors(options: dict[str, Any]) -> None:
                 f"samples cannot be combined with {name}. Give the samples' labels as a predictor in "
                 "weights_given instead."
             )
+
+
+def _default_kernel(options: dict[str, Any]) -> str:
+    has_power = options["alpha"] is not None or options["coarsen"] is not None
+    return "normal" if has_power or _needs_named_kernel(options) else "auto"
 
 
 def _is_auto(options: dict[str, Any]) -> bool:

@@ -20,11 +20,13 @@ def power_path(x: Any, powers: Iterable[float] | None = None, **options: Any) ->
     """The posterior of k at each power on the likelihood, to show which components survive doubt.
 
     By default the powers run from one that is worth about ten rows up to 1, in equal ratios. `options`
-    are those of `fit`. Each step is the fit that `alpha` would give, and all share one seed.
+    are those of `fit`, but `kernel` is "normal" by default. Each step is the fit that `alpha` would give, and
+    all share one seed.
     """
     for name in ("alpha", "coarsen", "k"):
         if options.pop(name, None) is not None:
             raise ValueError(f"{name} cannot be used in a path of k over the power. Leave it out.")
+    options["kernel"] = options.get("kernel") or "normal"
     if powers is None:
         first = fit(x, coarsen=_FEWEST_ROWS, **options)
         lowest = first.settings["alpha"]
