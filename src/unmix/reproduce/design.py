@@ -15,7 +15,7 @@ from unmix.results.univariate.fit import UnivariateFit
 
 Job = TypeVar("Job")
 
-MODEL: dict[str, Any] = {"sd": 1, "bounds": (-6, 6)}
+MODEL: dict[str, Any] = {"kernel": "normal", "sd": 1, "bounds": (-6, 6)}
 FINITE_PRIORS = {"MFM vary": "ohn-lin", "MFM const": "poisson:1"}
 
 
