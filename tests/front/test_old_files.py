@@ -1,7 +1,7 @@
 """Files of every format version must go on opening, and giving the answers that they gave.
 
-For a new version, `PYTHONPATH=tests python tests/front/test_old_files.py` writes its folder. Never write an
-existing folder again.
+`PYTHONPATH=tests python tests/front/test_old_files.py` adds the gallery's results that the current version's
+folder lacks. Never write an existing file or answer again.
 """
 
 import json
@@ -55,10 +55,12 @@ def thinned(parts):
 
 
 if __name__ == "__main__":
-    folder, found = SAVED / f"version_{FORMAT_VERSION}", {}
-    folder.mkdir(parents=True)
-    for name in MAKERS:
+    folder = SAVED / f"version_{FORMAT_VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    record = folder / "answers.json"
+    found = json.loads(record.read_text()) if record.exists() else {}
+    for name in [name for name in MAKERS if name not in found]:
         small = type(result(name)).from_parts(thinned(result(name).to_parts()))
         small.save(folder / f"{name}.nc")
         found[name] = answers(small)
-    (folder / "answers.json").write_text(json.dumps(found, indent=1) + "\n")
+    record.write_text(json.dumps(found, indent=1) + "\n")

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 _FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 _MAKE_UP_X = {"column", "all_columns", "lower", "upper", "failed", "censored", "left_censored"}
 _KERNELS = (
-    "auto, normal, lognormal, student, laplace, exponential, gamma, weibull, poisson, binomial, "
-    "negative-binomial, beta-binomial or von-mises."
+    "auto, which fit uses by default, learns each population's shape. Or normal, lognormal, student, "
+    "laplace, exponential, gamma, weibull, poisson, binomial, negative-binomial, beta-binomial or von-mises."
 )
 
 

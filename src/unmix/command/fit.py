@@ -22,7 +22,7 @@ def fit(
     reader: FileOptions,
     level: Level = None,
 ) -> None:
-    """How many components the data hold, with probabilities, and what each one is."""
+    """How many populations the data hold, with probabilities, and what each one is."""
     with spread.open(files, reader, data.wanted, output, per_row) as table:
         arguments = data.arguments(table) | vars(priors) | vars(run)
         arguments |= {} if level is None else {"level": level}

@@ -16,9 +16,12 @@ def measure(
     reader: FileOptions,
     as_json: Json = False,
 ) -> None:
-    """The mixing measure's posterior: its mode, best estimate, credible ball and merged atoms."""
+    """The mixing measure's posterior: its mode, best estimate, credible ball and merged atoms.
+
+    Its atoms are components of one family, so the kernel is normal unless another is named.
+    """
     if len(data.column or ()) > 1 or data.all_columns:
         raise ValueError("measure takes one column. Choose one, or use fit.")
     with reader.open(file, data.wanted) as table:
-        result = unmix.fit(**data.arguments(table), **vars(priors), **vars(run))
+        result = unmix.fit(**{"kernel": "normal"} | data.arguments(table), **vars(priors), **vars(run))
     show(result.measure, as_json)

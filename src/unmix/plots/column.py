@@ -63,6 +63,8 @@ class Column:
             log = high - low > math.log(10 if kernel.name == "lognormal" else 1000) and (
                 limits is None or np.min(limits) > 0
             )
+        if log is None and self.result.log_span:
+            log = limits is None or np.min(limits) > 0
         low, high = self.predictor.truncated or (-math.inf, math.inf)
         low = max(low, 0.0) if kernel.on_log_scale or self.is_count else low
         if (
@@ -74,7 +76,7 @@ class Column:
             limits = None if log else (rows.lower[0] - reach, rows.lower[0] + reach)
         scale = Scale.around(rows, bool(log), (low, high), limits)
         if limits is None:
-            scale = scale.widened(self.matched.span(rows, scale.limits))
+            scale = scale.widened(self.matched.span(rows, scale.limits, scale.log))
         if self.is_count and limits is None:
             return Scale((math.ceil(scale.limits[0]) - 0.5, math.floor(scale.limits[1]) + 0.5))
         return scale

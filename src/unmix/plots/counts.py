@@ -33,7 +33,8 @@ def draw_counts(
 
 
 def draw_k(fit: Fit, ax: Axes) -> None:
-    draw_counts(ax, fit.p_k, f"number of {fit.noun}s", not fit.diagnostics.converged, fit.prior_p_k)
+    prior = None if fit.fuses_components else fit.prior_p_k
+    draw_counts(ax, fit.p_k, f"number of {fit.noun}s", not fit.diagnostics.converged, prior)
 
 
-K = Picture(draw_k, "The probability of each value of k, before and after the data.", (3.8, 3.2))
+K = Picture(draw_k, "The probability of each value of k.", (3.8, 3.2))

@@ -40,6 +40,7 @@ def draw_mixing(
         scale = column.scale(limits=limits)
     if limits is None:  # after truncation or censoring, a component may lie beyond the data
         ends, own = scale.forward(scale.limits), scale.forward(centres[weights >= 0.01])
+        own = np.where(np.isfinite(own), own, ends.mean())  # a log axis has no place for 0
         margin = 0.04 * np.ptp(ends)
         scale = Scale(
             tuple(scale.back(np.array([min(ends[0], own.min() - margin), max(ends[1], own.max() + margin)]))),

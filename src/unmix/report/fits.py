@@ -17,11 +17,12 @@ from unmix.report.account import (
 )
 from unmix.report.markup import table
 from unmix.report.observations import kernel_phrase, observation_sentences
+from unmix.report.populations import column_sentences, shape_prior_sentence, table_sentences
 from unmix.results.fit import Fit
 from unmix.results.summary import component_columns, group_rows
 from unmix.results.text import counted, plausible_ks, probability, with_interval
 from unmix.results.univariate.summary import component_rows, cutoff_rows, reading
-from unmix.results.wording import cautions, chance, headline, other_counts, table_caption
+from unmix.results.wording import cautions, chance, headline, other_counts, prior_on_components, table_caption
 
 _COVARIANCES = {
     "adaptive": "covariances drawn towards a common shape by a learned amount",
@@ -68,6 +69,10 @@ def _has_several(fit: Fit) -> bool:
     return len(fit.columns) > 1
 
 
+def _is_auto(fit: Fit) -> bool:
+    return fit.settings["kernel"] == "auto"
+
+
 def _components(fit: Any) -> Blocks:
     if _has_several(fit):
         rows, components = [[name, *cells] for name, cells in component_columns(fit).items()], fit.components
@@ -99,6 +104,8 @@ def _reading(fit: Any) -> list[str]:
 def influence(fit: Fit) -> Blocks:
     if fit.prior_k.family == "fixed":
         return ["The number of components was fixed, so no prior on it played a part."]
+    if fit.fuses_components:
+        return [prior_on_components(fit), *_other_priors(fit)]
     shown = [k for k, p in fit.p_k.items() if p >= 0.01]
     rows = [
         ["prior", *(f"{fit.prior_p_k[k]:.2g}" for k in shown)],
@@ -142,18 +149,16 @@ def laws_table(heading: str, laws: dict[str, dict[int, float]], rough: bool = Fa
 
 def model_sentences(fit: Fit) -> list[str]:
     settings = fit.settings
-    if _has_several(fit) and fit.noun == "population":
-        parts = (
-            "populations and strays. Each population was one or more multivariate Student curves, fitted "
-            "after a learned shifted logarithm of each column, and fused in every draw where the density had "
-            "no dip between them. The prior below is on the number of curves"
-        )
+    if _is_auto(fit):
+        parts = "populations and strays"
     elif _has_several(fit):
         parts = f"multivariate normal components with {_COVARIANCES[settings['covariance']]}"
     else:
         parts = kernel_phrase(fit)
     of = f" of {listed(fit.columns)}" if fit.columns else ""
     sentences = [f"We modelled {counted(fit.n, 'observation')}{of} as a mixture of {parts}."]
+    if _is_auto(fit):
+        sentences += table_sentences(fit) if _has_several(fit) else column_sentences(fit)
     if not _has_several(fit):
         sentences += observation_sentences(fit)
     elif fit.errors is not None:  # type: ignore[attr-defined]
@@ -164,7 +169,11 @@ def model_sentences(fit: Fit) -> list[str]:
 def prior_sentences(fit: Fit) -> list[str]:
     settings = fit.settings
     sentences = [_k_sentence(fit.prior_k, settings.get("weight_concentration") or 1)]
-    if settings.get("prior"):
+    if fit.fuses_components:
+        sentences.append("That k counts components; the reported number is that of the populations.")
+    if _is_auto(fit) and not _has_several(fit):
+        sentences.append(shape_prior_sentence())
+    elif settings.get("prior"):
         sentences.append("Means and variances had the priors of Richardson and Green (1997).")
     elif settings.get("bounds"):
         low, high = settings["bounds"]
@@ -205,7 +214,8 @@ def _k_sentence(prior: KPrior, concentration: float) -> str:
 def _power_sentence(fit: Fit) -> list[str]:
     power = fit.settings.get("alpha", 1)
     sources = "Bhattacharya et al. 2019; Miller and Dunson 2019"
-    return [f"The likelihood was raised to the power {power:.4g} ({sources})."] * (power != 1)
+    why = ", to allow for detail that no smooth shapes follow" * (_is_auto(fit) and not _has_several(fit))
+    return [f"The likelihood was raised to the power {power:.4g}{why} ({sources})."] * (power != 1)
 
 
 def sampler_of(fit: Fit) -> str:
@@ -215,6 +225,8 @@ def sampler_of(fit: Fit) -> str:
         how = "Algorithm 8 of Neal (2000), with split and merge moves"
     elif fit.prior_k.family == "fixed":
         how = "Markov chain Monte Carlo"
+    elif _is_auto(fit):
+        how = "reversible-jump Markov chain Monte Carlo (Green 1995), with the rows' allocations summed out"
     else:
         how = (
             "reversible-jump Markov chain Monte Carlo (Richardson and Green 1997), with allocations "

@@ -35,6 +35,14 @@ _REFERENCES = {
         "Goodman, L. A. (1974). Exploratory latent structure analysis using both identifiable and "
         "unidentifiable models. Biometrika 61, 215-231."
     ),
+    "Green 1995": (
+        "Green, P. J. (1995). Reversible jump Markov chain Monte Carlo computation and Bayesian model "
+        "determination. Biometrika 82, 711-732."
+    ),
+    "Hennig 2010": (
+        "Hennig, C. (2010). Methods for merging Gaussian mixture components. Advances in Data Analysis and "
+        "Classification 4, 3-34."
+    ),
     "Miller and Dunson 2019": (
         "Miller, J. W. and Dunson, D. B. (2019). Robust Bayesian inference via coarsening. Journal of the "
         "American Statistical Association 114, 1113-1125."
@@ -63,6 +71,7 @@ _REFERENCES = {
         "signal decomposition problems when the number of components is unknown. IEEE Transactions on Signal "
         "Processing 62, 4091-4104."
     ),
+    "Rubin 1981": "Rubin, D. B. (1981). The Bayesian bootstrap. Annals of Statistics 9, 130-134.",
     "Vehtari et al. 2021": (
         "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B. and Bürkner, P.-C. (2021). Rank-normalization, "
         "folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis "

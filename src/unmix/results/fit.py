@@ -84,6 +84,11 @@ class Fit(Result):
         prior = enumerate(np.exp(log_p - np.logaddexp.reduce(log_p)), least)
         return {k: float(p) for k, p in prior if p >= 1e-4 or k in self.p_k}
 
+    @property
+    def fuses_components(self) -> bool:
+        """Whether a population may be several components. `prior_k` and `prior_p_k` then count those."""
+        return "component_population" in vars(self.draws) and self.prior_k.family != "fixed"
+
     @cached_property
     def p_occupied(self) -> dict[int, float]:
         """{count: probability} for the clusters: components that hold at least one row."""

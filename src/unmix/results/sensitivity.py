@@ -88,7 +88,7 @@ class Sensitivity:
 
 
 def sensitivity(fit: Fit, priors: Sequence[PriorOnK]) -> Sensitivity:
-    ess = effective_draws(fit.draws.k.astype(float))
+    ess = min(effective_draws(count.astype(float)) for count in (fit.draws.k, _counted_by_prior(fit)))
     rows = {fit.prior_k: Reweighted(fit.prior_k.label, fit.prior_k, fit.p_k, ess)}
     for given in priors or _standard_priors(fit.prior_k):
         prior = parse_k_prior(given, fit.n)
@@ -96,6 +96,11 @@ def sensitivity(fit: Fit, priors: Sequence[PriorOnK]) -> Sensitivity:
         if prior not in rows:
             rows[prior] = _reweight(fit, name, prior, ess)
     return Sensitivity(fit.n, tuple(rows.values()), fit.diagnostics)
+
+
+def _counted_by_prior(fit: Fit) -> Array:
+    """Chains x draws: the number of components, which may pass that of populations."""
+    return vars(fit.draws).get("components", fit.draws.k)
 
 
 def _standard_priors(own: KPrior) -> list[PriorOnK]:
@@ -113,17 +118,13 @@ def _reweight(fit: Fit, name: str, prior: KPrior, ess: float) -> Reweighted:
     def refused(reason: str) -> Reweighted:
         return Reweighted(name, prior, refusal=reason)
 
-    if fit.noun == "population" and "components" not in vars(fit.draws):
-        return refused(
-            "the prior counts the curves that populations are made of, which the draws' k does not."
-        )
+    if fit.fuses_components and "components" not in vars(fit.draws):
+        return refused("the prior is on the components that populations are made of, which were not counted.")
     if prior.is_dirichlet_process != fit.prior_k.is_dirichlet_process:
         return refused("a Dirichlet process and a finite mixture also differ in their weights.")
     old, new = fit.prior_k.log_pmf(fit.n), prior.log_pmf(fit.n)
     new[: len(fit.settings.get("known", ()))] = -np.inf
-    drawn = (
-        vars(fit.draws).get("components", fit.draws.k).ravel()
-    )  # the prior is on these, not on populations
+    drawn = _counted_by_prior(fit).ravel()
     seen, place, hits = np.unique(drawn, return_inverse=True, return_counts=True)
     shares = hits / len(drawn)
     log_evidence = np.log(shares) - old[seen]

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 from unmix.results.fit import Fit
 from unmix.results.text import WIDTH, aligned, framed, paragraphs, with_interval
-from unmix.results.wording import cautions, chance, headline, other_counts, shows_groups, table_caption
+from unmix.results.wording import (
+    cautions,
+    chance,
+    headline,
+    other_counts,
+    prior_on_components,
+    shows_groups,
+    table_caption,
+)
 
 _BAR = 24
 
@@ -71,11 +79,16 @@ def _k_table(fit: Fit) -> list[str]:
     if fit.prior_k.family == "fixed":
         return []
     shown = [k for k, p in fit.p_k.items() if p >= 0.005]
-    rows = [[str(k), f"{fit.prior_p_k[k]:.2g}", chance(fit, fit.p_k[k])] for k in shown]
+    columns = {"k": list(map(str, shown)), "prior": [f"{fit.prior_p_k[k]:.2g}" for k in shown]}
+    caption = [f"The number of {fit.noun}s, k, whose prior is {fit.prior_k.label}:"]
+    if fit.fuses_components:
+        del columns["prior"]
+        caption = paragraphs([f"The number of populations, k. {prior_on_components(fit)}"])
+    columns["posterior"] = [chance(fit, fit.p_k[k]) for k in shown]
     bars = ["", *("#" * round(_BAR * fit.p_k[k] / fit.p_k[fit.k]) for k in shown)]
-    lines = aligned([["k", "prior", "posterior"], *rows])
+    lines = aligned([list(columns), *map(list, zip(*columns.values(), strict=True))])
     return [
-        f"The number of {fit.noun}s, k, whose prior is {fit.prior_k.label}:",
+        *caption,
         *(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True)),
         "",
     ]

@@ -42,6 +42,10 @@ def headline(fit: Fit) -> list[str]:
     return sentences
 
 
+def prior_on_components(fit: Fit) -> str:
+    return f"The prior, {fit.prior_k.label}, is on the components that populations are made of."
+
+
 def table_caption(fit: Fit) -> str:
     return f"The {fit.noun}{'s' * (fit.k > 1)}, with {100 * fit.level:g}% intervals"
 

@@ -36,6 +36,11 @@ class ColumnResult(ABC):
         side = self.data.side
         return self.predictor.kernel.link != Link.SHIFT and side is not None and bool(np.ptp(side) > 0)
 
+    @property
+    def log_span(self) -> tuple[float, float] | None:
+        """The range to draw on a log axis, if populations call for one although the kernel does not."""
+        return None
+
     @in_fitted_unit
     def logpdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
         """The log density of a new row; a posterior averages it over k. For counts it is a probability.

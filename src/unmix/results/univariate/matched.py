@@ -69,11 +69,14 @@ class Matched:
         points = np.median(centre, axis=0) + np.median(width, axis=0) * offsets
         return kernel.from_working(np.clip(points, -700, 700) if kernel.on_log_scale else points)
 
-    def span(self, rows: Observations, usual: tuple[float, float]) -> tuple[float, float]:
-        """The `usual` range of the rows, widened to take in every component with more than a few."""
+    def span(self, rows: Observations, usual: tuple[float, float], log: bool = False) -> tuple[float, float]:
+        """The `usual` range of the rows, widened to take in every component with more than a few.
+
+        On a `log` axis it stays positive.
+        """
         is_notable = self.weight.mean(axis=0) >= max(_NOTABLE_WEIGHT, _NOTABLE_ROWS / rows.n)
         ends = np.append(rows.lower, rows.upper)
-        ends = ends[np.isfinite(ends) & ((ends > 0) | (not self.predictor.kernel.on_log_scale))]
+        ends = ends[np.isfinite(ends) & ((ends > 0) | (not (log or self.predictor.kernel.on_log_scale)))]
         reach = np.clip(
             self.around(np.array([-2.0, 2.0]))[is_notable],
             ends.min(initial=usual[0]),

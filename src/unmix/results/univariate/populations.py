@@ -14,6 +14,8 @@ from unmix.results.univariate.matched import Matched
 from unmix.results.univariate.mixtures import Mixtures
 
 _STRAY_DRAWS = 200
+_OFF_LOG_AXIS = 0.02  # the share of the rows that may be 0 or less, and so out of view
+_DECADES = 100.0  # the ratio of the 95th percentile to the 5th, past which any fit is drawn on a log axis
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,6 +36,17 @@ class PopulationFit(UnivariateFit):
     def predictive(self) -> Mixtures:
         """Every curve of every draw, the strays' too."""
         return self._drawn("component_")
+
+    @cached_property
+    def log_span(self) -> tuple[float, float] | None:
+        """The range of the positive rows, if nearly all are and they were fitted on logs or span decades."""
+        rows = self.data
+        values = np.where(np.isfinite(rows.upper), rows.upper, rows.lower)
+        levels = [_OFF_LOG_AXIS, 0.05, 0.95]
+        least, low, high = np.quantile(values, levels, method="inverted_cdf", weights=rows.counts)
+        if least <= 0 or not (self.predictor.kernel.unit or high > _DECADES * low):  # type: ignore[attr-defined]
+            return None
+        return float(values[values > 0].min()), float(min(values.max(), max(self.span[1], high)))
 
     def per_row(self, x: Any = None, k: int | None = None, **options: Any) -> dict[str, Array]:
         """As for any kernel, with `p_stray`: the probability that the row belongs to no population."""

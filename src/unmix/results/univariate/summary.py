@@ -157,7 +157,7 @@ def _rate(share: float) -> str:
 def density_plot(fit: "UnivariateFit | Estimate") -> list[str]:
     """The predictive density over the bulk of the data, and over every notable component."""
     kernel, side, matched = fit.predictor.kernel, fit.predictor.side, fit.matched()
-    low, high = matched.span(fit.data, fit.span)
+    low, high = matched.span(fit.data, fit.log_span or fit.span, fit.log_span is not None)
     if kernel.link != Link.SHIFT:
         if fit.has_unequal_sizes:
             near = matched.around(np.array([-3.0, 3.0]))[matched.weight.mean(axis=0) >= 1 / (100 * matched.k)]
@@ -171,8 +171,9 @@ def density_plot(fit: "UnivariateFit | Estimate") -> list[str]:
             return curve(heights, low / side, high / side, f"ratio, at {side:g} {kernel.link.side_name}")
         return curve(heights, low, high)
     # A narrow component could lie unseen between even points.
-    even = (np.geomspace if kernel.on_log_scale else np.linspace)(low, high, 2 * PLOT_WIDTH + 1)
+    is_log = kernel.on_log_scale or fit.log_span is not None
+    even = (np.geomspace if is_log else np.linspace)(low, high, 2 * PLOT_WIDTH + 1)
     x = np.union1d(even, np.clip(matched.around(np.linspace(-4, 4, 13)), low, high))
     density = fit.pdf(x)
     below = np.append(0, np.cumsum(np.diff(x) * (density[1:] + density[:-1]) / 2))
-    return curve(np.diff(np.interp(even[::2], x, below)), low, high, "log scale" * kernel.on_log_scale)
+    return curve(np.diff(np.interp(even[::2], x, below)), low, high, "log scale" * is_log)

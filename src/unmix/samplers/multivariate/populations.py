@@ -112,6 +112,7 @@ class PopulationsChain(ColumnsChain):
             "log_likelihood": record.log_likelihood,
             "pooling": record.pooling,
             "df": record.df,
+            "components": record.k,
             "component_k": used,
             "component_population": np.where(is_curve, owner, np.nan),
             "component_weight": np.where(is_curve, weight[:, :-1], np.nan),

@@ -1,0 +1,64 @@
+"""The sentences of a methods paragraph on populations, which `kernel="auto"` fits."""
+
+from typing import Any
+
+from unmix.models.populations.model import SHAPES, STRAY_SHARE
+from unmix.priors.components import FIXED, OWN, SHARED
+
+_SHAPE_NAMES = {FIXED: "all normal", SHARED: "all of one shape", OWN: "each of its own shape"}
+
+
+def column_sentences(fit: Any) -> list[str]:
+    """The components of one column, their scale, and how they make populations."""
+    kernel, is_shared = fit.predictor.kernel, fit.settings.get("sd") == "shared"
+    sentences = [
+        "Each component was a normal variable passed through a smooth, rising function (Pati et al. 2011), "
+        f"with a location, {'a spread common to all' if is_shared else 'a spread'}, and three parameters of "
+        "shape: skew, tail weight and the asymmetry of the tails."
+    ]
+    if kernel.unit:
+        shift = f"{'-' if kernel.origin >= 0 else '+'} {abs(kernel.origin):.4g}"
+        sentences.append(
+            f"The components were fitted to asinh((x {shift}) / {kernel.unit:.4g}), a log scale that was "
+            "chosen from the data before sampling. Means and sds are reported on the original scale."
+        )
+    else:
+        sentences.append(
+            "The components were fitted on the original scale, since the data did not favour a log scale."
+        )
+    if fit.prior_k.family == "fixed":
+        return [*sentences, "Each component was one population. Strays had a fixed, broad density."]
+    return [
+        *sentences,
+        "In every draw, components were fused into one population unless a valley lay between them or their "
+        "rows could be told apart (Hennig 2010). Strays were the rows of a fixed, broad density, and of any "
+        "component that held only a row or two, was a thin scatter, or copied a population with the decimal "
+        "point moved.",
+    ]
+
+
+def table_sentences(fit: Any) -> list[str]:
+    """The same for several columns."""
+    fusing = (
+        "Each component was one population."
+        if fit.prior_k.family == "fixed"
+        else "In every draw, components were fused into one population where the density had no dip between "
+        "them (Hennig 2010)."
+    )
+    return [
+        "The components were multivariate Student, with learned degrees of freedom, after a shifted "
+        "logarithm of any column that called for one, which was chosen from the data before sampling.",
+        fusing,
+        "Strays had a fixed, broad density. Each population's share, means and covariances are those of its "
+        "rows on the original scale, under a Bayesian bootstrap (Rubin 1981).",
+    ]
+
+
+def shape_prior_sentence() -> str:
+    """For one column."""
+    shapes = ", ".join(f"{_SHAPE_NAMES[kind]} {chance:g}" for kind, chance in SHAPES.items())
+    return (
+        f"The prior probabilities of the components' shapes were: {shapes}. The share of the strays' fixed "
+        f"density had a Beta({STRAY_SHARE[0]:g}, {STRAY_SHARE[1]:g}) prior. Locations, log spreads and "
+        "shapes had hierarchical normal priors, and the scales of the first two were set from the data."
+    )
