@@ -54,7 +54,7 @@ SHAPES = {
     "sorted": (np.sort(X), {}),
     "far from zero": (X + 1e7, {}),
     "tiny": (X * 1e-9, {}),
-    "wild": (starting_with([1e4, -9999]), {"k": 4, "sd": 1}),
+    "wild": (starting_with([1e4, -1e4]), {"k": 4, "sd": 1}),
     "lognormal": (np.exp(2 * X), {"kernel": "lognormal"}),
     "laplace": (RNG.laplace(size=ROWS) + 9 * (X > 2.5), {"kernel": "laplace"}),
     "truncated": (X[X > 0], {"truncated": (0, None)}),
@@ -180,6 +180,16 @@ def test_no_component_sits_on_a_made_up_value(monkeypatch):
     assert fit.k == 3
     assert fit.components[0].weight + fit.components[1].weight == pytest.approx(0.62, abs=0.01)
     assert min(component.sd for component in fit.components) < 1e-4
+
+
+def test_skewed_populations_are_those_found_in_memory():
+    x = np.exp(X / 2)
+    found, exact = (unmix.fit(rows, ess=40, effort=0.02, seed=1, threads=1) for rows in (lazy(x), x))
+    assert (found.noun, found.n, found.k, exact.k) == ("population", ROWS, 2, 2)
+    for ours, theirs in zip(found.components, exact.components, strict=True):
+        for name in ("weight", "mean", "sd"):
+            low, high = theirs[f"{name}_interval"]
+            assert ours[name] == pytest.approx(theirs[name], abs=high - low)
 
 
 def test_a_folder_may_be_partitioned_and_have_empty_parts(command, tmp_path):

@@ -69,5 +69,5 @@ def _components(result: Any) -> tuple[Kernel | None, list[Array]]:
     if hasattr(result, "law"):
         kernel, parts = None, result.cells(most=2).mixing()  # each has so many cells that two are enough
     else:
-        kernel, parts = result.predictor.kernel, result.mixtures.spaced(_DRAWS)[:3]
+        kernel, parts = result.predictor.kernel, result.predictive.spaced(_DRAWS)[:3]
     return kernel, [np.array(draw)[:, draw[0] > 0, np.newaxis] for draw in zip(*parts, strict=True)]
