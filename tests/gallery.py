@@ -39,6 +39,10 @@ MAKERS = {
         {HOSTILE: np.round(X) + _GAPS, "y": np.round(Y)}, kernel="poisson", restarts=1
     ),
     "profiled_fit": lambda: unmix.fit({"x": X + _GAPS, HOSTILE: _WORDS}, **QUICK),
+    "samples_fit": lambda: unmix.fit({HOSTILE: X + _GAPS}, samples=_WORDS, **QUICK),
+    "varying_weights_fit": lambda: unmix.fit({HOSTILE: X + _GAPS}, weights_given={"se": ERRORS}, **QUICK),
+    "regression_fit": lambda: unmix.fit({HOSTILE: X + _GAPS}, given={"se": ERRORS}, **NORMAL),
+    "regression_estimate": lambda: unmix.estimate({HOSTILE: X + _GAPS}, given={"se": ERRORS}, restarts=1),
     "estimate": lambda: unmix.estimate({HOSTILE: X + _GAPS}, errors=ERRORS, restarts=1),
     "power_path": lambda: unmix.power_path({HOSTILE: X}, [0.1, 1], **NORMAL),
     "density": lambda: unmix.density({HOSTILE: X + _GAPS}, **QUICK),

@@ -17,6 +17,7 @@ from unmix.files.storage import FORMAT_VERSION
 from unmix.results.kinds import KINDS, kind_of
 
 SAVED = Path(__file__).with_name("saved")
+WITH_PREDICTORS = ("samples_fit", "varying_weights_fit", "regression_fit", "regression_estimate")
 
 
 def answers(loaded):
@@ -26,7 +27,7 @@ def answers(loaded):
         return [loaded.estimate, *loaded.profile_interval(), *loaded.interval()]
     if kind_of(loaded) == "fission_tracks":
         return [loaded.central.age, loaded.minimum.median, *(peak.age for peak in loaded.peaks)]
-    if hasattr(loaded, "indicators"):
+    if hasattr(loaded, "indicators") or kind_of(loaded) in WITH_PREDICTORS:
         return loaded.membership()[:4, 0].tolist()
     values = [[3.0, 14.0], [8.0, 19.0]]
     if kind_of(loaded) in ("multivariate_fit", "joint_density"):

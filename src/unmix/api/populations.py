@@ -69,7 +69,9 @@ def fit_populations(
         prior_k=found.prior_k,
         draws=Draws(found.draws),
         diagnostics=found.diagnostics,
-        settings=settings | {"weight_concentration": concentration, "alpha": found.power} | run.settings,
+        settings=settings
+        | {"weight_concentration": concentration, "alpha": float(found.power)}
+        | run.settings,
         notes=tuple(notes),
         predictor=Predictor(found.kernel, found.error, column.predictor.truncated),
         data=column.rows.kept(),

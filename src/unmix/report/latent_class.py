@@ -75,8 +75,7 @@ def _model_sentences(result: Any) -> list[str]:
     if getattr(result, "is_fused", False):
         sentences.append(
             "In every draw, classes with like categories and no valley in density between them were fused. "
-            "Hills of fewer than five rows counted as strays, as did a fixed broad class. The prior "
-            "below is on the number of classes."
+            "Hills of fewer than five rows counted as strays, as did a fixed broad class."
         )
     if step := result.settings.get("rounded"):
         sentences.append(f"Values were treated as rounded to the nearest {step:.6g}.")
