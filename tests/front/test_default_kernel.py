@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 import pytest
 from bs4 import BeautifulSoup
-from gallery import QUICK, X, Y, result
+from gallery import QUICK, X, Y
 
 import unmix
 
 BRIEF = "--ess 20 --effort 0.05 --seed 1 --threads 1"
+LOGNORMAL = np.random.default_rng(0).lognormal(size=500)
 
 
 def methods(fit, folder):
@@ -93,22 +94,23 @@ def test_reweighting_populations_agrees_with_a_fit_under_the_other_prior(x):
         assert other.p_k.get(k, 0) == pytest.approx(refitted.p_k.get(k, 0), abs=4 * error)
 
 
-def test_values_that_span_decades_are_drawn_on_a_log_axis():
-    fit = result("populations")
+@pytest.mark.parametrize("x", [LOGNORMAL, np.exp(X)], ids=["fitted on logs", "spanning decades"])
+def test_skewed_positive_values_are_drawn_on_a_log_axis(x):
+    fit = unmix.fit(x, **QUICK)
     assert fit.plot("density").axes[0].get_xscale() == "log"
     assert fit.plot("density", log=False).axes[0].get_xscale() == "linear"
     assert "log scale" in fit.summary().partition("The populations, with")[0]
 
 
 def test_skewed_values_that_pass_below_zero_are_not():
-    fit = unmix.fit(np.exp(X) - 30, **QUICK)
+    fit = unmix.fit(LOGNORMAL - 1, **QUICK)
     assert fit.predictor.kernel.unit
     assert fit.plot("density").axes[0].get_xscale() == "linear"
     assert "log scale" not in fit.summary().partition("The populations, with")[0]
 
 
 def test_the_methods_give_the_scale_the_priors_and_the_power(tmp_path):
-    logged = result("populations")
+    logged = unmix.fit(LOGNORMAL, **QUICK)
     text = methods(logged, tmp_path)
     assert f"/ {logged.predictor.kernel.unit:.4g}), a log scale" in text
     assert all(part in text for part in ("all normal 0.8", "Beta(1, 80)", "That k counts components"))
