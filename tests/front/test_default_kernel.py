@@ -99,14 +99,14 @@ def test_skewed_positive_values_are_drawn_on_a_log_axis(x):
     fit = unmix.fit(x, **QUICK)
     assert fit.plot("density").axes[0].get_xscale() == "log"
     assert fit.plot("density", log=False).axes[0].get_xscale() == "linear"
-    assert "log scale" in fit.summary().partition("The populations, with")[0]
+    assert "log scale" in fit.summary().partition("% intervals")[0]
 
 
 def test_skewed_values_that_pass_below_zero_are_not():
     fit = unmix.fit(LOGNORMAL - 1, **QUICK)
     assert fit.predictor.kernel.unit
     assert fit.plot("density").axes[0].get_xscale() == "linear"
-    assert "log scale" not in fit.summary().partition("The populations, with")[0]
+    assert "log scale" not in fit.summary().partition("% intervals")[0]
 
 
 def test_the_methods_give_the_scale_the_priors_and_the_power(tmp_path):
