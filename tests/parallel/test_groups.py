@@ -154,9 +154,7 @@ def test_the_commands_print_the_table_or_json(command, tmp_path):
     assert answer["groups"][0]["atoms"] == pytest.approx(
         pl.read_csv(out.encode())["mean"].to_list()[:2], abs=1e-4
     )
-    table = pl.read_csv(
-        command("density a.csv --by site --kernel normal --ess 20 --effort 0.1 --seed 1")[1].encode()
-    )
+    table = pl.read_csv(command("density a.csv --by site --ess 20 --effort 0.1 --seed 1")[1].encode())
     assert table["mean"].to_list() == pytest.approx(
         [x[labels == f"g{g}"].mean() for g in table["site"]], abs=0.5
     )
