@@ -56,6 +56,7 @@ nav:
       - kernels.md
       - observations.md
       - columns.md
+      - latent-classes.md
       - samples.md
       - priors.md
       - dirichlet.md
