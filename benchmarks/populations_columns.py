@@ -1,6 +1,7 @@
 """Populations in several columns, on simulations: how often k is right, and how often intervals cover.
 
-python -m benchmarks.populations_columns [--rows N ...] [--problems 35] [--first-seed 1000] [--effort 1]
+python -m benchmarks.populations_columns [--rows N ...] [--problems 35]
+    [--first-seed 1000] [--ess 1000] [--effort 1]
 """
 
 import argparse
@@ -119,11 +120,12 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 10_000, 1_000_000])
     parser.add_argument("--problems", type=int, default=35, help="for each number of rows")
     parser.add_argument("--first-seed", type=int, default=1000, help="the model was chosen on lower seeds")
+    parser.add_argument("--ess", type=float, default=1000)
     parser.add_argument("--effort", type=float, default=1.0)
     options = parser.parse_args()
     trial(1, 100, ess=10)  # compile
     seeds = range(options.first_seed, options.first_seed + options.problems)
-    table([trial(seed, n, effort=options.effort) for n in options.rows for seed in seeds])
+    table([trial(seed, n, ess=options.ess, effort=options.effort) for n in options.rows for seed in seeds])
 
 
 if __name__ == "__main__":

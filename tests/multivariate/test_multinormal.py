@@ -3,8 +3,9 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.integrate import quad
 from scipy.special import softmax
-from scipy.stats import multivariate_normal
+from scipy.stats import gamma, multivariate_normal, multivariate_t
 
 from unmix.numerics.multinormal import MISSING
 from unmix.samplers.multivariate.mixtures import Mixtures, read_rows
@@ -30,3 +31,21 @@ def test_rows_with_and_without_errors_and_gaps(seed, d, diagonal):
         np.testing.assert_allclose(reading.log_density[i], np.logaddexp(*scores), atol=1e-8)
         np.testing.assert_allclose(reading.membership[i], softmax(scores), atol=1e-8)
         np.testing.assert_allclose(reading.true_values[i], softmax(scores) @ expected, atol=1e-8)
+
+
+def test_student_rows_that_are_exact_or_have_a_gap_or_errors():
+    scale, df, row = np.array([[1.0, 0.6], [0.6, 2.0]]), 4.5, np.array([1.5, -2.0])
+    mixtures = Mixtures(np.ones((1, 1)), np.zeros((1, 1, 2)), scale[np.newaxis, np.newaxis])
+    noise = np.array([[0, 0], [0, MISSING], [0.5, 0.2]])
+
+    def with_errors(latent):
+        normal = multivariate_normal.pdf(row, cov=scale / latent + np.diag(noise[2]))
+        return normal * gamma.pdf(latent, df / 2, scale=2 / df)
+
+    expected = [
+        multivariate_t.pdf(row, shape=scale, df=df),
+        multivariate_t.pdf(row[0], shape=scale[0, 0], df=df),
+        quad(with_errors, 0, 20)[0],
+    ]
+    found = read_rows(mixtures, np.tile(row, (3, 1)), noise, df=df).log_density
+    np.testing.assert_allclose(found, np.log(expected), atol=1e-3)

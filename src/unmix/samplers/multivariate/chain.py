@@ -27,7 +27,7 @@ _MOST_WILD = 20  # rows that start apart
 _OPENINGS = 5  # tries at breaking up a single cluster
 _LARGE_SHARE = 0.005
 _WILD = 50.0  # sds from the centre
-_TUNING_SWEEPS = (50, 150)  # before each of the last revisions of the schedule
+_TUNING_SWEEPS = (20, 130)  # before each of the last revisions of the schedule
 _SEARCH_ROWS = 25_000  # past which the costlier searches are left out
 _LOG_BONUS = 10.0  # added to the log acceptance ratio of splits and merges, when annealing begins
 
@@ -122,9 +122,11 @@ class ColumnsChain:
         if n <= _SEARCH_ROWS and self.schedule.passes > 1 and self.prior.most_df == np.inf:
             yield from self._anneal()
         for sweeps in _TUNING_SWEEPS:
-            yield from self._sweep(sweeps if n <= _SEARCH_ROWS else sweeps // 5)
+            yield from self._sweep(sweeps if n <= _SEARCH_ROWS else max(sweeps // 5, 10))
             self._rest_quiet_rows(np.maximum(self._doubt, self.rows.doubt))
             self._revise(1 / 4)
+            if self.schedule.recalled == 0:  # no split is in doubt, so there are none to store
+                break
 
     def search(self) -> Iterator[None]:
         """Find the clusters in a few rows, then take in more rows by stages."""

@@ -75,7 +75,7 @@ def draw_weights(
     space: Workspace,
     correlation: float,
 ) -> float:
-    """Redraw the weights, and set the levels and counts. Returns the sum of the weights before scaling."""
+    """Redraw the weights, and set the levels and sizes. Returns the sum of the weights before scaling."""
     t, weight, strays = clusters.occupied[0], space.weight, clusters.strays[0] + prior.stray_concentration
     shapes = strays
     for j in range(t):
@@ -88,9 +88,9 @@ def draw_weights(
     for j in range(t):
         weight[j] /= total
         space.level[j] = math.log(weight[j]) + log_height(clusters.whitener[j], prior.rounding)
-        space.count[j] = clusters.size[j]
+        space.sizes[j] = clusters.size[j]
     weight[t] /= total
-    space.level[t], space.count[t] = math.log(max(weight[t], 1e-300)), clusters.strays[0]
+    space.level[t], space.sizes[t] = math.log(max(weight[t], 1e-300)), clusters.strays[0]
     return total
 
 
@@ -164,7 +164,7 @@ def sweep_exact(
     If `noting`, it takes notes on them and returns the change in their gaps. The moments wait in `buffer`.
     Latent weights are summed out, so `update_latent_weights` must follow, and renews the moments itself.
     """
-    t, level, count, movers = clusters.occupied[0], space.level, space.count, space.movers
+    t, level, count, movers = clusters.occupied[0], space.level, space.sizes, space.movers
     tile, lanes, scores, label = space.tiles[0], space.lanes, space.scores, rows.label
     before, after, own = lanes[_LABEL], lanes[_CHOICE], lanes[_OWN]
     change, df = 0.0, clusters.df[0]
@@ -261,7 +261,7 @@ def sweep_noisy(
 
     Needs `space.covariance`.
     """
-    t, level, count, point = clusters.occupied[0], space.level, space.count, space.vectors[1]
+    t, level, count, point = clusters.occupied[0], space.level, space.sizes, space.vectors[1]
     tile, noise, lanes, label = space.tiles[0], space.tiles[1], space.lanes, rows.label
     change, student, stretch = 0.0, clusters.df[0] < np.inf, lanes[_STRETCH]
     for start in range(0, len(visit), TILE):

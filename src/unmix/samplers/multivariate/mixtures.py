@@ -114,9 +114,15 @@ def _as_normals(listed: _Listed) -> _Listed:
     ends = gammaincinv(half, _NODE_TAILS[0]) / half, gammaincinv(half, 1 - _NODE_TAILS[1]) / half
     latent = np.geomspace(*ends, _NODES, axis=1)
     log_share = log_softmax(half[:, np.newaxis] * (np.log(latent) - latent), axis=1)
-    many = _Listed(listed.starts * _NODES, *(np.repeat(array, _NODES, axis=0) for array in listed[1:]))
-    return many._replace(
-        log_weight=many.log_weight + log_share.ravel(), covariance=many.covariance / latent.reshape(-1, 1, 1)
+    each = np.repeat(np.arange(len(half)), _NODES)
+    return _Listed(
+        listed.starts * _NODES,
+        listed.log_weight[each] + log_share.ravel(),
+        listed.mean[each],
+        listed.covariance[each] / latent.reshape(-1, 1, 1),
+        listed.whitener[each] * np.sqrt(latent).reshape(-1, 1, 1),
+        np.full(len(each), np.inf),
+        listed.column[each],
     )
 
 

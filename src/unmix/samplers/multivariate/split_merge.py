@@ -316,8 +316,8 @@ def split_or_merge(
     log_bonus: float,
     eager: bool,
     space: Workspace,
-) -> tuple[bool, int]:
-    """Try a split or a merge. Returns the outcome, and how many rows were handled.
+) -> int:
+    """Try a split or a merge. Returns how many rows were handled.
 
     A stored split's anchors decide which: a split if they are in one cluster. Otherwise it is any of the t
     splits and t (t - 1) / 2 merges.
@@ -337,14 +337,14 @@ def split_or_merge(
         first, second = as_index(rows.label[anchors[0]]), as_index(rows.label[anchors[1]])
         stored.tries[entry] += 1
         if min(first, second) < 0:
-            return False, 0
+            return 0
     else:
         first, second = int(rng.random() * t), int(rng.random() * (t + 1))
         second = first if second == t else second
     splitting = first == second
     kept, gone = min(first, second), max(first, second)
     if splitting and (clusters.size[first] < 2 or partition.log_v[t + 1] == -np.inf):
-        return False, 0
+        return 0
     carry = not prior.shared and clusters.pooling[0] > 3 * prior.block and rng.random() < 0.5
     needed = math.log(rng.random()) - log_bonus
     copy_clusters(clusters, trial)
@@ -354,7 +354,7 @@ def split_or_merge(
         log_ratio = _log_target_ratio(prior, partition, clusters, trial, carry, space)
         log_ratio -= 0.0 if recalled else _log_choice_ratio(t - 1, clusters.size[kept], clusters.size[gone])
         if log_ratio < needed:  # the probability of the split that it undoes can only lower the ratio
-            return False, 0
+            return 0
 
     m = _line_up(rng, pair, rows, first, second, anchors)
     # Under strong pooling the sides' covariances are all but one, and fitting two would misplace rows.
@@ -384,11 +384,11 @@ def split_or_merge(
     if chance > _PROMISING:
         note(stored, pair.sides, pair.members[:m], pair.shares[1], chance)
     if not (needed < log_ratio and settle(rng, prior, clusters, trial, matrix)):
-        return False, m
+        return m
     if splitting:
         for i in range(m):
             rows.label[pair.members[i]] = t if pair.shares[1, i] else kept
     else:
         relabel(rows.label, gone, kept)
         relabel(rows.label, t - 1, gone)
-    return True, m
+    return m

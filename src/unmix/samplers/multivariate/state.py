@@ -69,13 +69,13 @@ class RowState(NamedTuple):
 class Workspace(NamedTuple):
     """Working arrays, so that compiled code allocates nothing.
 
-    `weight`, `level` (the log of weight times height) and `count` have a place for each cluster, then one for
+    `weight`, `level` (the log of weight times height) and `sizes` have a place for each cluster, then one for
     the strays. They hold from one step of a Gibbs pass to the next; the rest is scratch.
     """
 
     weight: Array
     level: Array
-    count: Array
+    sizes: Array
     matrices: Array
     vectors: Array
     numbers: Array
@@ -118,7 +118,7 @@ def new_workspace(d: int) -> Workspace:
     return Workspace(
         weight=np.zeros(SLOTS),
         level=np.zeros(SLOTS),
-        count=np.zeros(SLOTS),
+        sizes=np.zeros(SLOTS),
         matrices=np.zeros((4, d, d)),
         vectors=np.zeros((2, d)),
         numbers=np.zeros((4, SLOTS + 1)),

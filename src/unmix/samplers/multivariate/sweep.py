@@ -247,7 +247,7 @@ def run_sweeps(
             update_pooling(rng, prior, clusters, trial, space.matrices)
         for _ in range(_tries(rng, schedule.splits + schedule.recalled)):
             recalled = rng.random() * (schedule.splits + schedule.recalled) < schedule.recalled
-            _, handled = split_or_merge(
+            handled = split_or_merge(
                 rng, prior, partition, clusters, trial, rows, pair, stored,
                 recalled, schedule.log_bonus, schedule.eager, space,
             )  # fmt: skip
