@@ -17,7 +17,7 @@ from unmix.report.account import (
 )
 from unmix.report.markup import table
 from unmix.report.observations import kernel_phrase, observation_sentences
-from unmix.report.populations import column_sentences, shape_prior_sentence, table_sentences
+from unmix.report.populations import column_prior_sentences, column_sentences, table_sentences
 from unmix.results.fit import Fit
 from unmix.results.summary import component_columns, group_rows
 from unmix.results.text import counted, plausible_ks, probability, with_interval
@@ -150,7 +150,7 @@ def laws_table(heading: str, laws: dict[str, dict[int, float]], rough: bool = Fa
 def model_sentences(fit: Fit) -> list[str]:
     settings = fit.settings
     if _is_auto(fit):
-        parts = "populations and strays"
+        parts = "populations" if "background" in settings else "populations and strays"
     elif _has_several(fit):
         parts = f"multivariate normal components with {_COVARIANCES[settings['covariance']]}"
     else:
@@ -172,7 +172,7 @@ def prior_sentences(fit: Fit) -> list[str]:
     if fit.fuses_components:
         sentences.append("That k counts components; the reported number is that of the populations.")
     if _is_auto(fit) and not _has_several(fit):
-        sentences.append(shape_prior_sentence())
+        sentences += column_prior_sentences(fit)
     elif settings.get("prior"):
         sentences.append("Means and variances had the priors of Richardson and Green (1997).")
     elif settings.get("bounds"):

@@ -11,6 +11,7 @@ _SHAPE_NAMES = {FIXED: "all normal", SHARED: "all of one shape", OWN: "each of i
 def column_sentences(fit: Any) -> list[str]:
     """The components of one column, their scale, and how they make populations."""
     kernel, is_shared = fit.predictor.kernel, fit.settings.get("sd") == "shared"
+    has_background = "background" in fit.settings
     sentences = [
         "Each component was a normal variable passed through a smooth, rising function (Pati et al. 2011), "
         f"with a location, {'a spread common to all' if is_shared else 'a spread'}, and three parameters of "
@@ -22,18 +23,21 @@ def column_sentences(fit: Any) -> list[str]:
             f"The components were fitted to asinh((x {shift}) / {kernel.unit:.4g}), a log scale that was "
             "chosen from the data before sampling. Means and sds are reported on the original scale."
         )
-    else:
+    elif not has_background:
         sentences.append(
             "The components were fitted on the original scale, since the data did not favour a log scale."
         )
-    if fit.prior_k.family == "fixed":
-        return [*sentences, "Each component was one population. Strays had a fixed, broad density."]
+    if not fit.fuses_components:
+        strays = ["Strays had a fixed, broad density."] * (not has_background)
+        return [*sentences, "Each component was one population.", *strays]
+    others = "held only a row or two, was a thin scatter, or copied a population with the decimal point moved"
     return [
         *sentences,
         "In every draw, components were fused into one population unless a valley lay between them or their "
-        "rows could be told apart (Hennig 2010). Strays were the rows of a fixed, broad density, and of any "
-        "component that held only a row or two, was a thin scatter, or copied a population with the decimal "
-        "point moved.",
+        "rows could be told apart (Hennig 2010).",
+        f"The background took the rows of any component that was too faint to stand out of it, {others}."
+        if has_background
+        else f"Strays were the rows of a fixed, broad density, and of any component that {others}.",
     ]
 
 
@@ -54,11 +58,18 @@ def table_sentences(fit: Any) -> list[str]:
     ]
 
 
-def shape_prior_sentence() -> str:
-    """For one column."""
+def column_prior_sentences(fit: Any) -> list[str]:
     shapes = ", ".join(f"{_SHAPE_NAMES[kind]} {chance:g}" for kind, chance in SHAPES.items())
-    return (
-        f"The prior probabilities of the components' shapes were: {shapes}. The share of the strays' fixed "
-        f"density had a Beta({STRAY_SHARE[0]:g}, {STRAY_SHARE[1]:g}) prior. Locations, log spreads and "
-        "shapes had hierarchical normal priors, and the scales of the first two were set from the data."
-    )
+    sentences = [f"The prior probabilities of the components' shapes were: {shapes}."]
+    if "background" in fit.settings:
+        return [
+            *sentences,
+            "Locations were uniform over the observed range. Log spreads and shapes had hierarchical normal "
+            "priors, and that of the spreads was centred from the data.",
+        ]
+    return [
+        *sentences,
+        f"The share of the strays' fixed density had a Beta({STRAY_SHARE[0]:g}, {STRAY_SHARE[1]:g}) prior. "
+        "Locations, log spreads and shapes had hierarchical normal priors, and those of the first two were "
+        "placed from the data.",
+    ]

@@ -87,7 +87,8 @@ class Fit(Result):
     @property
     def fuses_components(self) -> bool:
         """Whether a population may be several components. `prior_k` and `prior_p_k` then count those."""
-        return "component_population" in vars(self.draws) and self.prior_k.family != "fixed"
+        is_free = self.noun == "population" and self.prior_k.family != "fixed"
+        return is_free and "component_population" in vars(self.draws)
 
     @cached_property
     def p_occupied(self) -> dict[int, float]:
