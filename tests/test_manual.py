@@ -1,13 +1,18 @@
-"""The examples in the manual run, and the manual's links lead somewhere."""
+"""The examples in the manual and in the public docstrings run, and the manual's links lead somewhere."""
 
+import doctest
+import inspect
 import re
 import sys
 
+import numpy as np
 import pytest
 from examples import FENCE, PAGES, ROOT, run_page
 
 import unmix
 from unmix.samplers.driver import Run
+
+FUNCTIONS = [name for name in unmix.__all__ if name.islower()]
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -58,3 +63,16 @@ def test_links_resolve(page):
 
 def test_the_site_documents_every_public_name():
     assert {f"unmix.{name}" for name in unmix.__all__} <= anchors(ROOT / "docs" / "api.md")
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.usefixtures("short_runs")
+def test_a_docstring_names_each_parameter_and_has_a_true_example(name):
+    function = getattr(unmix, name)
+    docstring = inspect.getdoc(function)
+    entries = re.findall(r"^[\w*][\w*, ]*$(?=\n    )", docstring, re.MULTILINE)
+    assert set(inspect.signature(function).parameters) <= set(re.findall(r"\w+", " ".join(entries)))
+    example = doctest.DocTestParser().get_doctest(docstring, {"np": np, "unmix": unmix}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted
+    assert not failed

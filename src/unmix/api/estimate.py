@@ -51,19 +51,46 @@ def estimate(
 
     Parameters
     ----------
-    x : values, or `Intervals`. They count as exact unless `rounded` is given, or BIC meets heavy ties.
-    method : "em" for maximum likelihood, "dmm" for the denoised method of moments, or "npmle" for the
-        most likely mixture of any number of components, whose spread must be known.
-    k : the number of components. Without it "em" chooses by BIC.
-    bounds : (low, high), within which each component's mean lies.
-    restarts : how many random starts "em" tries besides its own; 10 by default.
-    least_sd : the least spread that "em" may learn, on the scale of `sd`.
-    prior : "default" or "richardson-green" makes "em" find the posterior mode under that prior of `fit`.
-    weight_concentration : of a Dirichlet prior on the weights for "em"; at least 1.
-    extra_moments, batches : for "dmm"; see docs/estimate.md.
-    seed : for random starts and batches. Without one, every call still gives the same result.
-    given, weights_given : predictors within the components and of their weights, as in `fit`, for "em".
-    **data : the data and kernel arguments of `fit`, such as `kernel`, `sd`, `errors` and `counts`.
+    x
+        Values, or `Intervals`. They count as exact unless `rounded` is given, or BIC meets heavy ties.
+    method
+        "em" for maximum likelihood, "dmm" for the denoised method of moments, or "npmle" for the most likely
+        mixture of any number of components, whose spread must be known.
+    k
+        The number of components. Without it "em" chooses by BIC.
+    bounds
+        (low, high), within which each component's mean lies.
+    restarts
+        How many random starts "em" tries besides its own; 10 by default.
+    least_sd
+        The least spread that "em" may learn, on the scale of `sd`.
+    prior
+        "default" or "richardson-green" makes "em" find the posterior mode under that prior of `fit`.
+    weight_concentration
+        Of a Dirichlet prior on the weights for "em"; at least 1.
+    extra_moments
+        How many further moments join the projection of "dmm"; 6 by default.
+    batches
+        Makes "dmm" take each moment's median over this many random batches. It needs `sd`.
+    seed
+        For random starts and batches. Without one, every call still gives the same result.
+    given
+        Predictors within the components, as in `fit`, for "em".
+    weights_given
+        Predictors of the weights, likewise.
+    **data
+        The data and kernel arguments of `fit`, such as `kernel`, `sd`, `errors` and `counts`.
+
+    Returns
+    -------
+    Estimate
+        The mixture, with its `components`, `log_likelihood` and `bic`.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> unmix.estimate(x).weights.round(1)
+    array([0.5, 0.5])
     """
     asked = dict(locals())
     method = str(method).strip().lower()

@@ -79,48 +79,110 @@ def fit(
 
     Parameters
     ----------
-    x : values, rows x columns, or `Intervals`. Rows with no value are left out and counted.
-    kernel : "auto" for populations whose shapes are learned; or the family of each component, by name or as
-        a `Kernel`. The default is "auto", but "normal" in a call that has a known `sd`, or `known`, `mean`,
+    x
+        Values, rows x columns, or `Intervals`. Rows with no value are left out and counted.
+    kernel
+        "auto" for populations whose shapes are learned; or the family of each component, by name or as a
+        `Kernel`. The default is "auto", but "normal" in a call that has a known `sd`, or `known`, `mean`,
         `bounds`, `prior`, `covariance`, `sampler`, `alpha`, `coarsen` or a Dirichlet process.
-    sd : None lets each component have its own, "shared" gives all the same, and a number is known.
-    shape : like `sd`, for the gamma and Weibull kernels.
-    df : the degrees of freedom of the Student kernel, 4 by default; or "learned".
-    period : of the von Mises kernel: 360 by default, 180 for axes, or 24 for hours of the day.
-    categorical, ordinal : the columns that hold categories, or ordered ones, by name or position from 0.
-        Text, booleans and columns of two values need no naming.
-    mean : a known mean for every component, which makes a scale mixture.
-    known : components that are always present, each with what is fixed, as in [{"mean": 0, "sd": 1}].
-    errors, exposure, trials : each row's standard error, Poisson exposure or binomial size.
-    failures : each row's trials less its successes, such as reference reads beside variant ones.
-    error_sigma, error_percent : whether errors are quoted at 1 or 2 sigma, and in percent of the value.
-    counts : how often each row occurs.
-    row_weights : survey weights or percentages, whose scale changes nothing.
-    effective_n : how many rows they are worth. By default it is Kish's effective sample size.
-    samples : each row's sample. Components are common to all samples, and weights are each one's own.
-    given : predictors within the components, which makes a mixture of regressions. Text is categorical.
-    weights_given : predictors of the weights. Their log odds may bend, unless `linear_weights`.
-    truncated : (low, high), if only values in this range could be seen.
-    background : add a flat component over that range, or else over the values' own, for one column.
-    rounded : the step that values were rounded to, or 0. By default it is read from their ties.
-    literal : take every value as it stands. By default a code such as -999 counts as missing, and values
-        that pile up at a floor or a ceiling are censored there.
-    unit : the values' unit, which results show. Astropy and Pint quantities are converted to it.
-    covariance : "full", "shared" or "diagonal", for several columns.
-    k : fixes the number of components.
-    prior_k : such as "poisson:1" or "uniform:10". docs/defaults.md describes the default.
-    prior : "richardson-green" for that paper's whole prior.
-    bounds : (low, high), on which each component's mean is uniform.
-    weight_concentration : of the Dirichlet prior on the weights: 1 by default, or 1.5 for populations.
-    alpha : a power on the likelihood, from 0 to 1.
-    coarsen : a number of rows c, which sets that power to c / (c + n).
-    sampler : "marginal" or "allocation", which check each other. By default the faster one is used.
-    level : the probability within the intervals that are printed, saved and drawn.
-    ess : the effective draws to reach.
-    seed : the same seed gives the same result, on any number of `threads`.
-    effort : multiplies the work allowed before the run gives up.
-    time_limit : seconds, after which the draws so far are returned, marked as such. Ctrl-C does the same.
-    progress : whether a long run reports on standard error.
+    sd
+        None lets each component have its own, "shared" gives all the same, and a number is known.
+    shape
+        Like `sd`, for the gamma and Weibull kernels.
+    df
+        The degrees of freedom of the Student kernel, 4 by default; or "learned".
+    period
+        The von Mises kernel's period: 360 by default, 180 for axes, or 24 for hours of the day.
+    categorical
+        The columns that hold categories, by name or position from 0. Text, booleans and columns of two values
+        need no naming.
+    ordinal
+        Likewise, the columns whose categories are ordered.
+    mean
+        A known mean for every component, which makes a scale mixture.
+    known
+        Components that are always present, each with what is fixed, as in [{"mean": 0, "sd": 1}].
+    errors
+        Each row's standard error.
+    exposure
+        Each row's exposure, for counts.
+    trials
+        Each row's number of trials, for successes.
+    failures
+        Each row's trials less its successes, such as reference reads beside variant ones.
+    error_sigma
+        Whether errors are quoted at 1 or 2 sigma.
+    error_percent
+        Whether errors are in percent of the value.
+    counts
+        How often each row occurs.
+    row_weights
+        Survey weights or percentages, whose scale changes nothing.
+    effective_n
+        How many rows they are worth. By default it is Kish's effective sample size.
+    samples
+        Each row's sample. Components are common to all samples, and weights are each one's own.
+    given
+        Predictors within the components, which makes a mixture of regressions. Text is categorical.
+    weights_given
+        Predictors of the weights.
+    linear_weights
+        Keep the weights' log odds straight in those predictors. By default they may bend.
+    truncated
+        (low, high), if only values in this range could be seen.
+    background
+        Add a flat component over that range, or else over the values' own, for one column.
+    rounded
+        The step that values were rounded to, or 0. By default it is read from their ties.
+    literal
+        Take every value as it stands. By default a code such as -999 counts as missing, and values that pile
+        up at a floor or a ceiling are censored there.
+    unit
+        The values' unit, which results show. Astropy and Pint quantities are converted to it.
+    covariance
+        "full", "shared" or "diagonal", for several columns.
+    k
+        Fixes the number of components.
+    prior_k
+        The prior on k, such as "poisson:1" or "uniform:10". docs/defaults.md describes the default.
+    prior
+        "richardson-green" for that paper's whole prior.
+    bounds
+        (low, high), on which each component's mean is uniform.
+    weight_concentration
+        The parameter of the weights' Dirichlet prior: 1 by default, or 1.5 for populations.
+    alpha
+        A power on the likelihood, from 0 to 1.
+    coarsen
+        A number of rows c, which sets that power to c / (c + n).
+    sampler
+        "marginal" or "allocation", which check each other. By default the faster one is used.
+    level
+        The probability within the intervals that are printed, saved and drawn.
+    ess
+        The effective draws to reach.
+    seed
+        The same seed gives the same result, on any number of `threads`.
+    effort
+        Multiplies the work allowed before the run gives up.
+    time_limit
+        Seconds, after which the draws so far are returned, marked as such. Ctrl-C does the same.
+    progress
+        Whether a long run reports on standard error.
+    threads
+        How many cores to use. By default there is one for each chain, if the machine has them.
+
+    Returns
+    -------
+    Fit
+        The posterior. Print it for a summary, or start from `k`, `p_k` and `components`.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> fit = unmix.fit(x, seed=1)
+    >>> fit.k, [round(each.mean) for each in fit.components]
+    (2, [0, 6])
     """
     options = {name: value for name, value in locals().items() if name not in ("x", "level")}
     if weight_concentration is None:  # each model has its own default

@@ -19,9 +19,27 @@ _MOST_POWERS = 100
 def power_path(x: Any, powers: Iterable[float] | None = None, **options: Any) -> PowerPath:
     """The posterior of k at each power on the likelihood, to show which components survive doubt.
 
-    By default the powers run from one that is worth about ten rows up to 1, in equal ratios. `options`
-    are those of `fit`, but `kernel` is "normal" by default. Each step is the fit that `alpha` would give, and
-    all share one seed.
+    Parameters
+    ----------
+    x
+        One column, as for `fit`.
+    powers
+        By default they run from one that is worth about ten rows up to 1, in equal ratios.
+    **options
+        Those of `fit`, but `kernel` is "normal" by default. Each step is the fit that `alpha` would give, and
+        all share one seed.
+
+    Returns
+    -------
+    PowerPath
+        Its `p_k` is `powers` x `ks`. `k` and `fits` have the most probable k and the whole fit at each power.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> path = unmix.power_path(x, [0.5, 1], seed=1)
+    >>> [fit.k for fit in path.fits]
+    [2, 2]
     """
     for name in ("alpha", "coarsen", "k"):
         if options.pop(name, None) is not None:
