@@ -327,8 +327,9 @@ def _on_background(x: Any, options: dict[str, Any]) -> Column:
     clashes += [_needs_named_kernel(options) or ""] if family in PLAIN_KERNELS else [f"The {family} kernel"]
     if clash := clashes[0]:
         raise ValueError(f"{clash} cannot be combined with background. Leave one of them out.")
-    given = taken_by(read_column, options) | {"kernel": "auto"}
-    return read_column(x, **given | {"truncated": background_window(read_column(x, **given))})
+    given: dict[str, Any] = taken_by(read_column, options) | {"kernel": "auto"}
+    given["truncated"] = background_window(read_column(x, **given))
+    return read_column(x, **given)
 
 
 def _several_columns(values: Array, names: tuple[str, ...] | None, run: Run, options: dict[str, Any]) -> Fit:
