@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -128,7 +129,8 @@ class MixtureEstimator(_Density):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit(unmix.fit, self._named(self._training(X)))
+        # Every feature is a measurement here, so that components have covariances.
+        self._fit(partial(unmix.fit, categorical=()), self._named(self._training(X)))
         components, width = self.result_.components, self.n_features_in_
         self.n_components_, self.p_k_ = self.result_.k, self.result_.p_k
         self.weights_ = np.array([component.weight for component in components])

@@ -215,7 +215,7 @@ def _power_sentence(fit: Fit) -> list[str]:
     power = fit.settings.get("alpha", 1)
     sources = "Bhattacharya et al. 2019; Miller and Dunson 2019"
     why = ", to allow for detail that no smooth shapes follow" * (_is_auto(fit) and not _has_several(fit))
-    return [f"The likelihood was raised to the power {power:.4g}{why} ({sources})."] * (power != 1)
+    return [f"The likelihood was raised to the power {power:.4g}{why} ({sources})."] * bool(power != 1)
 
 
 def sampler_of(fit: Fit) -> str:

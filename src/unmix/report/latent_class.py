@@ -38,8 +38,13 @@ def _of_fit(fit: Any) -> Account:
             "were taken as independent within each, and their probabilities had Jeffreys' prior.",
         ]
     else:
-        methods = [*_model_sentences(fit), *fits.prior_sentences(fit), *fits.sampler_sentences(fit, _SAMPLER)]
+        methods = [*class_sentences(fit), *fits.sampler_sentences(fit, _SAMPLER)]
     return fits.account_with(fit, [*blocks, *cautions(fit), *reading(fit)], _further(fit), methods)
+
+
+def class_sentences(fit: Any) -> list[str]:
+    """The model and its priors."""
+    return [*_model_sentences(fit), *fits.prior_sentences(fit)]
 
 
 def _of_estimate(estimate: Any) -> Account:

@@ -4,6 +4,7 @@ import itertools
 
 from unmix.report.account import Account, Shown, listed, rows_used
 from unmix.report.fits import laws_table, model_sentences, subject
+from unmix.report.latent_class import class_sentences
 from unmix.report.markup import table
 from unmix.results.path import PowerPath
 
@@ -41,6 +42,6 @@ def account(path: PowerPath) -> Account:
             "The fit at the highest power": [Shown(last)],
             "Diagnostics": [table(["power", "prior on k", "effective draws", "R-hat"], checks)],
         },
-        " ".join([*model_sentences(last), repeats]),
+        " ".join([*(class_sentences if hasattr(last, "indicators") else model_sentences)(last), repeats]),
         {name: value for name, value in last.settings.items() if name != "alpha"},
     )
