@@ -12,19 +12,16 @@ from scipy import special, stats
 import unmix
 from unmix.api.regression import regression_for
 from unmix.data.design import design_of, predictor_columns
-from unmix.priors.on_k import choose_k_prior
 
 RUN = {"seed": 1, "progress": False, "ess": 200, "threads": 1}
 
 
-def prior_draws(model, size, rng):
+def prior_draws(priors, size, rng):
     """Draws x 3 components x columns, and k, which is uniform on 1 to 3."""
-    k, theta = rng.integers(1, 4, size), np.zeros((size, 3, model.likelihood.columns))
-    for a, law in enumerate(model.prior.columns[1:], 1):
-        levels = law["levels"]
-        scatter = rng.choice(law["scatters"][:levels], (size, 1), p=np.exp(law["log_chances"][:levels]))
-        own = rng.normal(0, law["sd"], (size, 1)) + scatter * rng.standard_normal((size, 3))
-        theta[..., a] = law["centre"] + own * (model.prior.kinds[0, a] != 0)
+    k, theta = rng.integers(1, 4, size), np.zeros((size, 3, 1 + len(priors)))
+    for a, law in enumerate(priors, 1):
+        scatter = rng.choice(law.scatters, (size, 1), p=law.chances)
+        theta[..., a] = rng.normal(law.centre, law.sd, (size, 1)) + scatter * rng.standard_normal((size, 3))
     theta[..., 0] = np.where(np.arange(3) < k[:, None], np.log(rng.exponential(size=(size, 3))), -np.inf)
     return theta, k
 
@@ -47,8 +44,7 @@ def test_a_regression_matches_importance_sampling_from_the_prior(y, options, den
     options = options | {"given": X, "weights_given": Z, "linear_weights": True}
     predicted, regression = regression_for(np.array(y, float), options, False)
     column = predicted.column
-    model = regression.model(choose_k_prior("uniform:3", None, 6).log_pmf(6), 1.0, column.spread, False)
-    theta, k = prior_draws(model, 150_000, np.random.default_rng(0))
+    theta, k = prior_draws(regression.priors(column.spread), 150_000, np.random.default_rng(0))
     weights = special.softmax(theta[..., :1] + theta[..., 5:] * stats.zscore(Z), axis=1)
     means = column.problem.centre + column.problem.unit * (
         theta[..., 1:2] + theta[..., 4:5] * stats.zscore(X)
@@ -155,6 +151,31 @@ def test_other_responses_reach_their_likelihood(kernel):
         np.array([[-0.5, -1], [2.5, 1]]), abs=0.2
     )
     assert found.logpdf(y).sum() == pytest.approx(found.log_likelihood, abs=1e-6)
+
+
+def test_censored_truncated_and_weighted_rows_have_their_likelihood():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, 300)
+    y = rng.lognormal(np.where(rng.random(300) < 0.5, 1 + x, 0.5 - x / 4), 0.2)
+    x, y = x[y > 1], y[y > 1]
+    rows, weights = unmix.Intervals.censored(np.minimum(y, 12), right=y > 12), rng.uniform(1, 3, len(y))
+    options = {"kernel": "lognormal", "truncated": (1, None), "row_weights": weights, "effective_n": 100}
+    found = unmix.estimate(rows, k=2, given=x, restarts=1, **options)
+    laws = [stats.lognorm(c.sd, scale=np.exp(np.polyval(c.coefficients[::-1], x))) for c in found.components]
+    each = found.weights @ [np.where(y > 12, law.sf(12), law.pdf(y)) for law in laws]
+    expected = np.log(each / (found.weights @ [law.sf(1) for law in laws]))
+    assert found.logpdf(rows, x) == pytest.approx(expected, abs=1e-5)
+    assert found.log_likelihood == pytest.approx(100 * np.average(expected, weights=weights), abs=1e-3)
+    assert found.components[1].coefficients == pytest.approx([1, 1], abs=0.1)
+
+
+def test_a_missing_value_code_in_a_predictor_leaves_its_row_out():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 60, 100)
+    y, age[:4] = rng.normal(age / 10), -999
+    found = unmix.estimate(y, k=1, given={"age": age})
+    assert found.rows_skipped == 4
+    assert found.components[0].coefficients == pytest.approx(np.polyfit(age[4:], y[4:], 1)[::-1], abs=1e-3)
 
 
 @given(st.integers(0, 1000), st.floats(-9, 9))

@@ -9,6 +9,7 @@ from unmix.api.options import taken_by
 from unmix.data.columns import as_vector, per_row
 from unmix.data.design import Design, design_of, lacks_a_value, predictor_columns
 from unmix.data.grouped import GroupedRows
+from unmix.data.missing_codes import without_codes
 from unmix.data.observations import Intervals
 from unmix.data.standard_rows import kept_places, standard_rows
 from unmix.models.weight_predictors import WeightPredictors
@@ -40,8 +41,13 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
     ends = [x] if not isinstance(x, Intervals) else [x.lower, x.upper]
     lower = as_vector(ends[0], allow_infinite=True)
     tables, lacking = {}, np.zeros(len(lower), bool)
+    notes: list[str] = []
     for option in ("given", "weights_given"):
         tables[option] = {} if options.get(option) is None else predictor_columns(options[option], option)
+        for name, values in tables[option].items():
+            if values.dtype != object and not options.get("literal"):
+                cleaned, found_codes = without_codes(values[:, np.newaxis], (name,), None)
+                tables[option][name], notes = cleaned[:, 0], notes + found_codes
         if tables[option]:
             gaps = lacks_a_value(tables[option])
             if len(gaps) != len(lower):
@@ -55,6 +61,7 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
     column = read_column(
         Intervals(ends[0], ends[1]) if len(ends) > 1 else ends[0], **taken_by(read_column, options)
     )
+    column.notes.extend(notes)
     if lost := np.count_nonzero(lacking & ~np.isnan(lower)):
         column.notes.append(f"Rows left out for a missing predictor: {lost:,}.")
     present = slice(None) if column.rows.present is None else column.rows.present

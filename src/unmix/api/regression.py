@@ -17,7 +17,7 @@ from unmix.models.regression import RegressionModel
 from unmix.models.weight_predictors import mean_log_weights, slope_priors
 from unmix.numerics.arguments import number, whole_number
 from unmix.numerics.arrays import Array
-from unmix.priors.on_k import MAX_COMPONENTS, KPrior, choose_k_prior
+from unmix.priors.on_k import KPrior, choose_k_prior
 from unmix.results.regression.estimate import RegressionEstimate
 from unmix.results.regression.fit import RegressionFit
 from unmix.results.regression.lines import Lines
@@ -27,6 +27,8 @@ from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model
 
 _REFUSED = ("known", "mean", "bounds", "prior", "sampler", "least_sd")
+_ROOM = 1e8  # components x parameters x rows that a chain sets memory aside for
+_LEAST_ROOM = 10  # components
 _EXACT = 1e-6  # a residual sd under this share of the values' own is no scatter at all
 
 
@@ -54,9 +56,9 @@ def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, 
         "log_likelihood": drawn["log_likelihood"] + _log_jacobian(predicted),
         "log_prior": drawn["log_prior"],
     }
-    if prior_k.family != "fixed" and draws["k"].max() == MAX_COMPONENTS:
+    if options["k"] is None and given_prior is None and draws["k"].max() == model.most_components:
         column.notes.append(
-            f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more."
+            f"Some draws reached the limit of {model.most_components} components, so there may be more."
         )
     settings = column.settings | {"weight_concentration": concentration, "alpha": power} | run.settings
     return RegressionFit(
@@ -120,9 +122,14 @@ def regression_for(x: Any, options: dict[str, Any], is_smooth: bool) -> tuple[Pr
 
 def _model(predicted: Predicted, regression: RegressionModel, prior_k: KPrior, concentration: float) -> Model:
     column = predicted.column
-    return regression.model(
-        prior_k.log_pmf(column.problem.n), concentration, column.spread, column.shared_spread
+    log_p_k, cells = (
+        prior_k.log_pmf(column.problem.n),
+        regression.predictors.size + regression.weight_predictors.size,
     )
+    least = int(np.isfinite(log_p_k).argmax())
+    most = least + max(_LEAST_ROOM, int(_ROOM / (cells + 4 * len(regression.predictors))))
+    log_p_k = np.where(np.arange(len(log_p_k)) <= most, log_p_k, -np.inf)
+    return regression.model(log_p_k, concentration, column.spread, column.shared_spread)
 
 
 def _lines(predicted: Predicted, regression: RegressionModel, model: Model, theta: Array) -> Lines:

@@ -67,8 +67,8 @@ class RegressionModel:
         """A typical row's."""
         return float(np.median(as_locations(self.response).side))
 
-    def model(self, log_p_k: Array, concentration: float, spread: float | None, is_shared: bool) -> Model:
-        """`spread` is the known one, if any."""
+    def priors(self, spread: float | None) -> list[ColumnPrior]:
+        """For the columns after the weight. `spread` is the known one, if any."""
         kernel, (line, scale) = self.response.kernel, self._overall
         is_shift = kernel.link == Link.SHIFT
 
@@ -81,13 +81,16 @@ class RegressionModel:
         law = LogNormalSpreads(math.log(scale / 2))
         spreads = ColumnPrior(law.centre, law.sd, law.scatters, law.chances, split=_LOG_SPLIT)
         split = _SLOPE_SPLIT / math.sqrt(max(len(line) - 1, 1))
-        priors = [
+        return [
             coefficient(line[0], _LOCATION_SCATTERS, _LOCATION_SPLIT),
             spreads if spread is None else ColumnPrior(math.log(max(spread, 1e-100))),
             *shape_priors(kernel),
             *(coefficient(slope, _SLOPE_SCATTERS, split) for slope in line[1:]),
             *self.weight_priors,
         ]
+
+    def model(self, log_p_k: Array, concentration: float, spread: float | None, is_shared: bool) -> Model:
+        kernel, priors = self.response.kernel, self.priors(spread)
         kinds = [OWN, FIXED if spread is not None else SHARED if is_shared else OWN, *shape_kinds(kernel)]
         kinds += [OWN] * (len(priors) - len(kinds))
         response = self.response if spread is None else self.response._replace(floor=0.0)

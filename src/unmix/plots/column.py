@@ -119,7 +119,7 @@ def draw_column(
     x = curve_points(column, scale)
     stretch = scale.stretch(x)
     tallest = draw_histogram(
-        ax, column.rows, scale, bins=bins, whole=column.is_count, detail=_detail(column, scale)
+        ax, column.rows, scale, bins=bins, whole=column.is_count, detail=finest_bin(column, scale)
     )
     most = _DRAWS if column.rows.side is None else _DRAWS // 4
     drawn = column.pdf_draws(x, most) * stretch[:, np.newaxis]
@@ -157,7 +157,7 @@ def draw_column(
     legend_above(ax)
 
 
-def _detail(column: Column, scale: Scale) -> float:
+def finest_bin(column: Column, scale: Scale) -> float:
     """The width of bin, along the axis, that would show each component that has rows enough."""
     rows = column.rows.n * column.matched.weight.mean(axis=0)
     with np.errstate(invalid="ignore"):

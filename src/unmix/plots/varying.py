@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from unmix.numerics.arrays import evenly
 from unmix.plots import pictures_of
-from unmix.plots.column import Column, curve_points
+from unmix.plots.column import Column, curve_points, finest_bin
 from unmix.plots.histogram import draw_histogram
 from unmix.plots.picture import Picture
 from unmix.plots.style import colour, curve_with_band, legend_above, new_axes, plain
@@ -24,6 +24,7 @@ _MOST_STACKED = 20  # samples
 _MOST_NAMED = 40
 _MOST_PANELS = 6  # predictors
 _CURVE_DRAWS = 100
+_WIDE = 10  # times the median, past which positive values crowd a linear axis
 
 
 def pictures(fit: "VaryingFit") -> dict[str, Picture]:
@@ -92,11 +93,14 @@ def _profile(result: Any, ax: Axes, *, predictor: str | None = None, level: floa
 
 def _stack(fit: "SamplesFit", figure: Figure, *, log: bool | None = None, limits: Any = None) -> None:
     column = Column(labelled(fit)[0], fit.pooled, fit.matched())
+    values = fit.data.values
+    if log is None and limits is None and not column.is_count and values.min() > 0:
+        log = bool(values.max() > _WIDE * np.median(values)) or None
     scale, shown = column.scale(log, limits), evenly(len(fit.labels), _MOST_STACKED)
     x = curve_points(column, scale)
     densities = column.component_pdfs(x, _CURVE_DRAWS) * scale.stretch(x)
     densities /= column.matched.spaced(_CURVE_DRAWS).weight.mean(axis=0)[:, np.newaxis]
-    seen = np.ones(fit.k)
+    seen, detail = np.ones(fit.k), 2 * finest_bin(column, scale)
     if fit.predictor.truncated:
         seen = np.asarray(np.trapezoid(densities, scale.forward(x)))
     for place, s in enumerate(shown.tolist()):
@@ -105,7 +109,7 @@ def _stack(fit: "SamplesFit", figure: Figure, *, log: bool | None = None, limits
         parts, tallest = densities * (weights / (weights @ seen))[:, np.newaxis], 0.0
         if is_own.any():
             rows = replace(fit.data, present=None).select(is_own)
-            tallest = draw_histogram(ax, rows, scale, whole=column.is_count, label="_data", small=True)
+            tallest = draw_histogram(ax, rows, scale, whole=column.is_count, small=True, detail=detail)
         names = [str(j + 1) for j in range(fit.k)]
         ax.stackplot(x, parts, colors=[colour(j) for j in range(fit.k)], alpha=0.6, linewidth=0, labels=names)
         scale.apply(ax)
