@@ -1,4 +1,4 @@
-"""Time against n beside scikit-learn and mclust, and how often each finds the true k."""
+"""CPU time against n on one thread, beside scikit-learn and mclust, and how often each finds the true k."""
 
 import argparse
 import shutil
@@ -8,18 +8,20 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
 import unmix
 from benchmarks.peers import sklearn_bic_search
-from benchmarks.speed import timed
+from benchmarks.timing import timed
 
 SAMPLES = {100: 12, 1000: 12, 10_000: 12, 100_000: 4, 1_000_000: 2, 10_000_000: 2}
-PEERS_UP_TO = {"unmix": 10**7, "scikit-learn, best BIC": 10**6, "mclust": 10**5}
+KERNELS = {"unmix": "auto", "unmix, normal kernel": "normal"}
+PEERS_UP_TO = dict.fromkeys(KERNELS, 10**7) | {"scikit-learn, best BIC": 10**6, "mclust": 10**5}
 _MCLUST = """
 suppressMessages(library(mclust))
 x <- readBin(commandArgs(TRUE)[1], "double", 1e7)
 took <- system.time(model <- Mclust(x, G = 1:8, verbose = FALSE))
-cat(model$G, took[["elapsed"]])
+cat(model$G, took[["user.self"]] + took[["sys.self"]])
 """
 
 
@@ -32,12 +34,13 @@ def problem(n, sample):
 
 
 def run(tool, x, rscript):
-    """The k that a tool finds, and its wall time."""
-    if tool == "unmix":
-        fit, seconds = timed(unmix.fit, x, kernel="normal", seed=0, progress=False)
+    """The k that a tool finds, and its CPU time."""
+    if tool in KERNELS:
+        fit, seconds = timed(unmix.fit, x, kernel=KERNELS[tool], seed=0, threads=1, progress=False)
         return fit.k if fit.diagnostics.converged else 0, seconds
     if tool != "mclust":
-        model, seconds = timed(sklearn_bic_search, x)
+        with threadpool_limits(1):
+            model, seconds = timed(sklearn_bic_search, x)
         return model.n_components, seconds
     with tempfile.TemporaryDirectory() as folder:
         x.tofile(path := Path(folder, "rows"))
@@ -51,7 +54,7 @@ def draw(results, path):
         n, seconds, right = np.transpose(rows)
         time_axes.loglog(n, seconds, "o-", label=tool)
         k_axes.plot(n, 100 * right, "o-")
-    time_axes.set(xlabel="rows", ylabel="seconds")
+    time_axes.set(xlabel="rows", ylabel="CPU seconds")
     k_axes.set(xlabel="rows", ylabel="true k found, %", ylim=(-4, 104))
     time_axes.legend(frameon=False)
     for axes in figure.axes:
