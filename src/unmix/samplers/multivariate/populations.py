@@ -33,7 +33,7 @@ chains move slowly, and which all give the same populations.
 """
 
 _WORK_CAP = 1.5  # nominal seconds for each chain
-_WORK_CAP_PER_VALUE = 2e-4
+_WORK_CAP_PER_ROW, _CAPPED_ROWS = 2.5e-3, 1000
 _PATIENCE = 2.0
 _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
 
@@ -46,7 +46,7 @@ def sample_populations(
         lambda index, rng: PopulationsChain(design, prior_k, concentration, FIRST_CLUSTERS[index % 2], rng),
         WATCHED,
         run,
-        _WORK_CAP + _WORK_CAP_PER_VALUE * design.values.size,
+        _WORK_CAP + _WORK_CAP_PER_ROW * min(len(design.values), _CAPPED_ROWS),
         patience=_PATIENCE,
     )
 
