@@ -86,6 +86,7 @@ def fit_columns(
     settings = {"kernel": kernel, "weight_concentration": float(weight_concentration)} | run.settings
     if kernel == "auto":
         result, found = MultivariatePopulations, _populations(given, covariance)
+        settings |= found.pop("settings", {})
     else:
         result, found = MultivariateFit, _components(given, covariance)  # type: ignore[assignment]
         settings["covariance"] = covariance
@@ -134,6 +135,7 @@ def _populations(given: _Given, covariance: str) -> dict[str, Any]:
     draws["log_likelihood"] += working.log_jacobian(planned.values).sum()
     found = _fields(planned.original, prior_k, draws, diagnostics) | {"working": working}
     if sampled < len(given.rows):
+        found["settings"] = {"sampled_rows": sampled}
         found["notes"] += (
             f"The populations' shapes were fitted to {sampled:,} rows, chosen so as to keep rare clusters. "
             "Their weights, means and sds draw on all the rows.",

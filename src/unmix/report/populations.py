@@ -43,18 +43,24 @@ def column_sentences(fit: Any) -> list[str]:
 
 def table_sentences(fit: Any) -> list[str]:
     """The same for several columns."""
-    fusing = (
-        "Each component was one population."
-        if fit.prior_k.family == "fixed"
-        else "In every draw, components were fused into one population where the density had no dip between "
-        "them (Hennig 2010)."
-    )
+    sentences = [
+        "The components were multivariate Student, with learned degrees of freedom. Pilot runs chose whether "
+        "to fit each column as it was, or after a shifted logarithm or its mirror image."
+    ]
+    if sampled := fit.settings.get("sampled_rows"):
+        sentences.append(
+            f"The components were fitted to a sample of {sampled:,} rows that kept rare clusters, which acts "
+            "as a power on the likelihood (Miller and Dunson 2019)."
+        )
     return [
-        "The components were multivariate Student, with learned degrees of freedom, after a shifted "
-        "logarithm of any column that called for one, which was chosen from the data before sampling.",
-        fusing,
-        "Strays had a fixed, broad density. Each population's share, means and covariances are those of its "
-        "rows on the original scale, under a Bayesian bootstrap (Rubin 1981).",
+        *sentences,
+        "In every draw, components were fused into one population where the density had no dip between them "
+        "(Hennig 2010). Strays were the rows of a fixed, broad density, and of any group of components that "
+        "held too few rows, or was small and far wider than the populations."
+        if fit.fuses_components
+        else "Each component was one population. Strays had a fixed, broad density.",
+        "Each population's share, means and covariances are those of its rows on the original scale, under a "
+        "Bayesian bootstrap (Rubin 1981), with intervals widened where populations overlap.",
     ]
 
 
