@@ -184,10 +184,9 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(content, arguments):
         (tmp_path / "a.csv").write_text(content)
+        kernel = [] if "--kernel" in arguments else ["--kernel", "normal"]
         with pytest.raises(SystemExit) as ended:
-            cli.main(
-                ["fit", "a.csv", "--kernel", "normal", "--ess", "100", "--seed", "1", *arguments.split()]
-            )
+            cli.main(["fit", "a.csv", *kernel, "--ess", "100", "--seed", "1", *arguments.split()])
         return ended.value.code, *capsys.readouterr()
 
     return run

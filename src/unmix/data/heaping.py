@@ -93,7 +93,11 @@ def coarser_cells(lower: Array, upper: Array, counts: Array) -> tuple[Array, Arr
     if is_on.all() or counts[is_on].sum() < _MOSTLY * counts.sum():
         return lower, upper, counts
     places, cell = np.unique(np.round(places), return_inverse=True)
-    return anchor + step * (places - 0.5), anchor + step * (places + 0.5), np.bincount(cell, counts)
+    return (
+        anchor + step * (places - 0.5),
+        anchor + step * (places + 0.5),
+        np.bincount(cell, counts).astype(float),
+    )
 
 
 def roughness(lower: Array, upper: Array, counts: Array) -> float:

@@ -26,6 +26,11 @@ def observation_sentences(result: Any) -> list[str]:
         sentences.append(f"One component was fixed at {values}.")
     if settings.get("error_scale"):
         sentences.append("Each row's known error was added to its lognormal true value.")
+    elif rows.side is not None and result.predictor.kernel.name == "auto":
+        sentences.append(
+            "Each row's known standard error, carried to the fitted scale by the delta method, was added in "
+            "quadrature to its component's spread, and drew a learned shape towards the normal."
+        )
     elif rows.side is not None and link == Link.SHIFT:
         sentences.append("Each row's known standard error was added in quadrature to its component's spread.")
     elif rows.side is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior, PriorOnK, parse_k_prior
@@ -98,7 +99,7 @@ def sensitivity(fit: Fit, priors: Sequence[PriorOnK]) -> Sensitivity:
     return Sensitivity(fit.n, tuple(rows.values()), fit.diagnostics)
 
 
-def _counted_by_prior(fit: Fit) -> Array:
+def _counted_by_prior(fit: Fit) -> NDArray[np.int64]:
     """Chains x draws: the number of components, which may pass that of populations."""
     return vars(fit.draws).get("components", fit.draws.k)
 
