@@ -216,9 +216,11 @@ def test_the_command_writes_answers_beside_the_rows(run, tmp_path):
 def test_the_command_takes_flags_and_intervals_alike(run):
     content = "t,ok,gone,lo,hi\n3,1,no,3,3\n5,0,Yes,5,inf\n9,1,no,9,9\n"
     ways = ("-c t --failed ok", "-c t --censored gone", "--lower lo --upper hi")
-    first, *others = (run(content, f"--kernel exponential --json {way}") for way in ways)
-    assert first[0] == 0
-    assert [other[:2] for other in others] == [first[:2]] * 2
+    first, *others = found = [
+        json.loads(run(content, f"--kernel exponential --json {way}")[1]) for way in ways
+    ]
+    assert [each.pop("columns") for each in found] == [["t"], ["t"], []]
+    assert others == [first] * 2
 
 
 @pytest.mark.parametrize(
