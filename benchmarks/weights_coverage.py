@@ -75,7 +75,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--only", default="", help="the start of the designs' names")
+    parser.add_argument("--effort", type=float, default=1.0)
     options = parser.parse_args()
+    RUN["effort"] = options.effort
     print("| Design | Data sets | Right k | Coverage |\n|---|---|---|---|")
     for name, trial in DESIGNS.items():
         if name.startswith(options.only):
