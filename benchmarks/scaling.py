@@ -52,11 +52,11 @@ def draw(results, path):
     time_axes, k_axes = figure.subplots(1, 2, sharex=True)
     for tool, rows in results.items():
         n, seconds, right = np.transpose(rows)
-        time_axes.loglog(n, seconds, "o-", label=tool)
-        k_axes.plot(n, 100 * right, "o-")
+        time_axes.loglog(n, seconds, "o-")
+        k_axes.plot(n, 100 * right, "o-", label=tool)
     time_axes.set(xlabel="rows", ylabel="CPU seconds")
     k_axes.set(xlabel="rows", ylabel="true k found, %", ylim=(-4, 104))
-    time_axes.legend(frameon=False)
+    k_axes.legend(frameon=False, loc="lower right")
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
