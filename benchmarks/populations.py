@@ -69,6 +69,8 @@ def labelled(options):
     methods = ["unmix", "scikit-learn BIC", *(["mclust BIC", "mclust ICL"] if options.rscript else [])]
     print(f"| table | classes | {' | '.join(methods)} |\n" + "|---" * (len(methods) + 2) + "|")
     scores = []
+    for columns in (1, 2):  # compiling is left out
+        unmix.fit(np.random.default_rng(0).normal(size=(2000, columns)), kernel="auto", **QUICK).summary()
     for name, x, classes in tables():
         fit, seconds = timed(unmix.fit, x, kernel="auto", seed=options.seed, **QUIET)
         found = [(fit.k, fit.membership(x).argmax(axis=1), seconds)]
@@ -86,7 +88,7 @@ def labelled(options):
             f"{k}, {ari:.2f}, {s:.1f} s" for (k, *_), (_, ari, s, _) in zip(found, scores[-1], strict=True)
         ]
         remark = "" if fit.diagnostics.converged else " (not converged)"
-        print(f"| {name}{remark} | {count} | {' | '.join(cells)} |")
+        print(f"| {name}{remark} | {count} | {' | '.join(cells)} |", flush=True)
     right, ari, seconds, has_classes = np.transpose(scores)
     for label, cells in {
         "right count": [f"{each:.0f}" for each in right.sum(axis=1)],

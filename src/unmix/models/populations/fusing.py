@@ -2,7 +2,7 @@
 
 Two sets of components are different populations if a valley lies between them, or if their rows can be told
 apart well enough. These are the ridgeline ratio and the misclassification criterion of Hennig (2010), and as
-there, the least distinct pair is fused first. docs/methods.md gives the reasons for the thresholds.
+there, the least distinct pair is fused first. docs/populations.md gives the reasons for the thresholds.
 """
 
 import math
@@ -24,6 +24,7 @@ _VALLEY = 0.8  # of the lower peak
 _CONFUSION = 0.25
 _TWINS_CONFUSION = 0.32  # for normals of like weight and width; it is that of equal ones 1.5 sd apart
 _EDGES_CONFUSION = 0.12  # for unlike shapes with an edge, which can abut as halves of one flat hill
+_SHOULDER_CONFUSION, _SHOULDER = 0.18, math.log(5)  # for one that has under a fifth of the other's weight
 _LIKE_WEIGHTS, _LIKE_WIDTHS = math.log(2.5), math.log(1.5)
 _EDGE = -0.15  # a tail lighter than this is an edge
 _OFFSETS = np.linspace(-3.0, 3.0, 13)  # of each component's width, at which the densities are compared
@@ -69,12 +70,13 @@ def _confusion(first: Array, second: Array) -> float:
 @inner
 def _allowed_confusion(first: Array, second: Array, error: float) -> float:
     """Two components with no valley between them are different populations if they are confused less."""
+    usual = _SHOULDER_CONFUSION if abs(first[0] - second[0]) > _SHOULDER else _CONFUSION
     if first[3] != second[3]:
         lightest_tail = min(first[4] - abs(first[5]), second[4] - abs(second[5]))
-        return _EDGES_CONFUSION if lightest_tail < _EDGE else _CONFUSION
+        return _EDGES_CONFUSION if lightest_tail < _EDGE else usual
     widths = math.hypot(math.exp(first[2]), error) / math.hypot(math.exp(second[2]), error)
     are_twins = abs(first[0] - second[0]) < _LIKE_WEIGHTS and abs(math.log(widths)) < _LIKE_WIDTHS
-    return _TWINS_CONFUSION if first[3] == 0 and are_twins else _CONFUSION
+    return _TWINS_CONFUSION if first[3] == 0 and are_twins else usual
 
 
 @inner
