@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 PATHS_OF = {
+    "populations": ["rscript"],
     "speed": ["nmix"],
     "scaling": ["rscript", "figure"],
     "hardware": [],

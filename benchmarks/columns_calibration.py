@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from unmix.data.table import Table
+from unmix.data.table import StandardTable
 from unmix.numerics.multinormal import MISSING
 from unmix.priors.multinormal import component_prior, mean_prior, with_student_and_strays
 from unmix.priors.on_k import parse_k_prior
@@ -39,7 +39,7 @@ def trial(n, noisy, seed):
     noise = rng.choice([0, 0.3, MISSING], (n, D), p=[0.45, 0.5, 0.05]) if noisy else None
     label, means, whiteners, latent, _, pooling, df = draw_prior(rng, prior, prior_k, n)
     observed = draw_rows(rng, noise, label, means, whiteners, latent)[1]
-    table = Table(observed, noise, zeros, np.ones(D), SPREAD, zeros, zeros, ())
+    table = StandardTable(observed, noise, zeros, np.ones(D), SPREAD, zeros, zeros, ())
     chain, drawn = ColumnsChain(table, prior, prior_k, 1.0, FIRST_CLUSTERS[seed % 2], rng), []
     for _ in chain.warm_up():
         pass

@@ -172,7 +172,16 @@ def normals(options):
         print(f"Four normals 2 sd apart, a million rows: P(k = 4) = {fit.p_k.get(4, 0):.2f}.")
 
 
-PARTS = {"labelled": labelled, "held-out": held_out, "shapes": shapes, "normals": normals}
+def speed(options):
+    rng = np.random.default_rng(options.seed)
+    x = rng.gamma(4, size=10**6) + 8 * rng.integers(3, size=10**6)
+    unmix.fit(x[:5000], **QUICK)  # compiling is left out
+    (fit, seconds), (model, peer) = timed(unmix.fit, x, seed=1, **QUIET), timed(sklearn_bic_search, x)
+    print(f"A million rows from three skewed populations: k = {fit.k} in {seconds:.2f} s.", fit.diagnostics)
+    print(f"scikit-learn: k = {model.n_components} in {peer:.0f} s, or {peer / seconds:.0f} times as long.")
+
+
+PARTS = {"speed": speed, "labelled": labelled, "held-out": held_out, "shapes": shapes, "normals": normals}
 
 
 def main():

@@ -8,7 +8,7 @@ from montecarlo import Z_LIMIT, partitions, z_of_shares
 from scipy.special import gammaln, multigammaln
 from scipy.stats import multivariate_normal, multivariate_t
 
-from unmix.data.table import Table
+from unmix.data.table import StandardTable
 from unmix.priors.multinormal import component_prior, mean_prior
 from unmix.priors.on_k import parse_k_prior
 from unmix.priors.partitions import partition_prior
@@ -83,7 +83,7 @@ def test_p_k_matches_enumeration(covariance, text, concentration):
         least_pooling=POOLING,
         most_pooling=POOLING,
     )
-    table = Table(ROWS, None, np.zeros(2), np.ones(2), SHAPE, ROUNDING, ROUNDING, ())
+    table = StandardTable(ROWS, None, np.zeros(2), np.ones(2), SHAPE, ROUNDING, ROUNDING, ())
     draws, diagnostics = run_chains(
         lambda index, rng: ColumnsChain(table, prior, prior_k, concentration, 1 + 4 * (index % 2), rng),
         ["k", "occupied"],

@@ -5,7 +5,7 @@ import pytest
 from montecarlo import Z_LIMIT, z_difference
 from scipy.stats import wishart
 
-from unmix.data.table import Table
+from unmix.data.table import StandardTable
 from unmix.numerics.multinormal import MISSING
 from unmix.priors.multinormal import component_prior, draw_strays, log_stray_density, mean_prior
 from unmix.priors.on_k import parse_k_prior
@@ -19,7 +19,9 @@ EVERY_MOVE = {"passes": 3, "transfers": 3.0, "births": 2.0, "splits": 2.0, "reca
 
 
 def make_chain(covariance, prior_k, noise, moves, n, student):
-    table = Table(np.zeros((n, D)), noise, np.zeros(D), np.ones(D), SPREAD, np.zeros(D), np.zeros(D), ())
+    table = StandardTable(
+        np.zeros((n, D)), noise, np.zeros(D), np.ones(D), SPREAD, np.zeros(D), np.zeros(D), ()
+    )
     prior = component_prior(SPREAD, table.rounding, n, covariance)
     # Means close together keep the labels uncertain, and make the prior on them matter.
     prior = prior._replace(mean=mean_prior(SPREAD, 1e-300, 1e-300, 1.0))

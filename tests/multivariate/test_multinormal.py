@@ -8,7 +8,7 @@ from scipy.special import softmax
 from scipy.stats import gamma, multivariate_normal, multivariate_t
 
 from unmix.numerics.multinormal import MISSING
-from unmix.samplers.multivariate.mixtures import Mixtures, read_rows
+from unmix.samplers.multivariate.mixtures import MultivariateMixtures, read_rows
 
 
 @given(st.integers(0, 1000), st.integers(1, 14), st.booleans())
@@ -20,7 +20,7 @@ def test_rows_with_and_without_errors_and_gaps(seed, d, diagonal):
     values = rng.normal(size=(300, d))
     noise = rng.choice([0, 0.5, MISSING], (300, d)) * (np.arange(300) % 10 == 0)[:, np.newaxis]
     noise[:, 0] = np.minimum(noise[:, 0], 1)
-    mixtures = Mixtures(weight[np.newaxis], mean[np.newaxis], covariance[np.newaxis])
+    mixtures = MultivariateMixtures(weight[np.newaxis], mean[np.newaxis], covariance[np.newaxis])
     reading = read_rows(mixtures, values, noise, membership=True, impute=True)
     for i in (0, 1, 10, 270, 299):
         seen = noise[i] < MISSING
@@ -35,7 +35,7 @@ def test_rows_with_and_without_errors_and_gaps(seed, d, diagonal):
 
 def test_student_rows_that_are_exact_or_have_a_gap_or_errors():
     scale, df, row = np.array([[1.0, 0.6], [0.6, 2.0]]), 4.5, np.array([1.5, -2.0])
-    mixtures = Mixtures(np.ones((1, 1)), np.zeros((1, 1, 2)), scale[np.newaxis, np.newaxis])
+    mixtures = MultivariateMixtures(np.ones((1, 1)), np.zeros((1, 1, 2)), scale[np.newaxis, np.newaxis])
     noise = np.array([[0, 0], [0, MISSING], [0.5, 0.2]])
 
     def with_errors(latent):

@@ -7,14 +7,14 @@ from scipy import stats
 import unmix
 from unmix.priors.multinormal import component_prior
 from unmix.results.multivariate.newcomers import with_newcomers
-from unmix.samplers.multivariate.mixtures import Mixtures, read_rows
+from unmix.samplers.multivariate.mixtures import MultivariateMixtures, read_rows
 
 SPREAD, DRAWS = np.array([[1.0, 0.6], [0.6, 1.0]]), 20_000
 
 
 def test_a_cluster_with_no_spread_follows_the_prior_on_means():
     prior, rng = component_prior(SPREAD, np.zeros(2), 50, "shared"), np.random.default_rng(0)
-    clusters = Mixtures(
+    clusters = MultivariateMixtures(
         np.ones((DRAWS, 1)), np.full((DRAWS, 1, 2), 1e3), np.tile(1e-9 * SPREAD, (DRAWS, 1, 1, 1))
     )
     points = np.array([[0.0, 0.0], [4.0, -3.0], [60.0, 20.0]])
@@ -35,7 +35,7 @@ def test_a_new_covariance_is_exchangeable_with_the_old_ones(covariance):
             shape = stats.wishart.rvs(prior.shape_df, np.linalg.inv(prior.shape_rate[part]), random_state=rng)
             for cluster in draw:
                 cluster[part] = stats.invwishart.rvs(pooling, pooling * shape, random_state=rng)
-    clusters = Mixtures(np.full((1000, 2), 0.5), np.zeros((1000, 2, 2)), old[:, :2])
+    clusters = MultivariateMixtures(np.full((1000, 2), 0.5), np.zeros((1000, 2, 2)), old[:, :2])
     new = with_newcomers(clusters, np.full(1000, pooling), prior, 0.1, rng).covariance[:, 0]
     new -= np.linalg.inv(prior.mean.whitener.T @ prior.mean.whitener)
     for figure in (

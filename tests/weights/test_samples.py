@@ -14,7 +14,7 @@ import unmix
 from unmix.api.column import read_column
 from unmix.data.standard_rows import grouped_by, standard_rows
 from unmix.models.column import response_of
-from unmix.samplers.sample_weights import Cells, first_weights, sweep_weights
+from unmix.samplers.sample_weights import SampleRows, first_weights, sweep_weights
 
 RUN = {"seed": 1, "progress": False, "ess": 200, "threads": 1}
 DENSITY = np.array([[1.0, 0.5, 0.01], [0.4, 1.0, 0.05], [0.01, 0.1, 1.0]])
@@ -38,7 +38,7 @@ def test_the_weights_match_importance_sampling_from_the_prior(counts):
     logs = (counts * np.log(weights @ density.T)).sum(axis=(1, 2))
     importance = np.exp(logs - logs.max())
     cells, state = (
-        Cells(np.array([0, 3, 6]), np.tile(np.arange(3), 2), counts.ravel()),
+        SampleRows(np.array([0, 3, 6]), np.tile(np.arange(3), 2), counts.ravel()),
         first_weights(2, np.ones(3)),
     )
     drawn = []
@@ -57,7 +57,7 @@ def test_the_weights_match_importance_sampling_from_the_prior(counts):
 def test_moves_between_overlapping_components_keep_the_prior():
     """Rows that every component explains equally say nothing, but make the pairs move."""
     rng, state = np.random.default_rng(1), first_weights(1, np.ones(2))
-    cells, drawn = Cells(np.array([0, 1]), np.array([0]), np.array([500])), []
+    cells, drawn = SampleRows(np.array([0, 1]), np.array([0]), np.array([500])), []
     for _ in range(4000):
         sweep_weights(cells, np.ones((1, 2)), np.ones(2), state, 4, rng)
         drawn.append(state.weights.all())

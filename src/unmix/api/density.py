@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unmix.api.chunked import takes_chunks
-from unmix.api.responses import Response, read_responses
+from unmix.api.responses import DensityResponse, read_responses
 from unmix.api.units import takes_units
 from unmix.latent import additive, conditional, tilted
 from unmix.latent.cells import BoundsTransform
@@ -105,7 +105,7 @@ def density(
         return _fit_jointly(responses, run, ess)
 
 
-def _fit(response: Response, model: str, run: Run, ess: float | None) -> Density:
+def _fit(response: DensityResponse, model: str, run: Run, ess: float | None) -> Density:
     seen = ~np.isnan(response.values) & ~np.isnan(response.given).any(axis=1)
     used = seen if response.counts is None else seen & (response.counts > 0)
     values, given = response.values[used], response.given[used]
@@ -170,7 +170,7 @@ def _check_varies(name: str, values: Array) -> None:
 
 
 def _regression(
-    response: Response, values: Array, given: Array, counts: Array | None, run: Run
+    response: DensityResponse, values: Array, given: Array, counts: Array | None, run: Run
 ) -> tuple[LatentModel, list[tuple[Array, Array]]]:
     """The model, and the rows at which to watch its density."""
     total = len(values) if counts is None else counts.sum()
@@ -195,7 +195,7 @@ def _regression(
     return conditional.prepare(mapped, given, response.center, link), probes
 
 
-def _fit_jointly(responses: list[Response], run: Run, ess: float | None) -> JointDensity:
+def _fit_jointly(responses: list[DensityResponse], run: Run, ess: float | None) -> JointDensity:
     first = responses[0]
     values = np.column_stack([response.values for response in responses])
     counts = np.ones(len(values)) if first.counts is None else first.counts

@@ -10,7 +10,7 @@ from unmix.api.samplers import check_concentration
 from unmix.data.columns import per_row
 from unmix.data.missing_codes import without_codes
 from unmix.data.observations import check_counts
-from unmix.data.table import Table, check_size, error_table, make_table
+from unmix.data.table import StandardTable, check_size, error_table, make_table
 from unmix.priors.multinormal import COVARIANCES, component_prior, remove_excess
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior, PriorOnK, choose_k_prior
 from unmix.results.multivariate.fit import MultivariateFit
@@ -143,7 +143,7 @@ def _populations(given: _Given, covariance: str) -> dict[str, Any]:
     return found
 
 
-def _fields(table: Table, prior_k: KPrior, draws: Block, diagnostics: Diagnostics) -> dict[str, Any]:
+def _fields(table: StandardTable, prior_k: KPrior, draws: Block, diagnostics: Diagnostics) -> dict[str, Any]:
     return {
         "centre": table.centre,
         "scale": table.scale,

@@ -17,7 +17,7 @@ _LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True)
-class Response:
+class DensityResponse:
     """One response with everything that its fit needs. The arrays still hold the rows that are skipped."""
 
     name: str
@@ -37,7 +37,7 @@ class Response:
 
 def read_responses(
     y: Any, given: Any, center: Any, bounds: Any, errors: Any, counts: Any, model: str
-) -> list[Response]:
+) -> list[DensityResponse]:
     """One for each column of `y`."""
     if not (isinstance(model, str) and model in MODELS):
         raise ValueError(f"model must be {' or '.join(map(repr, MODELS))}, not {model!r}.")
@@ -58,7 +58,9 @@ def read_responses(
     for name, column, family, ends in zip(
         names, values.T, _each(center, width, "center"), _all_bounds(bounds, width), strict=True
     ):
-        own = Response(name, column, given_names, predictors, errors, counts, as_center(family, ends), ends)
+        own = DensityResponse(
+            name, column, given_names, predictors, errors, counts, as_center(family, ends), ends
+        )
         _check_support(own)
         responses.append(own)
     return responses
@@ -118,7 +120,7 @@ def _all_bounds(bounds: Any, width: int) -> list[Bounds]:
     return [UNBOUNDED if pair is None else limits("bounds", pair, may_be_open=True) for pair in pairs]
 
 
-def _check_support(response: Response) -> None:
+def _check_support(response: DensityResponse) -> None:
     """An error may carry a row out of bounds; nothing else can."""
     exact = np.ones(len(response.values), bool) if response.errors is None else response.errors == 0
     exact &= True if response.counts is None else response.counts > 0

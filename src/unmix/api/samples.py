@@ -21,7 +21,7 @@ from unmix.numerics.arrays import Array
 from unmix.results.matching import Matching
 from unmix.results.univariate.mixtures import log_mixtures
 from unmix.results.varying.samples import SamplesFit
-from unmix.samplers.sample_weights import Cells, first_weights, sweep_weights
+from unmix.samplers.sample_weights import SampleRows, first_weights, sweep_weights
 
 MOST_SAMPLES = 5000
 _BINS = 50
@@ -93,14 +93,14 @@ def by_sample(pooled: Any, samples: Samples, column: Column | None = None) -> Sa
         shown = ", ".join(empty[:5]) + ", ..." * (len(empty) > 5)
         notes.append(f"Samples with no value: {shown}. Their weights are only what the others suggest.")
     whole = np.diff(np.round(np.cumsum(counts)), prepend=0).astype(np.int64)  # if rows have weights
-    cells = Cells(np.searchsorted(sample, np.arange(len(sizes) + 1)), place.astype(np.int64), whole)
+    cells = SampleRows(np.searchsorted(sample, np.arange(len(sizes) + 1)), place.astype(np.int64), whole)
     pooled = replace(pooled, notes=(*pooled.notes, *notes))
     drawn = _weight_draws(pooled, cells, score)
     coded = np.where(kept < 0, np.nan, kept)[:, np.newaxis]
     return SamplesFit(pooled, coded, samples.labels, sizes, drawn, samples.name)
 
 
-def _weight_draws(pooled: Any, cells: Cells, score: Callable[[Any, Matching], _Scored]) -> Array:
+def _weight_draws(pooled: Any, cells: SampleRows, score: Callable[[Any, Matching], _Scored]) -> Array:
     """Draws x samples x components. One chain follows the matched mixtures, with some sweeps under each."""
     rng, work, k = np.random.default_rng(pooled.settings["seed"]), len(cells.place) * pooled.k, pooled.k
     draws = int(np.clip(_DRAW_WORK / work, *_DRAWS) * min(1.0, max(pooled.settings["ess"] / 1000, 0.4)))

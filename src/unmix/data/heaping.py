@@ -96,7 +96,7 @@ def coarser_cells(lower: Array, upper: Array, counts: Array) -> tuple[Array, Arr
     return (
         anchor + step * (places - 0.5),
         anchor + step * (places + 0.5),
-        np.bincount(cell, counts).astype(float),
+        np.bincount(cell, counts).astype(float).astype(float),
     )
 
 

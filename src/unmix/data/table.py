@@ -23,7 +23,7 @@ _SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
-class Table:
+class StandardTable:
     """Rows x columns in standardised units, (value - centre) / scale, with 0 for a missing value.
 
     `noise` has each value's error variance, or is None if all are exact. `spread` is the covariance
@@ -97,7 +97,7 @@ def standardise(
 
 def make_table(
     values: Array, errors: Array | None, names: Sequence[str], source_rows: NDArray[np.intp]
-) -> Table:
+) -> StandardTable:
     """Prepare the rows `source_rows` of `values`, in that order. Each has at least one value."""
     d = values.shape[1]
     if len(source_rows) < 2:
@@ -143,7 +143,7 @@ def make_table(
     rounding = np.maximum(np.maximum(widths, repeats.width) ** 2 / 12, _LEAST_ROUNDING)
     excess = rounding + widths**2 / 12 * [blur.rounded for blur in blurs]
     notes = tuple(blur.note for blur in [*blurs, repeats] if blur.note)
-    return Table(standard, noise, centre, scale, _spread(standard, usable), rounding, excess, notes)
+    return StandardTable(standard, noise, centre, scale, _spread(standard, usable), rounding, excess, notes)
 
 
 def _locate(ordered: Array) -> tuple[float, float, tuple[float, float]]:

@@ -29,7 +29,7 @@ _MOST_MARKED = 60  # whole numbers, each with a marker of its own
 
 
 @dataclass(frozen=True)
-class Column:
+class PlottedColumn:
     """What a posterior and a point estimate have in common. `matched` has the reported components."""
 
     name: str
@@ -110,7 +110,13 @@ class Column:
 
 
 def draw_column(
-    column: Column, ax: Axes, level: float | None, components: bool, bins: Any, log: bool | None, limits: Any
+    column: PlottedColumn,
+    ax: Axes,
+    level: float | None,
+    components: bool,
+    bins: Any,
+    log: bool | None,
+    limits: Any,
 ) -> None:
     if column.shows_ratios and not log:
         draw_ratios(column.name, column.result, column.matched, ax, components, bins, limits)
@@ -157,7 +163,7 @@ def draw_column(
     legend_above(ax)
 
 
-def finest_bin(column: Column, scale: Scale) -> float:
+def finest_bin(column: PlottedColumn, scale: Scale) -> float:
     """The width of bin, along the axis, that would show each component that has rows enough."""
     rows = column.rows.n * column.matched.weight.mean(axis=0)
     with np.errstate(invalid="ignore"):
@@ -168,7 +174,7 @@ def finest_bin(column: Column, scale: Scale) -> float:
     )
 
 
-def curve_points(column: Column, scale: Scale) -> Array:
+def curve_points(column: PlottedColumn, scale: Scale) -> Array:
     """An even grid, with more points wherever a component is too narrow for it."""
     low, high = scale.limits
     if column.is_count:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from unmix.plots import radial
-from unmix.plots.column import Column, draw_column
+from unmix.plots.column import PlottedColumn, draw_column
 from unmix.plots.mixing import Atoms, draw_mixing
 from unmix.plots.picture import Picture
 from unmix.plots.style import colour
@@ -29,9 +29,9 @@ def pictures(estimate: "Estimate") -> dict[str, Picture]:
     return found
 
 
-def _column(estimate: "Estimate") -> Column:
+def _column(estimate: "Estimate") -> PlottedColumn:
     name = labelled(estimate)[0]
-    return Column(name, estimate, estimate.matched())
+    return PlottedColumn(name, estimate, estimate.matched())
 
 
 def _density(

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from unmix.families.interface import Link
 from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array, evenly
-from unmix.plots.column import Column
+from unmix.plots.column import PlottedColumn
 from unmix.plots.histogram import Scale, exact_rows
 from unmix.plots.style import band_label, colour, curve_with_band, dots, ink, legend_above, plain
 
@@ -26,7 +26,13 @@ class Atoms(NamedTuple):
 
 
 def draw_mixing(
-    column: Column, drawn: Atoms, matched: Atoms, ax: Axes, cumulative: bool, level: float | None, limits: Any
+    column: PlottedColumn,
+    drawn: Atoms,
+    matched: Atoms,
+    ax: Axes,
+    cumulative: bool,
+    level: float | None,
+    limits: Any,
 ) -> None:
     """`drawn` has every draw, and `matched` the reported components."""
     draws, kernel = drawn.spaced(_DRAWS), column.predictor.kernel

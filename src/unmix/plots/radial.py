@@ -15,7 +15,7 @@ from unmix.families import kernel_named
 from unmix.families.interface import Link
 from unmix.numerics.arguments import number
 from unmix.numerics.arrays import Array
-from unmix.plots.column import Column
+from unmix.plots.column import PlottedColumn
 from unmix.plots.style import colour, dots, footnote, ink, legend_above, plain
 from unmix.results.text import counted
 from unmix.results.univariate.scatter import error_statistics
@@ -52,14 +52,14 @@ class Ray(NamedTuple):
     colour: Any
 
 
-def has_errors(column: Column) -> bool:
+def has_errors(column: PlottedColumn) -> bool:
     rows = column.rows
     if rows.side is None or column.predictor.kernel.link != Link.SHIFT:
         return False
     return bool(np.any((rows.side > 0) & (rows.lower == rows.upper)))
 
 
-def draw_radial(column: Column, ax: Axes, centre: float | None = None) -> None:
+def draw_radial(column: PlottedColumn, ax: Axes, centre: float | None = None) -> None:
     """The rows of a fit or an estimate, coloured by their components."""
     kernel, rows = column.predictor.kernel, column.rows
     rows = rows.select((rows.side > 0) & (rows.lower == rows.upper))  # type: ignore[operator]

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unmix.plots import radial
-from unmix.plots.column import Column, draw_column
+from unmix.plots.column import PlottedColumn, draw_column
 from unmix.plots.counts import K, draw_k
 from unmix.plots.mixing import Atoms, draw_mixing
 from unmix.plots.picture import Picture
@@ -41,9 +41,9 @@ def pictures(fit: "UnivariateFit") -> dict[str, Picture]:
     return found
 
 
-def _column(fit: "UnivariateFit", k: int | None) -> Column:
+def _column(fit: "UnivariateFit", k: int | None) -> PlottedColumn:
     name = labelled(fit)[0]
-    return Column(name, fit, fit.matched(k))
+    return PlottedColumn(name, fit, fit.matched(k))
 
 
 def _overview(

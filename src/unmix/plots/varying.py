@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from unmix.numerics.arrays import evenly
 from unmix.plots import pictures_of
-from unmix.plots.column import Column, curve_points, finest_bin
+from unmix.plots.column import PlottedColumn, curve_points, finest_bin
 from unmix.plots.histogram import draw_histogram
 from unmix.plots.picture import Picture
 from unmix.plots.style import colour, curve_with_band, legend_above, new_axes, plain
@@ -92,7 +92,7 @@ def _profile(result: Any, ax: Axes, *, predictor: str | None = None, level: floa
 
 
 def _stack(fit: "SamplesFit", figure: Figure, *, log: bool | None = None, limits: Any = None) -> None:
-    column = Column(labelled(fit)[0], fit.pooled, fit.matched())
+    column = PlottedColumn(labelled(fit)[0], fit.pooled, fit.matched())
     values = fit.data.values
     if log is None and limits is None and not column.is_count and values.min() > 0:
         log = bool(values.max() > _WIDE * np.median(values)) or None

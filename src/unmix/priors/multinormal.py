@@ -49,7 +49,7 @@ class MeanPrior(NamedTuple):
     log_cauchy_height: float
 
 
-class ComponentPrior(NamedTuple):
+class NormalWishartPrior(NamedTuple):
     """`block` is how many columns vary together: d, or 1 for diagonal covariances.
 
     `rounding` is the variance of a value spread evenly over its rounding step. Each row's log density is
@@ -88,7 +88,7 @@ def mean_prior(covariance: Array, wild_share: float, narrow_share: float, narrow
     )
 
 
-def component_prior(spread: Array, rounding: Array, n: int, covariance: str) -> ComponentPrior:
+def component_prior(spread: Array, rounding: Array, n: int, covariance: str) -> NormalWishartPrior:
     """The default prior for `n` rows whose overall covariance is `spread`."""
     d = len(spread)
     block = 1 if covariance == "diagonal" else d
@@ -102,7 +102,7 @@ def component_prior(spread: Array, rounding: Array, n: int, covariance: str) -> 
         if learned
         else (_SET_POOLING, _SET_POOLING)
     )
-    return ComponentPrior(
+    return NormalWishartPrior(
         mean=mean_prior(width * spread, _WILD_SHARE, _NARROW_SHARE, width / _NARROW_VARIANCE),
         shape_rate=shape_df * np.linalg.inv(typical),
         rounding=rounding,
@@ -114,7 +114,7 @@ def component_prior(spread: Array, rounding: Array, n: int, covariance: str) -> 
     )
 
 
-def with_student_and_strays(prior: ComponentPrior) -> ComponentPrior:
+def with_student_and_strays(prior: NormalWishartPrior) -> NormalWishartPrior:
     """Student components beside a fixed broad one (Peel & McLachlan 2000; Banfield & Raftery 1993)."""
     least, most = _STUDENT_DF
     return prior._replace(least_df=least, most_df=most, stray_concentration=_STRAY_CONCENTRATION)

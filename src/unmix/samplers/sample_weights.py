@@ -29,7 +29,7 @@ _BIRTH_MEAN, _BIRTH_SD = -2.0, 2.5  # of the log odds of the part of its neighbo
 _NEGLIGIBLE = 1e-12  # chance of a row, below which no random number is spent on it
 
 
-class Cells(NamedTuple):
+class SampleRows(NamedTuple):
     """Rows in order of sample: each one's `place` in the table of densities, and its count.
 
     Sample s has the rows from `starts[s]` to `starts[s + 1]`.
@@ -62,7 +62,7 @@ def _parameters(log_common: Array) -> Array:
 
 
 @compiled
-def _allocate(cells: Cells, density: Array, weights: Array, rng: Any) -> Array:
+def _allocate(cells: SampleRows, density: Array, weights: Array, rng: Any) -> Array:
     """Samples x components: how many rows came from each."""
     k = weights.shape[1]
     held, odds = np.zeros(weights.shape), np.empty(k)
@@ -165,7 +165,7 @@ def _log_birth(u: float, mass: float, own: float, other: float, others: float, p
 
 
 @compiled
-def _move_pairs(cells: Cells, density: Array, overlap: Array, state: Weights, rng: Any) -> None:
+def _move_pairs(cells: SampleRows, density: Array, overlap: Array, state: Weights, rng: Any) -> None:
     """Each component takes weight from one that it overlaps, or gives it: by a birth or death, and a walk."""
     alpha, total = _parameters(state.log_common), np.empty(len(cells.place))
     gap, reach = np.empty(len(cells.place)), overlap.sum(axis=1)
@@ -210,7 +210,7 @@ def _move_pairs(cells: Cells, density: Array, overlap: Array, state: Weights, rn
 
 
 @compiled
-def _sweeps(cells: Cells, density: Array, overlap: Array, state: Weights, sweeps: int, rng: Any) -> None:
+def _sweeps(cells: SampleRows, density: Array, overlap: Array, state: Weights, sweeps: int, rng: Any) -> None:
     for _ in range(sweeps):
         held = _allocate(cells, density, state.weights, rng)
         _update_common(state, held, rng)
@@ -219,7 +219,7 @@ def _sweeps(cells: Cells, density: Array, overlap: Array, state: Weights, sweeps
 
 
 def sweep_weights(
-    cells: Cells, density: Array, pooled: Array, state: Weights, sweeps: int, rng: np.random.Generator
+    cells: SampleRows, density: Array, pooled: Array, state: Weights, sweeps: int, rng: np.random.Generator
 ) -> None:
     """Advance `state`. `density` is places x components, and each of its rows may be on any scale.
 

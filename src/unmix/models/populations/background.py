@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from unmix.models.populations.fusing import STRAY
 from unmix.models.populations.model import PopulationModel
-from unmix.models.populations.strays import Hills
+from unmix.models.populations.strays import Pooled
 from unmix.numerics.arrays import Array
 from unmix.priors.components import ColumnPrior
 from unmix.samplers.reversible_jump.state import Model
@@ -54,7 +54,7 @@ class BackgroundModel(PopulationModel):
         (location, *rest), (low, high) = super().priors(least_rows), self.response.window
         return [replace(location, centre=(low + high) / 2, reach=(high - low) / 2), *rest]
 
-    def populations(self, theta: Array, rows: Array) -> tuple[NDArray[np.int64], Hills]:
+    def populations(self, theta: Array, rows: Array) -> tuple[NDArray[np.int64], Pooled]:
         """A faint hill is a ripple of the background. Its signal-to-noise ratio is the matched filter's."""
         labels, hills = super().populations(theta, rows)
         if not self.are_fused:

@@ -12,7 +12,7 @@ from unmix.data.rows import GroupedRows
 from unmix.families.auto import Transfer
 from unmix.models.column import ColumnModel
 from unmix.models.populations.fusing import LEAST_ROWS, STRAY, fused
-from unmix.models.populations.strays import Hills, is_scatter, is_slip, pooled
+from unmix.models.populations.strays import Pooled, is_scatter, is_slip, pooled
 from unmix.numerics.arrays import Array, evenly
 from unmix.priors.components import FIXED, OWN, SHARED, component_prior
 from unmix.samplers.reversible_jump.likelihood import Response, likelihood_of
@@ -86,7 +86,7 @@ class PopulationModel(ColumnModel):
     def spreads(self, theta: Array) -> Array:
         return np.hypot(np.exp(theta[..., 2]), self.response.floor)
 
-    def populations(self, theta: Array, rows: Array) -> tuple[NDArray[np.int64], Hills]:
+    def populations(self, theta: Array, rows: Array) -> tuple[NDArray[np.int64], Pooled]:
         """Each component's population or STRAY, and the populations on the working scale, for each draw."""
         weight, location, spread = np.exp(theta[..., 0]), theta[..., 1], self.spreads(theta)
         if not self.are_fused:
@@ -96,7 +96,7 @@ class PopulationModel(ColumnModel):
         labels = fused(self.kernel, theta, rows >= least, self.error, self.response.floor)
         hills = pooled(labels, weight, location, spread)
         seen = hills._replace(sd=np.hypot(hills.sd, self.error))
-        as_given = Hills(
+        as_given = Pooled(
             hills.weight,
             self.centre + self.unit * self.kernel.from_working(hills.mean),
             self.unit * seen.sd * np.exp(-self.kernel.log_slope(hills.mean)),

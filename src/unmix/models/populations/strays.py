@@ -17,7 +17,7 @@ _SLIP_SPREADS = (0.5, 3.0)  # the least and the most ratio of their coefficients
 _SLIP_VARIATION = 0.35  # of that population; a broader one has a multiple of ten near any hill
 
 
-class Hills(NamedTuple):
+class Pooled(NamedTuple):
     """Arrays of draws x hills. An absent hill has a weight of 0."""
 
     weight: Array
@@ -25,7 +25,7 @@ class Hills(NamedTuple):
     sd: Array
 
 
-def pooled(labels: NDArray[np.int64], weight: Array, mean: Array, sd: Array) -> Hills:
+def pooled(labels: NDArray[np.int64], weight: Array, mean: Array, sd: Array) -> Pooled:
     """The weight, mean and sd of each set of components that share a label. Negative labels are left out."""
     is_member = labels >= 0
     place = (labels + labels.shape[1] * np.arange(len(labels))[:, np.newaxis])[is_member]
@@ -34,10 +34,10 @@ def pooled(labels: NDArray[np.int64], weight: Array, mean: Array, sd: Array) -> 
     share = weight / total[place]
     centre = np.bincount(place, share * mean, labels.size)
     variance = np.bincount(place, share * (sd**2 + (mean - centre[place]) ** 2), labels.size)
-    return Hills(*np.reshape([total, centre, np.sqrt(variance)], (3, *labels.shape)))
+    return Pooled(*np.reshape([total, centre, np.sqrt(variance)], (3, *labels.shape)))
 
 
-def is_scatter(hills: Hills) -> NDArray[np.bool_]:
+def is_scatter(hills: Pooled) -> NDArray[np.bool_]:
     """A light hill that lies between heavy ones or reaches one, and is far wider than those next to it.
 
     One that reaches a heavy hill need only be somewhat wider, if it is far lower. One that lies apart
@@ -62,7 +62,7 @@ def is_scatter(hills: Hills) -> NDArray[np.bool_]:
     return ~is_heavy & (is_wide | (reaches & (widening > _THIN_WIDTH) & (lowering > _THIN_HEIGHT)))
 
 
-def is_slip(hills: Hills) -> NDArray[np.bool_]:
+def is_slip(hills: Pooled) -> NDArray[np.bool_]:
     """A light hill whose mean and sd are a power of ten times those of a heavy one, or of all together.
 
     The hills are in the user's units.

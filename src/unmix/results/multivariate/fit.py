@@ -21,7 +21,7 @@ from unmix.results.multivariate.groups import group_labels
 from unmix.results.multivariate.newcomers import with_newcomers
 from unmix.results.multivariate.summary import summarise
 from unmix.results.result import Parts
-from unmix.samplers.multivariate.mixtures import Mixtures, read_rows
+from unmix.samplers.multivariate.mixtures import MultivariateMixtures, read_rows
 
 Column = str | int
 
@@ -116,7 +116,7 @@ class MultivariateFit(Fit):
         """The log of weight x density of one of `components_for(k)`, by index, in these columns alone."""
         places = places_of(columns, self.columns)
         standard = standardise(self._rows(x, places), None, self.centre[places], self.scale[places])
-        own = Mixtures(
+        own = MultivariateMixtures(
             *(array[:, [component]] for array in self._matched(self.matching(k).spaced(DRAWN_DRAWS)))
         )
         return read_rows(own.marginal(places), *standard).log_density - np.log(self.scale[places]).sum()
@@ -154,7 +154,9 @@ class MultivariateFit(Fit):
         # An empty component's mean is a draw from a prior that has no expectation.
         weight, mean, covariance = self._mixtures(self._scored)
         weight = np.where(self.draws.flat("size")[self._scored] == 0, np.nan, weight)
-        expected = read_rows(Mixtures(weight, mean, covariance), *standard, impute=True).true_values
+        expected = read_rows(
+            MultivariateMixtures(weight, mean, covariance), *standard, impute=True
+        ).true_values
         filled[partial] = np.where(
             np.isnan(filled[partial]), self.centre + self.scale * expected, filled[partial]
         )
@@ -200,7 +202,7 @@ class MultivariateFit(Fit):
         return evenly(self.draws.k.size, self._scoring_draws)
 
     @cached_property
-    def _predictive(self) -> Mixtures:
+    def _predictive(self) -> MultivariateMixtures:
         """The draws as a new row meets them: under a Dirichlet process it may open a cluster."""
         mixtures = self._mixtures(self._scored)
         if not self.prior_k.is_dirichlet_process:
@@ -235,13 +237,13 @@ class MultivariateFit(Fit):
     def _groupings(self, matching: Matching) -> list[NDArray[np.intp]]:
         return [group_labels(*mixture) for mixture in zip(*self._matched(matching), strict=True)]
 
-    def _matched(self, matching: Matching) -> Mixtures:
+    def _matched(self, matching: Matching) -> MultivariateMixtures:
         return self._mixtures((matching.draw, matching.place))._replace(weight=matching.weight)
 
-    def _mixtures(self, chosen: Any) -> Mixtures:
+    def _mixtures(self, chosen: Any) -> MultivariateMixtures:
         """The draws at an index, in standardised units."""
-        weight, mean, covariance = (self.draws.flat(name)[chosen] for name in Mixtures._fields)
-        return Mixtures(
+        weight, mean, covariance = (self.draws.flat(name)[chosen] for name in MultivariateMixtures._fields)
+        return MultivariateMixtures(
             weight, (mean - self.centre) / self.scale, covariance / np.outer(self.scale, self.scale)
         )
 

@@ -3,13 +3,17 @@
 import numpy as np
 
 from unmix.numerics.arrays import Array
-from unmix.priors.multinormal import ComponentPrior
-from unmix.samplers.multivariate.mixtures import Mixtures
+from unmix.priors.multinormal import NormalWishartPrior
+from unmix.samplers.multivariate.mixtures import MultivariateMixtures
 
 
 def with_newcomers(
-    clusters: Mixtures, pooling: Array, prior: ComponentPrior, chance: float, rng: np.random.Generator
-) -> Mixtures:
+    clusters: MultivariateMixtures,
+    pooling: Array,
+    prior: NormalWishartPrior,
+    chance: float,
+    rng: np.random.Generator,
+) -> MultivariateMixtures:
     """Each draw with three more components in front, which share this `chance` of a new cluster.
 
     The new cluster's covariance is drawn, and its mean is summed out: each of the three laws in the
@@ -20,17 +24,17 @@ def with_newcomers(
     widths = np.ones((draws, 3, 1, 1))
     widths[:, 1], widths[:, 2, 0, 0] = 1 / means.narrowing, d / np.maximum(rng.chisquare(1, draws), 1e-100)
     shares = [1 - means.narrow_share - means.wild_share, means.narrow_share, means.wild_share]
-    new = Mixtures(
+    new = MultivariateMixtures(
         np.tile(chance * np.array(shares), (draws, 1)),
         np.zeros((draws, 3, d)),
         widths * (root @ root.T) + _covariances(clusters, pooling, prior, rng)[:, np.newaxis],
     )
     old = clusters._replace(weight=clusters.weight * (1 - chance))
-    return Mixtures(*(np.concatenate(pair, axis=1) for pair in zip(new, old, strict=True)))
+    return MultivariateMixtures(*(np.concatenate(pair, axis=1) for pair in zip(new, old, strict=True)))
 
 
 def _covariances(
-    clusters: Mixtures, pooling: Array, prior: ComponentPrior, rng: np.random.Generator
+    clusters: MultivariateMixtures, pooling: Array, prior: NormalWishartPrior, rng: np.random.Generator
 ) -> Array:
     """One for each draw: the common shape given the clusters' precisions, and a covariance given that."""
     if prior.shared:

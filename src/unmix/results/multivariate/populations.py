@@ -18,7 +18,7 @@ from unmix.results.matching import Matching
 from unmix.results.multivariate.fit import DRAWN_DRAWS, Column, MultivariateFit
 from unmix.results.result import Parts
 from unmix.samplers.multivariate.fusion import NONE
-from unmix.samplers.multivariate.mixtures import Mixtures, Reading, read_rows
+from unmix.samplers.multivariate.mixtures import MultivariateMixtures, Reading, read_rows
 
 _OUTLINE_POINTS = 4000  # drawn from a population, to find how far its outline reaches
 _NOISY_COST = 8
@@ -178,10 +178,12 @@ class MultivariatePopulations(MultivariateFit):
         is_costly = self.errors is not None or np.isnan(self.values).any(axis=1).mean() > 1 / _NOISY_COST
         return max(usual // _NOISY_COST, _LEAST_SCORED) if is_costly else usual
 
-    def _curves_at(self, where: Any) -> Mixtures:
-        return Mixtures(*(self.draws.flat(f"component_{name}")[where] for name in Mixtures._fields))
+    def _curves_at(self, where: Any) -> MultivariateMixtures:
+        return MultivariateMixtures(
+            *(self.draws.flat(f"component_{name}")[where] for name in MultivariateMixtures._fields)
+        )
 
-    def _matched_curves(self, matching: Matching) -> tuple[Mixtures, NDArray[np.intp], Array]:
+    def _matched_curves(self, matching: Matching) -> tuple[MultivariateMixtures, NDArray[np.intp], Array]:
         """The curves of the matched populations side by side, with the population and the df of each."""
         is_own = self.draws.flat("component_population")[matching.draw] == matching.place[..., np.newaxis]
         each, (mixtures, k) = is_own.sum(axis=2).max(), matching.draw.shape
@@ -189,14 +191,16 @@ class MultivariatePopulations(MultivariateFit):
         weight, mean, covariance = self._curves_at((matching.draw[..., np.newaxis], place))
         weight = np.where(np.take_along_axis(is_own, place, axis=2), weight, np.nan)
         weight *= matching.weight[..., np.newaxis] / np.nansum(weight, axis=2, keepdims=True)
-        curves = Mixtures(
+        curves = MultivariateMixtures(
             *(array.reshape(mixtures, k * each, *array.shape[3:]) for array in (weight, mean, covariance))
         )
         return curves, np.repeat(np.arange(k), each), np.repeat(matching.of(self._df), each, axis=1)
 
-    def _own_curves(self, component: int, k: int | None) -> tuple[Mixtures, Array]:
+    def _own_curves(self, component: int, k: int | None) -> tuple[MultivariateMixtures, Array]:
         curves, owner, df = self._matched_curves(self.matching(k).spaced(DRAWN_DRAWS))
-        return Mixtures(*(array[:, owner == component] for array in curves)), df[:, owner == component]
+        return MultivariateMixtures(*(array[:, owner == component] for array in curves)), df[
+            :, owner == component
+        ]
 
     @property
     def _df(self) -> Array:
@@ -204,7 +208,7 @@ class MultivariatePopulations(MultivariateFit):
         return np.broadcast_to(self.draws.flat("df")[:, np.newaxis], self.draws.flat("weight").shape)
 
 
-def _draw(curves: Mixtures, df: Array, size: int, rng: np.random.Generator) -> Array:
+def _draw(curves: MultivariateMixtures, df: Array, size: int, rng: np.random.Generator) -> Array:
     """Rows from Student curves, in proportion to their weights."""
     present = ~np.isnan(curves.weight)
     weight, mean, covariance = (array[present] for array in curves)

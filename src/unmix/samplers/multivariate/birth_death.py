@@ -17,7 +17,7 @@ from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
 from unmix.numerics.multinormal import LOG_ROOT_2PI, MISSING
 from unmix.numerics.triangular import as_index, log_determinant, squared_distance
-from unmix.priors.multinormal import ComponentPrior, log_mean_prior
+from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
 from unmix.priors.partitions import PartitionPrior
 from unmix.samplers.multivariate.conjugate import draw_flat, posterior_rate
 from unmix.samplers.multivariate.gibbs import log_height
@@ -25,9 +25,9 @@ from unmix.samplers.multivariate.moments import MomentBuffer, recount
 from unmix.samplers.multivariate.state import (
     FAR,
     STRAY,
+    Buffers,
     Clusters,
     RowState,
-    Workspace,
     absorb,
     clear,
     copy_cluster,
@@ -49,13 +49,13 @@ def _log_stray(rows: RowState, row: int) -> float:
 
 @inner
 def _log_odds_alone(
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     partition: PartitionPrior,
     clusters: Clusters,
     rows: RowState,
     row: int,
     alone: int,
-    space: Workspace,
+    space: Buffers,
 ) -> float:
     """The log odds that `row` is by itself in cluster `alone`, rather than anywhere else.
 
@@ -109,13 +109,13 @@ def _join(clusters: Clusters, rows: RowState, row: int, host: int, sign: float, 
 @inner
 def birth_or_death(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     partition: PartitionPrior,
     clusters: Clusters,
     rows: RowState,
     picking: Array,
     buffer: MomentBuffer,
-    space: Workspace,
+    space: Buffers,
 ) -> bool:
     """Move a row to a cluster of its own, or such a row to another cluster.
 

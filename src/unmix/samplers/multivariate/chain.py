@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from unmix.data.table import Table
+from unmix.data.table import StandardTable
 from unmix.numerics.arrays import Array
-from unmix.priors.multinormal import ComponentPrior, log_stray_density
+from unmix.priors.multinormal import NormalWishartPrior, log_stray_density
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior
 from unmix.priors.partitions import partition_prior
 from unmix.samplers.driver import Block
@@ -18,7 +18,7 @@ from unmix.samplers.multivariate.moments import new_buffer
 from unmix.samplers.multivariate.split_merge import new_pair
 from unmix.samplers.multivariate.state import RowState, new_clusters, new_rows, new_workspace
 from unmix.samplers.multivariate.stored_splits import new_stored_splits, review
-from unmix.samplers.multivariate.sweep import COUNTERS, Record, Schedule, run_sweeps
+from unmix.samplers.multivariate.sweep import COUNTERS, Record, SweepPlan, run_sweeps
 
 _FIRST_ROWS, _GROWTH = 1000, 4  # the warm-up takes in this many rows, and then that many times more
 FIRST_CLUSTERS = (1, 12)
@@ -32,7 +32,7 @@ _SEARCH_ROWS = 25_000  # past which the costlier searches are left out
 _LOG_BONUS = 10.0  # added to the log acceptance ratio of splits and merges, when annealing begins
 
 
-def move_wild_rows_forward(table: Table) -> None:
+def move_wild_rows_forward(table: StandardTable) -> None:
     """Move a few of the wildest rows to the front, where a chain's start sets them apart."""
     size = np.maximum(table.values.max(axis=1), -table.values.min(axis=1))
     wild = np.flatnonzero(size[_FIRST_ROWS:] > _WILD) + _FIRST_ROWS
@@ -50,8 +50,8 @@ class ColumnsChain:
 
     def __init__(
         self,
-        table: Table,
-        prior: ComponentPrior,
+        table: StandardTable,
+        prior: NormalWishartPrior,
         prior_k: KPrior,
         concentration: float,
         first_clusters: int,
@@ -81,7 +81,7 @@ class ColumnsChain:
         for name in ("tries", "allocations", "rows"):  # what splits cost on fewer rows is no guide
             self.counters[name] = 0
         noisy = self.rows.noise.any(axis=1) if len(self.rows.noise) else np.zeros(count, bool)
-        self.schedule = Schedule(
+        self.schedule = SweepPlan(
             noisy=np.flatnonzero(noisy).astype(np.int32),
             busy=np.flatnonzero(~noisy).astype(np.int32),
             quiet=np.zeros(0, np.int32),

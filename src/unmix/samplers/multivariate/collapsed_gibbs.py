@@ -18,7 +18,7 @@ from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
 from unmix.numerics.triangular import add, as_index, assign, invert, log_determinant, squared_distance
 from unmix.numerics.vectormath import vexp, vlog
-from unmix.priors.multinormal import ComponentPrior, log_mean_prior
+from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
 from unmix.samplers.multivariate.conjugate import (
     draw_flat,
     draw_mean,
@@ -29,9 +29,9 @@ from unmix.samplers.multivariate.conjugate import (
 from unmix.samplers.multivariate.moments import MomentBuffer, recount
 from unmix.samplers.multivariate.state import (
     FAR,
+    Buffers,
     Clusters,
     RowState,
-    Workspace,
     absorb,
     copy_cluster,
     copy_clusters,
@@ -41,7 +41,7 @@ from unmix.samplers.multivariate.variates import accepts
 
 
 @inner
-def _prepare(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, space: Workspace) -> None:
+def _prepare(prior: NormalWishartPrior, offset: float, clusters: Clusters, j: int, space: Buffers) -> None:
     """Work out the parts of cluster j's predictive density that are the same for every row.
 
     Shared covariances are held fixed, not summed out, and then the density is normal rather than Student.
@@ -73,13 +73,13 @@ def _prepare(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, s
 
 @inner
 def _log_predictive(
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     clusters: Clusters,
     j: int,
     inside: int,
     point: Array,
     latent: float,
-    space: Workspace,
+    space: Buffers,
 ) -> float:
     """The log odds that `point` joins cluster j's other rows. `inside` is 1 if it is now among them."""
     size, whitener = clusters.size[j], space.covariance[j]
@@ -100,7 +100,9 @@ def _log_predictive(
 
 
 @inner
-def _log_evidence(prior: ComponentPrior, offset: float, clusters: Clusters, j: int, matrix: Array) -> float:
+def _log_evidence(
+    prior: NormalWishartPrior, offset: float, clusters: Clusters, j: int, matrix: Array
+) -> float:
     """The terms of the flat posterior that change with cluster j's rows."""
     total = math.lgamma(clusters.size[j] + offset) - 0.5 * len(matrix) * math.log(clusters.mass[j])
     df = posterior_rate(prior, clusters, j, j + 1, matrix)
@@ -110,7 +112,7 @@ def _log_evidence(prior: ComponentPrior, offset: float, clusters: Clusters, j: i
 @inner
 def transfer_rows(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     offset: float,
     clusters: Clusters,
     trial: Clusters,
@@ -118,7 +120,7 @@ def transfer_rows(
     picking: Array,
     visits: int,
     buffer: MomentBuffer,
-    space: Workspace,
+    space: Buffers,
 ) -> None:
     """Offer each of `visits` rows, drawn from the distribution function `picking`, another cluster."""
     t, step, matrix, odds = clusters.occupied[0], space.vectors[0], space.matrices[0], space.numbers[2]

@@ -24,7 +24,7 @@ from unmix.numerics.triangular import (
     solve,
     trace_of_product,
 )
-from unmix.priors.multinormal import ComponentPrior, log_mean_prior
+from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
 from unmix.samplers.multivariate.state import Clusters, copy_cluster, copy_clusters
 from unmix.samplers.multivariate.variates import accepts, draw_normal, next_gamma, next_normal
 
@@ -69,7 +69,7 @@ def log_wishart_integral(df: float, rate_factor: Array, block: int) -> float:
 
 
 @inner
-def posterior_rate(prior: ComponentPrior, clusters: Clusters, first: int, stop: int, out: Array) -> float:
+def posterior_rate(prior: NormalWishartPrior, clusters: Clusters, first: int, stop: int, out: Array) -> float:
     """Factorise the rate of the precision that clusters first..stop - 1 share. Returns its df."""
     df = clusters.pooling[0]
     assign(out, df, clusters.shape)
@@ -83,7 +83,7 @@ def posterior_rate(prior: ComponentPrior, clusters: Clusters, first: int, stop: 
 
 
 @inner
-def evidence(prior: ComponentPrior, clusters: Clusters, matrix: Array) -> float:
+def evidence(prior: NormalWishartPrior, clusters: Clusters, matrix: Array) -> float:
     """log p(rows, shape | partition, pooling) up to a constant, with each mean's prior read at its centre."""
     t, d = clusters.occupied[0], len(matrix)
     assign(matrix, clusters.pooling[0], clusters.shape)
@@ -117,7 +117,7 @@ def draw_mean(rng: Generator, clusters: Clusters, j: int, correlation: float) ->
 @inner
 def draw_flat(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     clusters: Clusters,
     first: int,
     stop: int,
@@ -141,7 +141,7 @@ def draw_flat(
 
 
 @inner
-def _log_priors(prior: ComponentPrior, means: Array) -> float:
+def _log_priors(prior: NormalWishartPrior, means: Array) -> float:
     total = 0.0
     for j in range(len(means)):
         total += log_mean_prior(prior.mean, means[j])
@@ -149,7 +149,9 @@ def _log_priors(prior: ComponentPrior, means: Array) -> float:
 
 
 @inner
-def settle(rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrix: Array) -> bool:
+def settle(
+    rng: Generator, prior: NormalWishartPrior, clusters: Clusters, trial: Clusters, matrix: Array
+) -> bool:
     """Finish a move to `trial` that `evidence` has accepted, by drawing parameters for it.
 
     This is the second stage of delayed acceptance (Christen & Fox 2005). It overwrites `clusters` on success.
@@ -167,7 +169,7 @@ def settle(rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clu
 @inner
 def update_parameters(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     clusters: Clusters,
     trial: Clusters,
     matrix: Array,
@@ -187,7 +189,7 @@ def update_parameters(
 
 
 @inner
-def update_shape(rng: Generator, prior: ComponentPrior, clusters: Clusters, matrices: Array) -> None:
+def update_shape(rng: Generator, prior: NormalWishartPrior, clusters: Clusters, matrices: Array) -> None:
     """A Gibbs step for the shape that the covariances gather round."""
     rate, root = matrices[0], matrices[1]
     distinct = 1 if prior.shared else clusters.occupied[0]
@@ -201,7 +203,7 @@ def update_shape(rng: Generator, prior: ComponentPrior, clusters: Clusters, matr
 
 
 @inner
-def _pool(prior: ComponentPrior, clusters: Clusters, out: Array) -> float:
+def _pool(prior: NormalWishartPrior, clusters: Clusters, out: Array) -> float:
     """Factorise roughly where the rows put the shape if pooling is strong. Returns the df behind that."""
     pooling, df, d = clusters.pooling[0], 1e-3, len(out)
     assign(out, 0.0, clusters.shape)
@@ -220,7 +222,7 @@ def _pool(prior: ComponentPrior, clusters: Clusters, out: Array) -> float:
 
 
 @inner
-def carry_shape(prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Array) -> float:
+def carry_shape(prior: NormalWishartPrior, clusters: Clusters, trial: Clusters, matrices: Array) -> float:
     """Give `trial` a shape that stands to its rows as the current one does. Returns the log Jacobian.
 
     Under strong pooling the shape is pinned to the rows, so no move that left it behind would be accepted.
@@ -242,7 +244,7 @@ def carry_shape(prior: ComponentPrior, clusters: Clusters, trial: Clusters, matr
 
 @inner
 def update_pooling(
-    rng: Generator, prior: ComponentPrior, clusters: Clusters, trial: Clusters, matrices: Array
+    rng: Generator, prior: NormalWishartPrior, clusters: Clusters, trial: Clusters, matrices: Array
 ) -> bool:
     """A Metropolis random walk on the log of the pooling, with the covariances summed out.
 

@@ -35,9 +35,9 @@ from unmix.numerics.triangular import (
     trace_of_product,
 )
 from unmix.numerics.vectormath import vlog
-from unmix.priors.multinormal import ComponentPrior
+from unmix.priors.multinormal import NormalWishartPrior
 from unmix.samplers.multivariate.moments import MomentBuffer, enter, flush
-from unmix.samplers.multivariate.state import STRAY, Clusters, Indices, RowState, Workspace
+from unmix.samplers.multivariate.state import STRAY, Buffers, Clusters, Indices, RowState
 from unmix.samplers.multivariate.variates import draw_gamma, draw_normal, fill_uniform, next_gamma
 
 _PEAK, _TOTAL, _POINT, _CHOICE, _OWN, _LABEL, _STRETCH = range(7)
@@ -69,10 +69,10 @@ def fill_covariance(whitener: Array, root: Array, out: Array) -> None:
 @inner
 def draw_weights(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     offset: float,
     clusters: Clusters,
-    space: Workspace,
+    space: Buffers,
     correlation: float,
 ) -> float:
     """Redraw the weights, and set the levels and sizes. Returns the sum of the weights before scaling."""
@@ -95,7 +95,7 @@ def draw_weights(
 
 
 @inner
-def _load_labels(prior: ComponentPrior, rows: RowState, chosen: Indices, t: int, space: Workspace) -> int:
+def _load_labels(prior: NormalWishartPrior, rows: RowState, chosen: Indices, t: int, space: Buffers) -> int:
     """Put the rows' places in `lanes`, and score them as strays. Returns how many places there are."""
     for i in range(len(chosen)):
         label = rows.label[np.uint32(chosen[i])]
@@ -151,13 +151,13 @@ def _take_notes(rows: RowState, chosen: Indices, lanes: Array) -> float:
 @inner
 def sweep_exact(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     clusters: Clusters,
     rows: RowState,
     visit: Indices,
     noting: bool,
     buffer: MomentBuffer,
-    space: Workspace,
+    space: Buffers,
 ) -> float:
     """Redraw the labels of rows `visit`, which have no errors or gaps.
 
@@ -210,7 +210,7 @@ def sweep_exact(
 
 @inner
 def _draw_true_values(
-    rng: Generator, clusters: Clusters, label: Indices, chosen: Indices, space: Workspace
+    rng: Generator, clusters: Clusters, label: Indices, chosen: Indices, space: Buffers
 ) -> None:
     """Draw each row's true values, by correcting a draw from its cluster (Matheron's rule).
 
@@ -250,12 +250,12 @@ def _draw_true_values(
 @inner
 def sweep_noisy(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     clusters: Clusters,
     rows: RowState,
     visit: Indices,
     buffer: MomentBuffer,
-    space: Workspace,
+    space: Buffers,
 ) -> float:
     """Like `sweep_exact`, but given the latent weights, with the true values summed out and then redrawn.
 

@@ -30,18 +30,20 @@ _NODES = 16  # of the quadrature over a Student's latent weight
 _NODE_TAILS = (1e-8, 1e-4)  # the prior probability below the first node, and above the last
 
 
-class Mixtures(NamedTuple):
+class MultivariateMixtures(NamedTuple):
     """Arrays of draws x components x ..., in standardised units. NaN pads them past a draw's k."""
 
     weight: Array
     mean: Array
     covariance: Array
 
-    def take(self, draws: NDArray[np.intp]) -> "Mixtures":
-        return Mixtures(*(array[draws] for array in self))
+    def take(self, draws: NDArray[np.intp]) -> "MultivariateMixtures":
+        return MultivariateMixtures(*(array[draws] for array in self))
 
-    def marginal(self, columns: Sequence[int]) -> "Mixtures":
-        return Mixtures(self.weight, self.mean[..., columns], self.covariance[..., columns, :][..., columns])
+    def marginal(self, columns: Sequence[int]) -> "MultivariateMixtures":
+        return MultivariateMixtures(
+            self.weight, self.mean[..., columns], self.covariance[..., columns, :][..., columns]
+        )
 
 
 class Reading(NamedTuple):
@@ -65,7 +67,7 @@ class _Listed(NamedTuple):
 
 
 def read_rows(
-    mixtures: Mixtures,
+    mixtures: MultivariateMixtures,
     values: Array,
     noise: Array | None,
     *,

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.data.table import Table, make_table, standardise
+from unmix.data.table import StandardTable, make_table, standardise
 from unmix.data.table_sample import calibrated_weights, shuffled, stratified
 from unmix.data.table_transform import Transform, fit_bends
 from unmix.numerics.arrays import Array
 from unmix.numerics.multinormal import MISSING
 from unmix.priors.multinormal import (
-    ComponentPrior,
+    NormalWishartPrior,
     component_prior,
     log_stray_density,
     with_student_and_strays,
@@ -24,7 +24,7 @@ from unmix.priors.multinormal import (
 from unmix.priors.on_k import default_k_prior
 from unmix.samplers.multivariate.chain import ColumnsChain, padded_components
 from unmix.samplers.multivariate.fusion import NONE, Groups, fuse, fusion_rule
-from unmix.samplers.multivariate.mixtures import Mixtures, Reading, read_rows
+from unmix.samplers.multivariate.mixtures import MultivariateMixtures, Reading, read_rows
 from unmix.samplers.multivariate.rare import rare_clusters
 from unmix.samplers.multivariate.sweep import Record
 
@@ -48,7 +48,7 @@ _RARE_ROWS = 200  # sampled from each rare cluster
 
 
 @dataclass(frozen=True)
-class Design:
+class Subsample:
     """The sampled rows. `values` are in the user's units, and each stands for `weights` rows.
 
     `table` has them on the working scale: spread over their rounding steps, transformed and standardised.
@@ -62,9 +62,9 @@ class Design:
     tilt: Array
     start: NDArray[np.intp]
     transform: Transform
-    table: Table
-    original: Table
-    prior: ComponentPrior
+    table: StandardTable
+    original: StandardTable
+    prior: NormalWishartPrior
 
 
 class _Pilot(NamedTuple):
@@ -75,7 +75,7 @@ class _Pilot(NamedTuple):
     """
 
     transform: Transform
-    table: Table
+    table: StandardTable
     record: Record
     curves: Groups
     population: NDArray[np.int64]
@@ -86,7 +86,7 @@ class _Pilot(NamedTuple):
 
 def design(
     values: Array, errors: Array | None, names: Sequence[str], rows: NDArray[np.intp], covariance: str
-) -> Design:
+) -> Subsample:
     """Plan the fit of these `rows` of `values`, which may repeat."""
     rng = np.random.default_rng(_SEED)
     rows = shuffled(values, rows, rng)
@@ -97,7 +97,7 @@ def design(
     for a, width in enumerate(np.sqrt(12 * original.rounding) * original.scale):
         spread[:, a] += width * rng.uniform(-0.5, 0.5, len(rows))
 
-    def working(transform: Transform, chosen: NDArray[np.intp], pilot: _Pilot | None) -> Table:
+    def working(transform: Transform, chosen: NDArray[np.intp], pilot: _Pilot | None) -> StandardTable:
         images = _images(transform, spread[chosen], None if errors is None else errors[chosen])
         table = make_table(*images, names, np.arange(len(chosen)))
         return table if errors is not None or pilot is None else _thickened(table, pilot, rng)
@@ -131,12 +131,12 @@ def design(
     tilt = (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(membership).sum(axis=1))
     table = working(transform, chosen, pilot)
     start = np.where(rare[chosen] > 0, -rare[chosen], membership.argmax(axis=1))
-    return Design(
+    return Subsample(
         values[rows[chosen]], weights, tilt, start, transform, table, original, _prior(table, covariance)
     )
 
 
-def populations_of(record: Record, table: Table, curves: Groups) -> NDArray[np.int64]:
+def populations_of(record: Record, table: StandardTable, curves: Groups) -> NDArray[np.int64]:
     """Draws x curves: the population of each, for a record that has its rows."""
     inflation = (record.df / (record.df - 2)).reshape(-1, 1, 1, 1)
     values = table.values[np.newaxis] if table.noise is None else record.values
@@ -144,7 +144,7 @@ def populations_of(record: Record, table: Table, curves: Groups) -> NDArray[np.i
     return fuse(rule, curves._replace(covariance=inflation * curves.covariance), values, record.label)
 
 
-def _prior(table: Table, covariance: str) -> ComponentPrior:
+def _prior(table: StandardTable, covariance: str) -> NormalWishartPrior:
     return with_student_and_strays(
         component_prior(table.spread, table.rounding, len(table.values), covariance)
     )
@@ -154,7 +154,7 @@ def _images(transform: Transform, values: Array, errors: Array | None) -> tuple[
     return transform.forward(values), None if errors is None else errors / (transform.high - transform.low)
 
 
-def _thickened(table: Table, pilot: _Pilot, rng: np.random.Generator) -> Table:
+def _thickened(table: StandardTable, pilot: _Pilot, rng: np.random.Generator) -> StandardTable:
     """The table with noise added in any direction in which all its rows lie close to a plane.
 
     That happens when one column was worked out from others. The relation is seldom quite linear, and a chain
@@ -174,7 +174,7 @@ def _thickened(table: Table, pilot: _Pilot, rng: np.random.Generator) -> Table:
     return replace(table, values=table.values + added, spread=table.spread + root @ root.T)
 
 
-def _run(transform: Transform, table: Table, covariance: str, rng: np.random.Generator) -> _Pilot:
+def _run(transform: Transform, table: StandardTable, covariance: str, rng: np.random.Generator) -> _Pilot:
     chain = ColumnsChain(
         table, _prior(table, covariance), default_k_prior(len(table.values)), 1.0, _FIRST_CURVES, rng
     )
@@ -233,7 +233,7 @@ def _read(pilot: _Pilot, populations: NDArray[np.intp], values: Array, noise: Ar
     """Score rows under some of the pilot's populations. Beside errors or gaps, curves count as normal."""
     used = np.isin(pilot.population, populations)
     size, mean, covariance = (array[:, used] for array in pilot.curves)
-    mixture = Mixtures(size / len(pilot.latent), mean, covariance)
+    mixture = MultivariateMixtures(size / len(pilot.latent), mean, covariance)
     owner = np.searchsorted(populations, pilot.population[used])
     return read_rows(
         mixture, values, noise, membership=owner, df=pilot.record.df[0] if noise is None else np.inf

@@ -21,7 +21,7 @@ from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
 from unmix.samplers.multivariate.chain import FIRST_CLUSTERS, ColumnsChain, padded_components
 from unmix.samplers.multivariate.fusion import NONE, Groups
-from unmix.samplers.multivariate.pilot import Design, populations_of
+from unmix.samplers.multivariate.pilot import Subsample, populations_of
 from unmix.samplers.multivariate.state import SLOTS
 from unmix.samplers.multivariate.sweep import Record
 
@@ -39,7 +39,7 @@ _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising 
 
 
 def sample_populations(
-    design: Design, prior_k: KPrior, concentration: float, run: Run
+    design: Subsample, prior_k: KPrior, concentration: float, run: Run
 ) -> tuple[Block, Diagnostics]:
     """Populations standardised as `design.original` is, and their curves on the working scale."""
     return run_chains(
@@ -55,7 +55,7 @@ class PopulationsChain(ColumnsChain):
     """If k is fixed, each of that many curves is a population."""
 
     def __init__(
-        self, design: Design, prior_k: KPrior, concentration: float, first_clusters: int, rng: Generator
+        self, design: Subsample, prior_k: KPrior, concentration: float, first_clusters: int, rng: Generator
     ) -> None:
         super().__init__(design.table, design.prior, prior_k, concentration, first_clusters, rng)
         self._design, self._is_fixed = design, prior_k.family == "fixed"

@@ -1,7 +1,7 @@
 """Runs the chains for several columns."""
 
-from unmix.data.table import Table
-from unmix.priors.multinormal import ComponentPrior
+from unmix.data.table import StandardTable
+from unmix.priors.multinormal import NormalWishartPrior
 from unmix.priors.on_k import KPrior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
@@ -13,7 +13,7 @@ _PATIENCE = 12.0
 
 
 def sample_columns(
-    table: Table, prior: ComponentPrior, prior_k: KPrior, concentration: float, run: Run
+    table: StandardTable, prior: NormalWishartPrior, prior_k: KPrior, concentration: float, run: Run
 ) -> tuple[Block, Diagnostics]:
     """Draws on the standard scale, from chains that start by turns with one cluster and with many."""
     move_wild_rows_forward(table)

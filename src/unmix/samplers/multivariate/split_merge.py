@@ -22,14 +22,14 @@ from unmix.numerics.compiling import inner
 from unmix.numerics.multinormal import TILE, aligned_zeros, gather, score_exact
 from unmix.numerics.triangular import add, as_index, assign, invert, log_determinant
 from unmix.numerics.vectormath import vexp, vlog
-from unmix.priors.multinormal import ComponentPrior
+from unmix.priors.multinormal import NormalWishartPrior
 from unmix.priors.partitions import PartitionPrior
 from unmix.samplers.multivariate.conjugate import carry_shape, evidence, factorise, settle
 from unmix.samplers.multivariate.state import (
+    Buffers,
     Clusters,
     Indices,
     RowState,
-    Workspace,
     absorb,
     copy_cluster,
     copy_clusters,
@@ -121,7 +121,7 @@ def _log_level(df: float, size: float, block: int) -> float:
 
 @inner
 def _share_out(
-    prior: ComponentPrior, pair: Pair, first: int, stop: int, tied: bool, rough: bool, space: Workspace
+    prior: NormalWishartPrior, pair: Pair, first: int, stop: int, tied: bool, rough: bool, space: Buffers
 ) -> None:
     """Set the shares of rows first..stop - 1 by each side's Student density, fitted without that row.
 
@@ -187,14 +187,14 @@ def _place(rng: Generator, pair: Pair, label: Indices, forced: int, first: int, 
 @inner
 def _allocate(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     pair: Pair,
     m: int,
     label: Indices,
     forced: int,
     recalled: bool,
     tied: bool,
-    space: Workspace,
+    space: Buffers,
 ) -> float:
     """Divide the `m` rows between the sides, and measure them. Returns the log probability of the division.
 
@@ -258,7 +258,7 @@ def _line_up(
 
 @inner
 def _set_background(
-    prior: ComponentPrior, merged: Clusters, j: int, carry: bool, tied: bool, sides: Clusters
+    prior: NormalWishartPrior, merged: Clusters, j: int, carry: bool, tied: bool, sides: Clusters
 ) -> None:
     """Give the sides what is known of their covariance without cluster j's rows, as a rate and its df.
 
@@ -283,12 +283,12 @@ def merge_moments(clusters: Clusters, kept: int, gone: int, step: Array) -> None
 
 @inner
 def _log_target_ratio(
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     partition: PartitionPrior,
     clusters: Clusters,
     trial: Clusters,
     carry: bool,
-    space: Workspace,
+    space: Buffers,
 ) -> float:
     log_jacobian = carry_shape(prior, clusters, trial, space.matrices) if carry else 0.0
     log_likelihood = evidence(prior, trial, space.matrices[0]) - evidence(prior, clusters, space.matrices[0])
@@ -305,7 +305,7 @@ def _log_choice_ratio(t: int, one: float, other: float) -> float:
 @inner
 def split_or_merge(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     partition: PartitionPrior,
     clusters: Clusters,
     trial: Clusters,
@@ -315,7 +315,7 @@ def split_or_merge(
     recalled: bool,
     log_bonus: float,
     eager: bool,
-    space: Workspace,
+    space: Buffers,
 ) -> int:
     """Try a split or a merge. Returns how many rows were handled.
 

@@ -66,7 +66,7 @@ class RowState(NamedTuple):
     distance: Array
 
 
-class Workspace(NamedTuple):
+class Buffers(NamedTuple):
     """Working arrays, so that compiled code allocates nothing.
 
     `weight`, `level` (the log of weight times height) and `sizes` have a place for each cluster, then one for
@@ -114,8 +114,8 @@ def new_rows(values: Array, noise: Array | None, log_stray: Array) -> RowState:
     )
 
 
-def new_workspace(d: int) -> Workspace:
-    return Workspace(
+def new_workspace(d: int) -> Buffers:
+    return Buffers(
         weight=np.zeros(SLOTS),
         level=np.zeros(SLOTS),
         sizes=np.zeros(SLOTS),

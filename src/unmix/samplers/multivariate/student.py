@@ -11,7 +11,7 @@ from numpy.random import Generator
 from unmix.numerics.compiling import inner
 from unmix.numerics.multinormal import log_student_ratio
 from unmix.numerics.vectormath import vlog
-from unmix.priors.multinormal import ComponentPrior
+from unmix.priors.multinormal import NormalWishartPrior
 from unmix.samplers.multivariate.moments import MomentBuffer, recount
 from unmix.samplers.multivariate.state import STRAY, Clusters, RowState
 from unmix.samplers.multivariate.variates import accepts, draw_gamma, draw_normal
@@ -34,7 +34,7 @@ def _log_likelihood(df: float, rows: RowState) -> float:
 
 @inner
 def update_latent_weights(
-    rng: Generator, prior: ComponentPrior, clusters: Clusters, rows: RowState, buffer: MomentBuffer
+    rng: Generator, prior: NormalWishartPrior, clusters: Clusters, rows: RowState, buffer: MomentBuffer
 ) -> None:
     """Redraw `df`, then every row's latent weight and the clusters' moments. Needs the rows' distances.
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
 from unmix.numerics.triangular import as_index, solve
-from unmix.priors.multinormal import ComponentPrior
+from unmix.priors.multinormal import NormalWishartPrior
 from unmix.priors.partitions import PartitionPrior, draw_k
 from unmix.samplers.multivariate.birth_death import birth_or_death
 from unmix.samplers.multivariate.collapsed_gibbs import transfer_rows
@@ -30,7 +30,7 @@ from unmix.samplers.multivariate.gibbs import (
 )
 from unmix.samplers.multivariate.moments import MomentBuffer, flush, recount
 from unmix.samplers.multivariate.split_merge import Pair, split_or_merge
-from unmix.samplers.multivariate.state import Clusters, Indices, RowState, Workspace
+from unmix.samplers.multivariate.state import Buffers, Clusters, Indices, RowState
 from unmix.samplers.multivariate.stored_splits import StoredSplits
 from unmix.samplers.multivariate.student import update_latent_weights
 from unmix.samplers.multivariate.variates import draw_gamma, draw_normal
@@ -52,7 +52,7 @@ COUNTERS = np.dtype(
 """A chain's running totals. The last three count fresh splits and merges, then those of stored splits."""
 
 
-class Schedule(NamedTuple):
+class SweepPlan(NamedTuple):
     """What one sweep does. It does not look at the state, so every schedule has the same posterior.
 
     Each of its `passes` visits the `noisy` and `busy` rows, and one of `turns` slices of the `quiet` ones.
@@ -96,12 +96,12 @@ class Record(NamedTuple):
 @inner
 def _record_components(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     offset: float,
     clusters: Clusters,
     k: int,
     mass: float,
-    space: Workspace,
+    space: Buffers,
     record: Record,
     start: int,
 ) -> None:
@@ -139,14 +139,14 @@ def _record_components(
 @inner
 def _gibbs_pass(
     rng: Generator,
-    prior: ComponentPrior,
-    schedule: Schedule,
+    prior: NormalWishartPrior,
+    schedule: SweepPlan,
     turn: int,
     noting: bool,
     clusters: Clusters,
     rows: RowState,
     buffer: MomentBuffer,
-    space: Workspace,
+    space: Buffers,
 ) -> float:
     """Redraw what is latent in the rows that are due at this `turn`. Returns the change in their gaps."""
     t, quiet, change = clusters.occupied[0], len(schedule.quiet), 0.0
@@ -190,16 +190,16 @@ def _tries(rng: Generator, mean: float) -> int:
 @compiled
 def run_sweeps(
     rng: Generator,
-    prior: ComponentPrior,
+    prior: NormalWishartPrior,
     partition: PartitionPrior,
-    schedule: Schedule,
+    schedule: SweepPlan,
     clusters: Clusters,
     trial: Clusters,
     rows: RowState,
     pair: Pair,
     stored: StoredSplits,
     buffer: MomentBuffer,
-    space: Workspace,
+    space: Buffers,
     counters: NDArray[np.void],
     record: Record,
     thin: int,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from unmix.numerics.arrays import Array
-from unmix.priors.multinormal import ComponentPrior
+from unmix.priors.multinormal import NormalWishartPrior
 from unmix.priors.partitions import PartitionPrior
 from unmix.samplers.multivariate.state import Clusters, RowState
-from unmix.samplers.multivariate.sweep import Schedule
+from unmix.samplers.multivariate.sweep import SweepPlan
 
 # The time given to each move, in passes over the rows. They grow as the square root of a sweep's passes.
 _TRANSFER_SHARE, _SPLIT_SHARE, _RECALLED_SHARE = 0.5, 1.0, 2.0
@@ -32,7 +32,7 @@ def _transfer_cost(d: int, t: float) -> float:
     return 1e-9 * (50 + t * (25 + 0.3 * d * d)) + 0.05 * _cluster_cost(d)
 
 
-def sweep_cost(schedule: Schedule, prior: ComponentPrior, t: float) -> float:
+def sweep_cost(schedule: SweepPlan, prior: NormalWishartPrior, t: float) -> float:
     """Of everything in a sweep but splits and merges."""
     d = len(prior.rounding)
     exact = len(schedule.busy) + len(schedule.quiet) / schedule.turns
@@ -53,7 +53,7 @@ def sweep_cost(schedule: Schedule, prior: ComponentPrior, t: float) -> float:
 
 
 def split_cost(
-    tries: float, allocations: float, rows: float, recalled: int, prior: ComponentPrior, n: int, t: float
+    tries: float, allocations: float, rows: float, recalled: int, prior: NormalWishartPrior, n: int, t: float
 ) -> float:
     """Of this many `tries` at a split or merge, whose `allocations` handled this many `rows` in all."""
     d, passes = len(prior.rounding), 6 if recalled else 14
@@ -63,7 +63,9 @@ def split_cost(
     )
 
 
-def loneliness(prior: ComponentPrior, partition: PartitionPrior, clusters: Clusters, rows: RowState) -> Array:
+def loneliness(
+    prior: NormalWishartPrior, partition: PartitionPrior, clusters: Clusters, rows: RowState
+) -> Array:
     """Roughly the chance that each row would take a cluster of its own, and 1 if its cluster is small."""
     (n, d), t = rows.values.shape, clusters.occupied[0]
     opening = partition.log_v[t + 1] - partition.log_v[t] if np.isfinite(partition.log_v[t + 1]) else 0.0
@@ -79,7 +81,7 @@ def picking(loneliness: Array, doubt: Array) -> Array:
     return cumulative / cumulative[-1]
 
 
-def with_quiet_rows(schedule: Schedule, doubt: Array) -> Schedule:
+def with_quiet_rows(schedule: SweepPlan, doubt: Array) -> SweepPlan:
     """Visit rows whose cluster is all but certain only now and then. The posterior stays the same."""
     exact = np.sort(np.concatenate([schedule.busy, schedule.quiet]))
     quiet = doubt[exact] < (_QUIET_DOUBT if len(doubt) < _MANY_ROWS else _QUIET_DOUBT_IF_MANY)
@@ -88,8 +90,13 @@ def with_quiet_rows(schedule: Schedule, doubt: Array) -> Schedule:
 
 
 def with_shares(
-    schedule: Schedule, prior: ComponentPrior, clusters: Clusters, doubt: Array, totals: Any, promise: float
-) -> Schedule:
+    schedule: SweepPlan,
+    prior: NormalWishartPrior,
+    clusters: Clusters,
+    doubt: Array,
+    totals: Any,
+    promise: float,
+) -> SweepPlan:
     """Set how often each move is tried. `promise` is the total weight of the stored splits."""
     n, d, t = len(doubt), len(prior.rounding), int(clusters.occupied[0])
     learned = prior.most_pooling > prior.least_pooling

@@ -29,7 +29,7 @@ _NEGLIGIBLE = 7.0  # in log evidence below the best
 _FLATTENING = 0.6  # the power of the evidence in a mode's chance, since the evidence is only approximate
 
 
-class Normal(NamedTuple):
+class Approximation(NamedTuple):
     """A normal law for the coordinates of `mode`, its leapfrog step, and the log evidence that it gives."""
 
     mode: Mode
@@ -39,11 +39,11 @@ class Normal(NamedTuple):
     evidence: float
 
 
-def laplace(mode: Mode) -> Normal:
-    return Normal(mode, mode.theta, mode.factor, _FIRST_STEP, mode.evidence)
+def laplace(mode: Mode) -> Approximation:
+    return Approximation(mode, mode.theta, mode.factor, _FIRST_STEP, mode.evidence)
 
 
-def packed(normals: Sequence[Normal], columns: int) -> Approximations:
+def packed(normals: Sequence[Approximation], columns: int) -> Approximations:
     most = max((normal.mode.k for normal in normals), default=0)
     theta, precision = np.zeros((2, len(normals), 1 + most, columns))
     factors = np.zeros((len(normals), max((normal.factor.size for normal in normals), default=1)))
@@ -65,8 +65,8 @@ def packed(normals: Sequence[Normal], columns: int) -> Approximations:
 
 
 def adapted(
-    model: Model, modes: Sequence[Mode], rng: np.random.Generator, others: Sequence[Normal] = ()
-) -> list[Normal]:
+    model: Model, modes: Sequence[Mode], rng: np.random.Generator, others: Sequence[Approximation] = ()
+) -> list[Approximation]:
     """An approximation for each mode that matters, and any `others` that still do, best first."""
     work, normals = workspace(model), [laplace(mode) for mode in modes]
     least = -math.inf
@@ -85,7 +85,9 @@ def _power(matrix: Array, power: float) -> Array:
     return vectors * np.maximum(values, 1e-12) ** power @ vectors.T
 
 
-def _refitted(model: Model, work: Workspace, normal: Normal, draws: int, rng: np.random.Generator) -> Normal:
+def _refitted(
+    model: Model, work: Workspace, normal: Approximation, draws: int, rng: np.random.Generator
+) -> Approximation:
     mode, factor, size = normal.mode, normal.factor, len(normal.factor)
     table, kept = packed([normal], model.likelihood.columns), room_for(draws, work, size)
     set_state(work, mode.theta, mode.structure)
@@ -106,4 +108,4 @@ def _refitted(model: Model, work: Workspace, normal: Normal, draws: int, rng: np
     factor = factor @ np.linalg.cholesky(precision)
     entropy = size * (1 + LOG_2PI) / 2 - np.log(factor.diagonal()).sum()
     evidence = kept.heads[:, 2:].sum(axis=1).mean() + entropy + math.lgamma(mode.k + 1)
-    return Normal(mode, theta, factor, float(table.step[0]), float(evidence))
+    return Approximation(mode, theta, factor, float(table.step[0]), float(evidence))

@@ -8,7 +8,7 @@ import numpy as np
 from unmix.numerics.arrays import evenly
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
-from unmix.samplers.reversible_jump.adaptation import Normal, adapted, packed
+from unmix.samplers.reversible_jump.adaptation import Approximation, adapted, packed
 from unmix.samplers.reversible_jump.modes import Mode, set_state
 from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
@@ -61,7 +61,7 @@ class ReversibleJumpChain:
     def __init__(
         self,
         model: Model,
-        normals: Sequence[Normal],
+        normals: Sequence[Approximation],
         start: Mode,
         rng: np.random.Generator,
         summarise: Summarise,
