@@ -67,15 +67,15 @@ def test_it_is_saved_whole(tmp_path):
     np.testing.assert_array_equal(loaded.logpdf(found.values), found.logpdf(found.values))
 
 
-def test_it_is_drawn_and_reported_and_reweighted(tmp_path):
+def test_it_is_drawn_and_reported_and_counts_its_curves(tmp_path):
     found = with_typing_errors()
     found.report(tmp_path / "fit.html")
     assert "multivariate Student" in (tmp_path / "fit.html").read_text(encoding="utf-8")
     outline = found.outline(0, [0, 1], 0.9)
     assert (outline.min(axis=0) < 2).all()
     assert (outline.max(axis=0) > 7).all()
-    own, *others = found.sensitivity()
-    assert own.k in {other.k for other in others}
+    assert (found.draws.components >= found.draws.component_k).all()
+    assert (found.draws.component_k >= found.draws.k).all()
 
 
 @pytest.mark.parametrize("law", ["lognormal", "student", "uniform"])
