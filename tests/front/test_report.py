@@ -56,7 +56,7 @@ def test_the_report_gives_the_fits_own_figures(command):
 
 
 def test_a_notebook_shows_the_answer_and_warns_of_a_short_run():
-    fit = unmix.fit({HOSTILE: result("density").y}, kernel="normal", ess=1e5, effort=1e-5, seed=1)
+    fit = unmix.fit({HOSTILE: result("density").y}, kernel="normal", ess=1e5, time_limit=1e-3, seed=1)
     page = BeautifulSoup(fit._repr_html_(), "html.parser")
     assert is_inert(page)
     assert "DID NOT CONVERGE" in page.find(class_="warning").text
