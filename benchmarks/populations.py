@@ -43,7 +43,7 @@ before <- proc.time()
 bic <- mclustBIC(rows, verbose = FALSE)
 by_bic <- Mclust(rows, x = bic, verbose = FALSE)$classification
 seconds <- sum((proc.time() - before)[1:2])
-best <- strsplit(names(summary(mclustICL(rows, x = bic, verbose = FALSE)))[1], ",")[[1]]
+best <- strsplit(names(summary(mclustICL(rows, verbose = FALSE)))[1], ",")[[1]]
 by_icl <- Mclust(rows, as.integer(best[2]), best[1], x = bic, verbose = FALSE)$classification
 cat(seconds, by_bic, by_icl)
 """
