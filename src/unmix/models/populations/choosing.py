@@ -21,6 +21,8 @@ from unmix.samplers.reversible_jump.search import MOST_SURPLUS, Search
 from unmix.samplers.reversible_jump.state import Model, workspace
 
 _LEAST_WEIGHED = 700.0  # rows that the power leaves
+_COUNTING_ROWS = 10_000
+_RARE, _RARE_ROWS = 0.01, 100_000  # a share, and the rows with which so small a population is looked for
 _POWER_STEP = 0.8
 _PATCH_GAIN = 5.0  # in log-likelihood, which one more component can gain by chance
 _PATCH_MARGIN = 6.0  # in log evidence, by which a patch that gains more must lose
@@ -84,17 +86,51 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
         yield standard
 
 
+class _Counts(NamedTuple):
+    """A mode's populations, the `rare` ones among those, and its components of strays."""
+
+    populations: int
+    rare: int
+    strays: int
+
+
 def _search(
     scale: PopulationModel, model: Model, rng: np.random.Generator
-) -> tuple[Search, Callable[[Mode], tuple[int, int]]]:
-    """A new search, and a function that counts a mode's populations and its components of strays."""
-
+) -> tuple[Search, Callable[[Mode], _Counts]]:
     @functools.cache
-    def counts(mode: Mode) -> tuple[int, int]:
+    def counts(mode: Mode) -> _Counts:
         labels, hills = scale.populations(mode.theta[np.newaxis, 1:], scale.n * mode.shares[np.newaxis])
-        return int(np.count_nonzero(hills.weight)), int(np.count_nonzero(labels == STRAY))
+        shares = hills.weight[hills.weight > 0] / hills.weight.sum()
+        return _Counts(len(shares), int(np.sum(shares < _RARE)), int(np.sum(labels == STRAY)))
 
-    return Search(model, scale.seeds(), rng, lambda mode: mode.k - counts(mode)[0]), counts
+    return Search(model, scale.seeds(), rng, lambda mode: mode.k - counts(mode).populations), counts
+
+
+def _simplest(search: Search, counts: Callable[[Mode], _Counts]) -> Mode:
+    """The mode with the fewest components that has all the populations.
+
+    With very many rows the best mode is patched so often that its pieces can pass for populations. So unless
+    plain normals fit best, populations are counted as fewer rows would show them.
+    """
+    modes = [
+        mode for mode in search.modes if mode.k - counts(mode).populations <= MOST_SURPLUS
+    ] or search.modes
+
+    def best_for(rows: float, rare: int = 0) -> Mode:
+        power = search.best.power * min(1.0, rows / search.model.likelihood.weighed_rows)
+        return max(modes, key=lambda mode: (counts(mode).rare >= rare, mode.evidence_at(power)))
+
+    best = best_for(math.inf)
+    if best.structure or best.k > counts(best).populations:
+        best = best_for(_COUNTING_ROWS, counts(best_for(_RARE_ROWS)).rare)
+    unbeaten = [
+        mode
+        for mode in modes
+        if counts(mode).populations == counts(best).populations
+        and all(other.evidence < mode.evidence + _POPULATION_MARGIN for other in modes if other.k <= mode.k)
+    ]
+    # One component of strays is not a patch.
+    return min([best, *unbeaten], key=lambda mode: (mode.k - min(counts(mode).strays, 1), -mode.evidence))
 
 
 def _overlap(scale: PopulationModel, model: Model, mode: Mode) -> float:
@@ -114,13 +150,8 @@ def _searched(
     if power is not None or not scale.are_fused:
         return _Searched(scale, search, search.best, search.best.power)
 
-    modes = search.modes
-    count = counts(max(modes, key=lambda mode: (mode.k - counts(mode)[0] <= MOST_SURPLUS, mode.evidence)))[0]
-    simplest = min(  # one component of strays is not a patch
-        (mode for mode in modes if counts(mode)[0] == count),
-        key=lambda mode: (mode.k - min(counts(mode)[1], 1), -mode.evidence),
-    )
-    lacking = [mode for mode in modes if mode.k < simplest.k and counts(mode)[0] < count]
+    modes, simplest = search.modes, _simplest(search, counts)
+    lacking = [m for m in modes if m.k < simplest.k and counts(m).populations < counts(simplest).populations]
 
     def lead(rivals: list[Mode], power: float) -> float:
         return simplest.evidence_at(power) - max((m.evidence_at(power) for m in rivals), default=-math.inf)
@@ -129,7 +160,12 @@ def _searched(
         least = simplest.log_likelihood + _PATCH_GAIN * simplest.power / power
         return [mode for mode in modes if mode.k > simplest.k and mode.log_likelihood > least]
 
-    power, overlap = simplest.power, _overlap(scale, search.model, simplest) if simplest.structure else 0.0
+    power, overlap = (
+        simplest.power,
+        _overlap(scale, search.model, simplest)
+        if simplest.structure or simplest.k > counts(simplest).populations
+        else 0.0,
+    )
     while (
         (lead(patches(power), power) < _PATCH_MARGIN or power * scale.n * overlap**2 > _OVERLAP_ROWS)
         and lead(lacking, _POWER_STEP * power) > _POPULATION_MARGIN

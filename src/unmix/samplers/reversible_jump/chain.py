@@ -25,7 +25,6 @@ from unmix.samplers.reversible_jump.sweep import (
 )
 
 _WORK_CAP = 12.0  # nominal seconds for each chain
-_PATIENCE = 3.0
 _WARM_UP = 50  # sweeps
 _PILOT_CAPS = (0.15, 0.4)
 _PROMISING = 0.15  # of the effective draws wanted, with which one pilot is enough
@@ -140,7 +139,7 @@ def sample_mixture(
         )
         if diagnostics.ess > _PROMISING * min(run.ess, 1000):
             break
-    return run_chains(start, watch, run, _WORK_CAP, patience=_PATIENCE)
+    return run_chains(start, watch, run, _WORK_CAP)
 
 
 def _modes_about(draws: Block, search: Search) -> list[Mode]:
