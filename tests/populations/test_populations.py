@@ -43,6 +43,7 @@ CASES = {
     "a tight thousandth": (2, lambda rng: np.r_[rng.lognormal(0, 0.5, 10**6), rng.normal(5, 0.03, 1000)]),
     "narrow on wide": (2, lambda rng: np.r_[rng.normal(0, 0.01, 160), rng.normal(1, 3, 40)]),
     "fifteen small": (15, lambda rng: rng.normal(6 * np.arange(15).repeat(10))),
+    "twenty-five of unequal size": (25, lambda rng: rng.normal(6 * rng.integers(25, size=750))),
     "misplaced decimal points": (2, mistyped),
     "wild values": (2, lambda rng: np.r_[normals(rng, 200), 3.3e8, -1.7e5]),
     "scatter between": (
@@ -100,6 +101,14 @@ def test_strays_neither_count_nor_bend_the_shapes():
     assert rows["p_stray"][2000:].min() > 0.9
     assert rows["p_stray"][:2000].mean() < 0.01
     np.testing.assert_allclose(rows["p_1"] + rows["p_2"], 1)
+
+
+def test_a_narrow_population_does_not_pin_the_mean_of_a_wide_one():
+    rng = np.random.default_rng(2)
+    x = np.r_[rng.normal(0, 0.01, 160), rng.normal(1, 3, 40)]
+    low, high = max(unmix.fit(x, **QUICK).components, key=lambda c: c.sd).mean_interval
+    assert low < x[160:].mean() < high
+    assert high - low == pytest.approx(2 * 1.645 * x[160:].std() / np.sqrt(40), rel=0.25)
 
 
 def test_extra_zeros_are_not_shared_out_like_a_heap():

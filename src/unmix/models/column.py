@@ -22,6 +22,7 @@ _LEAST_LOG_RANGE = 2.0  # for rates and odds, which few counts say little about
 _UNSEEN_WIDENING = 8.0  # of the range, for each share of the rows that is censored
 _TRUNCATED_SHARE = 0.15  # what truncation counts as
 _LOCATION_SPLIT, _LOG_SPLIT = 2.0, 0.5  # in spreads; and on a log scale
+_FAR_SHARE, _FAR_ROWS = 0.02, 4  # outside the bulk, with which far rows are no longer the exception
 _MOST_SEEDS = 120
 
 
@@ -131,6 +132,12 @@ class ColumnModel:
         widening = 1 + _UNSEEN_WIDENING * (unseen + _TRUNCATED_SHARE * np.isfinite(window).any())
         reach = float(np.max(np.abs(mean - centre) + sd))
         scatters = (widening * extent / 2, *([reach] if reach > widening * extent else []))
+        distance = np.abs(self.guide.middle - centre)
+        if self.guide.counts[is_far := distance > widening * extent].sum() > max(
+            _FAR_SHARE * self.n, _FAR_ROWS
+        ):
+            # A narrow bulk would otherwise pin the mean of a wide group around it.
+            scatters = (max(scatters[-1], float(np.median(distance[is_far]))),)
         chances = (1 / len(scatters),) * len(scatters)
         shapes = shape_priors(kernel)
         if kernel.link != Link.SHIFT:

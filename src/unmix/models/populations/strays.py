@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from unmix.numerics.arrays import Array
 
 _SCATTER_SHARE = 0.1
+_HEAVY = 0.4  # of the heaviest hill's weight; among many populations, none has a large share
 _SCATTER_WIDTH = 2.5  # times that of the heavy hills next to it
 _THIN_WIDTH, _THIN_HEIGHT = 1.5, 40.0  # times as wide, and times as low
 _CLOUD_WIDTH, _CLOUD_SHARE = 5.0, 0.03
@@ -44,7 +45,8 @@ def is_scatter(hills: Pooled) -> NDArray[np.bool_]:
     from them must be wider and lighter still.
     """
     weight, mean, sd = hills
-    is_heavy = weight >= _SCATTER_SHARE * weight.sum(axis=1, keepdims=True)
+    least = np.minimum(_SCATTER_SHARE * weight.sum(axis=1), _HEAVY * weight.max(axis=1))
+    is_heavy = weight >= least[:, np.newaxis]
     gaps = mean[:, np.newaxis] - mean[..., np.newaxis]  # from each hill to each other one
     widening, lowering = np.full((2, *weight.shape), np.inf)
     sides, reaches = np.zeros(weight.shape, int), np.zeros(weight.shape, bool)
