@@ -2,6 +2,7 @@ import datetime
 import gzip
 import io
 import zipfile
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -84,6 +85,10 @@ def only(table):
         ("id;x\na;1,5 mg/L\nb;-2 mg/L\nc;30 mg/L\n", [2, 3, 4]),
         ("x\n1,5 %\n-2 %\n30 %\n", [2, 3, 4]),
         ("id,x\na,15\u00d710⁻¹\nb,-2\nc,3 x 10^1\n", [2, 3, 4]),
+        ("id x\na 1.5 mm\nb -2 mm\nc 30 mm\n", [2, 3, 4]),
+        ("# id x site\na 1.5 km/s A\nb -2 km/s B\nc 30 km/s C\n", [2, 3, 4]),
+        ("x sex\n1 1.5 m\n2 -2 f\n3 30 f\n", [2, 3, 4]),
+        ("id,x\n,µg kg-1\na,1.5\nb,-2\nc,30\n", [3, 4, 5]),
         ("x^2,x\na,1.5\nb,-2\nc,30\n", [2, 3, 4]),
     ],
 )
@@ -315,6 +320,7 @@ def test_the_short_cut_for_clean_files_changes_nothing(read, rows):
         ("12.3 ± 0.4\n10 ± 1\n", None, [0.4, 1], None),
         ("id;x\na;12,3 +/- 0,4 Ma\nb;(10 +- 1) Ma\n", "Ma", [0.4, 1], None),
         ("id,x\na,12.3 mm ± 0.4 mm\nb,<10 mm\n", "mm", [0.4, NAN], [0, -2]),
+        ("id age (Ma)\na 12.3 ± 0.4\nb < 10\n", None, [0.4, NAN], [0, -2]),
         ("x\n≥ 12.3\n10\n", None, None, [1, 0]),
     ],
 )
@@ -327,6 +333,11 @@ def test_a_cell_may_give_a_unit_an_error_or_a_limit(read, content, unit, errors,
 
 def test_a_name_like_a_value_with_a_unit_is_still_a_name(read):
     assert read("24h,2s,206Pb/238U\n1.5,2,3\n4,5,6\n").names == ["24h", "2s", "206Pb/238U"]
+
+
+def test_words_under_the_names_of_several_numeric_columns_are_passed_over_with_a_note(read):
+    table = read("id,a,b\ntext,cps,per mil\np,1,2\nq,3,4\n")
+    assert (table.numbers("b").tolist(), "from line 3" in table.notes[0]) == ([2, 4], True)
 
 
 def test_a_ditto_mark_labels_a_row_like_the_one_above(read):
@@ -363,10 +374,21 @@ def test_a_workbook_is_read_as_it_shows(read):
     ]  # fmt: skip
     [errors] = table.measured(["se"])
     assert (errors.values.tolist(), errors.unit) == ([5, 7, 12.5], "%")
-    assert_array_equal(table.several(["flag", "spill"]), [[1, 0, 1], [0, NAN, 3]])
+    assert_array_equal([table.numbers("flag"), table.numbers("spill")], [[1, 0, 1], [0, NAN, 3]])
     for name, message in [("mixed", "row 4: .*'false'"), ("sum", "row 3: .*never calculated")]:
         with pytest.raises(ValueError, match=message):
             table.numbers(name)
+
+
+@pytest.mark.parametrize("kind", ["xls", "xlsb", "ods"])
+def test_other_kinds_of_workbook_are_read_as_they_show(kind):
+    """Each file has a sheet of notes, and the cells B2:E5 of the test above with row 5 hidden."""
+    table = read_table(Path(__file__).parent / "workbooks" / f"shown.{kind}")
+    assert [text.to_list() for text in table.texts(["site", "x", "se", "label"])] == [
+        ["A", "A", "B"], ["1.213e-9", "7", "5"], ["5%", "7%", "12.5%"], ["0", "1e-10", "1e-11"],
+    ]  # fmt: skip
+    assert table.numbers("se").tolist() == [5, 7, 12.5]
+    assert "hidden rows were read like the others (1 " in table.notes[1]
 
 
 def test_a_hidden_sheet_is_read_only_when_named(read):

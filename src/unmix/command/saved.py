@@ -149,7 +149,7 @@ def _names(result: Any) -> tuple[list[str], list[str]]:
 def _in_order(table: "Table", names: list[str] | None, fitted: list[str], flag: str) -> Any:
     import numpy as np
 
-    return np.column_stack(table.several(_ordered(names, fitted, flag))) if names else None
+    return np.column_stack([*map(table.numbers, _ordered(names, fitted, flag))]) if names else None
 
 
 def _ordered(names: list[str], fitted: list[str], flag: str) -> list[str]:

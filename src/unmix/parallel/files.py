@@ -17,9 +17,7 @@ from unmix.data.chunks import Chunked, Job, Merge, Piece, check_gathered, joined
 from unmix.files.tables import Table, measurements, read_table
 from unmix.files.tables.measurements import Measurements
 from unmix.files.tables.parquet import is_parquet
-from unmix.files.tables.table import NoRowsError, listing
-from unmix.numerics.arrays import Array
-from unmix.numerics.errors import RowError
+from unmix.files.tables.table import NoRowsError, Source, listing
 from unmix.parallel.workers import Workers, cluster, in_order
 from unmix.samplers.driver import usable_cores
 
@@ -74,15 +72,14 @@ class _Chunk(NamedTuple):
         return table if self.rows is None else table.part(self.start, self.rows)
 
 
-class FileSet:
-    """Stands in for a `Table`. Columns are chosen in the first file, and found in the others by name.
+class FileSet(Source):
+    """Several files as one table. Columns are chosen in the first file, and found in the others by name.
 
     Unless they are wanted `whole`, a column of bare numbers is given unread, so that a fit can reduce it.
     """
 
     def __init__(self, paths: Sequence[str], whole: bool, **options: Any) -> None:
-        self.notes: list[str] = []
-        self.faults: dict[int, str] | None = None
+        self.notes = []
         self._whole, self._chunks, self._starts = whole, list[_Chunk](), [0]
         self._open: dict[int, Table] = {}
         is_small = sum(os.path.getsize(path) for path in paths if os.path.isfile(path)) < _KEPT_BYTES
@@ -112,8 +109,8 @@ class FileSet:
     def is_numeric(self, name: str) -> bool:
         return self._first.is_numeric(name)
 
-    def choose(self, names: Sequence[str]) -> dict[str, str]:
-        return self._first.choose(names)
+    def choose(self, names: Sequence[str] | None = None, **choice: Any) -> dict[str, str]:
+        return self._first.choose(names, **choice)
 
     def all_numeric(self, besides: Sequence[str | None] = ()) -> list[str]:
         return self._first.all_numeric(besides)
@@ -125,18 +122,6 @@ class FileSet:
             return dict(zip(chosen, self.measured(keys), strict=True))
         return {label: Measurements(_FileColumn(label, key, self._chunks)) for label, key in chosen.items()}
 
-    def columns(self, names: Sequence[str] | None = None, **choice: Any) -> dict[str, Any]:
-        return {label: self.plain(label, column) for label, column in self.observed(names, **choice).items()}
-
-    def plain(self, name: str, column: Measurements) -> Array:
-        try:
-            return column.plain(name)
-        except RowError as error:
-            raise self.error_at(error.row, error.problem) from None
-
-    def numbers(self, name: str) -> Array:
-        return self.plain(name, self.measured([name])[0])
-
     def measured(self, names: Sequence[str]) -> list[Measurements]:
         parts = []
         for start, table in self._tables():
@@ -146,15 +131,9 @@ class FileSet:
                 self.faults |= {start + row: problem for row, problem in table.faults.items()}
         return [measurements.joined(own, name) for name, *own in zip(names, *parts, strict=True)]
 
-    def text(self, name: str) -> pl.Series:
-        return self.texts([name])[0]
-
     def texts(self, names: Sequence[str]) -> list[pl.Series]:
         parts = [table.texts(names) for _, table in self._tables()]
         return [pl.concat(column) for column in zip(*parts, strict=True)]
-
-    def labels(self, name: str) -> pl.Series:
-        return pl.concat([table.labels(name) for _, table in self._tables()])
 
     def error_at(self, row: int, problem: str) -> ValueError:
         index = int(np.searchsorted(self._starts, row, "right")) - 1

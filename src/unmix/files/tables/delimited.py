@@ -13,7 +13,7 @@ from unmix.files.tables.grid import MANY_ROWS, is_blank, make_grid, plain_grid
 from unmix.files.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, has_decimal_commas, is_comment
 from unmix.files.tables.numbers import may_hide_thousands
 from unmix.files.tables.quotes import requoted
-from unmix.files.tables.separators import SPACES, find_separator
+from unmix.files.tables.separators import SPACES, find_separator, has_spaces_in_cells, with_whole_cells
 from unmix.files.tables.table import Table
 from unmix.numerics.arrays import Array
 
@@ -27,6 +27,8 @@ def read_delimited(text: str, source: str, decimal: str | None, wanted: Sequence
     sample = _sample(text)
     try:
         separator = find_separator([line.rstrip("\n") for line in sample], decimal)
+        if separator == SPACES and has_spaces_in_cells(sample):
+            sample = _sample(text := with_whole_cells(text))
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{source}: {error}") from None
     tidied = [line.replace("\t", " ").strip() + "\n" for line in sample] if separator == SPACES else sample

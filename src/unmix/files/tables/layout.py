@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
-from unmix.files.tables.cells import is_missing, is_number, is_text, is_value, measurement
+from unmix.files.tables.cells import KNOWN_UNIT, is_missing, is_number, is_text, is_value, measurement
 
 Row = list[str]
 
@@ -17,10 +18,8 @@ RULE = r"^\s*[-=_+:]{4,}\s*$"
 """A line that is drawn across a table."""
 _NUMBER_SIGN = re.compile(r"# ?\d+\w?")
 _BRACKETS = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d]*[/%‰°²³][^ ]*|[pnµμumcdkMG]?(m|g|s|l|L|a|V|A|W|J|N|M|Pa|Hz|Gy|Bq|eV|mol|pc|Jy)[23]?"
-    r"|(?i:pp[mbt]|deg|mag|K|min|sec|h|hrs?|yrs?|(second|minute|hour|day|week|month|year|count|unit)s?)"
-)
+_UNIT = re.compile(rf"[(\[].*[)\]]|[^\d]*[/%‰°²³]\S*|(?:{KNOWN_UNIT})(?: (?:{KNOWN_UNIT}))*")
+_COMMENT = re.compile(COMMENT)
 
 
 class Layout(NamedTuple):
@@ -51,15 +50,12 @@ def holds_names(row: Row, names: Sequence[str]) -> bool:
 
 def numeric_columns(rows: Sequence[Row]) -> list[int]:
     """The columns that hold at least as many values as text, in the rows that hold any value."""
-    values: dict[int, int] = {}
-    texts: dict[int, int] = {}
-    for row in rows:
-        kinds = [(column, is_value(cell)) for column, cell in enumerate(row) if not is_missing(cell)]
-        if any(valued for _, valued in kinds) and not is_comment(row):
-            for column, valued in kinds:
-                tally = values if valued else texts
-                tally[column] = tally.get(column, 0) + 1
-    return sorted(column for column, count in values.items() if count >= texts.get(column, 0))
+    data = [row for row in rows if any(map(is_value, row)) and not is_comment(row)]
+    return [
+        column
+        for column, cells in enumerate(zip_longest(*data, fillvalue=""))
+        if sum(map(is_value, cells)) >= max(sum(map(is_text, cells)), 1)
+    ]
 
 
 def has_decimal_commas(rows: Sequence[Row]) -> bool:
@@ -69,7 +65,7 @@ def has_decimal_commas(rows: Sequence[Row]) -> bool:
 
 
 def is_comment(row: Row) -> bool:
-    return bool(row and re.match(COMMENT, row[0]))
+    return bool(row and _COMMENT.match(row[0]))
 
 
 def find_layout(rows: Sequence[Row], wanted: Sequence[str] = (), words: bool = False) -> Layout:
@@ -98,7 +94,9 @@ def _hashed_ids(rows: Sequence[Row]) -> set[int]:
 
 def _without_units(rows: Sequence[Row]) -> list[Row]:
     """12 mm is a value in a column where most numbers are in mm."""
-    parts = [[measurement(cell) for cell in row] for row in rows]
+    parts = [list(map(measurement, row)) for row in rows]
+    if not any(found and found["unit"] for row in parts for found in row):
+        return list(rows)
     units: dict[int, Counter[str | None]] = {}
     for row in parts:
         for column, found in enumerate(row):
@@ -134,8 +132,9 @@ def _layout(rows: Sequence[Row], wanted: Sequence[str], words: bool) -> Layout:
     rules = [at for at in range(start, min(start + 2, len(rows))) if _is_rule(rows[at])]
     if rules and not any(is_value(cell) for row in rows[start : rules[0]] for cell in row):
         start = rules[0] + 1
-    if start < len(rows) and _is_units(rows[start]) and _is_units(_cells(rows[start], numeric)):
-        start += 1
+    if start < len(rows):  # a row of units, or of other words over several columns of numbers
+        row, cells = rows[start], _cells(rows[start], numeric)
+        start += (_is_units(row) and _is_units(cells)) or (len(cells) > 1 and all(map(is_text, cells)))
     return Layout(header, start, numeric_columns(rows[start:]))
 
 

@@ -33,18 +33,6 @@ class Measurements(NamedTuple):
     error_unit: str | None = None
     limits: NDArray[np.int8] | None = None
 
-    def plain(self, name: str) -> Array:
-        """The values, where an error or a limit would be lost."""
-        if self.limits is not None:
-            problem = f"column {name!r} has a limit (< or >), but only a plain number can be used here."
-            raise RowError(int(np.argmax(self.limits != 0)), problem)
-        if self.errors is not None:
-            problem = (
-                f"column {name!r} has an error of its own (±), but only a plain number can be used here."
-            )
-            raise RowError(int(np.argmax(np.isfinite(self.errors))), problem)
-        return self.values
-
 
 def read_measurements(
     text: pl.Series,

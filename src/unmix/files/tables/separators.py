@@ -2,14 +2,19 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from unmix.files.tables.cells import is_missing, is_number, is_value, measurement
+from unmix.files.tables.cells import KNOWN_UNIT, is_missing, is_number, is_value, measurement
 from unmix.files.tables.layout import Row, is_comment
 
 SPACES = " "
 NO_SEPARATOR = "\x1f"  # the file has one column
 _UNMISTAKABLE = "\t;|"
+_SPACE_IN_A_CELL = re.compile(  # as in 12 mm, 12.3 ± 0.4, < 10 or Age (Ma)
+    rf"(?<=\d) +(?=(?:{KNOWN_UNIT})(?!\S))| +(?=±|\+/?- )|(?:(?<=[±<>≤≥])|(?<=\+-|/-|[<>]=)) +(?=[-.\d])"
+    r"|(?<=\S) +(?=[(\[][^\d\s]\S*[)\]](?!\S))"
+)
 _ENOUGH = 20_000  # characters of a line; `csv` refuses a much longer field
 
 
@@ -39,12 +44,31 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     return without_commas
 
 
+def has_spaces_in_cells(lines: Sequence[str]) -> bool:
+    """Whether these space-separated rows fit their header better `with_whole_cells`, and stay as even."""
+
+    def rows_that_fit(lines: Iterable[str]) -> tuple[int, int]:
+        heading, body = _heading([line[:_ENOUGH].lstrip("#") for line in lines if line.strip()], SPACES)
+        widths = Counter(len(split(line, SPACES)) for line in body)
+        return widths[len(split(heading or "", SPACES))], max(widths.values(), default=0)
+
+    if (whole := list(map(with_whole_cells, lines))) == lines:
+        return False
+    (named, even), (named_if_whole, _) = rows_that_fit(lines), rows_that_fit(whole)
+    return named < named_if_whole >= even
+
+
+def with_whole_cells(text: str) -> str:
+    """The text with a no-break space wherever a space seems to lie within a cell."""
+    return _SPACE_IN_A_CELL.sub("\u00a0", text)
+
+
 def _holds_value(cell: str) -> bool:
     return is_value(cell) or measurement(cell) is not None
 
 
 def _score(lines: Sequence[str], separator: str) -> int:
-    rows = (split(line, separator) for line in lines if separator in line or separator == SPACES)
+    rows = (split(line, separator) for line in lines if separator in line.replace("\t", " \t"))
     return sum(len(row) > 1 and any(map(_holds_value, row)) for row in rows)
 
 

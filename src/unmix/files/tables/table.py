@@ -5,7 +5,9 @@ import copy
 import difflib
 import functools
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,22 +34,82 @@ def listing(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:_MOST_LISTED])) + more
 
 
-class Table:
-    """Columns are read when asked for, and all have the same rows.
+class Source(ABC):
+    """Columns that are read when asked for, and all have the same rows.
 
     A column is asked for by its name, in any case and spacing, or by its position counted from 1.
     `names` has that position for a column without a name. `notes` says what was passed over.
     If `faults` is a dict, a cell that is not a number is read as missing, and noted there under its row.
     """
 
+    names: list[str]
+    notes: list[str]
+    faults: dict[int, str] | None = None
+
+    @abstractmethod
+    def choose(
+        self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
+    ) -> dict[str, str]:
+        """Each column's label, and a name that finds it. By default, the only numeric one `besides` some."""
+
+    @abstractmethod
+    def measured(self, names: Sequence[str]) -> list[Measurements]:
+        """The columns' numbers, with the units, errors and limits that their cells give."""
+
+    @abstractmethod
+    def texts(self, names: Sequence[str]) -> list[pl.Series]:
+        """The columns as they were written, for IDs and groups: 007 stays 007, and an empty cell is null."""
+
+    @abstractmethod
+    def error_at(self, row: int, problem: str) -> ValueError:
+        """The error to raise for a problem in a row, which is counted from 0 as in a RowError."""
+
+    def observed(self, names: Sequence[str] | None = None, **choice: Any) -> dict[str, Measurements]:
+        """The columns that `choose` picks, under their labels."""
+        chosen = self.choose(names, **choice)
+        return dict(zip(chosen, self.measured(list(chosen.values())), strict=True))
+
+    def columns(self, names: Sequence[str] | None = None, **choice: Any) -> dict[str, Array]:
+        """As `observed`, for columns of plain numbers."""
+        return {label: self.plain(label, column) for label, column in self.observed(names, **choice).items()}
+
+    def numbers(self, name: str) -> Array:
+        """One column as floats: NaN where a value is missing, and infinite where the file says so."""
+        return self.plain(name, self.measured([name])[0])
+
+    def plain(self, name: str, column: Measurements) -> Array:
+        """The values, where an error or a limit would be lost."""
+        if column.limits is not None:
+            row, extra = np.argmax(column.limits != 0), "a limit (< or >)"
+        elif column.errors is not None:
+            row, extra = np.argmax(np.isfinite(column.errors)), "an error of its own (±)"
+        else:
+            return column.values
+        raise self.error_at(
+            int(row), f"column {name!r} has {extra}, but only a plain number can be used here."
+        )
+
+    def text(self, name: str) -> pl.Series:
+        return self.texts([name])[0]
+
+    def labels(self, name: str) -> pl.Series:
+        """As `text`, for a column that names groups. There a ditto mark stands for the label above it."""
+        text = self.text(name)
+        is_ditto = text.is_in(_DITTO).fill_null(False)
+        above = pl.int_range(len(text), eager=True).set(is_ditto, None).forward_fill()
+        return text.gather(above) if is_ditto.any() else text
+
+
+class Table(Source):
+    """The columns of one file."""
+
     def __init__(self, grid: Grid, source: str, decimal: str | None, unit: str = "line") -> None:
         self.source = source
         self.notes = [f"{source}: {note}." for note in grid.notes]
         # Names end up in terminals, so they lose their line breaks and control codes.
-        names = [re.sub(r"[\0-\x1f\x7f-\x9f]+", " ", name).strip() for name in grid.names]
+        names = [re.sub(r"[\0-\x1f\x7f-\xa0]+", " ", name).strip() for name in grid.names]
         self.names = [name or str(column + 1) for column, name in enumerate(names)]
         self._grid, self._decimal, self._unit = grid, decimal, unit
-        self.faults: dict[int, str] | None = None
         self._aside: list[str] = []
         if len(self) == 0:
             raise NoRowsError(f"{source} has no rows of data.")
@@ -55,22 +117,7 @@ class Table:
     def __len__(self) -> int:
         return self._rows
 
-    def numbers(self, name: str) -> Array:
-        """One column as floats: NaN where a value is missing, and infinite where the file says so."""
-        return self.several([name])[0]
-
-    def several(self, names: Sequence[str]) -> list[Array]:
-        """`numbers` for each name, in one pass over the file."""
-        return [self.plain(name, column) for name, column in zip(names, self.measured(names), strict=True)]
-
-    def plain(self, name: str, column: Measurements) -> Array:
-        try:
-            return column.plain(name)
-        except RowError as error:
-            raise self.error_at(error.row, error.problem) from None
-
     def measured(self, names: Sequence[str]) -> list[Measurements]:
-        """As `several`, with the units, errors and limits that the cells give."""
         grid, chosen = self._grid, [self._find(name) for name in names]
         if grid.parsed is not None and chosen == [grid.parsed[0]]:
             return [Measurements(grid.parsed[1])]
@@ -83,27 +130,9 @@ class Table:
         frame = self._collect(pl.col(f"^({'|'.join(map(str, chosen))})( exact)?$"))
         return [self._measured(frame, column) for column in chosen]
 
-    def observed(
-        self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
-    ) -> dict[str, Measurements]:
-        """As `columns`, with the units, errors and limits that the cells give."""
-        chosen = self.choose(names, besides=besides)
-        return dict(zip(chosen, self.measured(list(chosen.values())), strict=True))
-
-    def columns(
-        self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
-    ) -> dict[str, Array]:
-        """Numeric columns under the file's names, as `as_columns` takes them.
-
-        Without `names`, the only numeric column, apart from those that serve other ends (`besides`).
-        """
-        chosen = self.choose(names, besides=besides)
-        return dict(zip(chosen, self.several(list(chosen.values())), strict=True))
-
     def choose(
         self, names: Sequence[str] | None = None, *, besides: Sequence[str | None] = ()
     ) -> dict[str, str]:
-        """For each column that `columns` would read, its label and a name that finds it."""
         names = names or [self._key(self._only_numeric([*besides, *self._aside]))]
         chosen = [self._find(name) for name in names]
         labels = [self.names[column] for column in chosen]
@@ -139,25 +168,13 @@ class Table:
         part._rows = rows
         return part
 
-    def text(self, name: str) -> pl.Series:
-        """One column as it was written, for IDs and groups: 007 stays 007, and an empty cell is null."""
-        return self.texts([name])[0]
-
     def texts(self, names: Sequence[str]) -> list[pl.Series]:
-        """`text` for each name, in one pass over the file."""
         chosen = [self._find(name) for name in names]
         frame = self._collect(pl.col(f"^({'|'.join(map(str, chosen))})( merged)?$"))
         columns = (frame.get_column(f"{column} merged", default=frame[str(column)]) for column in chosen)
         return [
             _written(cells).alias(self.names[column]) for column, cells in zip(chosen, columns, strict=True)
         ]
-
-    def labels(self, name: str) -> pl.Series:
-        """As `text`, for a column that names groups. There a ditto mark stands for the label above it."""
-        text = self.text(name)
-        is_ditto = text.is_in(_DITTO).fill_null(False)
-        above = pl.int_range(len(text), eager=True).set(is_ditto, None).forward_fill()
-        return text.gather(above) if is_ditto.any() else text
 
     @functools.cached_property
     def lines(self) -> NDArray[np.int64]:
@@ -170,7 +187,6 @@ class Table:
         return lines if grid.keep is None else lines[grid.keep]
 
     def error_at(self, row: int, problem: str) -> ValueError:
-        """The error to raise for a problem in a row, which is counted from 0 as in a RowError."""
         return ValueError(f"{self.source}, {self._unit} {self.lines[row]}: {problem}")
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""Excel workbooks, read as the text that their cells would have in a CSV file."""
+"""Workbooks, read as the text that their cells would have in a CSV file."""
 
 import zipfile
 from collections import defaultdict
@@ -23,11 +23,12 @@ def read_workbook(
         book = fastexcel.read_excel(with_known_errors(data) if data.startswith(b"PK") else data)
         if sheet is None:
             sheet = _only_sheet(book, source, wanted)
-            notes += [f"this sheet was chosen among {listing(book.sheet_names)}"] * (
-                len(book.sheet_names) > 1
-            )
+            if len(book.sheet_names) > 1:
+                notes.append(f"this sheet was chosen among {listing(book.sheet_names)}")
         sheet = _named_sheet(book, source, sheet)
-        markup = read_markup(data, sheet)
+        if (markup := read_markup(data, sheet)) is None:
+            notes.append("its cell formats could not be read, so a cell shown as 5% is 0.05")
+            markup = Markup([], [], [], [])
         text, exact, places = _read_cells(book, sheet, markup)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         reason = str(error).splitlines()[0]
@@ -39,31 +40,23 @@ def read_workbook(
         raise ValueError(f"{source} is empty. The sheets are {listing(book.sheet_names)}.")
     rows = _first_rows(text)
     layout = find_layout(rows, wanted)
-    cells = text.hstack(exact)
-    if markup is None:
-        notes.append("cell formats cannot be read in this kind of workbook, so a cell shown as 5% is 0.05")
-    else:
-        cells = cells.hstack(_merged(text, markup, places, layout.start))
-        if hidden := sum(row >= layout.start for row in markup.hidden_rows):
-            notes.append(f"hidden rows were read like the others ({hidden:,} of them)")
-    cells = cells.slice(layout.start)
+    if hidden := sum(layout.start <= row < len(text) for row in markup.hidden_rows):
+        notes.append(f"hidden rows were read like the others ({hidden:,} of them)")
+    cells = text.hstack(exact).hstack(_merged(text, markup, places, layout.start)).slice(layout.start)
     cells = cells.with_columns(_flags_as_numbers(name) for name in text.columns)
     grid, _ = make_grid(cells.lazy(), rows, layout, text.width, range(1, len(rows) + 2), decimal)
     return Table(grid._replace(notes=(*notes, *grid.notes)), source, decimal, unit="row")
 
 
 def _read_cells(
-    book: fastexcel.ExcelReader, sheet: str, markup: Markup | None
+    book: fastexcel.ExcelReader, sheet: str, markup: Markup
 ) -> tuple[pl.DataFrame, pl.DataFrame, dict[int, str]]:
     """Each cell's text, the numbers that are stored as such, and our name for each of the sheet's columns."""
     text, places = _load(book, sheet, "string")
     # Read as text, a number keeps only nine decimals. Read as floats, text such as 1.234 becomes a
     # number whatever its point means. Read as booleans, text is null.
     floats, stored = _load(book, sheet, "float")[0], _load(book, sheet, "boolean")[0]
-    percent, idle = (
-        _by_column(cells, places, len(text))
-        for cells in ((markup.percent, markup.uncalculated) if markup else ((), ()))
-    )
+    percent, idle = (_by_column(cells, places, len(text)) for cells in (markup.percent, markup.uncalculated))
     texts, numbers = [], []
     for name in text.columns:
         words = text[name]
