@@ -44,6 +44,21 @@ def test_errors_in_percent_and_units_that_do_not_agree(quantity):
         estimate(X, errors=quantity(1, "s"))
 
 
+@QUANTITIES
+@pytest.mark.filterwarnings("error::pint.UnitStrippedWarning")
+def test_later_values_of_a_predictor_are_converted_to_its_unit(quantity, tmp_path):
+    depth, metres = quantity(ERRORS, "km"), quantity([300.0, 500], "m")
+    estimate(X, given={"depth": depth, "y": Y}, weights_given=depth).save(tmp_path / "a.nc")
+    lines = unmix.load(tmp_path / "a.nc")
+    assert lines.weights_at(metres) == pytest.approx(lines.weights_at([0.3, 0.5]))
+    found = lines.pdf([3, 8], given={"y": [14, 20], "depth": metres}, weights_given=metres)
+    assert found == pytest.approx(lines.pdf([3, 8], given=[[0.3, 14], [0.5, 20]], weights_given=[0.3, 0.5]))
+    with pytest.raises(ValueError, match="in s, which cannot be converted to km"):
+        lines.weights_at(quantity(1, "s"))
+    density = unmix.density(Y, depth, **QUICK)
+    assert density.quantile(0.5, metres) == pytest.approx(density.quantile(0.5, [0.3, 0.5]))
+
+
 def test_an_error_is_a_difference_of_temperatures():
     found = estimate(pint.Quantity(X, "degC"), errors=pint.Quantity(ERRORS, "K"))
     assert found.log_likelihood == pytest.approx(estimate(X, errors=ERRORS).log_likelihood)

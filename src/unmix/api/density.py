@@ -142,6 +142,8 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None) -> 
         "bounds": [end if math.isfinite(end) else None for end in walls],
         **run.settings,
     }
+    if units := response.given_units:  # a joint density's earlier responses come after its predictors
+        settings["given_units"] = units + [None] * (len(response.given_names) - len(units))
     return Density(
         int(rows.weights.sum()),
         skipped,

@@ -1,5 +1,6 @@
 """`given` and `weights_given`: reading the predictors along with the rows."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from unmix.data.grouped import GroupedRows
 from unmix.data.missing_codes import without_codes
 from unmix.data.observations import Intervals
 from unmix.data.standard_rows import kept_places, standard_rows
+from unmix.data.units import plain_predictors
 from unmix.models.weight_predictors import WeightPredictors
 from unmix.numerics.arrays import Array
 from unmix.results.varying.logit import Logits
@@ -40,10 +42,11 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
     """`is_smooth` lets the log weights bend. Rows that lack a predictor are left out and counted."""
     ends = [x] if not isinstance(x, Intervals) else [x.lower, x.upper]
     lower = as_vector(ends[0], allow_infinite=True)
-    tables, lacking = {}, np.zeros(len(lower), bool)
+    tables, units, lacking = {}, {}, np.zeros(len(lower), bool)
     notes: list[str] = []
     for option in ("given", "weights_given"):
-        tables[option] = {} if options.get(option) is None else predictor_columns(options[option], option)
+        plain, units[option] = plain_predictors(options.get(option), option)
+        tables[option] = {} if plain is None else predictor_columns(plain, option)
         for name, values in tables[option].items():
             if values.dtype != object and not options.get("literal"):
                 cleaned, found_codes = without_codes(values[:, np.newaxis], (name,), None)
@@ -69,6 +72,7 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
     for option, table in tables.items():
         used = {name: values[present] for name, values in table.items()}
         design, coded = design_of(option, used, is_smooth and option == "weights_given")
+        design = replace(design, units=tuple(units[option]))
         found += [design, coded if table else np.empty((len(column.rows.lower), 0))]
     return Predicted(column, *found)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from unmix.data.columns import as_columns, per_row
+from unmix.data.units import plain_predictors
 from unmix.latent.centers import UNBOUNDED, Bounds, Center, as_center
 from unmix.numerics.arguments import limits
 from unmix.numerics.arrays import Array
@@ -28,6 +29,7 @@ class DensityResponse:
     counts: Array | None
     center: Center
     bounds: Bounds
+    given_units: list[str | None]
 
     @property
     def walls(self) -> Bounds:
@@ -43,6 +45,7 @@ def read_responses(
         raise ValueError(f"model must be {' or '.join(map(repr, MODELS))}, not {model!r}.")
     values, names = _named(y, "y")
     rows, width = values.shape
+    given, units = plain_predictors(given, "given")
     predictors, given_names = (np.empty((rows, 0)), ()) if given is None else _named(given, "given", "x")
     if len(predictors) != rows:
         raise ValueError(f"given has {len(predictors):,} rows, but y has {rows:,}. Give one for each.")
@@ -59,7 +62,7 @@ def read_responses(
         names, values.T, _each(center, width, "center"), _all_bounds(bounds, width), strict=True
     ):
         own = DensityResponse(
-            name, column, given_names, predictors, errors, counts, as_center(family, ends), ends
+            name, column, given_names, predictors, errors, counts, as_center(family, ends), ends, units
         )
         _check_support(own)
         responses.append(own)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from unmix.data.columns import as_labels, as_vector, is_missing, named_columns
 from unmix.data.labels import coded_labels
+from unmix.data.units import predictors_in
 from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
 
@@ -61,6 +62,7 @@ class Design:
     terms: tuple[Term, ...]
     centre: Array
     whitener: Array
+    units: tuple[str | None, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -87,6 +89,7 @@ class Design:
 
     def code(self, values: Any) -> Array:
         """New rows: a table with these names among its columns, or the columns in order."""
+        values = predictors_in(values, self.names, self.units, self.option)
         named = dict(named_columns(values) or ())
         if named and all(name in named for name in self.names):
             values = {name: named[name] for name in self.names}
@@ -124,16 +127,15 @@ class Design:
         return np.where(np.arange(len(typical)) == place, values[:, np.newaxis], typical)
 
     def to_json(self) -> dict[str, Any]:
-        arrays = {"centre": self.centre.tolist(), "whitener": self.whitener.tolist()}
+        arrays = {"centre": self.centre.tolist(), "whitener": self.whitener.tolist(), "units": self.units}
         return {"option": self.option, "terms": [asdict(term) for term in self.terms]} | arrays
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         terms = tuple(Term(own["name"], tuple(own["levels"]), tuple(own["knots"])) for own in saved["terms"])
         size = len(saved["centre"])
-        return cls(
-            saved["option"], terms, np.array(saved["centre"]), np.reshape(saved["whitener"], (size, size))
-        )
+        centre, whitener = np.array(saved["centre"]), np.reshape(saved["whitener"], (size, size))
+        return cls(saved["option"], terms, centre, whitener, tuple(saved.get("units", ())))
 
 
 def predictor_columns(values: Any, option: str) -> dict[str, NDArray[Any]]:

@@ -4,7 +4,7 @@ Neither library is imported: their objects are recognised by their modules' name
 """
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -68,6 +68,32 @@ def in_fitted_unit(method: Method) -> Method:
         return method(self, *([plain[first], *positional[1:]] if positional else ()), **named)
 
     return cast(Method, call)
+
+
+def plain_predictors(values: Any, option: str) -> tuple[Any, list[str | None]]:
+    """Predictors without quantities, and the unit of each, or no units if none has one."""
+    named = named_columns(values)
+    if not any(units := [unit_of(column) for _, column in named or [("", values)]]):
+        return values, []
+    plain = predictors_in(values, [str(label) for label, _ in named or ()], units, option)
+    if isinstance(label := None if named else getattr(values, "name", None), str):
+        return {label: plain}, units
+    return plain, units * np.shape(plain)[1] if not named and np.ndim(plain) == 2 else units
+
+
+def predictors_in(values: Any, names: Sequence[str], units: Sequence[str | None], option: str) -> Any:
+    """New rows of the predictors `names`, with any quantities converted to the `units` of the fit."""
+    units, named = list(units) or [None] * len(names), named_columns(values)
+    if named and any(unit_of(column) for _, column in named):
+        labels = [str(label) for label, _ in named]
+        wanted = dict(zip(names if set(names) <= set(labels) else labels, units, strict=False))
+        return {
+            label: _plain(column, wanted[str(label)], str(label)) if str(label) in wanted else column
+            for label, column in named
+        }
+    if isinstance(values, list | tuple) and len(values) == len(units) > 1 and np.ndim(values[0]) == 0:
+        return [_plain(value, unit, option) for value, unit in zip(values, units, strict=True)]
+    return values if named or not unit_of(values) else _plain(values, _same(units, option), option)
 
 
 def unit_of(data: Any) -> str | None:

@@ -224,6 +224,6 @@ def _chosen_rows(density: Density, against: Any, given: Any) -> tuple[str, dict[
         values = np.nanquantile(density.given[:, named[0]], [0.1, 0.5, 0.9], method="nearest")
         rows = _along(density, named[0], values)
     else:
-        rows, named = read_given(given, density.given_columns), list(range(len(density.given_columns)))
+        rows, named = read_given(given, density), list(range(len(density.given_columns)))
     title = plain(", ".join(density.given_columns[a] for a in named), 22)
     return title, {", ".join(f"{value:.6g}" for value in row[named]): row[np.newaxis] for row in rows}

@@ -256,10 +256,10 @@ class Density(Result):
         return self._paired(at, given, reduced)
 
     def _paired(self, at: Any, given: Any, answer: Callable[[Array, Array], Array]) -> Array:
-        return paired(at, given, self.given_columns, answer)
+        return paired(at, given, read_given(given, self), answer)
 
     def _one_row(self, given: Any) -> Array:
-        rows = read_given(given, self.given_columns)
+        rows = read_given(given, self)
         if len(rows) != 1 or np.isnan(rows).any():
             raise ValueError("given must be one complete row of predictors here.")
         return rows[0]

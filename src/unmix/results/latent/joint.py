@@ -7,6 +7,7 @@ import numpy as np
 
 from unmix.data.units import in_fitted_unit
 from unmix.numerics.arrays import Array
+from unmix.results.asked import as_rows
 from unmix.results.latent.density import Density
 from unmix.results.latent.pairing import read_given
 from unmix.results.result import Parts, Result
@@ -73,9 +74,7 @@ class JointDensity(Result):
         """New rows from the posterior predictive distribution: `size`, or one for each row of `given`."""
         seeds = np.random.default_rng(seed).integers(2**63, size=len(self.factors)).tolist()
         drawn = [self.factors[0].sample(size, seeds[0], given)]
-        rows = np.broadcast_to(
-            read_given(given, self.given_columns), (len(drawn[0]), len(self.given_columns))
-        )
+        rows = np.broadcast_to(read_given(given, self), (len(drawn[0]), len(self.given_columns)))
         for factor, own_seed in zip(self.factors[1:], seeds[1:], strict=True):
             drawn.append(
                 factor.sample(None, own_seed, np.column_stack([rows, *drawn])) if len(rows) else drawn[0]
@@ -127,7 +126,7 @@ class JointDensity(Result):
         return np.column_stack(by_factor)[:, np.argsort(self._order)]
 
     def _inputs(self, y: Any, given: Any) -> list[tuple[Density, tuple[Array, Array | None]]]:
-        values, rows = read_given(y, self.columns, "y")[:, self._order], read_given(given, self.given_columns)
+        values, rows = as_rows(y, self.columns, "y")[:, self._order], read_given(given, self)
         if len(rows) != len(values) and 1 not in (len(rows), len(values)):
             raise ValueError(f"y has {len(values):,} rows but given has {len(rows):,}. Give the same number.")
         count = max(len(rows), len(values))

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from unmix.data.units import predictors_in
 from unmix.numerics.arrays import Array
 from unmix.results.asked import as_points, as_rows
 
 
-def paired(at: Any, given: Any, columns: tuple[str, ...], answer: Callable[[Array, Array], Array]) -> Array:
+def paired(at: Any, given: Any, rows: Array, answer: Callable[[Array, Array], Array]) -> Array:
     """Call `answer(row of predictors, its points)` for each distinct row; it returns figures x points.
 
-    The result is figures x the shape of the input, and NaN wherever an input is missing.
+    `rows` is `given` as `read_given` reads it. The result is figures x the shape of the input, and
+    NaN wherever an input is missing.
     """
-    points, rows = _points(at), read_given(given, columns)
+    points = _points(at)
     shape = points.shape
     if len(rows) > 1 or np.ndim(given) > 0:
         if len(rows) != points.size and 1 not in (len(rows), points.size):
@@ -40,8 +42,9 @@ def paired(at: Any, given: Any, columns: tuple[str, ...], answer: Callable[[Arra
     return result.reshape(len(result), *shape)
 
 
-def read_given(given: Any, columns: tuple[str, ...], name: str = "given") -> Array:
-    """Rows x predictors, in the order of `columns`. A table that has those names is matched by name."""
+def read_given(given: Any, density: Any) -> Array:
+    """Rows x predictors, in the order and units of the fit. A table with their names is matched by name."""
+    columns = density.given_columns
     if not columns:
         if given is not None:
             raise ValueError(
@@ -49,8 +52,10 @@ def read_given(given: Any, columns: tuple[str, ...], name: str = "given") -> Arr
             )
         return np.empty((1, 0))
     if given is None:
-        raise ValueError(f"This density depends on {', '.join(columns)}. Pass their values as {name}.")
-    return as_rows(given, columns, name)
+        raise ValueError(f"This density depends on {', '.join(columns)}. Pass their values as given.")
+    return as_rows(
+        predictors_in(given, columns, density.settings.get("given_units", ()), "given"), columns, "given"
+    )
 
 
 def _points(at: Any) -> Array:
