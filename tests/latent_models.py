@@ -26,7 +26,7 @@ class TiltedModel:
     def __init__(self, error=0.0, cells=24, terms=8):
         index = (np.arange(cells) + 0.5) / cells
         atoms, spacings = np.sinh(2 * index), 2 * np.cosh(2 * index) / cells
-        basis = np.vstack([atoms, sines(index, terms).T])
+        basis = np.ascontiguousarray(np.vstack([atoms, sines(index, terms).T]))
         self.law = TiltedLaw(atoms, spacings, -atoms, basis, np.empty((3, 0)), np.array([0, np.inf]))
         builder = ProcessPriorBuilder()
         builder.fixed([0.5])

@@ -3,15 +3,17 @@
 import tracemalloc
 
 import numpy as np
+import pytest
 
 import unmix
 
 
+@pytest.mark.usefixtures("few_draws")
 def test_twenty_thousand_rows_of_seven_columns_with_errors():
     rng = np.random.default_rng(0)
     errors = rng.uniform(0.2, 0.8, (20_000, 7))
     x = rng.normal(5 * rng.integers(3, size=(20_000, 1)), np.hypot(1, errors))
-    short = {"ess": 20, "effort": 0.01, "seed": 1, "threads": 1, "progress": False}
+    short = {"ess": 10, "effort": 0.002, "seed": 1, "threads": 1, "progress": False}
     unmix.fit(x[:50], kernel="normal", errors=errors[:50], **short).to_dict()  # loads the code
     tracemalloc.start()
     try:

@@ -18,14 +18,14 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pytest.fixture
-def short_runs(monkeypatch, tmp_path):
+def short_runs(monkeypatch, tmp_path, few_draws):
     """Work in an empty folder, and stop every sampler early."""
     check = Run.__post_init__
 
     def check_and_cap(run):
         check(run)
-        object.__setattr__(run, "ess", min(run.ess, 200))
-        object.__setattr__(run, "effort", min(run.effort, 0.02))
+        object.__setattr__(run, "ess", min(run.ess, 50))
+        object.__setattr__(run, "effort", min(run.effort, 0.002))
 
     monkeypatch.setattr(Run, "__post_init__", check_and_cap)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer replaces it

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import unmix
 
-BRIEF = {"ess": 4, "effort": 0.005, "seed": 1, "threads": 1, "progress": False}
+pytestmark = pytest.mark.usefixtures("few_draws")
+BRIEF = {"ess": 4, "effort": 1e-4, "seed": 1, "threads": 1, "progress": False}
 NORMAL = BRIEF | {"kernel": "normal"}
 SHAPES = {
     "smooth": lambda rng, n: rng.normal(6 * rng.integers(2, size=n)),

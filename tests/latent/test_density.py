@@ -336,6 +336,7 @@ def test_flat_data_have_one_mode(seed):
     assert len(fit.modes()) == 1
 
 
+@pytest.mark.calibration
 def test_bands_cover_a_skewed_density():
     truth, covered = stats.beta(2, 5), []
     points = truth.ppf(np.linspace(0.01, 0.99, 50))

@@ -14,6 +14,7 @@ def test_each_truth_is_the_density_of_its_draws(case):
     assert stats.kstest(drawn, lambda y: np.interp(y, case.mesh, below)).pvalue > 1e-3
 
 
+@pytest.mark.calibration
 def test_a_quick_run_writes_slopes_that_keep_the_papers_claims(tmp_path):
     latent_rates.run(tmp_path, quick=True, seed=1)
     slopes = pl.read_csv(tmp_path / "latent_slopes.csv")

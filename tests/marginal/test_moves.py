@@ -1,5 +1,6 @@
 """Each move leaves the prior, and the joint law of parameters and rows, as it was."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -31,7 +32,18 @@ def features(mixture, x):
             (location**2).mean(), spread, spread**2, log_spreads.std(), fit]  # fmt: skip
 
 
-def drift(prior, move, power=1.0, sabotage=None, n=ROWS):
+@functools.cache
+def exact_draws(prior):
+    """Mixtures from the prior, each with rows from it and the features of both."""
+    rng, draws = np.random.default_rng(0), []
+    for _ in range(TRIALS):
+        mixture = draw_mixture(prior, rng)
+        x = np.sort(draw_rows(mixture, ROWS, rng))
+        draws.append((mixture, x, features(mixture, x)))
+    return draws
+
+
+def drift(prior, move, power=1.0, sabotage=None):
     """The largest |z| of any feature's mean change, and the share of trials that moved.
 
     Each trial starts from an exact draw of the parameters and rows, so the trials are independent.
@@ -39,18 +51,16 @@ def drift(prior, move, power=1.0, sabotage=None, n=ROWS):
     rng = np.random.default_rng(1)
     if move == "mode-jump":  # it needs a mode for each k
         prior = replace(prior, k=KPrior("poisson", (0.7,)))
-    chain = chain_of(np.linspace(-2, 2, n), prior, {move: 1}, rng, power)
+    chain = chain_of(np.linspace(-2, 2, ROWS), prior, {move: 1}, rng, power)
     rows = chain.sketch.strata[0].x
     if sabotage:
         sabotage(chain.record)
     changes = []
-    for _ in range(TRIALS):
-        before = draw_mixture(prior, rng)
-        rows[:] = np.sort(draw_rows(before, n, rng))
-        put(chain, before)
+    for mixture, rows[:], before in exact_draws(prior):
+        put(chain, mixture)
         chain.moves["is_shrinking"] = rng.integers(2)
         chain.advance(1, STEPS * (2 if move == "mode-jump" else 1))
-        changes.append(np.subtract(features(state_of(chain), rows), features(before, rows)))
+        changes.append(np.subtract(features(state_of(chain), rows), before))
     changes = np.array(changes)[:, : None if power else -1]  # without a likelihood, the rows are forgotten
     moved = changes.std(axis=0) > 1e-9
     z = changes.mean(axis=0)[moved] / changes.std(axis=0)[moved] * np.sqrt(TRIALS)

@@ -111,7 +111,7 @@ def test_two_repeated_values_are_two_components():
     assert np.nanmin(fit.draws.sd) > 0
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.calibration) for seed in (1, 2))])
 def test_heaped_eruption_times_make_no_spikes(data_dir, seed):
     fit = fit_normals(np.loadtxt(data_dir / "faithful.csv", delimiter=",", skiprows=1)[:, 0], seed=seed)
     assert fit.diagnostics.converged
@@ -161,7 +161,7 @@ def test_a_censoring_limit_may_cut_a_rounding_cell(cut):
         assert abs(single.mean() - truth) < Z_LIMIT * single.std()
 
 
-@pytest.mark.parametrize("limit", [-1, 1])
+@pytest.mark.parametrize("limit", [-1, pytest.param(1, marks=pytest.mark.calibration)])
 def test_intervals_cover_the_untruncated_parameters(limit):
     repeats, covered = 60, np.zeros(2)
     for seed in range(repeats):

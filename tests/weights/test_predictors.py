@@ -249,7 +249,9 @@ def test_ethanol_has_its_two_lines(data_dir):
 def test_prevalence_by_age_agrees_with_the_laboratory(data_dir):
     """In each age class, the calls lie within the band, once that allows for their own sampling error."""
     table = pl.read_csv(data_dir / "parvovirus_by_age.csv")
-    fit = unmix.fit(table["parvouml"], kernel="auto", weights_given=table["age"], **RUN)
+    fit = unmix.fit(
+        table["parvouml"], kernel="auto", weights_given=table["age"], **RUN | {"ess": 50, "effort": 0.03}
+    )
     age, called = table["age"].to_numpy(), table["seropositive"].to_numpy()
     lower, upper = (1 - end[:, 0] for end in fit.weights_band(age)[::-1])
     classes = np.digitize(age, [3, 6, 10, 15, 20, 30, 40, 50])
