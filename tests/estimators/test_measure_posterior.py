@@ -64,6 +64,15 @@ def test_a_ball_holds_its_share_of_the_draws(fit, order):
     assert ([1], [0]) not in ball
 
 
+def test_under_the_default_prior_the_ball_holds_a_truth_with_atoms_too_close_to_tell_apart():
+    truth, held = unmix.Mixture([0.25] * 4, [-1.5, -1, 1, 3]), []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        fit = unmix.fit(rng.normal(rng.choice(truth.atoms, 2000)), sd=1, ess=200, seed=1, threads=1)
+        held.append(truth in fit.measure.ball(0.9))
+    assert np.mean(held) > 0.9 - 2 * np.sqrt(0.9 * 0.1 / 20)
+
+
 def test_merging_removes_the_spare_atoms_of_an_overfitted_mixture(x):
     fit = unmix.fit(np.exp(x / 5), kernel="lognormal", sd=0.2, k=5, ess=100, seed=1)
     merged = fit.measure.merged()

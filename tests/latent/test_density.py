@@ -336,6 +336,14 @@ def test_flat_data_have_one_mode(seed):
     assert len(fit.modes()) == 1
 
 
+def test_a_regression_follows_many_waves():
+    """Fifty sines fitted to 240 rows by least squares would err by 0.3 sqrt(50 / 240)."""
+    generator, at = np.random.default_rng(1), np.linspace(0.02, 0.98, 60)
+    x = generator.random(240)
+    fit = unmix.density(generator.normal(np.sin(80 * x), 0.3), x, ess=4, effort=1e-4, seed=1, threads=1)
+    assert np.sqrt(np.mean((fit.mean(at) - np.sin(80 * at)) ** 2)) < 1.5 * 0.3 * np.sqrt(50 / 240)
+
+
 @pytest.mark.calibration
 def test_bands_cover_a_skewed_density():
     truth, covered = stats.beta(2, 5), []

@@ -317,6 +317,8 @@ def _pooled(
         "alpha": power,
         "sampler": options["sampler"],
     }
+    if all(options[name] is None for name in ("k", "prior_k", "prior")):
+        settings["prior_k"] = "default"
     return fit_column(column, names, chosen, power, run, settings, weights)
 
 

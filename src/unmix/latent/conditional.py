@@ -27,6 +27,7 @@ from unmix.numerics.arrays import Array
 _CELLS = 44
 _SHAPE_TERMS = 20
 _PILOT_DEGREES = 4.0
+_REFINING_COST = 4.0  # nats of evidence that more sines must gain
 _LEAST_SCALE = 1e-5  # in sds of the response
 _ROWS_FOR_MODE = 1000  # with fewer, the mode overfits and is a worse start than the pilot
 _FARTHEST_CELL = 10.0  # residuals past this are left to the broad cells
@@ -55,7 +56,19 @@ def spread_ties(values: Array, link: BoundsTransform, generator: np.random.Gener
 
 
 def fit_pilot(mapped: Array, given: Array) -> Pilot:
-    predictors = Predictors.of(given)
+    """With as many sines for the location as the evidence pays for."""
+    pilot = _pilot(mapped, given, Predictors.of(given))
+    while True:
+        before = pilot
+        for predictors in before.predictors.refinements(given, before.residuals):
+            finer = _pilot(mapped, given, predictors)
+            if finer.laplace.log_evidence > pilot.laplace.log_evidence + _REFINING_COST:
+                pilot = finer
+        if pilot is before:
+            return pilot
+
+
+def _pilot(mapped: Array, given: Array, predictors: Predictors) -> Pilot:
     origin, unit = Predictors.of(mapped[:, np.newaxis]).scaling[:2, 0] / [1, 2.4]
     values = (mapped - origin) / unit
     location, log_scale, _ = predictors.features(given)
@@ -69,9 +82,8 @@ def fit_pilot(mapped: Array, given: Array) -> Pilot:
     of_scale = np.r_[split : len(prior.base) - 2, len(prior.base) - 1]
     designs = np.hstack([location, ones]), np.hstack([log_scale, ones])
     degrees = _PILOT_DEGREES
-    doubt = np.zeros(
-        len(values)
-    )  # the location's variance, without which the scale would shrink onto the rows
+    # The location's variance, without which the scale would shrink onto the rows.
+    doubt = np.zeros(len(values))
 
     def framed(point: Array) -> tuple[Array, Array]:
         scales = np.exp(np.clip(designs[1] @ point[of_scale], -40, 40))

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -31,17 +32,17 @@ SIZES = (250, 500, 1000, 1500, 2000)
 REPEATS = 20
 
 
-def estimates(x: Array, k: int, seed: int) -> Iterator[tuple[str, Mixture, bool | None]]:
-    """The paper's five estimators, then ours, each with whether its posterior converged."""
+def estimates(x: Array, k: int, seed: int) -> Iterator[tuple[str, Mixture, Any]]:
+    """The paper's five estimators, then ours, each with its posterior if it has one."""
     fits = {name: posterior(x, prior_k, seed) for name, prior_k in FINITE_PRIORS.items()}
     for name, fit in fits.items():
-        yield name, fit.measure.mode(), fit.diagnostics.converged
+        yield name, fit.measure.mode(), fit
     yield "DMM", unmix.estimate(x, "dmm", k, extra_moments=0, **MODEL), None
     yield "MAP exact", unmix.estimate(x, "em", k, seed=seed, **MODEL), None
     yield "MAP over", unmix.estimate(x, "em", 2 * k, seed=seed, **MODEL), None
     yield "DMM extra", unmix.estimate(x, "dmm", k, **MODEL), None
     fit = posterior(x, None, seed)
-    yield "median default", fit.measure.estimate(), fit.diagnostics.converged
+    yield "median default", fit.measure.estimate(), fit
     yield "median const", fits["MFM const"].measure.estimate(), None
 
 
@@ -51,14 +52,21 @@ def run(folder: Path, quick: bool, seed: int) -> None:
     jobs = list(itertools.product(enumerate(CASES.items()), sizes, range(repeats)))
     for (number, (case, truth)), n, repeat in tracked(jobs, "Experiment 1"):
         x, fit_seed = simulate(truth, n, seed, 1, number, repeat)
-        for name, found, converged in estimates(x, truth.k, fit_seed):
-            rows.append((case, n, repeat, name, unmix.wasserstein(found, truth), converged))
-    runs = pl.DataFrame(rows, ["case", "n", "repeat", "estimator", "w1", "converged"], orient="row")
+        for name, found, fit in estimates(x, truth.k, fit_seed):
+            checks = (fit.diagnostics.converged, truth in fit.measure.ball(0.9)) if fit else (None, None)
+            rows.append((case, n, repeat, name, unmix.wasserstein(found, truth), *checks))
+    runs = pl.DataFrame(
+        rows, ["case", "n", "repeat", "estimator", "w1", "converged", "in_ball"], orient="row"
+    )
     means = runs.pivot("estimator", index=["case", "n"], values="w1", aggregate_function="mean")
     write_table(folder / "experiment1_runs.csv", runs)
     write_table(folder / "experiment1.csv", means)
     _figure(means).savefig(folder / "experiment1.png", dpi=150)
     print_table("Experiment 1: mean Wasserstein error of order 1", means, runs["converged"])
+    held = runs.filter(estimator="median default").pivot(
+        "n", index="case", values="in_ball", aggregate_function="mean"
+    )
+    print_table("How often the 90% ball holds the truth under the default prior, at each n", held)
 
 
 def _figure(means: pl.DataFrame) -> Figure:

@@ -23,11 +23,12 @@ if TYPE_CHECKING:
 
 _LEVELS = 200
 _MEDIAN_DRAWS = 4000
+_PLAUSIBLE = 0.01  # the probability of a k
 
 
 @dataclass(frozen=True)
 class Ball:
-    """The measures within `radius` of `centre` hold `level` of the posterior. Test one with `in`."""
+    """The measures within `radius` of `centre` hold at least `level` of the posterior. Test with `in`."""
 
     centre: Mixture
     radius: float
@@ -80,11 +81,19 @@ class MeasurePosterior:
         return _nearest_with(self._median, whole_number("k", k, 1))
 
     def ball(self, level: float = 0.9, centre: Any = None, order: float = 1) -> Ball:
-        """The least Wasserstein ball about `centre`, or `estimate()`, that holds `level` of the draws."""
+        """The least Wasserstein ball about `centre`, or `estimate()`, that holds `level` of the draws.
+
+        The default prior on k favours few atoms, and a ball of its draws would often miss a truth with more.
+        So under that prior the ball holds `level` of the draws at each k that has a probability of 1%.
+        """
         interval_ends(level)
         centre = self.estimate() if centre is None else as_mixture(centre)
-        distances = wasserstein_to(self.weights, self.atoms, centre, order)
-        return Ball(centre, float(np.quantile(distances, level, method="inverted_cdf")), level, order)
+        distances, fit = wasserstein_to(self.weights, self.atoms, centre, order), self._fit
+        parts = [distances]
+        if fit.settings.get("prior_k") == "default":
+            parts += [distances[fit.draws_with(k)] for k, p in fit.p_k.items() if p >= _PLAUSIBLE]
+        radius = max(np.quantile(part, level, method="inverted_cdf") for part in parts)
+        return Ball(centre, float(radius), level, order)
 
     def merged(self, c: float = 0.5, radius: float | None = None, seed: int | None = 0) -> MergedDraws:
         """Merge-truncate-merge on every draw, with distances in units of a typical component's width."""
@@ -135,7 +144,7 @@ class MeasurePosterior:
                 *table(self.mode()),
                 f"The recommended estimate, cut down to k = {ball.centre.k}:",
                 *table(ball.centre),
-                f"90% of the posterior lies within a Wasserstein distance of {ball.radius:.3g} from it.",
+                f"Its 90% credible ball has a Wasserstein radius of {ball.radius:.3g}.",
                 f"Atoms left by merge-truncate-merge: {left}.",
                 "",
                 *paragraphs(self._fit.notes),
