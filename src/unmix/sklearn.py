@@ -165,6 +165,7 @@ class _Latent(_Estimator):
         center: Any = "normal",
         *,
         bounds: Any = None,
+        literal: bool = False,
         model: str = "adaptive",
         ess: float | None = None,
         effort: float = 1.0,
@@ -173,6 +174,7 @@ class _Latent(_Estimator):
     ) -> None:
         self.center = center
         self.bounds = bounds
+        self.literal = literal
         self.model = model
         self.ess = ess
         self.effort = effort

@@ -336,6 +336,26 @@ def test_flat_data_have_one_mode(seed):
     assert len(fit.modes()) == 1
 
 
+def test_the_cliffs_of_a_flat_density_of_whole_numbers_raise_no_modes():
+    ages = np.random.default_rng(7).integers(18, 66, 1500)
+    assert unmix.density(ages, ess=50, seed=1).p_modes[1] > 0.5
+
+
+def test_heaps_on_fives_and_a_missing_value_code_raise_no_modes():
+    generator = np.random.default_rng(7)
+    exact = generator.normal(70, 10, 2000)
+    told = np.append(
+        np.where(generator.random(2000) < 0.3, 5 * np.round(exact / 5), exact.round()), [-99] * 50
+    )
+    fit = unmix.density(told, ess=50, seed=1)
+    assert (fit.n, fit.rows_skipped, len(fit.modes())) == (2000, 50, 1)
+    assert unmix.density(told[-300:], literal=True, ess=4, effort=1e-4, seed=1).n == 300
+
+
+def test_a_light_point_mass_beside_a_heavy_one_is_a_mode():
+    assert unmix.density(np.repeat([2.5, 7], [5, 40]), ess=50, seed=1).p_modes[2] > 0.95
+
+
 def test_a_regression_follows_many_waves():
     """Fifty sines fitted to 240 rows by least squares would err by 0.3 sqrt(50 / 240)."""
     generator, at = np.random.default_rng(1), np.linspace(0.02, 0.98, 60)

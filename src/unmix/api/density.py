@@ -9,6 +9,7 @@ import numpy as np
 from unmix.api.chunked import takes_chunks
 from unmix.api.responses import DensityResponse, read_responses
 from unmix.api.units import takes_units
+from unmix.data.heaping import without_heaps
 from unmix.latent import additive, conditional, tilted
 from unmix.latent.cells import BoundsTransform
 from unmix.latent.centers import UNBOUNDED
@@ -41,6 +42,7 @@ def density(
     errors: Any = None,
     counts: Any = None,
     unit: Any = None,
+    literal: bool = False,
     model: str = "adaptive",
     ess: float | None = None,
     seed: int | None = None,
@@ -70,6 +72,8 @@ def density(
         How often each row occurs.
     unit
         The values' unit, which results show. Astropy and Pint quantities are converted to it.
+    literal
+        Whether to read no value as a missing-value code, and no heaps on round numbers as coarser rounding.
     model
         "adaptive" keeps the transfer function increasing and lets the noise vary with the latent value.
         "paper" is the model exactly as Pati, Bhattacharya & Dunson (2011) state it, for one variable.
@@ -98,20 +102,24 @@ def density(
     2
     """
     run = Run(1000 if ess is None else ess, seed, effort, threads, progress, time_limit)
-    responses = read_responses(y, given, center, bounds, errors, counts, model)
+    responses = read_responses(y, given, center, bounds, errors, counts, model, literal)
     with one_blas_thread():  # its idle threads spin, and take the cores from the chains
         if len(responses) == 1:
-            return _fit(responses[0], model, run, ess)
-        return _fit_jointly(responses, run, ess)
+            return _fit(responses[0], model, run, ess, literal)
+        return _fit_jointly(responses, run, ess, literal)
 
 
-def _fit(response: DensityResponse, model: str, run: Run, ess: float | None) -> Density:
+def _fit(response: DensityResponse, model: str, run: Run, ess: float | None, literal: bool) -> Density:
     seen = ~np.isnan(response.values) & ~np.isnan(response.given).any(axis=1)
     used = seen if response.counts is None else seen & (response.counts > 0)
     values, given = response.values[used], response.given[used]
     counts, errors = (None if side is None else side[used] for side in (response.counts, response.errors))
     _check_varies(response.name, values)
-    rows = WeightedRows.of(values, counts, errors)
+    rows, notes = WeightedRows.of(values, counts, errors), list(response.notes)
+    if not (literal or response.given_names or rows.errors.any()):
+        weights, steps, _ = without_heaps(rows.values, rows.weights)
+        rows = rows._replace(weights=weights)
+        notes += ["Heaps on round numbers are read as more coarsely rounded."] * (steps is not None)
     if response.given_names:
         run = replace(run, ess=400) if ess is None else run
         prepared, probes = _regression(response, values, given, counts, run)
@@ -128,7 +136,7 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None) -> 
     draws |= readable(prepared, draws, np.array([row for _, row in probes]))
 
     skipped = int(np.sum(~seen))
-    notes = [f"Rows left out for a missing value: {skipped:,}."] * (skipped > 0)
+    notes += [f"Rows left out for a missing value: {skipped:,}."] * (skipped > 0)
     if rows.weights[rows.reach > 0].sum() > 0.1 * rows.weights.sum():
         notes.append(
             f"Repeated values are read as rounded, to about {2 * np.median(rows.reach[rows.reach > 0]):.3g}."
@@ -145,7 +153,7 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None) -> 
     if units := response.given_units:  # a joint density's earlier responses come after its predictors
         settings["given_units"] = units + [None] * (len(response.given_names) - len(units))
     return Density(
-        int(rows.weights.sum()),
+        round(rows.weights.sum()),
         skipped,
         response.name,
         response.given_names,
@@ -197,7 +205,9 @@ def _regression(
     return conditional.prepare(mapped, given, response.center, link), probes
 
 
-def _fit_jointly(responses: list[DensityResponse], run: Run, ess: float | None) -> JointDensity:
+def _fit_jointly(
+    responses: list[DensityResponse], run: Run, ess: float | None, literal: bool
+) -> JointDensity:
     first = responses[0]
     values = np.column_stack([response.values for response in responses])
     counts = np.ones(len(values)) if first.counts is None else first.counts
@@ -218,12 +228,12 @@ def _fit_jointly(responses: list[DensityResponse], run: Run, ess: float | None) 
         earlier = order[:place]
         names = first.given_names + tuple(responses[each].name for each in earlier)
         response = replace(
-            responses[column], given_names=names, given=np.hstack([first.given, values[:, earlier]])
+            responses[column], notes=[], given_names=names, given=np.hstack([first.given, values[:, earlier]])
         )
         is_interrupted = any(factor.diagnostics.stopped == INTERRUPTED for factor in factors)
         own = run.until(0.0 if is_interrupted else (place + 1) / len(order))
-        factors.append(_fit(response, "adaptive", own, ess))
+        factors.append(_fit(response, "adaptive", own, ess, literal))
     skipped = int(np.sum(~seen))
-    notes = (f"Rows left out for missing values: {skipped:,}.",) * (skipped > 0)
+    notes = (*first.notes, *[f"Rows left out for missing values: {skipped:,}."] * (skipped > 0))
     names = tuple(response.name for response in responses)
     return JointDensity(int(counts[seen].sum()), skipped, names, first.given_names, tuple(factors), notes)

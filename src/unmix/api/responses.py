@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from unmix.data.columns import as_columns, per_row
+from unmix.data.missing_codes import without_codes
 from unmix.data.units import plain_predictors
 from unmix.latent.centers import UNBOUNDED, Bounds, Center, as_center
 from unmix.numerics.arguments import limits
@@ -30,6 +31,7 @@ class DensityResponse:
     center: Center
     bounds: Bounds
     given_units: list[str | None]
+    notes: list[str]
 
     @property
     def walls(self) -> Bounds:
@@ -38,7 +40,7 @@ class DensityResponse:
 
 
 def read_responses(
-    y: Any, given: Any, center: Any, bounds: Any, errors: Any, counts: Any, model: str
+    y: Any, given: Any, center: Any, bounds: Any, errors: Any, counts: Any, model: str, literal: bool
 ) -> list[DensityResponse]:
     """One for each column of `y`."""
     if not (isinstance(model, str) and model in MODELS):
@@ -54,15 +56,19 @@ def read_responses(
             f"A column appears twice among {', '.join(names + given_names)}. Drop or rename one."
         )
     _refuse_what_cannot_apply(width + len(given_names) - 1, model, errors, bounds)
-    errors = None if errors is None else _side(errors, values, "errors")
     counts = None if counts is None else _side(counts, values, "counts")
+    notes: list[str] = []
+    if not literal:
+        table, notes = without_codes(np.hstack([values, predictors]), names + given_names, counts)
+        values, predictors = np.hsplit(table, [width])
+    errors = None if errors is None else _side(errors, values, "errors")
 
     responses = []
     for name, column, family, ends in zip(
         names, values.T, _each(center, width, "center"), _all_bounds(bounds, width), strict=True
     ):
         own = DensityResponse(
-            name, column, given_names, predictors, errors, counts, as_center(family, ends), ends, units
+            name, column, given_names, predictors, errors, counts, as_center(family, ends), ends, units, notes
         )
         _check_support(own)
         responses.append(own)

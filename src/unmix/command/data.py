@@ -13,8 +13,11 @@ from unmix.command.shared import (
     AllColumns,
     Column,
     Counts,
+    ErrorPercent,
+    ErrorSigma,
     Exposure,
     Failures,
+    Literal,
     Lower,
     Samples,
     Trials,
@@ -74,12 +77,8 @@ class DataOptions:
         option("--errors", "COL", "Each row's standard error; one for each --column."),
         Cells.NUMBERS,
     ] = None
-    error_sigma: Annotated[
-        float | None, option("--error-sigma", "LEVEL", "2 if errors are quoted at 2 sigma; 1 by default.")
-    ] = None
-    error_percent: Annotated[
-        bool, typer.Option("--error-percent", help="Errors are in percent of the value.")
-    ] = False
+    error_sigma: ErrorSigma = None
+    error_percent: ErrorPercent = False
     counts: Counts = None
     row_weights: Annotated[
         str | None,
@@ -121,9 +120,7 @@ class DataOptions:
         float | None, option("--rounded", "STEP", "The step that values were rounded to; 0 for exact values.")
     ] = None
     unit: Unit = None
-    literal: Annotated[
-        bool, typer.Option("--literal", help="Read no value as a missing-value code, a floor or a ceiling.")
-    ] = False
+    literal: Literal = False
 
     @property
     def wanted(self) -> list[str | None]:

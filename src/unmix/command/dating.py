@@ -9,7 +9,7 @@ import unmix
 from unmix.command.data import number_or_text
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions
-from unmix.command.shared import Column, FileOptions, Seed, Unit
+from unmix.command.shared import Column, ErrorPercent, ErrorSigma, FileOptions, Literal, Seed, Unit
 from unmix.command.spreading import Files, SpreadOptions
 from unmix.command.values import measured_arguments
 
@@ -25,12 +25,8 @@ class GrainOptions:
 
     column: Column = None
     errors: Annotated[str | None, option("--errors", "COL", "Each grain's standard error.")] = None
-    error_sigma: Annotated[
-        float | None, option("--error-sigma", "LEVEL", "2 if errors are quoted at 2 sigma; 1 by default.")
-    ] = None
-    error_percent: Annotated[
-        bool, typer.Option("--error-percent", help="Errors are in percent of the value.")
-    ] = False
+    error_sigma: ErrorSigma = None
+    error_percent: ErrorPercent = False
     sd: Annotated[
         float, option("--sd", "SD", "Sigma-b: the further scatter of grains of one age, such as 0.1 for 10%.")
     ] = 0.0
@@ -42,7 +38,7 @@ class GrainOptions:
     maximum: Annotated[bool, typer.Option("--maximum", help="Find the maximum age instead.")] = False
     level: AgeLevel = 0.95
     unit: Unit = None
-    literal: Annotated[bool, typer.Option("--literal", help="Read no value as a missing-value code.")] = False
+    literal: Literal = False
 
 
 @with_groups

@@ -8,7 +8,16 @@ import typer
 import unmix
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions
-from unmix.command.shared import AllColumns, Column, Counts, FileOptions, RunOptions, Unit, end_if_interrupted
+from unmix.command.shared import (
+    AllColumns,
+    Column,
+    Counts,
+    FileOptions,
+    Literal,
+    RunOptions,
+    Unit,
+    end_if_interrupted,
+)
 from unmix.command.spreading import Files, SpreadOptions
 from unmix.command.values import measured_arguments
 
@@ -49,6 +58,7 @@ def density(
     ] = None,
     counts: Counts = None,
     unit: Unit = None,
+    literal: Literal = False,
     model: Annotated[
         str, typer.Option("--model", metavar="NAME", help="adaptive, or paper for the model as published.")
     ] = "adaptive",
@@ -73,6 +83,7 @@ def density(
             "bounds": bounds,
             "errors": measured["errors"],
             "counts": None if counts is None else table.numbers(counts),
+            "literal": literal,
             "model": model,
             **vars(run),
         }

@@ -42,6 +42,13 @@ AllColumns = Annotated[
     bool, typer.Option("--all-columns", help="Use every numeric column that no other option names.")
 ]
 Unit = Annotated[str | None, option("--unit", "UNIT", "The values' unit, if the cells do not give it.")]
+Literal = Annotated[
+    bool, typer.Option("--literal", help="Read no value as a missing-value code, a floor or a ceiling.")
+]
+ErrorSigma = Annotated[
+    float | None, option("--error-sigma", "LEVEL", "2 if errors are quoted at 2 sigma; 1 by default.")
+]
+ErrorPercent = Annotated[bool, typer.Option("--error-percent", help="Errors are in percent of the value.")]
 Trials = Annotated[
     list[str] | None,
     option("--trials", "COL", "Each row's binomial size; one for each --column."),

@@ -21,6 +21,7 @@ _PILOT_TERMS = 40
 _PILOT_CELLS = 112
 _FOCUS_COST = 4.0  # nats of evidence that a change of warp must gain, being the best of some twenty tried
 _MOST_FOCI = 10
+_CLIFF = 0.05  # the narrowest focus on an end, in steps of the rounding
 _AMPLITUDE = (1.0, 2.0)  # the median of its lognormal prior, and the sd of its log
 _LENGTH_SCALE = (0.15, 0.8)  # the same, as a share of the warped range
 _SMOOTHNESS = 2.5  # Matern's nu. A squared-exponential process gives bands that are too narrow
@@ -123,7 +124,7 @@ def _foci(pilot: WeightedRows, setting: _Setting) -> tuple[Focus, list[Focus], l
     """A focus on the bulk, others on the densest parts and on the ends, and those on the ends in pairs."""
     quantiles, (least, most) = setting.quantiles, setting.span
     finest = max(1e-11 * (most - least), 1e3 * np.spacing(max(abs(least), abs(most))))
-    finest = max(finest, 2 * setting.step, 0.2 * np.quantile(pilot.errors, 0.1))
+    finest = max(finest, 0.2 * np.quantile(pilot.errors, 0.1))
     broad = ((quantiles[32] + quantiles[224]) / 2, (quantiles[224] - quantiles[32]) / 2 or most - least)
     found = []
     for size, number in ((128, 2), (64, 3), (32, 4), (12, 10)):
@@ -133,15 +134,18 @@ def _foci(pilot: WeightedRows, setting: _Setting) -> tuple[Focus, list[Focus], l
             # Past the first few, only a segment that is tight beside the whole is worth a try.
             if lengths[start] < (np.inf if turn < 2 else 0.5 * size / 256 * broad[1]):
                 found.append(((quantiles[start] + quantiles[start + size]) / 2, lengths[start] / 2))
-                lengths[
-                    max(0, start - 2 * size + 1 + size * (size > 12)) : start + size * (1 + (size <= 12))
-                ] = np.inf
-    ends = np.cumsum(pilot.weights) / pilot.weights.sum()
+                apart = size if size > 12 else 2 * size
+                lengths[max(0, start - apart + 1) : start + apart] = np.inf
     for share in (3 / setting.count, max(3 / setting.count, 0.004), max(10 / setting.count, 0.05)):
         if share < 0.3 and not pilot.errors.any():
-            low, high = pilot.values[np.searchsorted(ends, [share, 1 - share])]
+            low, high = pilot.quantiles(np.array([share, 1 - share]))
             found += [(least, low - least), (most, most - high)]
-    foci = [(float(place), float(max(width, finest))) for place, width in [broad, *found] if width > 0]
+    # Rounded rows show no feature under two steps wide, except a cliff at an end.
+    foci = [
+        (float(place), float(max(width, finest, setting.step * (_CLIFF if place in setting.span else 2))))
+        for place, width in [broad, *found]
+        if width > 0
+    ]
     lows, highs = ([focus for focus in foci[1:] if focus[0] == end] for end in (least, most))
     return foci[0], list(dict.fromkeys(foci[1:])), list(dict.fromkeys(zip(lows, highs, strict=False)))
 

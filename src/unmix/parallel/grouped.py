@@ -14,7 +14,7 @@ import cloudpickle
 import unmix
 from unmix.api.chunked import by_name
 from unmix.api.options import PER_ROW
-from unmix.data.units import in_one_unit
+from unmix.data.units import in_one_unit, plain_predictors
 from unmix.files.atomic import PathLike
 from unmix.numerics.arrays import evenly
 from unmix.numerics.errors import RowError
@@ -88,6 +88,8 @@ def by_group(
         "threads": threads,
         "progress": progress,
     }
+    for name in {"given", "weights_given"} & arguments.keys():
+        arguments[name] = plain_predictors(arguments[name], name)[0]
     with connected(scheduler):
         return fit_groups(function, arguments, by, out, keep=keep)
 

@@ -20,6 +20,7 @@ PLAIN_RISE = 2.0  # a hill that rises less than this must also rise by
 LEAST_RISE_IN_SDS = 2.0  # this many of the rise's posterior standard deviations
 MODE_DRAWS = 400
 _POINTS = 400
+_WIDE_GAP = 20.0  # times the usual gap between points
 
 
 class Modes(NamedTuple):
@@ -59,6 +60,8 @@ def _mesh(cells: CellMixtures) -> Array:
     sides = np.concatenate([(atoms + side * sds)[held] for side in (-1.0, -0.3, 0.3, 1.0)])
     places = np.unique(sides)
     places = places[evenly(len(places), _POINTS)]
+    gaps = np.diff(places)  # the dip in a wide one lies far from any atom
+    places = np.append(places, (places[1:] - gaps / 2)[gaps > _WIDE_GAP * np.median(gaps)])
     return cells.link.back(np.unique(np.clip(places, *cells.walls)))
 
 
