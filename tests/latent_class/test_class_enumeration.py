@@ -1,13 +1,17 @@
 """The posterior of k against a sum over the partitions of a few rows, with densities from SciPy."""
 
 import numpy as np
+import pytest
 from enumeration import as_law, finite_evidence, grid, normal_grid, subset_evidence
 from montecarlo import Z_LIMIT, z_of_shares
 from scipy import special, stats
 
 import unmix
 from unmix.api.indicators import read_indicators
+from unmix.models.latent_class import conjugate
 from unmix.models.populations.model import STRAY_SHARE
+from unmix.samplers import categories
+from unmix.samplers.categories import STRENGTHS
 
 RUN = {"prior_k": "uniform:4", "weight_concentration": 1, "ess": 1500, "seed": 1, "progress": False}
 P_K = dict.fromkeys(range(1, 5), 0.25)
@@ -81,8 +85,40 @@ def test_beta_binomial_counts_in_two_columns_with_a_gap():
     assert z_of_shares(draws.components, exact_p_k(columns, 21.0 ** -np.isfinite(x).sum(axis=1))) < Z_LIMIT
 
 
-def test_a_binary_and_a_nominal_column_with_a_gap():
-    x = {"yes": [0, 0, 0, 1, 1, 1, None], "kind": list("aaabbcc")}
+ANSWERS = {"yes": [0, 0, 0, 1, 1, 1, None], "kind": list("aaabbcc")}
+
+
+@pytest.mark.parametrize("scans", [True, False])
+def test_the_collapsed_sampler(scans, monkeypatch):
+    """Without its scans, the splits and merges must do all the work."""
+    monkeypatch.setattr(categories, "_SCANS", int(scans))
+    (middles, chances), is_member = grid(0, 1, 24), (np.arange(128)[:, None] >> np.arange(7)) % 2
+    u, v = (each.ravel() for each in np.meshgrid(middles, middles))
+    simplices = [
+        (np.column_stack([middles, 1 - middles]), chances),
+        (np.column_stack([1 - u, u * v, u * (1 - v)]), 2 * u * np.outer(chances, chances).ravel()),
+    ]
+    columns, lone = [], 1.0
+    for codes, (common, weights) in zip(
+        [[0, 0, 0, 1, 1, 1, -1], [0, 0, 0, 1, 1, 2, 2]], simplices, strict=True
+    ):
+        totals = is_member @ (np.array(codes)[:, None] == np.arange(m := common.shape[1]))
+        alpha = np.multiply.outer(STRENGTHS, m * common).reshape(-1, m)
+        rising = special.poch(alpha, totals[:, None]).prod(axis=2)
+        columns.append(rising / special.poch(alpha.sum(axis=1), totals.sum(axis=1)[:, None]))
+        lone *= weights @ (common ** totals[-1]).prod(axis=1)
+    strengths = (1 + np.eye(3)) / 12  # Pólya's urn
+    hyper = np.einsum("st,i,j->sitj", strengths, simplices[0][1], simplices[1][1]).ravel()
+    joint = np.zeros(5)
+    for own, weights in zip(columns[0].T, hyper.reshape(len(columns[0].T), -1), strict=True):
+        joint[: 1 + len(P_K)] += finite_evidence(own[:, None] * columns[1], P_K, 1.0, weights).sum(axis=1)
+    joint[1] = P_K[1] * lone
+    assert z_of_shares(unmix.fit(ANSWERS, **RUN | {"ess": 6000}).draws.k, as_law(joint)) < Z_LIMIT
+
+
+def test_a_binary_and_a_nominal_column_with_a_gap(monkeypatch):
+    monkeypatch.setattr(conjugate, "_ROWS_FOR_PARAMETER", 0)
+    x = ANSWERS
     trend, _, _, first, _, second = laws(x)
     nodes, weights, hyper = hierarchy(trend, 12, 200)
     p = special.expit(np.sqrt(2) * nodes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from unmix.api.indicators import IndicatorTable
 from unmix.api.priors import choose_power
+from unmix.models.latent_class.conjugate import sample_conjugate, suits_collapsing
 from unmix.models.latent_class.indicators import Category, Measurement
 from unmix.models.latent_class.model import sample_classes
 from unmix.numerics.arguments import number
@@ -40,7 +41,10 @@ def fit_classes(
         raise ValueError(
             f"A Dirichlet process cannot be combined with {subject(table)}. Use another prior_k."
         )
-    draws, diagnostics = sample_classes(model, on_k.log_pmf(n), concentration, power, run)
+    if suits_collapsing(model, power):
+        draws, diagnostics = sample_conjugate(model, on_k, concentration, run)
+    else:
+        draws, diagnostics = sample_classes(model, on_k.log_pmf(n), concentration, power, run)
     if k is None and draws.get("components", draws["k"]).max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
     if any(isinstance(indicator, Measurement) for indicator in model.indicators):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from unmix.data.grouped import GroupedRows
 from unmix.models.latent_class.fusing import can_fuse, fused, hills
-from unmix.models.latent_class.indicators import Indicator
+from unmix.models.latent_class.indicators import Category, Indicator
 from unmix.models.populations.model import STRAY_SHARE
 from unmix.numerics.arrays import Array
 from unmix.priors.components import OWN, SHARED, ColumnPrior, component_prior
@@ -17,14 +17,14 @@ from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.reversible_jump.chain import sample_mixture
 from unmix.samplers.reversible_jump.likelihood import Response, likelihood_of
-from unmix.samplers.reversible_jump.modes import component_likelihoods
+from unmix.samplers.reversible_jump.modes import Mode, component_likelihoods
 from unmix.samplers.reversible_jump.patterns import with_patterns
 from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
 
 _SEEDS = 60
 _MOST_VALUES = 2_000_000  # the sampler keeps derivatives by each
-_WATCHED = ("k", "log_likelihood", "largest_weight")
+WATCHED = ("k", "log_likelihood", "largest_weight")
 
 
 class IndicatorRows(NamedTuple):
@@ -81,6 +81,11 @@ class ClassModel:
         """What puts a log-likelihood in the user's units."""
         observed = self.rows.counts @ ~np.isnan(self.rows.values)
         return float(observed @ [indicator.log_slope for indicator in self.indicators])
+
+    @property
+    def free_probabilities(self) -> int:
+        """Of one class, in the columns of categories."""
+        return sum(len(each.labels) - 1 for each in self.indicators if isinstance(each, Category))
 
     def model(self, log_p_k: Array, concentration: float) -> Model:
         if (values := len(self.responses) * len(self.responses[0].rows.counts)) > _MOST_VALUES:
@@ -154,9 +159,13 @@ def sample_classes(
         totals = (labels[:, np.newaxis] == labels[..., np.newaxis]) @ np.nan_to_num(weight)[..., np.newaxis]
         return {"k": labels.max(axis=1) + 1, "largest_weight": totals.max(axis=(1, 2)), "hill": labels * 1.0}
 
-    search = Search(model.with_power(power), table.seeds(rng), rng)
+    def surplus(mode: Mode) -> int:
+        """Laplace's approximation flatters a class that has fewer rows than probabilities to learn."""
+        return int(np.sum(power * table.rows.n * mode.shares < table.free_probabilities))
+
+    search = Search(model.with_power(power), table.seeds(rng), rng, surplus)
     search.explore([table.start()])
-    found, diagnostics = sample_mixture(search, summarise, _WATCHED, run)
+    found, diagnostics = sample_mixture(search, summarise, WATCHED, run)
     draws = {name: found[name] for name in ("k", "log_prior")}
     draws["log_likelihood"] = found["log_likelihood"] + table.log_jacobian
     if are_fused:

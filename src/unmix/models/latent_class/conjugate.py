@@ -1,0 +1,46 @@
+"""Latent classes of unordered categories with Dirichlet priors, for the collapsed sampler.
+
+That sampler moves one row at a time, and the reversible-jump one moves every parameter along a gradient. So
+it is much the faster where the rows are few for each parameter, and the slower where they are many.
+"""
+
+import numpy as np
+
+from unmix.models.latent_class.indicators import Category
+from unmix.models.latent_class.model import WATCHED, ClassModel
+from unmix.numerics.blas import one_blas_thread
+from unmix.priors.on_k import KPrior
+from unmix.priors.partitions import partition_prior
+from unmix.samplers.categories import CategoryChain, answers_of
+from unmix.samplers.diagnostics import Diagnostics
+from unmix.samplers.driver import Block, Run, run_chains
+
+_ROWS_FOR_PARAMETER = 30  # of one class; about where the two samplers are equally fast
+_WORK_CAP = 12.0  # nominal seconds for each chain
+
+
+def suits_collapsing(table: ClassModel, power: float) -> bool:
+    are_unordered = all(isinstance(each, Category) and not each.is_ordinal for each in table.indicators)
+    are_whole = power == 1 and not (table.rows.counts % 1).any()
+    return are_unordered and are_whole and table.rows.n <= _ROWS_FOR_PARAMETER * table.free_probabilities
+
+
+def sample_conjugate(
+    table: ClassModel, prior_k: KPrior, concentration: float, run: Run
+) -> tuple[Block, Diagnostics]:
+    """Draws like those of `sample_classes`."""
+    indicators = [each for each in table.indicators if isinstance(each, Category)]
+    distinct = [response.rows for response in table.responses]
+    codes = np.repeat(np.transpose([rows.lower for rows in distinct]), distinct[0].counts.astype(int), axis=0)
+    codes[np.isinf(codes)] = np.nan
+    levels = [len(each.labels) for each in indicators]
+    answers = answers_of(codes, levels, partition_prior(prior_k, len(codes), concentration))
+    with one_blas_thread():
+        draws, diagnostics = run_chains(
+            lambda index, rng: CategoryChain(answers, index % 2 == 1, rng), WATCHED, run, _WORK_CAP
+        )
+    parts = np.split(draws.pop("probabilities"), answers.starts[1:-1], axis=-1)
+    theta = np.concatenate([each.theta_for(part) for each, part in zip(indicators, parts, strict=True)], -1)
+    theta[np.isnan(draws["weight"])] = np.nan
+    del draws["largest_weight"]
+    return draws | {"theta": theta, "occupied": np.count_nonzero(draws["size"] > 0, axis=2)}, diagnostics
