@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import operator
 import re
 import sys
 
@@ -13,6 +14,10 @@ import unmix
 from unmix.samplers.driver import Run
 
 FUNCTIONS = [name for name in unmix.__all__ if name.islower()]
+CLASSES = [
+    name for name in unmix.__all__ if name[0].isupper() and ">>>" in (getattr(unmix, name).__doc__ or "")
+]
+CLASSES += [f"sklearn.{name}" for name in unmix.sklearn.__all__]
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -65,14 +70,34 @@ def test_the_site_documents_every_public_name():
     assert {f"unmix.{name}" for name in unmix.__all__} <= anchors(ROOT / "docs" / "api.md")
 
 
+def check_docstring(documented, names):
+    """It names each parameter, and its examples are true. Those add to `names`. Returns how many it has."""
+    docstring = inspect.getdoc(documented)
+    if inspect.isfunction(documented):
+        entries = re.findall(r"^[\w*][\w*, ]*$(?=\n    )", docstring, re.MULTILINE)
+        assert set(inspect.signature(documented).parameters) <= {
+            "self",
+            *re.findall(r"\w+", " ".join(entries)),
+        }
+    example = doctest.DocTestParser().get_doctest(docstring, names, documented.__qualname__, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example, clear_globs=False)
+    assert not failed
+    names |= example.globs
+    return attempted
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 @pytest.mark.usefixtures("short_runs")
 def test_a_docstring_names_each_parameter_and_has_a_true_example(name):
-    function = getattr(unmix, name)
-    docstring = inspect.getdoc(function)
-    entries = re.findall(r"^[\w*][\w*, ]*$(?=\n    )", docstring, re.MULTILINE)
-    assert set(inspect.signature(function).parameters) <= set(re.findall(r"\w+", " ".join(entries)))
-    example = doctest.DocTestParser().get_doctest(docstring, {"np": np, "unmix": unmix}, name, None, 0)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted
-    assert not failed
+    assert check_docstring(getattr(unmix, name), {"np": np, "unmix": unmix})
+
+
+@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.usefixtures("short_runs")
+@pytest.mark.filterwarnings("ignore:.*converge")
+def test_the_examples_of_a_class_and_its_methods_are_true(name):
+    kind, names = operator.attrgetter(name)(unmix), {"np": np, "unmix": unmix}
+    assert check_docstring(kind, names)
+    for method in vars(kind).values():
+        if inspect.isfunction(method) and ">>>" in (method.__doc__ or ""):
+            check_docstring(method, names)

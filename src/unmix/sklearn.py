@@ -79,6 +79,8 @@ class _Density(DensityMixin, _Estimator):
 class MixtureEstimator(_Density):
     """`unmix.fit`: a mixture with an unknown number of populations. X may have missing values.
 
+    Its parameters are those of `unmix.fit`, with `random_state` for `seed`.
+
     Attributes
     ----------
     result_ : the whole fit, with its intervals, figures and report.
@@ -87,6 +89,13 @@ class MixtureEstimator(_Density):
     covariances_ : of shape (n_components_, n_features_in_, n_features_in_), unless the kernel is
         another than "auto" or "normal".
     converged_ : whether the chains met their targets.
+
+    Examples
+    --------
+    >>> from unmix.sklearn import MixtureEstimator
+    >>> X = np.random.default_rng(1).normal([0, 6] * 100)[:, np.newaxis]
+    >>> MixtureEstimator(random_state=1).fit(X).predict([[0], [6]])
+    array([0, 1])
     """
 
     def __init__(
@@ -183,7 +192,17 @@ class _Latent(_Estimator):
 
 
 class DensityEstimator(_Density, _Latent):
-    """`unmix.density`: a smooth density of the columns of X. The whole result is `result_`."""
+    """`unmix.density`: a smooth density of the columns of X. The whole result is `result_`.
+
+    Its parameters are those of `unmix.density`, with `random_state` for `seed`.
+
+    Examples
+    --------
+    >>> from unmix.sklearn import DensityEstimator
+    >>> X = np.random.default_rng(1).normal([0, 6] * 100)[:, np.newaxis]
+    >>> np.exp(DensityEstimator(random_state=1).fit(X).score_samples([[0]])).round(1)
+    array([0.2])
+    """
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._fit(unmix.density, self._named(self._training(X)))
@@ -193,7 +212,15 @@ class DensityEstimator(_Density, _Latent):
 class DensityRegressor(RegressorMixin, _Latent):
     """`unmix.density` with predictors: the density of y given X. The whole result is `result_`.
 
+    Its parameters are those of `DensityEstimator`.
     `score` is R squared, as for any regressor. To judge the whole density, use `log_score`.
+
+    Examples
+    --------
+    >>> from unmix.sklearn import DensityRegressor
+    >>> x, noise = np.random.default_rng(1).normal(size=(2, 100))
+    >>> DensityRegressor(random_state=1).fit(x[:, np.newaxis], 4 * x + noise).predict([[1]]).round()
+    array([4.])
     """
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -408,7 +408,8 @@ def test_any_column_of_a_parquet_file_can_lie_unused_or_be_copied(read):
     frame = pd.DataFrame(
         {"x": [1, 2], "at": times, "for": pd.to_timedelta([1, 90], "s"), "all": [[1], [2, 3]]}
     )
-    table = read(frame.to_parquet())
+    table = read(frame.assign(bin=pd.interval_range(0, 2)).to_parquet())
+    assert table.text("bin")[1] == "{'left': 1, 'right': 2}"
     assert_array_equal(only(table), [1, 2])
     at, lasted, listed = table.texts(["at", "for", "all"])
     assert (pd.Timestamp(at[1]), lasted[1], listed[1]) == (times[1], "0:01:30", "[2, 3]")

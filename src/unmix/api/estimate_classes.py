@@ -11,7 +11,6 @@ from unmix.api.latent_class import subject
 from unmix.api.options import left_over
 from unmix.estimators.general import RESTARTS, maximum_likelihood
 from unmix.models.latent_class.indicators import parts_of
-from unmix.numerics.arguments import whole_number
 from unmix.priors.on_k import choose_k_prior
 from unmix.results.latent_class.estimate import LatentClassEstimate
 
@@ -24,16 +23,16 @@ def estimate_classes(
     if refused := refused + left_over(read_column, data, read_indicators):
         raise ValueError(f"{refused[0]} cannot be combined with {subject(table)}. Leave it out.")
     model, k, rng = table.model, options.get("k"), np.random.default_rng(seed)
-    restarts, n = whole_number("restarts", options.get("restarts", RESTARTS), 0, 10_000), model.rows.n
+    restarts, n = options.get("restarts", RESTARTS), model.rows.n
     log_p_k = choose_k_prior(None, k, n).log_pmf(n)
-    best, bic = maximum_likelihood(
-        model.model(log_p_k, 1.0), [model.start()], model.seeds(rng), rng, restarts
+    best, figures = maximum_likelihood(
+        model.model(log_p_k, 1.0), [model.start()], model.seeds(rng), rng, restarts, model.log_jacobian
     )
     means = [
         indicator.describe(theta)["mean"]
         for indicator, theta in parts_of(model.indicators, best.theta[1:, 1:])
     ]
-    theta, offset = best.theta[1:][np.lexsort(means[::-1])], model.log_jacobian
+    theta = best.theta[1:][np.lexsort(means[::-1])]
     doubt = "The search stopped before it had converged, so a better mixture may exist."
     return LatentClassEstimate(
         n=n,
@@ -41,12 +40,9 @@ def estimate_classes(
         columns=table.names,
         weights=softmax(theta[:, 0]),
         theta=theta[:, 1:],
-        log_likelihood=best.log_likelihood + offset,
-        bic=best.bic - 2 * offset,
-        bic_by_k={} if k else {size: value - 2 * offset for size, value in bic.items()},
-        converged=bool(best.converged),
         settings=table.settings | options | {"seed": seed},
         notes=(*table.notes, *[doubt] * (not best.converged)),
         indicators=model.indicators,
         rows=model.rows,
+        **figures,
     )

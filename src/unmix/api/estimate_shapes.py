@@ -11,7 +11,6 @@ from unmix.estimators.em import MOST_BY_BIC
 from unmix.estimators.general import RESTARTS, maximum_likelihood
 from unmix.models.column import ColumnModel, likelihood_offset, response_of
 from unmix.models.family import family_model
-from unmix.numerics.arguments import whole_number
 
 _BINS = 2000
 
@@ -32,19 +31,14 @@ def with_shapes(
     check_further_parameters(None, column, prior)
     rows, restarts = ColumnModel(response_of(problem, _BINS)), options.get("restarts", RESTARTS)
     model, rng = family_model(rows, prior), np.random.default_rng(seed)
-    best, bic = maximum_likelihood(
-        model, rows.starts(), rows.seeds(), rng, whole_number("restarts", restarts, 0, 10_000)
-    )
-    theta, offset = best.theta[1:], likelihood_offset(problem, rows.response) + problem.log_constant
+    offset = likelihood_offset(problem, rows.response) + problem.log_constant
+    best, figures = maximum_likelihood(model, rows.starts(), rows.seeds(), rng, restarts, offset)
+    theta = best.theta[1:]
     spread = np.hypot(np.exp(theta[:, 2]), model.likelihood.terms["floor"][0])
     working = column.parameters(theta[:, 1], spread, *theta[:, 3:].T)
-    return {
+    return figures | {
         "weights": np.exp(theta[:, 0] - np.logaddexp.reduce(theta[:, 0])),
         "locations": working["location"],
         "spreads": working["spread"],
         "shapes": theta[:, 3:],
-        "log_likelihood": best.log_likelihood + offset,
-        "bic": best.bic - 2 * offset,
-        "bic_by_k": {} if k else {size: value - 2 * offset for size, value in bic.items()},
-        "converged": best.converged,
     }

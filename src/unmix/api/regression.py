@@ -15,7 +15,7 @@ from unmix.models.column import response_of
 from unmix.models.family import sample_posterior
 from unmix.models.regression import RegressionModel
 from unmix.models.weight_predictors import mean_log_weights, slope_priors
-from unmix.numerics.arguments import number, whole_number
+from unmix.numerics.arguments import number
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior, choose_k_prior
 from unmix.results.regression.estimate import RegressionEstimate
@@ -81,19 +81,16 @@ def estimate_regression(
     column, k, rng = predicted.column, options.get("k"), np.random.default_rng(seed)
     prior_k = choose_k_prior(None if k else f"uniform:{MOST_BY_BIC}", k, column.problem.n)
     model, restarts = _model(predicted, regression, prior_k, 1.0), options.get("restarts", RESTARTS)
-    best, bic = maximum_likelihood(
-        model, regression.starts(), regression.seeds(rng), rng, whole_number("restarts", restarts, 0, 10_000)
+    best, figures = maximum_likelihood(
+        model, regression.starts(), regression.seeds(rng), rng, restarts, _log_jacobian(predicted)
     )
     if not best.converged:
         column.notes.append("The search stopped before it had converged, so a better mixture may exist.")
-    theta, offset = best.theta[1:], _log_jacobian(predicted)
+    theta = best.theta[1:]
     return RegressionEstimate(
         best=_lines(predicted, regression, model, theta[np.newaxis, np.argsort(theta[:, 1])]),
-        log_likelihood=best.log_likelihood + offset,
-        bic=best.bic - 2 * offset,
-        bic_by_k={} if k else {size: value - 2 * offset for size, value in bic.items()},
-        converged=bool(best.converged),
         settings=column.settings | {"k": k, "restarts": restarts, "seed": seed},
+        **figures,
         **_fields(predicted, names),
     )
 

@@ -83,7 +83,7 @@ def plain_predictors(values: Any, option: str) -> tuple[Any, list[str | None]]:
 
 def predictors_in(values: Any, names: Sequence[str], units: Sequence[str | None], option: str) -> Any:
     """New rows of the predictors `names`, with any quantities converted to the `units` of the fit."""
-    units, named = list(units) or [None] * len(names), named_columns(values)
+    units, named = units or [None] * len(names), named_columns(values)
     if named and any(unit_of(column) for _, column in named):
         labels = [str(label) for label, _ in named]
         wanted = dict(zip(names if set(names) <= set(labels) else labels, units, strict=False))
@@ -115,7 +115,7 @@ def of_percent(errors: Any, x: Any) -> Any:
     return np.abs(np.asarray(x, float)) * errors / 100
 
 
-def _same(units: list[str | None], name: str) -> str | None:
+def _same(units: Sequence[str | None], name: str) -> str | None:
     if len(set(units)) > 1:
         raise ValueError(f"{name} has one unit, but the columns have several. Give it as a table of columns.")
     return units[0]

@@ -2,7 +2,7 @@
 
 Mixtures grow one component at a time. Each size starts from the best of the size before, with a
 component split or one added where the gradient function peaks, and from random groupings of the rows.
-The growth is the greedy learning of Verbeek, Vlassis & Kroese (2003).
+The growth is the greedy learning of Verbeek, Vlassis & Kröse (2003).
 """
 
 import math

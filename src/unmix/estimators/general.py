@@ -6,10 +6,11 @@ power on the likelihood then fades the prior away, as in data cloning (Lele, Den
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array
 from unmix.priors.components import OWN
 from unmix.samplers.reversible_jump.modes import Mode, find_mode
@@ -41,16 +42,24 @@ class Maximum(NamedTuple):
 
 
 def maximum_likelihood(
-    model: Model, starts: Iterable[Array], seeds: Array, rng: np.random.Generator, restarts: int = RESTARTS
-) -> tuple[Maximum, dict[int, float]]:
-    """The best fit by BIC among the k that the model's prior allows, and the BIC of each k that was tried.
+    model: Model,
+    starts: Iterable[Array],
+    seeds: Array,
+    rng: np.random.Generator,
+    restarts: int,
+    offset: float,
+) -> tuple[Maximum, dict[str, Any]]:
+    """The best fit by BIC among the k that the model's prior allows, and the figures of its estimate.
 
-    `starts` and `seeds` are as `Search` takes them. Larger k are tried until one is no better.
+    `starts` and `seeds` are as `Search` takes them. Larger k are tried until one is no better. `offset` turns
+    the model's log-likelihood into that of the user's rows.
     """
+    restarts = whole_number("restarts", restarts, 0, 10_000)
+    sizes = np.flatnonzero(np.isfinite(model.prior.log_p_k)).tolist()
     search = Search(model, seeds, rng)
     search.explore(starts)
     found: dict[int, Maximum] = {}
-    for k in np.flatnonzero(np.isfinite(model.prior.log_p_k)).tolist():
+    for k in sizes:
         for theta in _random_starts(search, seeds, k, restarts if k > 1 else 1, rng):
             search.add(theta, search.best.structure)
         modes = sorted((mode for mode in search.modes if mode.k == k), key=lambda mode: -mode.log_likelihood)
@@ -63,7 +72,13 @@ def maximum_likelihood(
             "The likelihood has no maximum: a component shrinks onto a few rows. Give a lower k, or "
             "sd='shared', or use fit."
         )
-    return min(found.values(), key=lambda maximum: maximum.bic), {k: found[k].bic for k in found}
+    best = min(found.values(), key=lambda maximum: maximum.bic)
+    return best, {
+        "log_likelihood": best.log_likelihood + offset,
+        "bic": best.bic - 2 * offset,
+        "bic_by_k": {k: found[k].bic - 2 * offset for k in found if len(sizes) > 1},
+        "converged": bool(best.converged),
+    }
 
 
 def _random_starts(

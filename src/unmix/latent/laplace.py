@@ -77,6 +77,5 @@ def _scoring_step(prior: ProcessPrior, hyper: Array, scaled: Array, learned: Arr
     gradient = slopes @ (scaled**2 - np.diag(learned)) / 2 - (hyper - prior.mean) / prior.sd**2
     information = slopes @ (learned * (learned + np.outer(scaled, scaled))) @ slopes.T / 3
     step = np.linalg.solve(information + np.diag(prior.sd**-2), gradient)
-    return step / max(1.0, np.max(np.abs(step) / prior.sd, initial=0) / _HYPER_STEP), float(
-        step @ gradient
-    ) / 2
+    overshoot = np.max(np.abs(step) / prior.sd, initial=0) / _HYPER_STEP
+    return step / max(1.0, overshoot), float(step @ gradient) / 2

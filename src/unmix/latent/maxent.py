@@ -37,14 +37,17 @@ class MaxEntropy:
     exponent: Polynomial
 
     def logpdf(self, x: ArrayLike) -> Array:
+        """The log density at the points `x`."""
         x = np.asarray(x, float)
         inside = self.exponent(self._standard(x)) - math.log(self.unit)
         return np.where((x < self.bounds[0]) | (x > self.bounds[1]), -np.inf, inside)
 
     def pdf(self, x: ArrayLike) -> Array:
+        """The density at the points `x`."""
         return np.exp(self.logpdf(x))
 
     def cdf(self, x: ArrayLike) -> Array:
+        """The probability of a value up to each of `x`."""
         edges, totals = self._table
         at = self._standard(np.asarray(x, float))
         panel = np.searchsorted(edges[1:-1], at)
@@ -52,7 +55,7 @@ class MaxEntropy:
         return np.minimum(totals[panel] + np.sum(weights * np.exp(self.exponent(nodes)), axis=-1), 1)
 
     def quantile(self, p: ArrayLike) -> Array:
-        """The transfer function that makes this density from a uniform variable."""
+        """The value below which each share `p` lies. It is the transfer function from a uniform variable."""
         p = np.asarray(p, float)
         if not np.all((p >= 0) & (p <= 1)):
             raise ValueError("The quantile function takes shares from 0 to 1, not percentages or values.")
@@ -65,6 +68,7 @@ class MaxEntropy:
         return np.where(p == 1, self.bounds[1], np.clip(low, *self.bounds))
 
     def sample(self, size: int, seed: int | None = None) -> Array:
+        """`size` new values. The same `seed` gives the same ones."""
         return self.quantile(np.random.default_rng(seed).random(size))
 
     def moments(self, order: int) -> Array:
@@ -74,6 +78,7 @@ class MaxEntropy:
 
     @property
     def entropy(self) -> float:
+        """The differential entropy, in nats."""
         nodes, masses = self._rule
         return float(math.log(self.unit) - masses @ self.exponent(nodes))
 
@@ -225,9 +230,8 @@ def _solve(targets: Array, lower: float, upper: float) -> Polynomial:
                 break
             root: Any = np.linalg.qr(powers / scales * np.sqrt(masses)[:, np.newaxis], mode="r")
             step = np.linalg.solve(root, np.linalg.solve(root.T, misses)) / scales
-            if not (
-                share := _downhill_share(masses, weights, powers @ coefficients, powers @ step, step @ wanted)
-            ):
+            share = _downhill_share(masses, weights, powers @ coefficients, powers @ step, step @ wanted)
+            if not share:
                 break
             coefficients = coefficients + share * step
     return Polynomial(coefficients)

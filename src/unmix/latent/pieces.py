@@ -69,9 +69,8 @@ def _extents(rows: WeightedRows) -> tuple[Array, Array]:
     slack = rows.reach + 2 * rows.errors
     if not slack.any():
         return rows.values, rows.values
-    return np.minimum.accumulate((rows.values - slack)[::-1])[::-1], np.maximum.accumulate(
-        rows.values + slack
-    )
+    lowest = np.minimum.accumulate((rows.values - slack)[::-1])[::-1]
+    return lowest, np.maximum.accumulate(rows.values + slack)
 
 
 def _wide_gaps(rows: WeightedRows) -> tuple[list[int], list[float]]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from unmix.latent.cells import CellMixtures
 from unmix.latent.conditional import typical_values
 from unmix.latent.laws import ConditionalLaw
 from unmix.latent.sampling import LatentModel
@@ -30,11 +31,8 @@ def readable(model: LatentModel, draws: Block, rows: Array) -> Block:
         name: np.mean([figures[name] for figures in by_row], axis=0).reshape(shape) for name in by_row[0]
     }
     first = model.posterior.prior.power[:, _first_of_shape(model)].nonzero()[0]
-    return found | dict(
-        zip(
-            ("amplitude", "length_scale"), np.exp(np.moveaxis(draws["hyper"][..., first], -1, 0)), strict=True
-        )
-    )
+    amplitude, length_scale = np.exp(np.moveaxis(draws["hyper"][..., first], -1, 0))
+    return found | {"amplitude": amplitude, "length_scale": length_scale}
 
 
 def _first_of_shape(model: LatentModel) -> int:
@@ -52,7 +50,7 @@ def _curves(model: LatentModel, coefficients: Array, levels: Array, row: Array) 
     noise = sds[np.arange(len(sds)), np.argmax(np.cumsum(weights, axis=1) >= 0.5, axis=1)]
     if not isinstance(model.law, ConditionalLaw):
         return cells.transfer(_LATENT), noise
-    residuals = type(cells)(cells.weights, model.law.atoms[np.newaxis], cells.sds, cells.extra).transfer(
+    residuals = CellMixtures(cells.weights, model.law.atoms[np.newaxis], cells.sds, cells.extra).transfer(
         _LATENT
     )
     return typical_values(model.law.frame, residuals, model.center, cells.link)[0], noise

@@ -121,6 +121,5 @@ def _law(
         fixed_sds.append(_PIECE_SD)
     atoms, spacings, offset, process = map(np.hstack, zip(*parts, strict=True))
     basis = np.ascontiguousarray(np.vstack([block_diag(*own_bases), process]))
-    return TiltedLaw(
-        atoms, spacings, offset, basis, np.reshape(strays, (-1, 3)).T, np.array(walls)
-    ), fixed_sds
+    law = TiltedLaw(atoms, spacings, offset, basis, np.reshape(strays, (-1, 3)).T, np.array(walls))
+    return law, fixed_sds

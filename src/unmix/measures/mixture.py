@@ -18,10 +18,21 @@ _ROUNDING = 0.0201
 
 
 class Mixture:
-    """A mixing measure: `weights` that sum to 1, on `atoms` in order of location.
+    """A mixing measure: weights on atoms, in order of location.
 
-    Atoms are numbers, or rows of coordinates, which are ordered by their first. Atoms given in order
-    keep their places, so a subclass can hold further values for each.
+    Parameters
+    ----------
+    weights
+        One for each atom. They sum to 1.
+    atoms
+        Numbers, or rows of coordinates, which are ordered by their first. Atoms given in order keep their
+        places.
+
+    Examples
+    --------
+    >>> measure = unmix.Mixture([0.75, 0.25], [2, -2])
+    >>> measure.k, measure.weights
+    (2, array([0.25, 0.75]))
     """
 
     def __init__(self, weights: ArrayLike, atoms: ArrayLike) -> None:
@@ -46,7 +57,23 @@ class Mixture:
         return len(self.weights)
 
     def moments(self, order: int) -> Array:
-        """The raw moments of orders 1 to `order`; a row for each coordinate if the atoms have several."""
+        """The raw moments.
+
+        Parameters
+        ----------
+        order
+            The highest order.
+
+        Returns
+        -------
+        ndarray
+            Those of orders 1 to `order`, with a row for each coordinate if the atoms have several.
+
+        Examples
+        --------
+        >>> measure.moments(2)
+        array([1., 4.])
+        """
         return moments(self.weights, self.atoms.T, order)
 
     def __repr__(self) -> str:

@@ -110,13 +110,13 @@ def fit_groups(
         raise ValueError(
             f"At most {_MOST_KEPT} groups can be kept or drawn, and there are {len(split.rows):,}."
         )
-    parameters = inspect.signature(function).parameters
     shared = dict(arguments)
     threads, progress, seed = shared.pop("threads", None), shared.pop("progress", True), shared.get("seed")
     if seed is None and function is unmix.estimate:
         seed = 0  # as it does itself
     shared["seed"] = seed = Run(seed=journal.seed if seed is None else seed, threads=threads).seed or 0
-    per_row = [name for name in (next(iter(parameters)), *PER_ROW) if name in shared]
+    first = next(iter(inspect.signature(function).parameters))
+    per_row = [name for name in (first, *PER_ROW) if name in shared]
     columns = {name: divisible(shared.pop(name), name, split.total) for name in per_row}
     call = cloudpickle.dumps((unmix.__version__, function, sorted(shared.items())))
 
@@ -137,11 +137,7 @@ def fit_groups(
     if resumed and progress:
         print(f"unmix: resuming; {resumed:,} of {len(split.rows):,} groups were done.", file=sys.stderr)
 
-    def job_on(threads: int) -> Callable[[Arguments], Outcome]:
-        quiet = {"threads": threads, "progress": False}
-        known = {name: value for name, value in quiet.items() if name in parameters}
-        return functools.partial(_attempt, function, shared | known, keep)
-
+    job_on = functools.partial(_job, function, shared, keep)
     left = [group for group in range(len(split.rows)) if group not in outcomes]
     if len(left) == len(split.rows) > _MANY_GROUPS:
         largest = max(left, key=lambda group: len(split.rows[group]))
@@ -156,22 +152,30 @@ def fit_groups(
             print(f"unmix: {len(outcomes):,} of {len(split.rows):,} groups done", file=sys.stderr, flush=True)
             due = time.monotonic() + _REPORT_SECONDS
 
-    def worded(group: int) -> dict[str, Any]:
-        outcome = outcomes[group]
-        if isinstance(outcome, RowError):
-            outcome = error_at(int(split.rows[group][outcome.row]), outcome.problem)
-        return outcome if isinstance(outcome, dict) else {"error": _cause(outcome)}
-
     unlabelled = split.total - sum(map(len, split.rows))
-    results = GroupResults(
-        split.labels, [worded(group) for group in range(len(split.rows))], seed, unlabelled, kept
-    )
+    worded = [_worded(outcomes[group], rows, error_at) for group, rows in enumerate(split.rows)]
+    results = GroupResults(split.labels, worded, seed, unlabelled, kept)
     if len(results.failures) == len(results):
         raise ValueError(f"No group could be fitted. {results.failure_lines()[0]}")
     if out is not None:
         results.save(out)
     journal.remove()
     return results
+
+
+def _job(
+    function: Callable[..., Any], shared: Arguments, keep: bool, threads: int
+) -> Callable[[Arguments], Outcome]:
+    parameters = inspect.signature(function).parameters
+    quiet = {name: value for name, value in (("threads", threads), ("progress", False)) if name in parameters}
+    return functools.partial(_attempt, function, shared | quiet, keep)
+
+
+def _worded(outcome: Outcome, rows: Any, error_at: Callable[[int, str], ValueError]) -> dict[str, Any]:
+    """A group's result, or its error with any row counted among all the `rows`."""
+    if isinstance(outcome, RowError):
+        outcome = error_at(int(rows[outcome.row]), outcome.problem)
+    return outcome if isinstance(outcome, dict) else {"error": _cause(outcome)}
 
 
 def _refuse_if_all_alike(job: Callable[[Arguments], Outcome], sample: Iterator[Arguments]) -> None:

@@ -32,10 +32,25 @@ def check_table_path(path: PathLike) -> Path:
 
 
 class GroupResults(Mapping[Any, Row]):
-    """{label: what `to_dict` gives for that group's result}, or {"error": cause} for a group that failed.
+    """What `by_group` returns: {label: that group's `to_dict()`}, or {"error": cause} if it failed.
 
-    With several columns of labels, a label is a tuple. `rows_without_group` had a missing label.
-    After `keep=True`, `whole` is {label: result}.
+    With several columns of labels, a label is a tuple.
+
+    Attributes
+    ----------
+    seed
+        The seed of every group.
+    rows_without_group
+        How many rows had a missing label.
+    whole
+        {label: result}, after `keep=True`.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> groups = unmix.by_group(unmix.estimate, x, ["north"] * 100 + ["south"] * 100, keep=True)
+    >>> groups.table["group"].to_list()
+    ['north', 'north', 'south', 'south']
     """
 
     def __init__(
@@ -63,6 +78,7 @@ class GroupResults(Mapping[Any, Row]):
 
     @property
     def failures(self) -> dict[Any, str]:
+        """{label: cause} for each group that failed."""
         return {label: result["error"] for label, result in self.items() if "error" in result}
 
     @cached_property
@@ -86,7 +102,17 @@ class GroupResults(Mapping[Any, Row]):
         }
 
     def save(self, path: PathLike) -> None:
-        """Write the table, as .csv or .parquet."""
+        """Write the `table`.
+
+        Parameters
+        ----------
+        path
+            A name that ends in .csv or .parquet.
+
+        Examples
+        --------
+        >>> groups.save("groups.csv")
+        """
         if check_table_path(path).suffix.lower() == ".csv":
             write_atomically(path, as_csv(self.table))
         else:
@@ -94,7 +120,24 @@ class GroupResults(Mapping[Any, Row]):
             write_atomically(path, buffer.getvalue())
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
-        """A panel for each group, on a common axis. It takes any of a result's figures of one panel."""
+        """A panel for each group, on a common axis. It needs `keep=True`.
+
+        Parameters
+        ----------
+        kind
+            Any of a result's figures of one panel.
+        **options
+            Those of that figure.
+
+        Returns
+        -------
+        Figure
+            A Matplotlib figure.
+
+        Examples
+        --------
+        >>> figure = groups.plot("density")
+        """
         from unmix.plots.panels import small_multiples
 
         if not self.whole:
@@ -106,9 +149,11 @@ class GroupResults(Mapping[Any, Row]):
         return small_multiples(named, kind, options)
 
     def failure_lines(self) -> list[str]:
+        """A sentence for each group that failed."""
         return [printable(f"Group {label!r} failed: {cause}") for label, cause in self.failures.items()]
 
     def summary(self) -> str:
+        """A short account for a terminal."""
         failed = self.failure_lines()
         lines = [
             f"Fitted {len(self) - len(failed):,} of {counted(len(self), 'group')}, with seed {self.seed}."

@@ -64,8 +64,7 @@ def diagnostics_blocks(diagnostics: Diagnostics) -> Blocks:
 def sampling_sentence(diagnostics: Diagnostics, seed: int) -> str:
     verdict = "" if diagnostics.converged else ", which fell short of the targets for convergence"
     return (
-        f"We kept {diagnostics.draws:,} draws from each of {diagnostics.chains} chains, with seed "
-        f"{seed}. The "
-        f"smallest effective sample size was {diagnostics.ess:,.0f} and the largest rank-normalised R-hat "
-        f"{diagnostics.rhat:.3f} (Vehtari et al. 2021){verdict}."
+        f"We kept {diagnostics.draws:,} draws from each of {diagnostics.chains} chains, with seed {seed}. "
+        f"The smallest effective sample size was {diagnostics.ess:,.0f} and the largest rank-normalised "
+        f"R-hat {diagnostics.rhat:.3f} (Vehtari et al. 2021){verdict}."
     )

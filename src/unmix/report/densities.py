@@ -43,9 +43,8 @@ def _single(density: Density) -> Account:
     else:
         modes = most_probable(density.p_modes, "mode", "probability ", not density.diagnostics.converged)
         headline = (
-            f"The density has {modes}. The median is "
-            f"{_quantile(figures, 0.5)}, and "
-            f"nine values in ten lie between {_quantile(figures, 0.05)} and {_quantile(figures, 0.95)}."
+            f"The density has {modes}. The median is {_quantile(figures, 0.5)}, and nine values in ten lie "
+            f"between {_quantile(figures, 0.05)} and {_quantile(figures, 0.95)}."
         )
     further = [
         Shown(
@@ -112,9 +111,8 @@ def _variant(density: Density) -> list[str]:
     sentences = []
     if density.settings["model"] != "paper":
         sentences.append(
-            "Unlike in that paper, the transfer function was kept increasing and the noise could "
-            "vary with the "
-            "latent variable."
+            "Unlike in that paper, the transfer function was kept increasing and the noise could vary with "
+            "the latent variable."
         )
     if density.given_columns:
         sentences.append("The location, scale and shape all varied smoothly with the predictors.")
@@ -144,9 +142,8 @@ def _table(figures: dict[str, Any]) -> Any:
 def _departure(figures: dict[str, Any]) -> str:
     departure = with_interval(figures["departure"]["median"], figures["departure"]["interval"])
     return (
-        f"The prior is centred on the {figures['center']['family']} family. The data pull the "
-        "transfer function "
-        f"{departure} standard deviations away from that family's nearest member, in root mean "
-        "square; near 0, "
-        "the family alone would do. Where rows are few, as in the far tails, the centre shapes the answer."
+        f"The prior is centred on the {figures['center']['family']} family. The data pull the transfer "
+        f"function {departure} standard deviations away from that family's nearest member, in root mean "
+        "square. Near 0, the family alone would do. Where rows are few, as in the far tails, the centre "
+        "shapes the answer."
     )

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _METHODS = {
     "em": "maximum likelihood from several starts",
-    "dmm": "the denoised method of moments (Wu and Yang 2018)",
+    "dmm": "the denoised method of moments (Wu and Yang 2020)",
     "npmle": "nonparametric maximum likelihood",
 }
 

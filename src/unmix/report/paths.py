@@ -30,9 +30,8 @@ def account(path: PowerPath) -> Account:
     return Account(
         f"Path over the power for {subject(last)}",
         path.warning,
-        f"The most probable number of components is {listed(leads)}. Components that appear only at "
-        "high powers "
-        "may be fitting the shape of a population, or may be too slight for fewer rows to show.",
+        f"The most probable number of components is {listed(leads)}. Components that appear only at high "
+        "powers may be fitting the shape of a population, or may be too slight for fewer rows to show.",
         [
             Shown(path),
             laws_table("power", {power: fit.p_k for power, fit in fits.items()}, bool(path.warning)),

@@ -77,9 +77,9 @@ _REFERENCES = {
         "folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis "
         "16, 667-718."
     ),
-    "Wu and Yang 2018": (
-        "Wu, Y. and Yang, P. (2018). Optimal estimation of Gaussian mixtures via denoised method of "
-        "moments. arXiv:1807.07237."
+    "Wu and Yang 2020": (
+        "Wu, Y. and Yang, P. (2020). Optimal estimation of Gaussian mixtures via denoised method of "
+        "moments. Annals of Statistics 48, 1981-2007."
     ),
 }
 

@@ -81,23 +81,59 @@ class Result(ABC):
     # The front ends sit above the results. These methods are the only place that reaches up to them.
 
     def plot(self, kind: str | None = None, *, ax: "Axes | None" = None, **options: Any) -> "Figure":
-        """A Matplotlib figure: an overview, or the one that `kind` names, on `ax` if that is given.
+        """A figure. Use its `savefig` or `show` to see it.
 
-        The kinds include "density", "k", "mixing", "traces", "radial", "pairs", "conditional" and
-        "transfer"; a wrong one lists this result's. Use the figure's `savefig` or `show` to see it.
+        Parameters
+        ----------
+        kind
+            Such as "density", "k", "mixing", "traces", "radial" or "pairs". The default is an overview, and a
+            wrong name lists this result's figures.
+        ax
+            The Matplotlib axes to draw on, for a figure of one panel.
+        **options
+            Those of that figure, such as `k`, `level`, `bins` and `limits`.
+
+        Returns
+        -------
+        Figure
+            A Matplotlib figure.
+
+        Examples
+        --------
+        >>> figure = fit.plot()
         """
         from unmix.plots import plot
 
         return plot(self, kind, ax, options)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page: the answer, figures, diagnostics and a methods paragraph."""
+        """Write one self-contained HTML page: the answer, figures, diagnostics and a methods paragraph.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+
+        Examples
+        --------
+        >>> fit.report("fit.html")
+        """
         from unmix.report import write_report
 
         write_report(self, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a NetCDF file that `unmix.load` and ArviZ open. An older file is replaced atomically."""
+        """Write a NetCDF file that `unmix.load` and ArviZ open.
+
+        Parameters
+        ----------
+        path
+            The file to write. One that is already there stays whole until the new one is.
+
+        Examples
+        --------
+        >>> fit.save("fit.nc")
+        """
         from unmix.files.storage import save
 
         save(self, path)

@@ -276,6 +276,8 @@ def _written(cells: pl.Series) -> pl.Series:
     """Any column as text. Polars does not cast durations, lists or bytes, so Python writes those."""
     if (getattr(cells.dtype, "time_zone", None) or "").startswith(("+", "-")):  # nor knows such a zone
         cells = cells.to_physical().cast(pl.Datetime(cells.dtype.time_unit, "UTC"))  # type: ignore[attr-defined]
+    if isinstance(cells.dtype, pl.BaseExtension):  # such as the periods and intervals of pandas
+        cells = cells.ext.storage()
     if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary, pl.Object):
         cells = pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     return cells.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)

@@ -39,14 +39,23 @@ _QUANTITIES: dict[str, Callable[[CellMixtures, Array], Array]] = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Density(Result):
-    """A posterior over densities of y = transfer(latent) + noise.
+    """A posterior over densities of y = transfer(latent) + noise, as `unmix.density` returns it.
 
-    Methods that take `given` pair its rows with their first argument; either may be a single row. With
-    `errors`, every density here is that of the true values.
+    With `errors`, every density here is that of the true values.
 
-    `y`, `given` (rows x predictors), `errors` and `counts` are the data as given, skipped rows included.
-    `draws` has `noise`, `length_scale`, `amplitude`, `departure` and `center_NAME` for each parameter of the
-    centre, beside the raw `coefficients`, `hyper` and `level`.
+    Attributes
+    ----------
+    y, given, errors, counts
+        The data, skipped rows included. `given` is rows x predictors.
+    draws
+        `noise`, `length_scale`, `amplitude`, `departure` and `center_NAME` for each parameter of the centre,
+        beside the raw `coefficients`, `hyper` and `level`.
+
+    Examples
+    --------
+    >>> fit = unmix.density(np.random.default_rng(1).normal([0, 6] * 200), seed=1)
+    >>> fit.n
+    400
     """
 
     n: int
@@ -65,43 +74,187 @@ class Density(Result):
 
     @in_fitted_unit
     def logpdf(self, y: ArrayLike, given: Any = None) -> Array:
-        """The log of the posterior predictive density."""
+        """The log of the posterior predictive density.
+
+        Parameters
+        ----------
+        y
+            The points.
+        given
+            The predictors, if the fit had any: one row, or one for each point.
+
+        Returns
+        -------
+        ndarray
+            A value for each point.
+
+        Examples
+        --------
+        >>> np.exp(fit.logpdf([0, 6])).round(1)
+        array([0.2, 0.2])
+        """
         return self._predict("logpdf", y, given)
 
     @in_fitted_unit
     def pdf(self, y: ArrayLike, given: Any = None) -> Array:
-        """The posterior predictive density."""
+        """The posterior predictive density.
+
+        Parameters
+        ----------
+        y
+            The points.
+        given
+            The predictors, if the fit had any: one row, or one for each point.
+
+        Returns
+        -------
+        ndarray
+            A value for each point.
+
+        Examples
+        --------
+        >>> fit.pdf([0, 3, 6]).round(1)
+        array([0.2, 0. , 0.2])
+        """
         return self._predict("pdf", y, given)
 
     @in_fitted_unit
     def cdf(self, y: ArrayLike, given: Any = None) -> Array:
-        """The probability of a value up to `y`."""
+        """The probability of a value up to `y`.
+
+        Parameters
+        ----------
+        y
+            The points.
+        given
+            The predictors, if the fit had any: one row, or one for each point.
+
+        Returns
+        -------
+        ndarray
+            A value for each point.
+
+        Examples
+        --------
+        >>> fit.cdf([3, 12]).round(1)
+        array([0.5, 1. ])
+        """
         return self._predict("cdf", y, given)
 
     @in_fitted_unit
     def exceedance(self, y: ArrayLike, given: Any = None) -> Array:
-        """The probability of a value above `y`."""
+        """The probability of a value above `y`.
+
+        Parameters
+        ----------
+        y
+            The points.
+        given
+            The predictors, if the fit had any: one row, or one for each point.
+
+        Returns
+        -------
+        ndarray
+            A value for each point.
+
+        Examples
+        --------
+        >>> fit.exceedance([3, 12]).round(1)
+        array([0.5, 0. ])
+        """
         return self._predict("exceedance", y, given)
 
     def quantile(self, p: ArrayLike, given: Any = None) -> Array:
-        """The value below which a share `p` of the predictive distribution lies."""
+        """The value below which a share `p` of the predictive distribution lies.
+
+        Parameters
+        ----------
+        p
+            Shares, from 0 to 1.
+        given
+            The predictors, if the fit had any: one row, or one for each point.
+
+        Returns
+        -------
+        ndarray
+            A value for each share.
+
+        Examples
+        --------
+        >>> fit.quantile([0.75]).round()
+        array([6.])
+        """
         return self._predict("quantile", p, given)
 
     def mean(self, given: Any = None) -> Array:
-        """The mean of the predictive distribution."""
+        """The mean of the predictive distribution.
+
+        Parameters
+        ----------
+        given
+            Rows of predictors, if the fit had any.
+
+        Returns
+        -------
+        ndarray
+            One value, or one for each row.
+
+        Examples
+        --------
+        >>> round(float(fit.mean()))
+        3
+        """
         return self._predict("mean", 0.0, given)
 
     def transfer(self, latent: ArrayLike, given: Any = None) -> Array:
-        """The posterior mean of the increasing transfer function, at latent values in [0, 1]."""
+        """The posterior mean of the increasing transfer function.
+
+        Parameters
+        ----------
+        latent
+            Latent values, from 0 to 1.
+        given
+            The predictors, if the fit had any: one row, or one for each point.
+
+        Returns
+        -------
+        ndarray
+            A value for each point.
+
+        Examples
+        --------
+        >>> fit.transfer([0.75]).round()
+        array([6.])
+        """
         return self._each("transfer", latent, given, lambda values: values.mean(axis=0, keepdims=True))[0]
 
     @in_fitted_unit
     def band(
         self, at: ArrayLike | None = None, given: Any = None, level: float = 0.9, of: str = "pdf"
     ) -> Band:
-        """A credible band of `pdf`, `logpdf`, `cdf`, `exceedance`, `quantile`, `transfer` or `mean`.
+        """A pointwise credible band.
 
-        `at` is that method's first argument, and is left out for the mean.
+        Parameters
+        ----------
+        at
+            The first argument of the method that `of` names. It is left out for the mean.
+        given
+            The predictors, if the fit had any: one row, or one for each point.
+        level
+            The probability within the band.
+        of
+            "pdf", "logpdf", "cdf", "exceedance", "quantile", "transfer" or "mean".
+
+        Returns
+        -------
+        Band
+            Its `lower` and `upper` ends.
+
+        Examples
+        --------
+        >>> lower, upper = fit.band(3, of="cdf")
+        >>> bool(lower < 0.5 < upper)
+        True
         """
         if of not in _QUANTITIES:
             raise ValueError(f"of must be one of {', '.join(_QUANTITIES)}, not {of!r}.")
@@ -115,7 +268,27 @@ class Density(Result):
         )
 
     def sample(self, size: int | None = None, seed: int | None = None, given: Any = None) -> Array:
-        """New values from the posterior predictive distribution: `size`, or one for each row of `given`."""
+        """New values from the posterior predictive distribution.
+
+        Parameters
+        ----------
+        size
+            How many. By default, one for each row of `given`.
+        seed
+            The same seed gives the same values.
+        given
+            Rows of predictors, if the fit had any.
+
+        Returns
+        -------
+        ndarray
+            The values.
+
+        Examples
+        --------
+        >>> fit.sample(5, seed=1).shape
+        (5,)
+        """
         if size is not None or given is None:
             size = whole_number("size", size, 0)
         generator = np.random.default_rng(seed)
@@ -130,7 +303,23 @@ class Density(Result):
         return np.atleast_1d(self._paired(np.zeros(() if size is None else size), given, draw)[0])
 
     def mixing_measure(self, given: Any = None) -> Mixture:
-        """The posterior mean of the law of transfer(latent), which the noise blurs into the density."""
+        """The posterior mean of the law of transfer(latent), which the noise blurs into the density.
+
+        Parameters
+        ----------
+        given
+            One row of predictors, if the fit had any.
+
+        Returns
+        -------
+        Mixture
+            It has an atom for each cell of the grid.
+
+        Examples
+        --------
+        >>> fit.mixing_measure().moments(1).round()
+        array([3.])
+        """
         cells = self.cells(given)
         weights, atoms, _ = cells.mixing()
         distinct, which = np.unique(cells.link.back(atoms), return_inverse=True)
@@ -138,7 +327,25 @@ class Density(Result):
 
     @in_fitted_unit
     def latent_position(self, y: ArrayLike | None = None, given: Any = None) -> Array:
-        """Each row's posterior mean latent value, in (0, 1). By default, of the rows that were fitted."""
+        """Each row's posterior mean latent value.
+
+        Parameters
+        ----------
+        y
+            The points. By default, the rows that were fitted.
+        given
+            The predictors, if the fit had any: one row, or one for each point.
+
+        Returns
+        -------
+        ndarray
+            A value between 0 and 1 for each point.
+
+        Examples
+        --------
+        >>> fit.latent_position([3]).round(1)
+        array([0.5])
+        """
         if y is None and given is not None:
             raise ValueError("Give y along with given, or neither for the rows that were fitted.")
         own_errors = y is None and self.errors.size > 0
@@ -159,15 +366,65 @@ class Density(Result):
         return self.p_modes_for(None)
 
     def p_modes_for(self, given: Any) -> dict[int, float]:
-        """`p_modes` at one row of predictors."""
+        """`p_modes` at some predictors.
+
+        Parameters
+        ----------
+        given
+            One row of predictors, if the fit had any.
+
+        Returns
+        -------
+        dict
+            The probability of each number of modes.
+
+        Examples
+        --------
+        >>> fit.p_modes_for(None) == fit.p_modes
+        True
+        """
         return shares(find_modes(self.cells(given, MODE_DRAWS)).counts)
 
     def modes(self, given: Any = None) -> Array:
-        """Where the predictive density peaks."""
+        """Where the predictive density peaks.
+
+        Parameters
+        ----------
+        given
+            One row of predictors, if the fit had any.
+
+        Returns
+        -------
+        ndarray
+            The places of the peaks, in order.
+
+        Examples
+        --------
+        >>> len(fit.modes())
+        2
+        """
         return find_modes(self.cells(given, MODE_DRAWS)).places
 
     def cells(self, given: Any = None, most: int | None = None) -> CellMixtures:
-        """At one row of predictors, a mixture of narrow cells for each of at most `most` draws."""
+        """The draws of the density itself.
+
+        Parameters
+        ----------
+        given
+            One row of predictors, if the fit had any.
+        most
+            The most draws to take; by default 1,000, or 400 with predictors.
+
+        Returns
+        -------
+        CellMixtures
+            A mixture of narrow normal cells for each draw.
+
+        Examples
+        --------
+        >>> fit.cells(most=10).logpdf(np.array([0.0, 6.0])).shape
+        (10, 2)
+        """
         return self._drawn(self._one_row(given), most)
 
     @property

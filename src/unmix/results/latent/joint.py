@@ -16,11 +16,24 @@ from unmix.samplers.diagnostics import Diagnostics
 
 @dataclass(frozen=True, repr=False, eq=False)
 class JointDensity(Result):
-    """Responses that share latent variables in a triangle: each has one of its own, and is moved by those of
-    the responses before it.
+    """The density of several responses, as `unmix.density` returns it.
 
-    `factors` are the densities of each response given any predictors and the earlier responses, in the order
-    that the fit chose. Methods take and return columns in the order of `columns`.
+    Each response has a latent variable of its own, and is moved by those of the responses before it.
+
+    Attributes
+    ----------
+    columns
+        The responses, in the order in which methods take and return them.
+    factors
+        The `Density` of each response given any predictors and the earlier responses, in the order that the
+        fit chose.
+
+    Examples
+    --------
+    >>> a, b = np.random.default_rng(1).normal(size=(2, 100))
+    >>> fit = unmix.density({"a": a, "b": a + b}, seed=1)
+    >>> len(fit.factors)
+    2
     """
 
     n: int
@@ -56,22 +69,96 @@ class JointDensity(Result):
 
     @in_fitted_unit
     def logpdf(self, y: Any, given: Any = None) -> Array:
-        """The log of the posterior predictive density of each row."""
+        """The log of the posterior predictive density.
+
+        Parameters
+        ----------
+        y
+            Rows x responses, in the order of `columns` or by name.
+        given
+            The predictors, if the fit had any: one row, or one for each row of `y`.
+
+        Returns
+        -------
+        ndarray
+            A value for each row.
+
+        Examples
+        --------
+        >>> fit.logpdf([0, 0]).round()
+        array([-2.])
+        """
         return np.sum([factor.logpdf(*rows) for factor, rows in self._inputs(y, given)], axis=0)
 
     def pdf(self, y: Any, given: Any = None) -> Array:
-        """The posterior predictive density of each row."""
+        """The posterior predictive density.
+
+        Parameters
+        ----------
+        y
+            Rows x responses, in the order of `columns` or by name.
+        given
+            The predictors, if the fit had any: one row, or one for each row of `y`.
+
+        Returns
+        -------
+        ndarray
+            A value for each row.
+
+        Examples
+        --------
+        >>> fit.pdf([[0, 0], [3, -3]]).round(1)
+        array([0.2, 0. ])
+        """
         return np.exp(self.logpdf(y, given))
 
     @in_fitted_unit
     def latent_position(self, y: Any = None, given: Any = None) -> Array:
-        """Rows x responses: each response's own latent value. By default, of the rows that were fitted."""
+        """Each response's posterior mean latent value.
+
+        Parameters
+        ----------
+        y
+            Rows x responses. By default, the rows that were fitted.
+        given
+            The predictors, if the fit had any: one row, or one for each row of `y`.
+
+        Returns
+        -------
+        ndarray
+            Rows x responses, between 0 and 1.
+
+        Examples
+        --------
+        >>> fit.latent_position([0, 0]).shape
+        (1, 2)
+        """
         if y is None:
             return self._in_columns([factor.latent_position(None, given) for factor in self.factors])
         return self._in_columns([factor.latent_position(*rows) for factor, rows in self._inputs(y, given)])
 
     def sample(self, size: int | None = None, seed: int | None = None, given: Any = None) -> Array:
-        """New rows from the posterior predictive distribution: `size`, or one for each row of `given`."""
+        """New rows from the posterior predictive distribution.
+
+        Parameters
+        ----------
+        size
+            How many. By default, one for each row of `given`.
+        seed
+            The same seed gives the same values.
+        given
+            Rows of predictors, if the fit had any.
+
+        Returns
+        -------
+        ndarray
+            Rows x responses.
+
+        Examples
+        --------
+        >>> fit.sample(5, seed=1).shape
+        (5, 2)
+        """
         seeds = np.random.default_rng(seed).integers(2**63, size=len(self.factors)).tolist()
         drawn = [self.factors[0].sample(size, seeds[0], given)]
         rows = np.broadcast_to(read_given(given, self), (len(drawn[0]), len(self.given_columns)))

@@ -32,6 +32,7 @@ from unmix.samplers.allocation.clusters import (
 )
 from unmix.samplers.allocation.gibbs_scan import drop
 from unmix.samplers.allocation.records import NO_SLOT
+from unmix.samplers.marginal.records import draw_logistic, logistic_density
 from unmix.samplers.scoring.geometry import row_width
 from unmix.samplers.scoring.grid import MIX, column
 
@@ -59,7 +60,7 @@ def _split(chain: Any, trade: bool, rng: Any) -> bool:
     rows = chain.size[slot]
     if rows < 2 or chain.log_v[b + 1] == -math.inf:
         return False
-    u = 1 / (1 + math.exp(_SHARE_SCALE * math.log(1 / rng.random() - 1)))
+    u = 1 / (1 + math.exp(-_SHARE_SCALE * draw_logistic(rng)))
     gap = _gap_scale(chain, now, a, rows, u, trade) * _draw_heavy(rng) if prior.free_location[0] else 0.0
     trial.k = b + 1
     trial.location[a], trial.location[b] = now.location[a] - (1 - u) * gap, now.location[a] + u * gap
@@ -141,8 +142,7 @@ def _log_split_ratio(
     log_choices = math.log(
         _closeness(chain, parts, a, b) / _total_closeness(chain, parts, a) * whole.k / parts.k
     )
-    odds = math.exp(-abs(math.log(u / (1 - u))) / _SHARE_SCALE)
-    log_proposal = math.log(odds / ((1 + odds) ** 2 * _SHARE_SCALE * u * (1 - u)))
+    log_proposal = math.log(logistic_density(math.log(u / (1 - u)), _SHARE_SCALE) / (u * (1 - u)))
     if prior.free_location[0]:
         log_proposal += _log_heavy(gap, _gap_scale(chain, whole, parent, rows, u, trade))
     log_jacobian = 0.0

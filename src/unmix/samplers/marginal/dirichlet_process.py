@@ -12,6 +12,7 @@ unbiased estimate that stays with the state, which leaves the target exact: a ps
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,24 +23,15 @@ from unmix.priors.partitions import pack_process
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.marginal.chain import MarginalChain, sample_marginal
-from unmix.samplers.marginal.mode_search import Findings
 
 
 class ProcessChain(MarginalChain):
     """It finds its start as a finite mixture, since a search would favour clusters that hold no row."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        prior: Prior,
-        power: float,
-        index: int,
-        rng: np.random.Generator,
-        findings: Findings | None = None,
-    ) -> None:
+    def __init__(self, problem: Problem, prior: Prior, *others: Any) -> None:
         self._process, self._n = prior.k, problem.n
         finite = KPrior("poisson", prior.k.parameters)
-        super().__init__(problem, replace(prior, k=finite), power, index, rng, findings)
+        super().__init__(problem, replace(prior, k=finite), *others)
 
     def warm_up(self) -> Iterator[object]:
         yield from super().warm_up()
