@@ -39,7 +39,7 @@ def fit(
     categorical: Any = None,
     ordinal: Any = None,
     mean: float | None = None,
-    known: Mapping[str, float] | Sequence[Mapping[str, float]] | None = None,
+    known: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
     errors: Any = None,
     error_sigma: float | None = None,
     error_percent: bool = False,
@@ -53,7 +53,7 @@ def fit(
     given: Any = None,
     weights_given: Any = None,
     linear_weights: bool = False,
-    truncated: tuple[float | None, float | None] | None = None,
+    truncated: Any = None,
     background: bool = False,
     rounded: float | None = None,
     literal: bool = False,
@@ -103,7 +103,7 @@ def fit(
     known
         Components that are always present, each with what is fixed, as in [{"mean": 0, "sd": 1}].
     errors
-        Each row's standard error.
+        Each row's standard error. For several columns, a table of them or each row's covariance matrix.
     exposure
         Each row's exposure, for counts.
     trials
@@ -129,9 +129,9 @@ def fit(
     linear_weights
         Keep the weights' log odds straight in those predictors. By default they may bend.
     truncated
-        (low, high), if only values in this range could be seen.
+        (low, high), if only values in this range could be seen. For several columns, a pair for each.
     background
-        Add a flat component over that range, or else over the values' own, for one column.
+        Add a flat component over that range, or else over the values' own.
     rounded
         The step that values were rounded to, or 0. By default it is read from their ties.
     literal
@@ -215,6 +215,8 @@ def _measurements(x: Any, run: Run, options: dict[str, Any]) -> Fit:
             found, lambda rows: _one_column(x, names or (), run, options | {"effective_n": rows})
         )
     if options["samples"] is not None:
+        if options["background"] or options["truncated"] is not None:
+            raise ValueError("With several columns, samples cannot be combined with truncated or background.")
         return _by_sample(lambda plain: _several_columns(x, names, run, plain), len(x), options)
     return _several_columns(x, names, run, options)
 

@@ -1,6 +1,7 @@
 """The options that say what the rows are and which kernel describes them."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -13,6 +14,7 @@ from unmix.command.shared import (
     AllColumns,
     Column,
     Counts,
+    ErrorCorrelations,
     ErrorPercent,
     ErrorSigma,
     Exposure,
@@ -25,13 +27,14 @@ from unmix.command.shared import (
     Upper,
     WeightsGiven,
 )
-from unmix.command.values import interval_arguments, measured_arguments, predictor_arguments
+from unmix.command.values import correlated, interval_arguments, measured_arguments, predictor_arguments
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
 
 _FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 _MAKE_UP_X = {"column", "all_columns", "lower", "upper", "failed", "censored", "left_censored"}
+_PART_OF_OTHERS = {"error_correlations", "box"}
 _KERNELS = (
     "auto, which fit uses by default, learns each population's shape. Or normal, lognormal, student, "
     "laplace, exponential, gamma, weibull, poisson, binomial, negative-binomial, beta-binomial or von-mises."
@@ -70,7 +73,11 @@ class DataOptions:
     mean: Annotated[float | None, option("--mean", "MEAN", "A known mean for every component.")] = None
     known: Annotated[
         list[str] | None,
-        option("--known", "FIXED", "A component that is always present, such as mean=0,sd=1. Repeatable."),
+        option(
+            "--known",
+            "FIXED",
+            "A component that is always present, such as mean=0,sd=1 or mean=0:5. Repeatable.",
+        ),
     ] = None
     errors: Annotated[
         list[str] | None,
@@ -79,6 +86,7 @@ class DataOptions:
     ] = None
     error_sigma: ErrorSigma = None
     error_percent: ErrorPercent = False
+    error_correlations: ErrorCorrelations = None
     counts: Counts = None
     row_weights: Annotated[
         str | None,
@@ -116,6 +124,10 @@ class DataOptions:
         tuple[float, float] | None,
         option("--truncated", "LO HI", "Only values in this range could be seen; inf for an open end."),
     ] = None
+    box: Annotated[
+        list[str] | None,
+        option("--box", "COL=LO:HI", "Like --truncated, for one of several columns. Repeatable."),
+    ] = None
     rounded: Annotated[
         float | None, option("--rounded", "STEP", "The step that values were rounded to; 0 for exact values.")
     ] = None
@@ -129,7 +141,9 @@ class DataOptions:
 
     def arguments(self, table: "Table") -> dict[str, Any]:
         """The data and kernel arguments of `fit` and `estimate` that were given, `x` among them."""
-        arguments = {name: value for name, value in vars(self).items() if name not in _MAKE_UP_X} | {
+        arguments = {
+            name: value for name, value in vars(self).items() if name not in _MAKE_UP_X | _PART_OF_OTHERS
+        } | {
             "sd": number_or_text(self.sd),
             "df": number_or_text(self.df),
             "shape": number_or_text(self.shape),
@@ -137,7 +151,8 @@ class DataOptions:
         }
         for name, given in (("categorical", self.categorical), ("ordinal", self.ordinal)):
             arguments[name] = given and list(table.choose(given))
-        arguments |= (measured := self._measured(table))
+        arguments |= (measured := correlated(table, self._measured(table), self.error_correlations))
+        arguments["truncated"] = self._limits(table, measured["x"])
         for argument, (cells, names) in named_columns(self).items():
             if argument in measured:
                 continue
@@ -160,7 +175,7 @@ class DataOptions:
     @property
     def _side_columns(self) -> list[str | None]:
         named = ([names] if isinstance(names, str) else names for _, names in named_columns(self).values())
-        return [*itertools.chain(*named), *self._flag_columns]
+        return [*itertools.chain(*named), *(self.error_correlations or ()), *self._flag_columns]
 
     def _measured(self, table: "Table") -> dict[str, Any]:
         """`x`, with the errors and the unit that go with it."""
@@ -190,6 +205,17 @@ class DataOptions:
         )
         return measured | {"x": self._censored(table, measured["x"])} if self._flag_columns else measured
 
+    def _limits(self, table: "Table", x: Any) -> Any:
+        if not isinstance(x, dict) or len(x) == 1:
+            if self.box:
+                raise ValueError("--box is for several columns. For one, give --truncated LO HI.")
+            return self.truncated
+        if self.truncated:
+            raise ValueError("--truncated is for one column. Give --box COL=LO:HI for each that has limits.")
+        return {
+            next(iter(table.choose([name]))): ends for name, ends in map(_column_limits, self.box or ())
+        } or None
+
     def _censored(self, table: "Table", values: dict[str, Any]) -> Any:
         if len(values) > 1:
             raise ValueError("Censoring flags cannot be used with several columns. Fit one column.")
@@ -214,11 +240,30 @@ def _flags(table: "Table", name: str | None) -> Any:
     return flags.to_numpy()
 
 
-def _parameters(text: str) -> dict[str, float]:
+def _parameters(text: str) -> dict[str, Any]:
+    """Colons divide the values for several columns, and a covariance is listed row by row."""
+    found: dict[str, Any] = {}
     try:
-        return {name.strip(): float(value) for name, value in (part.split("=") for part in text.split(","))}
+        for name, listed in (part.split("=") for part in text.split(",")):
+            values = [float(value) for value in listed.split(":")]
+            found[name.strip()] = values if len(values) > 1 else values[0]
     except ValueError:
         raise ValueError(f"--known takes names and numbers, as in mean=0,sd=1, not {text!r}.") from None
+    if isinstance(flat := found.get("covariance"), list):
+        d = math.isqrt(len(flat))
+        found["covariance"] = [flat[start : start + d] for start in range(0, len(flat), d)]
+    return found
+
+
+def _column_limits(text: str) -> tuple[str, tuple[float | None, ...]]:
+    name, _, ends = text.rpartition("=")
+    try:
+        low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+    except ValueError:
+        name = ""
+    if not name:
+        raise ValueError(f"--box takes a column and its limits, as in x=0:10 or x=0:inf, not {text!r}.")
+    return name, (low, high)
 
 
 def number_or_text(text: str | None) -> float | str | None:

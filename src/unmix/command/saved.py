@@ -11,6 +11,7 @@ from unmix.command.categories import mixed_arguments
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions, check_outputs
 from unmix.command.shared import (
+    ErrorCorrelations,
     Exposure,
     Failures,
     File,
@@ -22,7 +23,7 @@ from unmix.command.shared import (
     Upper,
     WeightsGiven,
 )
-from unmix.command.values import interval_arguments, measured_arguments, predictor_arguments
+from unmix.command.values import correlated, interval_arguments, measured_arguments, predictor_arguments
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
@@ -56,6 +57,7 @@ class NewRows:
     errors: Annotated[
         list[str] | None, option("--errors", "COL", "Each row's standard error, quoted as in the fit.")
     ] = None
+    error_correlations: ErrorCorrelations = None
     trials: Trials = None
     failures: Failures = None
     exposure: Exposure = None
@@ -120,6 +122,7 @@ class NewRows:
         ):
             columns = table.observed(_ordered(names, responses, "--column"))
             measured = measured_arguments(table, columns, errors, kernel=settings.get("kernel"), **as_fitted)
+            measured = correlated(table, measured, self.error_correlations)
         else:
             return {"errors": _in_order(table, errors, responses, "--errors")}
         return {

@@ -64,6 +64,12 @@ Exposure = Annotated[
 ]
 Lower = Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")]
 Upper = Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")]
+ErrorCorrelations = Annotated[
+    list[str] | None,
+    option(
+        "--error-correlations", "COL", "Those of the errors of columns 1 and 2, 1 and 3, ..., 2 and 3, ..."
+    ),
+]
 Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs."), Cells.NUMBERS]
 Samples = Annotated[
     str | None, option("--samples", "COL", "Each row's sample, which has its own weights."), Cells.LABELS

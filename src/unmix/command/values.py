@@ -68,6 +68,20 @@ def measured_arguments(
     return {"x": x, "errors": found or None, "unit": _unit(columns, unit)}
 
 
+def correlated(table: "Table", measured: dict[str, Any], names: Sequence[str] | None) -> dict[str, Any]:
+    """The arguments with each row's covariance as its `errors`, if columns of correlations are named."""
+    import numpy as np
+
+    from unmix.data.table_errors import with_correlations
+
+    if not names:
+        return measured
+    if not isinstance(measured["x"], dict) or len(measured.get("errors") or ()) != len(measured["x"]):
+        raise ValueError("--error-correlations needs several --column, and --errors for each of them.")
+    errors = np.column_stack(list(measured["errors"].values()))
+    return measured | {"errors": with_correlations(errors, np.column_stack([*map(table.numbers, names)]))}
+
+
 def interval_arguments(
     table: "Table", lower: str, upper: str, errors: Sequence[str] | None, **options: Any
 ) -> dict[str, Any]:

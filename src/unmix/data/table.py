@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.data.columns import as_columns
+from unmix.data.table_errors import error_sds, packed_noise, scaled_errors
 from unmix.data.table_ties import Blur, column_blur, repeat_blur
 from unmix.numerics.arrays import Array
+from unmix.numerics.box import Box
 from unmix.numerics.errors import RowError
 from unmix.numerics.multinormal import MISSING
 
@@ -26,9 +27,10 @@ _SAMPLE = 20_000
 class StandardTable:
     """Rows x columns in standardised units, (value - centre) / scale, with 0 for a missing value.
 
-    `noise` has each value's error variance, or is None if all are exact. `spread` is the covariance
+    `noise` is that of the errors and gaps, or None if all are exact. `spread` is the covariance
     without wild values, and `rounding` the variance over which each column's values are spread. That adds
     to every fitted variance, as does true rounding (Sheppard); `excess` is the two together.
+    The rows were truncated to the `box`, if there is one.
     """
 
     values: Array
@@ -39,6 +41,13 @@ class StandardTable:
     rounding: Array
     excess: Array
     notes: tuple[str, ...]
+    box: Box | None = None
+
+    @property
+    def variances(self) -> Array:
+        """Rows x columns, of the errors and gaps."""
+        d = len(self.centre)
+        return np.broadcast_to(0.0, self.values.shape) if self.noise is None else self.noise[:, :d]
 
 
 def check_size(rows: float, columns: int) -> None:
@@ -54,49 +63,26 @@ def check_size(rows: float, columns: int) -> None:
         )
 
 
-def error_table(errors: Any, values: Array, names: Sequence[str]) -> Array:
-    """Standard errors for every value, from a table, or one for each row, for each column or for all."""
-    n, d = values.shape
-    table, labels = as_columns([errors] if np.isscalar(errors) else errors, "errors")
-    if labels and sorted(labels) == sorted(names):
-        table = table[:, [labels.index(name) for name in names]]
-    if table.shape == (d, 1):
-        if n == d:
-            raise ValueError(
-                "errors could be for the rows or for the columns. Give a table of rows x columns."
-            )
-        table = table.T
-    if table.shape[0] not in (1, n) or table.shape[1] not in (1, d):
-        raise ValueError(
-            f"errors is {table.shape[0]:,} x {table.shape[1]}, but the data are {n:,} x {d}. Give one for "
-            "each value, one for each row, one for each column, or a single number."
-        )
-    table = np.where(np.isnan(values), 0.0, table)
-    if (bad := ~(table >= 0)).any():
-        row, a = divmod(int(bad.argmax()), d)
-        found = "missing" if np.isnan(table[row, a]) else "negative"
-        raise RowError(row, f"the error of column '{names[a]}' is {found}. Give 0 for an exact value.")
-    return table
-
-
 def standardise(
     values: Array, errors: Array | None, centre: Array, scale: Array
 ) -> tuple[Array, Array | None]:
-    """Standardised values with 0 in the gaps, and their error variances unless all are exact."""
+    """Standardised values with 0 in the gaps, and their noise unless all are exact."""
     standard = np.subtract(values, centre, order="C")
     standard /= scale
     missing = np.isnan(standard)
     if errors is None and not missing.any():
         return standard, None
-    noise = np.zeros(values.shape)
-    if errors is not None:
-        noise[:] = np.minimum(errors / scale, MISSING**0.5) ** 2
-    standard[missing], noise[missing] = 0.0, MISSING
-    return standard, noise
+    noise = np.zeros(values.shape) if errors is None else packed_noise(scaled_errors(errors, 1 / scale))
+    standard[missing], noise[:, : len(scale)][missing] = 0.0, MISSING
+    return standard, np.ascontiguousarray(noise)
 
 
 def make_table(
-    values: Array, errors: Array | None, names: Sequence[str], source_rows: NDArray[np.intp]
+    values: Array,
+    errors: Array | None,
+    names: Sequence[str],
+    source_rows: NDArray[np.intp],
+    box: Box | None = None,
 ) -> StandardTable:
     """Prepare the rows `source_rows` of `values`, in that order. Each has at least one value."""
     d = values.shape[1]
@@ -106,6 +92,9 @@ def make_table(
     centre, scale = np.zeros((2, d))
     fences = np.zeros((2, d))
     blurs, flat = [], []
+    has_errors: Any = (
+        np.zeros(d, bool) if errors is None else (error_sds(errors) > 0)[source_rows].any(axis=0)
+    )
     for a, name in enumerate(names):
         column = np.sort(values[source_rows, a])
         column = column[: np.searchsorted(column, np.nan)]
@@ -113,8 +102,7 @@ def make_table(
             flat.append(name)
             continue
         centre[a], scale[a], fences[:, a] = _locate(column)
-        has_errors = errors is not None and (errors[source_rows, a] > 0).any()
-        blurs.append(Blur(0.0) if has_errors else column_blur(column, name, scale[a]))
+        blurs.append(Blur(0.0) if has_errors[a] else column_blur(column, name, scale[a]))
     if flat:
         verb, them = ("is", "it") if len(flat) == 1 else ("are", "them")
         raise ValueError(
@@ -134,7 +122,7 @@ def make_table(
     lower, upper = (fences - centre) / scale
     usable = (standard >= lower) & (standard <= upper)
     if noise is not None:
-        usable &= noise < MISSING
+        usable &= noise[:, :d] < MISSING
     widths = np.array([blur.width for blur in blurs]) / scale
     repeats = Blur(0.0)
     if errors is None:  # errors of measurement keep the likelihood bounded
@@ -143,7 +131,12 @@ def make_table(
     rounding = np.maximum(np.maximum(widths, repeats.width) ** 2 / 12, _LEAST_ROUNDING)
     excess = rounding + widths**2 / 12 * [blur.rounded for blur in blurs]
     notes = tuple(blur.note for blur in [*blurs, repeats] if blur.note)
-    return StandardTable(standard, noise, centre, scale, _spread(standard, usable), rounding, excess, notes)
+    if box:  # a rounded value on a limit stands for half a step beyond it
+        low, high, is_flat = box.standardised(centre, scale)
+        least, most = standard.min(axis=0) - widths / 2, standard.max(axis=0) + widths / 2
+        box = Box(np.minimum(low, least), np.maximum(high, most), is_flat)
+    spread = _spread(standard, usable)
+    return StandardTable(standard, noise, centre, scale, spread, rounding, excess, notes, box)
 
 
 def _locate(ordered: Array) -> tuple[float, float, tuple[float, float]]:

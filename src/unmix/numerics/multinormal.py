@@ -2,6 +2,8 @@
 
 Rows are handled in tiles, laid out as columns x rows, so that every inner loop runs along the rows and
 uses vector instructions. A covariance is given by its whitener W: the lower triangle with W'W = its inverse.
+A row's `noise` is the variances of its d errors. If they are correlated, the covariances below the diagonal
+follow, row by row.
 """
 
 import math
@@ -128,10 +130,15 @@ def to_student(scores: Array, df: float, d: int, level: float, distances: Array)
 def eliminate(system: Array, noise: Array, count: int) -> None:
     """Gaussian elimination of one system for each of `count` rows.
 
-    On entry `system[a, b, i]` is row i's covariance, before its error variances `noise[a, i]` are added,
-    and `system[d, b, i]` is its residual. On exit `system[d, d, i]` is minus the squared distance.
+    On entry `system[a, b, i]` is row i's covariance, before its `noise[:, i]` is added, and
+    `system[d, b, i]` is its residual. On exit `system[d, d, i]` is minus the squared distance.
     """
-    d = len(noise)
+    d = len(system) - 1
+    for a in range(d if len(noise) > d else 0):
+        for b in range(a):
+            target, cross = system[a, b], noise[d + a * (a - 1) // 2 + b]
+            for i in range(count):
+                target[i] += cross[i]
     for i in range(count):
         system[d, d, i] = 0.0
     for a in range(d):
@@ -173,7 +180,7 @@ def score_noisy(
     out: Array,
     system: Array,
 ) -> None:
-    """out = level + the log density of what was observed, for rows whose errors have variances `noise`.
+    """out = level + the log density of what was observed, for rows whose errors have this `noise`.
 
     Each row's `stretch` multiplies the covariance.
     """

@@ -33,13 +33,14 @@ if TYPE_CHECKING:
 
 _MOST_PAIRED = 3  # columns, in an overview
 _CLOUD = 600
+_FIELD = "0.65"  # the grey of rows in a background
 
 
 def pictures(fit: "MultivariateFit") -> dict[str, Picture]:
     rows = (
         f"The rows, coloured by their most probable {fit.noun}. Each outline holds "
         f"{100 * fit.level:g}% of one."
-    )
+    ) + " Grey rows are in the background." * bool(fit.background)
     pairs = f"{rows} The diagonal has each column alone, with the fitted density."
     pairs += f" Only the first {USUAL_COLUMNS} columns are shown." * (len(fit.columns) > USUAL_COLUMNS)
     first, second = fit.columns[:2]
@@ -88,7 +89,10 @@ class _Scene:
         chosen = some_rows(fit.values, fit.counts)
         self.rows = fit.values[chosen]
         self.errors = errors = None if fit.errors is None else fit.errors[chosen]
-        self.tints = [colour(j) for j in fit.partition(self.rows, self.k, errors=errors).labels]
+        found = fit.per_row(self.rows, self.k, errors=errors)
+        is_field = (found["p_stray"] > 0.5) if fit.background else np.zeros(len(self.rows), bool)
+        labels = np.nan_to_num(found["component"], nan=1).astype(int) - 1
+        self.tints = [_FIELD if field else colour(j) for j, field in zip(labels, is_field, strict=True)]
 
     def label(self, j: int) -> str | None:
         return component_label(j, [component.weight for component in self.components])

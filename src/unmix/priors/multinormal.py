@@ -17,8 +17,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from unmix.numerics.arrays import Array
+from unmix.numerics.box import Box
 from unmix.numerics.compiling import inner
 from unmix.numerics.multinormal import MISSING
 from unmix.numerics.vectormath import vexp
@@ -28,7 +30,8 @@ _WILD_SHARE, _NARROW_SHARE, _NARROW_VARIANCE = 0.01, 1e-5, 0.6
 _LEAST_POOLING = 2.0  # beyond d - 1, which makes it the degrees of freedom of a cluster's Student t
 _SET_POOLING = 3.0
 _STUDENT_DF = (4.0, 100.0)
-_STRAY_CONCENTRATION = 0.1
+_STRAY_CONCENTRATION, _BACKGROUND_CONCENTRATION = 0.1, 1.0
+_MOST_PER_SEEN, _MOST_PER_SEEN_ON_BACKGROUND = 20, 4
 _STRAY_DF, _STRAY_SCALE = 3.0, 2.0
 
 
@@ -55,7 +58,9 @@ class NormalWishartPrior(NamedTuple):
     `rounding` is the variance of a value spread evenly over its rounding step. Each row's log density is
     averaged over that spread, which keeps a component from collapsing onto tied values.
     Components are normal if `most_df` is infinite. `stray_concentration` is the strays' parameter in the
-    Dirichlet law of the weights, or 0 for a model without strays.
+    Dirichlet law of the weights, or 0 for a model without strays. The first `known` components have
+    known means, and the first `fixed` of those have known covariances too. Under truncation a
+    cluster has at most `most_per_seen` rows for each that was seen.
     """
 
     mean: MeanPrior
@@ -69,6 +74,16 @@ class NormalWishartPrior(NamedTuple):
     least_df: float = math.inf
     most_df: float = math.inf
     stray_concentration: float = 0.0
+    known: int = 0
+    fixed: int = 0
+    most_per_seen: int = _MOST_PER_SEEN
+
+
+class KnownComponents(NamedTuple):
+    """The means of the known components, and the covariances of the first of them."""
+
+    mean: Array
+    covariance: Array
 
 
 def mean_prior(covariance: Array, wild_share: float, narrow_share: float, narrowing: float) -> MeanPrior:
@@ -120,16 +135,38 @@ def with_student_and_strays(prior: NormalWishartPrior) -> NormalWishartPrior:
     return prior._replace(least_df=least, most_df=most, stray_concentration=_STRAY_CONCENTRATION)
 
 
-def log_stray_density(values: Array, noise: Array | None) -> Array:
-    """Of each standardised row as it was observed: a wide Student in each column, independently."""
+def with_background(prior: NormalWishartPrior, box: Box | None) -> NormalWishartPrior:
+    """A flat background, if the box has one, takes the place of the strays.
+
+    A component must then lie more nearly within the box, or a wide one could pass for the background.
+    """
+    if not (box and box.is_flat):
+        return prior
+    return prior._replace(
+        stray_concentration=_BACKGROUND_CONCENTRATION, most_per_seen=_MOST_PER_SEEN_ON_BACKGROUND
+    )
+
+
+def log_stray_density(values: Array, noise: Array | None, box: Box | None = None) -> Array:
+    """Of each standardised row as it was observed: a wide Student in each column, or the flat background."""
     df, scale = _STRAY_DF, _STRAY_SCALE
-    level = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(scale * math.sqrt(df * math.pi))
-    terms = level - (df + 1) / 2 * np.log1p(np.square(values / scale) / df)
-    return (terms if noise is None else terms * (noise < MISSING)).sum(axis=1)
+    if box and box.is_flat:
+        terms = np.broadcast_to(-np.log(box.high - box.low), values.shape)
+    else:
+        level = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(scale * math.sqrt(df * math.pi))
+        terms = level - (df + 1) / 2 * np.log1p(np.square(values / scale) / df)
+        if box:
+            terms -= np.log(stdtr(df, box.high / scale) - stdtr(df, box.low / scale))
+    return (terms if noise is None else terms * (noise[:, : values.shape[1]] < MISSING)).sum(axis=1)
 
 
-def draw_strays(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
-    return _STRAY_SCALE * rng.standard_t(_STRAY_DF, shape)
+def draw_strays(rng: np.random.Generator, shape: tuple[int, int], box: Box | None = None) -> Array:
+    if box is None:
+        return _STRAY_SCALE * rng.standard_t(_STRAY_DF, shape)
+    if box.is_flat:
+        return rng.uniform(box.low, box.high, shape)
+    low, high = stdtr(_STRAY_DF, np.array([box.low, box.high]) / _STRAY_SCALE)
+    return _STRAY_SCALE * stdtrit(_STRAY_DF, rng.uniform(low, high, shape))
 
 
 def whiteners(covariances: Array) -> Array:

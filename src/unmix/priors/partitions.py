@@ -29,12 +29,17 @@ class PartitionPrior(NamedTuple):
 
 
 def partition_prior(
-    prior_k: KPrior, n: int, weight_concentration: float = 1.0, stray_concentration: float = 0.0
+    prior_k: KPrior,
+    n: int,
+    weight_concentration: float = 1.0,
+    stray_concentration: float = 0.0,
+    known: int = 0,
 ) -> PartitionPrior:
     """The prior on partitions of `n` rows, when the weights are Dirichlet(weight_concentration, ...).
 
     A finite mixture may have one more weight, for strays, with the parameter `stray_concentration`. That
     multiplies each probability by the rising factorial of that parameter over the number of strays.
+    The first `known` clusters are always there, even if they are empty.
     """
     gamma = weight_concentration
     if not (isinstance(gamma, numbers.Real) and 0 < gamma < math.inf):
@@ -52,8 +57,8 @@ def partition_prior(
         return PartitionPrior(log_v, 0.0, k_given_t)
     k = t
     mass = gamma * k + stray_concentration
-    log_p = prior_k.log_pmf(n)[k] + gammaln(k + 1) + gammaln(mass) - gammaln(mass + n)
-    for clusters in range(1, k[np.isfinite(log_p)].max() + 1):
+    log_p = prior_k.log_pmf(n)[k] + gammaln(np.maximum(k - known, 0) + 1) + gammaln(mass) - gammaln(mass + n)
+    for clusters in range(max(known, 1), k[np.isfinite(log_p)].max() + 1):
         terms = log_p[clusters - 1 :] - gammaln(k[clusters - 1 :] - clusters + 1)
         total = np.logaddexp.reduce(terms)
         log_v[clusters] = total - clusters * gammaln(gamma)

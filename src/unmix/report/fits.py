@@ -16,9 +16,10 @@ from unmix.report.account import (
     sampling_sentence,
 )
 from unmix.report.markup import table
-from unmix.report.observations import kernel_phrase, observation_sentences
+from unmix.report.observations import kernel_phrase, observation_sentences, table_observation_sentences
 from unmix.report.populations import column_prior_sentences, column_sentences, table_sentences
 from unmix.results.fit import Fit
+from unmix.results.multivariate.summary import reading as table_reading
 from unmix.results.summary import component_columns, group_rows
 from unmix.results.text import counted, plausible_ks, probability, with_interval
 from unmix.results.univariate.summary import component_rows, cutoff_rows, reading
@@ -97,7 +98,7 @@ def _components(fit: Any) -> Blocks:
 
 
 def _reading(fit: Any) -> list[str]:
-    lines = [] if _has_several(fit) else reading(fit)
+    lines = table_reading(fit) if _has_several(fit) else reading(fit)
     return [" ".join(lines).replace("+-", "±")] if lines else []
 
 
@@ -159,10 +160,7 @@ def model_sentences(fit: Fit) -> list[str]:
     sentences = [f"We modelled {counted(fit.n, 'observation')}{of} as a mixture of {parts}."]
     if _is_auto(fit):
         sentences += table_sentences(fit) if _has_several(fit) else column_sentences(fit)
-    if not _has_several(fit):
-        sentences += observation_sentences(fit)
-    elif fit.errors is not None:  # type: ignore[attr-defined]
-        sentences.append("Each row's known error variances were added to its component's covariance.")
+    sentences += table_observation_sentences(fit) if _has_several(fit) else observation_sentences(fit)
     return sentences + prior_sentences(fit)
 
 

@@ -1,8 +1,9 @@
-"""The sentences of a methods paragraph on one column's rows and kernel, for fits and estimates alike."""
+"""The sentences of a methods paragraph on the rows and the kernel, for fits and estimates alike."""
 
 from typing import Any
 
 from unmix.families.interface import Link
+from unmix.results.multivariate.summary import known_sentences, limits_phrase
 
 
 def kernel_phrase(result: Any) -> str:
@@ -62,4 +63,19 @@ def observation_sentences(result: Any) -> list[str]:
             f"The likelihood allowed for truncation to the range from {low:g} to {high:g}, so the weights "
             "refer to the whole population."
         )
+    return sentences
+
+
+def table_observation_sentences(fit: Any) -> list[str]:
+    sentences = known_sentences(fit)
+    if fit.errors is not None:
+        kind = "variances were" if fit.errors.ndim == 2 else "covariance was"
+        sentences.append(f"Each row's known error {kind} added to its component's covariance.")
+    if "truncated" in fit.settings:
+        sentences.append(
+            f"The likelihood allowed for truncation to {limits_phrase(fit)}, by drawing the rows that were "
+            "not seen. So the weights refer to the whole population."
+        )
+    if "background" in fit.settings:
+        sentences.append("A further component was flat within those limits, and its share was learned.")
     return sentences

@@ -43,24 +43,36 @@ def column_sentences(fit: Any) -> list[str]:
 
 def table_sentences(fit: Any) -> list[str]:
     """The same for several columns."""
-    sentences = [
-        "The components were multivariate Student, with learned degrees of freedom. Pilot runs chose whether "
-        "to fit each column as it was, or after a shifted logarithm or its mirror image."
-    ]
+    is_truncated = "truncated" in fit.settings
+    sentences = ["The components were multivariate Student, with learned degrees of freedom."]
+    if not is_truncated:
+        sentences.append(
+            "Pilot runs chose whether to fit each column as it was, or after a shifted logarithm or its "
+            "mirror image."
+        )
     if sampled := fit.settings.get("sampled_rows"):
         sentences.append(
             f"The components were fitted to a sample of {sampled:,} rows that kept rare clusters, which acts "
             "as a power on the likelihood (Miller and Dunson 2019)."
         )
+    if not fit.fuses_components:
+        sentences.append("Each component was one population.")
+        sentences += ["Strays had a fixed, broad density."] * ("background" not in fit.settings)
+    else:
+        sentences += [
+            "In every draw, components were fused into one population where the density had no dip between "
+            "them (Hennig 2010).",
+            "The background took any group of components that was too faint to stand out of it."
+            if "background" in fit.settings
+            else "Strays were the rows of a fixed, broad density, and of any group of components that held "
+            "too few rows, or was small and far wider than the populations.",
+        ]
     return [
         *sentences,
-        "In every draw, components were fused into one population where the density had no dip between them "
-        "(Hennig 2010). Strays were the rows of a fixed, broad density, and of any group of components that "
-        "held too few rows, or was small and far wider than the populations."
-        if fit.fuses_components
-        else "Each component was one population. Strays had a fixed, broad density.",
-        "Each population's share, means and covariances are those of its rows on the original scale, under a "
-        "Bayesian bootstrap (Rubin 1981), with intervals widened where populations overlap.",
+        "Each population's share, means and covariances are those of its components."
+        if is_truncated
+        else "Each population's share, means and covariances are those of its rows on the original scale, "
+        "under a Bayesian bootstrap (Rubin 1981), with intervals widened where populations overlap.",
     ]
 
 

@@ -23,13 +23,13 @@ KINDS = {
 
 
 POPULATION_CLASSES = {"univariate_fit": "PopulationFit", "multivariate_fit": "MultivariatePopulations"}
-"""The subclass that a kind has under kernel="auto", or on a background."""
+"""The subclass that a kind has under kernel="auto", or for one column on a background."""
 
 
 def class_of(kind: str, settings: dict[str, Any]) -> str:
     """The public name of the class that opens a saved result."""
     own = settings.get("settings", {})
-    is_auto = own.get("kernel") == "auto" or "background" in own
+    is_auto = own.get("kernel") == "auto" or ("background" in own and kind == "univariate_fit")
     return POPULATION_CLASSES.get(kind, KINDS[kind]) if is_auto else KINDS[kind]
 
 

@@ -104,6 +104,8 @@ def _several_columns(result: Any, rows: dict[str, Any]) -> dict[str, Any]:
     x = rows.pop("x")
     if result.errors is not None and "errors" not in rows:
         raise ValueError("The rows of the fit had errors. Give those of the new rows with --errors.")
+    if np.ndim(result.errors) == 3 > np.ndim(rows["errors"]):
+        raise ValueError("The errors of the fit were correlated. Give --error-correlations too.")
     is_known = ~np.isnan(x).all(axis=1)
     extra = {} if "errors" in rows else {"log_density": np.where(is_known, result.logpdf(x), np.nan)}
     return result.per_row(x, **rows) | extra

@@ -3,23 +3,27 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unmix.data.columns import per_row
-from unmix.data.table import error_table, make_table, standardise
+from unmix.data.table import make_table
+from unmix.data.table_errors import as_standard, error_table
 from unmix.data.units import in_fitted_unit
 from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array, evenly
-from unmix.priors.multinormal import component_prior
+from unmix.numerics.box import Box
+from unmix.priors.multinormal import component_prior, draw_strays, log_stray_density
 from unmix.results.asked import as_rows, places_of
 from unmix.results.fit import Fit, shares
 from unmix.results.matching import Matching, Moments
 from unmix.results.multivariate.groups import group_labels
 from unmix.results.multivariate.newcomers import with_newcomers
+from unmix.results.multivariate.seen import Curves
 from unmix.results.multivariate.summary import summarise
+from unmix.results.multivariate.working_scale import WorkingScale
 from unmix.results.result import Parts
 from unmix.samplers.multivariate.mixtures import MultivariateMixtures, read_rows
 
@@ -73,6 +77,7 @@ class MultivariateFit(Fit):
 
         With `columns` (names or positions), `x` holds only those, and the density is their marginal. With
         `given`, {column: one value, or one for each row}, it is conditional, and `x` holds the other columns.
+        Under truncation it is the density of what could be seen.
         """
         if not isinstance(given, Mapping | None):
             raise ValueError(f"given must map columns to their values, as in {{'{self.columns[0]}': 1.5}}.")
@@ -104,22 +109,20 @@ class MultivariateFit(Fit):
     def membership(self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None) -> Array:
         """Rows x components: the probability that each row came from each component, given k.
 
-        Without `x`, the rows are the fitted ones.
+        That supposes it is no stray, nor in a background. Without `x`, the rows are the fitted ones.
         """
-        standard = standardise(*self._data(x, errors), self.centre, self.scale)
-        mixtures = self._matched(self.matching(k).spaced(self._scoring_draws))
-        return read_rows(mixtures, *standard, membership=True).membership
+        standard = self._working.forward(*self._data(x, errors))
+        (mixtures, df), owner = self._matched_curves(k, self._scoring_draws)
+        return read_rows(mixtures, *standard, membership=owner, df=df).membership
 
     def component_logpdf(
         self, component: int, x: ArrayLike, columns: Column | Sequence[Column], k: int | None = None
     ) -> Array:
         """The log of weight x density of one of `components_for(k)`, by index, in these columns alone."""
-        places = places_of(columns, self.columns)
-        standard = standardise(self._rows(x, places), None, self.centre[places], self.scale[places])
-        own = MultivariateMixtures(
-            *(array[:, [component]] for array in self._matched(self.matching(k).spaced(DRAWN_DRAWS)))
-        )
-        return read_rows(own.marginal(places), *standard).log_density - np.log(self.scale[places]).sum()
+        places, (curves, owner) = places_of(columns, self.columns), self._matched_curves(k, DRAWN_DRAWS)
+        weight = (1 - self.strays - self.background) * curves.enlargement(self._box)
+        own = curves.weighted(np.where(owner == component, weight, np.nan))
+        return self._log_seen(own, 0.0, self._rows(x, places), places)
 
     def outline(self, component: int, columns: Sequence[Column], level: float, k: int | None = None) -> Array:
         """Points x 2: the ellipse that holds the share `level` of a component, in two columns."""
@@ -139,39 +142,37 @@ class MultivariateFit(Fit):
     def per_row(
         self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None
     ) -> dict[str, Array]:
-        """The columns `component`, `p_1`, `p_2`, ..., `group` and `p_group`. A row with no value has NaN."""
-        has_value = ~np.isnan(self._data(x, errors)[0]).all(axis=1)
-        return self._row_columns(self.membership(x, k, errors=errors), has_value)
+        """The columns `component`, `p_1`, `p_2`, ... and any of `group`, `p_group` and `p_stray`.
+
+        `p_stray` is the probability of being a stray or in the background. A row with no value has NaN.
+        """
+        data = self._data(x, errors)
+        has_value = ~np.isnan(data[0]).all(axis=1)
+        columns = self._row_columns(self.membership(x, k, errors=errors), has_value)
+        if not self._scatter:
+            return columns
+        standard, every = self._working.forward(*data), list(range(len(self.columns)))
+        whole = self._log_density(self._predictive, self._scatter, *standard, every)
+        counted = self._log_density(self._predictive.weighted(self._counted), 0.0, *standard, every)
+        return columns | {"p_stray": np.where(has_value, np.clip(-np.expm1(counted - whole), 0, 1), np.nan)}
 
     @in_fitted_unit
     def impute(self, x: ArrayLike | None = None, *, errors: Any = None) -> Array:
-        """The rows, with each missing value replaced by its expectation given the rest of its row."""
+        """The rows, with each missing value replaced by its expectation on the scale that was fitted."""
         values, errors = self._data(x, errors)
         filled, partial = values.copy(), np.isnan(values).any(axis=1)
-        standard = standardise(
-            values[partial], None if errors is None else errors[partial], self.centre, self.scale
-        )
-        # An empty component's mean is a draw from a prior that has no expectation.
-        weight, mean, covariance = self._mixtures(self._scored)
-        weight = np.where(self.draws.flat("size")[self._scored] == 0, np.nan, weight)
-        expected = read_rows(
-            MultivariateMixtures(weight, mean, covariance), *standard, impute=True
-        ).true_values
-        filled[partial] = np.where(
-            np.isnan(filled[partial]), self.centre + self.scale * expected, filled[partial]
-        )
+        standard = self._working.forward(values[partial], None if errors is None else errors[partial])
+        mixtures, df = self._occupied_curves()
+        expected = self._working.inverse(read_rows(mixtures, *standard, impute=True, df=df).true_values)
+        filled[partial] = np.where(np.isnan(filled[partial]), expected, filled[partial])
         return filled
 
     def sample(self, size: int, seed: int | None = None) -> Array:
-        size = whole_number("size", size, 0)
-        rng = np.random.default_rng(seed)
-        weight, mean, covariance = (array[~np.isnan(self._predictive.weight)] for array in self._predictive)
-        sizes = rng.multinomial(size, weight / weight.sum())
-        blocks = [
-            rng.multivariate_normal(mean[j], covariance[j], sizes[j], check_valid="ignore")
-            for j in np.flatnonzero(sizes)
-        ]
-        return self.centre + self.scale * rng.permutation(np.concatenate([mean[:0], *blocks]))
+        size, rng = whole_number("size", size, 0), np.random.default_rng(seed)
+        scattered = rng.binomial(size, self._scatter)
+        rows = self._predictive.draw(size - scattered, rng, self._box)
+        strays = draw_strays(rng, (scattered, len(self.columns)), self._box)
+        return self._working.inverse(rng.permutation(np.vstack([rows, strays])))
 
     def summary(self) -> str:
         return summarise(self)
@@ -201,20 +202,60 @@ class MultivariateFit(Fit):
     def _scored(self) -> NDArray[np.intp]:
         return evenly(self.draws.k.size, self._scoring_draws)
 
+    @property
+    def _working(self) -> WorkingScale:
+        return WorkingScale.plain(self.centre, self.scale)
+
     @cached_property
-    def _predictive(self) -> MultivariateMixtures:
+    def _limits(self) -> Box | None:
+        """In the user's units."""
+        if "truncated" not in self.settings:
+            return None
+        ends = np.array(self.settings["truncated"], float)
+        low, high = np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
+        return Box(low, high, "background" in self.settings)
+
+    @property
+    def _box(self) -> Box | None:
+        return self._limits and self._working.of_box(self._limits)
+
+    @property
+    def _scatter(self) -> float:
+        """The weight that the curves leave to the fixed law of the strays or the background."""
+        return self.background
+
+    @property
+    def _counted(self) -> Array | float:
+        """1 for each scored curve that is part of a component, and else NaN."""
+        return 1.0
+
+    def _scored_curves(self) -> Curves:
+        return Curves(self._mixtures(self._scored), np.array(np.inf)).weighted(1 - self._scatter)
+
+    def _occupied_curves(self) -> Curves:
+        """An empty component's mean is a draw from a prior that has no expectation."""
+        return self._scored_curves().weighted(np.where(self.draws.flat("size")[self._scored] == 0, np.nan, 1))
+
+    def _matched_curves(self, k: int | None, draws: int) -> tuple[Curves, NDArray[np.intp]]:
+        """The curves of the matched components side by side, and the component of each."""
+        mixtures = self._matched(self.matching(k).spaced(draws))
+        return Curves(mixtures, np.array(np.inf)), np.arange(mixtures.weight.shape[1])
+
+    @cached_property
+    def _predictive(self) -> Curves:
         """The draws as a new row meets them: under a Dirichlet process it may open a cluster."""
-        mixtures = self._mixtures(self._scored)
+        curves = self._scored_curves()
         if not self.prior_k.is_dirichlet_process:
-            return mixtures
+            return curves.weighted(curves.enlargement(self._box))
         rng, [concentration] = np.random.default_rng(self.settings["seed"]), self.prior_k.parameters
         has_value = ~np.isnan(self.values).all(axis=1)
         repeats = has_value if self.counts is None else self.counts
         rows = rng.permutation(np.repeat(np.arange(len(self.values)), repeats.astype(np.intp)))
-        table = make_table(self.values, self.errors, self.columns, rows)
+        table = make_table(*self._data(None, None), self.columns, rows)
         prior = component_prior(table.spread, table.rounding, self.n, self.settings["covariance"])
         pooling = self.draws.flat("pooling")[self._scored]
-        return with_newcomers(mixtures, pooling, prior, concentration / (concentration + self.n), rng)
+        chance = concentration / (concentration + self.n)
+        return curves._replace(mixtures=with_newcomers(curves.mixtures, pooling, prior, chance, rng))
 
     def _moments(self) -> Moments:
         return Moments(*self._mixtures(slice(None)))
@@ -248,15 +289,35 @@ class MultivariateFit(Fit):
         )
 
     def _log_marginal(self, values: Array, columns: list[int]) -> Array:
-        standard = standardise(values, None, self.centre[columns], self.scale[columns])
-        log_density = read_rows(self._predictive.marginal(columns), *standard).log_density
-        return log_density - ~np.isnan(values) @ np.log(self.scale[columns])
+        return self._log_seen(self._predictive, self._scatter, values, columns)
+
+    def _log_seen(self, curves: Curves, scatter: float, values: Array, columns: list[int]) -> Array:
+        """`_log_density` in the user's units, and with none outside the box."""
+        working = self._working.take(columns)
+        log_density = self._log_density(curves, scatter, *working.forward(values), columns)
+        if self._limits:
+            log_density[self._limits.take(columns).excludes(values)] = -np.inf
+        return log_density + working.log_jacobian(values)
+
+    def _log_density(
+        self, curves: Curves, scatter: float, values: Array, noise: Array | None, columns: list[int]
+    ) -> Array:
+        """Of some columns on the working scale, under these curves and this weight of strays."""
+        mixtures, df = curves.marginal(columns, self._box)
+        log_density = read_rows(mixtures, values, noise, df=df).log_density
+        if not scatter:
+            return log_density
+        as_stray = log_stray_density(values, noise, self._box and self._box.take(columns))
+        return np.logaddexp(log_density, np.log(scatter) + as_stray)
 
     def _data(self, x: ArrayLike | None, errors: Any) -> tuple[Array, Array | None]:
+        """Rows, and their errors at 1 sigma. New errors are read as the fitted ones were."""
         values = self.values if x is None else self._rows(x, range(len(self.columns)))
-        if errors is None:
-            return values, self.errors if x is None else None
-        return values, error_table(errors, values, self.columns)
+        if errors is None and (x is not None or self.errors is None):
+            return values, None
+        quoted = self.errors if errors is None else error_table(errors, values, self.columns)
+        sigma, is_percent = self.settings.get("error_sigma", 1.0), self.settings.get("error_percent", False)
+        return values, as_standard(cast(Array, quoted), values, sigma, is_percent)
 
     def _rows(self, x: ArrayLike, columns: Sequence[int]) -> Array:
         return as_rows(x, [self.columns[a] for a in columns], "x", self.columns)

@@ -19,7 +19,46 @@ def summarise(fit: Fit) -> str:
     rows = f"{counted(fit.n, 'row')} of {len(fit.columns)} columns{left_out(fit.rows_skipped)}"
     rows += f", with {covariance} covariances." if covariance else "."
     tables = [*_component_lines(fit), *captioned("The well-separated groups", group_rows(fit))]
-    return fit_summary(fit, rows, [], tables)
+    return fit_summary(fit, rows, [], tables, reading(fit))
+
+
+def reading(fit: Fit) -> list[str]:
+    """How the table of components is to be read."""
+    settings, lines = fit.settings, []
+    if "truncated" in settings:
+        whole = "the whole population" + ", without the background" * ("background" in settings)
+        lines.append(f"Only rows with {limits_phrase(fit)} could be seen. Weights are of {whole}.")
+        if fit.k > 1 or "background" in settings:
+            shares = ", ".join(f"{100 * component.observed_share:.3g}%" for component in fit.components)
+            verb = "s hold" if fit.k > 1 else " holds"
+            lines.append(f"Of the rows that were seen, the {fit.noun}{verb} {shares}.")
+    if "error_sigma" in settings:
+        form = "in percent" if settings["error_percent"] else "absolute"
+        lines.append(
+            f"Errors were read as {settings['error_sigma']:g} sigma, {form}. Each sd is on top of them."
+        )
+    return lines + known_sentences(fit)
+
+
+def limits_phrase(fit: Fit) -> str:
+    """Such as "x from 0 to 1, y up to 5"."""
+    phrases = [
+        f"{printable(name)} "
+        + ("up " if low is None else f"from {low:g} ")
+        + ("up" if high is None else f"to {high:g}")
+        for name, (low, high) in zip(fit.columns, fit.settings["truncated"], strict=True)
+        if (low, high) != (None, None)
+    ]
+    return ", ".join(phrases)
+
+
+def known_sentences(fit: Fit) -> list[str]:
+    return [
+        f"One component's mean was fixed at ({', '.join(f'{value:g}' for value in known['mean'])})"
+        + ", and its covariance was fixed too" * ("covariance" in known)
+        + "."
+        for known in fit.settings.get("known", ())
+    ]
 
 
 def _component_lines(fit: Fit) -> list[str]:

@@ -19,8 +19,7 @@ from unmix.numerics.multinormal import LOG_ROOT_2PI, MISSING
 from unmix.numerics.triangular import as_index, log_determinant, squared_distance
 from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
 from unmix.priors.partitions import PartitionPrior
-from unmix.samplers.multivariate.conjugate import draw_flat, posterior_rate
-from unmix.samplers.multivariate.gibbs import log_height
+from unmix.samplers.multivariate.conjugate import draw_flat, log_height, posterior_rate
 from unmix.samplers.multivariate.moments import MomentBuffer, recount
 from unmix.samplers.multivariate.state import (
     FAR,
@@ -34,6 +33,7 @@ from unmix.samplers.multivariate.state import (
     pick,
     relabel,
 )
+from unmix.samplers.multivariate.truncation import log_hidden_change
 from unmix.samplers.multivariate.variates import accepts
 
 
@@ -41,7 +41,7 @@ from unmix.samplers.multivariate.variates import accepts
 def _log_stray(rows: RowState, row: int) -> float:
     """The row's density as a stray, with the pseudo-prior of what fills its gaps."""
     total = rows.log_stray[row]
-    for a in range(rows.noise.shape[1] if len(rows.noise) else 0):
+    for a in range(rows.values.shape[1] if len(rows.noise) else 0):
         if rows.noise[row, a] >= MISSING:
             total -= LOG_ROOT_2PI + 0.5 * rows.values[row, a] ** 2
     return total
@@ -73,7 +73,11 @@ def _log_odds_alone(
     for j in range(t):
         share[j] = -np.inf
         if j != alone:
-            share[j] = math.log(clusters.size[j] - (j == host) + partition.offset)
+            size = clusters.size[j] - (j == host)
+            share[j] = math.log(size + partition.offset)
+            share[j] += log_hidden_change(
+                size, clusters.hidden[j], partition.offset, prior.most_per_seen, 1.0
+            )
             share[j] += log_height(clusters.whitener[j], prior.rounding) + 0.5 * len(point) * math.log(latent)
             share[j] -= 0.5 * latent * squared_distance(clusters.whitener[j], point, clusters.mean[j])
             peak = max(peak, share[j])
@@ -124,7 +128,7 @@ def birth_or_death(
     """
     t, step = clusters.occupied[0], space.vectors[0]
     singletons, alone = 0, t
-    for j in range(t):
+    for j in range(prior.known, t):
         if clusters.size[j] == 1:
             singletons += 1
             if rng.random() * singletons < 1:
@@ -133,8 +137,12 @@ def birth_or_death(
     if birth:
         row = pick(picking, rng.random())
         host, alone = rows.label[row], t
-        company = clusters.size[host] if host >= 0 else np.inf
+        company = clusters.size[host] if host >= prior.known else np.inf
         if company == 1 or partition.log_v[t + 1] == -np.inf:
+            return False
+        if host >= 0 and clusters.size[host] - 1 > prior.most_per_seen * (
+            clusters.size[host] - clusters.hidden[host] - 1
+        ):
             return False
         singletons += 2 if company == 2 else 1
         clear(clusters, alone)

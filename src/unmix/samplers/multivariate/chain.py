@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.special import chdtri
 
 from unmix.data.table import StandardTable
 from unmix.numerics.arrays import Array
-from unmix.priors.multinormal import NormalWishartPrior, log_stray_density
+from unmix.numerics.multinormal import MISSING
+from unmix.priors.multinormal import KnownComponents, NormalWishartPrior, log_stray_density, whiteners
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior
 from unmix.priors.partitions import partition_prior
 from unmix.samplers.driver import Block
 from unmix.samplers.multivariate import tuning
 from unmix.samplers.multivariate.moments import new_buffer
 from unmix.samplers.multivariate.split_merge import new_pair
-from unmix.samplers.multivariate.state import RowState, new_clusters, new_rows, new_workspace
+from unmix.samplers.multivariate.state import STRAY, UNPLACED, RowState, new_clusters, new_rows, new_workspace
 from unmix.samplers.multivariate.stored_splits import new_stored_splits, review
 from unmix.samplers.multivariate.sweep import COUNTERS, Record, SweepPlan, run_sweeps
+from unmix.samplers.multivariate.truncation import HiddenRows
 
 _FIRST_ROWS, _GROWTH = 1000, 4  # the warm-up takes in this many rows, and then that many times more
 FIRST_CLUSTERS = (1, 12)
@@ -26,6 +29,8 @@ FIRST_CLUSTERS = (1, 12)
 _MOST_WILD = 20  # rows that start apart
 _OPENINGS = 5  # tries at breaking up a single cluster
 _LARGE_SHARE = 0.005
+_NEIGHBOUR = 8  # the distance to which says how sparse the rows are
+_OUTSIDE_KNOWN = 0.1  # of a known component's rows, which start elsewhere
 _WILD = 50.0  # sds from the centre
 _TUNING_SWEEPS = (20, 130)  # before each of the last revisions of the schedule
 _SEARCH_ROWS = 25_000  # past which the costlier searches are left out
@@ -56,6 +61,7 @@ class ColumnsChain:
         concentration: float,
         first_clusters: int,
         rng: Generator,
+        known: KnownComponents | None = None,
     ) -> None:
         n, d = table.values.shape
         self.work = 0.0
@@ -64,18 +70,36 @@ class ColumnsChain:
         self.counters = np.zeros(1, COUNTERS)
         self._prior_k, self._concentration, self.rng = prior_k, concentration, rng
         self._first_clusters = first_clusters
-        log_stray = log_stray_density(table.values, table.noise) if prior.stray_concentration else np.zeros(0)
-        self._all_rows = new_rows(table.values, table.noise, log_stray)
-        self._trial, self._pair, self._space = new_clusters(d), new_pair(n, d), new_workspace(d)
+        self._table, room = table, n * prior.most_per_seen if table.box else n
+        log_stray = np.zeros(0)
+        if prior.stray_concentration:
+            log_stray = log_stray_density(table.values, table.noise, table.box)
+        self._all_rows = new_rows(table.values, table.noise, log_stray, room)
+        self._trial, self._pair = new_clusters(d), new_pair(room, d)
+        self._space = new_workspace(d, self._all_rows.noise.shape[1])
+        corners, spare = (np.array(table.box[:2]), room - n + 1) if table.box else (np.zeros((0, d)), 0)
+        self._hidden = HiddenRows(corners, np.zeros((spare, d)), np.zeros(spare, np.int32))
+        self.clusters.whitener[: prior.known] = np.eye(d)
+        if known:
+            self.clusters.mean[: prior.known] = known.mean
+            self.clusters.whitener[: prior.fixed] = whiteners(known.covariance)
         self._buffer = new_buffer(d)
         self.clusters.df[0] = prior.most_df
+        self.rows = RowState._make(array[:0] for array in self._all_rows)
         self.take_rows(min(n, max(_FIRST_ROWS, 40 * d)))
 
     def take_rows(self, count: int) -> None:
         """Work on the first `count` rows, with a schedule that visits them all and makes no other move."""
-        self.rows = RowState._make(array[:count] for array in self._all_rows)
+        taken, every = len(self.rows.label), self._all_rows
+        self.rows = self.with_hidden = RowState._make(array[:count] for array in every)
+        if self._table.box:  # hidden rows have borrowed the places of those that were not yet taken
+            every.values[taken:count], every.label[taken:] = every.observed[taken:count], UNPLACED
+            every.latent[taken:], self.counters["recount_in"] = 1.0, 0
+            longer = ("values", "label", "latent", "distance")
+            room = count * self.prior.most_per_seen
+            self.with_hidden = self.rows._replace(**{name: getattr(every, name)[:room] for name in longer})
         self.partition = partition_prior(
-            self._prior_k, count, self._concentration, self.prior.stray_concentration
+            self._prior_k, count, self._concentration, self.prior.stray_concentration, self.prior.known
         )
         self._loneliness, self._doubt = np.zeros((2, count))
         for name in ("tries", "allocations", "rows"):  # what splits cost on fewer rows is no guide
@@ -89,10 +113,28 @@ class ColumnsChain:
         )
 
     def start(self) -> None:
+        """Rows begin in a known component or in the background if they could be its, and else in clusters."""
+        values, clusters, known, label = self.rows.values, self.clusters, self.prior.known, self.rows.label
+        most, d = int(np.flatnonzero(np.isfinite(self.partition.log_v)).max()) - known, values.shape[1]
+        is_free = np.ones(len(values), bool)
+        if known:
+            steps = (values - clusters.mean[:known, np.newaxis]) @ clusters.whitener[:known].swapaxes(1, 2)
+            squares = np.square(steps).sum(axis=2)
+            label[:], is_free = squares.argmin(axis=0), squares.min(axis=0) > chdtri(d, _OUTSIDE_KNOWN)
+        if self._table.box and self._table.box.is_flat:
+            is_sparse = _is_sparse(values)
+            label[is_sparse], is_free = STRAY, is_free & ~is_sparse
+        clusters.occupied[0] = known
+        if most and is_free.any():
+            label[is_free] = known + self._seeded(values[is_free], most)
+            clusters.occupied[0] = label.max() + 1
+        clusters.whitener[known : clusters.occupied[0]] = np.eye(d)
+        clusters.pooling[0] = min(self.prior.most_pooling, self.prior.least_pooling + self.prior.block)
+        clusters.shape[:] = np.linalg.inv(self.prior.shape_rate) * self.prior.shape_df / 2
+
+    def _seeded(self, values: Array, most: int) -> NDArray[np.intp]:
         """One cluster or many, around random rows. Wild rows begin apart, where they can do no harm."""
-        values, clusters = self.rows.values, self.clusters
         n, d = values.shape
-        most = int(np.flatnonzero(np.isfinite(self.partition.log_v)).max())
         count = min(most, self._first_clusters, max(2, n // (d + 2)))
         size = np.abs(values).max(axis=1)
         tame = np.flatnonzero(size <= max(_WILD, np.median(size)))
@@ -103,18 +145,14 @@ class ColumnsChain:
             and (far := np.min(distances, axis=0)).max() > d * _WILD**2
         ):
             distances.append(np.square(values - values[far.argmax()]).sum(axis=1))
-        used, self.rows.label[:] = np.unique(np.argmin(distances, axis=0), return_inverse=True)
-        clusters.occupied[0] = len(used)
-        clusters.pooling[0] = min(self.prior.most_pooling, self.prior.least_pooling + self.prior.block)
-        clusters.shape[:] = np.linalg.inv(self.prior.shape_rate) * self.prior.shape_df / 2
-        clusters.whitener[: len(used)] = np.eye(d)
+        return np.unique(np.argmin(distances, axis=0), return_inverse=True)[1]
 
     def _forget_parameters(self) -> None:
         """Make them so improbable that the next draw replaces them.
 
         A draw is otherwise refused while a mean lags behind a wild row, where the prior is far higher.
         """
-        self.clusters.mean[:] = 1e150
+        self.clusters.mean[self.prior.known :] = 1e150
 
     def warm_up(self) -> Iterator[None]:
         yield from self.search()
@@ -130,7 +168,7 @@ class ColumnsChain:
 
     def search(self) -> Iterator[None]:
         """Find the clusters in a few rows, then take in more rows by stages."""
-        n = len(self._all_rows.label)
+        n = len(self._table.values)
         self.start()
         for _ in range(_OPENINGS):
             if self._large_clusters() > 1:
@@ -149,7 +187,7 @@ class ColumnsChain:
             rounds = 4
 
     def _rest_quiet_rows(self, doubt: Array) -> None:
-        if self.prior.most_df == np.inf:  # latent weights change in every pass
+        if self.prior.most_df == np.inf and not self._table.box:  # else every pass recounts all the rows
             self.schedule = tuning.with_quiet_rows(self.schedule, doubt)
 
     def _break_open(self) -> Iterator[None]:
@@ -201,20 +239,20 @@ class ColumnsChain:
 
     def _swap_clusters(self) -> Iterator[None]:
         """At the prior's limit on k no split can start, so force merges, and keep those that lead uphill."""
-        clusters, label, t = self.clusters, self.rows.label, int(self.clusters.occupied[0])
-        if t == 1 or np.isfinite(self.partition.log_v[t + 1]):
+        clusters, label, t = self.clusters, self.with_hidden.label, int(self.clusters.occupied[0])
+        if t <= max(self.prior.known, 1) or np.isfinite(self.partition.log_v[t + 1]):
             return
         schedule, self.schedule = self.schedule, self.schedule._replace(splits=2.0 * t, turns=1, passes=2)
         held: list[NDArray[Any]] = [
             label,
-            self.rows.latent,
-            self.rows.values if len(self.rows.noise) else np.zeros(0),
+            self.with_hidden.latent,
+            self.with_hidden.values if len(self.rows.noise) or self._table.box else np.zeros(0),
             *clusters,
         ]
         best, failures = self.run(6, 1).log_likelihood.mean(), 0
-        while clusters.occupied[0] == t and failures < (30 if len(label) <= 2 * _FIRST_ROWS else 6):
+        while clusters.occupied[0] == t and failures < (30 if len(self.rows.label) <= 2 * _FIRST_ROWS else 6):
             before = [array.copy() for array in held]
-            gone = self.rng.integers(t)
+            gone = self.rng.integers(self.prior.known, t)
             distance = np.square(
                 (clusters.centre[:t] - clusters.centre[gone]) @ clusters.whitener[gone].T
             ).sum(axis=1)
@@ -263,14 +301,40 @@ class ColumnsChain:
 
     def advance(self, draws: int, thin: int) -> Block:
         record = self.run(draws, thin)
-        each_draw = {name: getattr(record, name) for name in ("k", "occupied", "log_likelihood", "pooling")}
-        return each_draw | padded_components(record)
+        block = {name: getattr(record, name) for name in ("k", "pooling")} | padded_components(record)
+        block |= {"occupied": (block["size"] > 0).sum(axis=1), "log_likelihood": record.log_likelihood}
+        if self._table.box:
+            seen = self.seen_weights(record, block)
+            block["log_likelihood"] = self.truncated_likelihood(record, block, seen)
+            if self._table.box.is_flat:
+                block["background"] = record.strays / (record.strays + seen.sum(axis=1))
+                block["weight"] /= np.nansum(block["weight"], axis=1, keepdims=True)
+        return block
+
+    def seen_weights(self, record: Record, components: Block) -> Array:
+        """Draws x components: the part of each one's weight that lies in the box, under typical errors."""
+        assert self._table.box
+        present, variances = ~np.isnan(components["weight"]), self._table.variances
+        typical = np.diag(np.median(np.where(variances < MISSING, variances, 0), axis=0))
+        mean, covariance = components["mean"][present], components["covariance"][present] + typical
+        seen = np.nan_to_num(components["weight"])
+        seen[present] *= self._table.box.probability(mean, covariance, np.repeat(record.df, record.k))
+        self.work += tuning.box_cost(self._table.box, len(mean))
+        return seen
+
+    def truncated_likelihood(self, record: Record, components: Block, seen: Array) -> Array:
+        """The recorded log-likelihood, given that each row was seen."""
+        is_cluster = np.arange(seen.shape[1]) < record.occupied[:, np.newaxis]
+        inside, whole = (
+            record.strays + each.sum(axis=1, where=is_cluster) for each in (seen, components["weight"])
+        )
+        return record.log_likelihood - len(self.rows.label) * np.log(inside / whole)
 
     def run(self, draws: int, thin: int, keep_rows: bool = False) -> Record:
         """Make `draws * thin` sweeps. With `keep_rows` each draw has its labels and true values."""
         (n, d), before = self.rows.values.shape, self.counters.copy()
         room = draws * MAX_COMPONENTS  # memory that is never written costs nothing
-        whole, real = np.empty((2, draws), np.int64), np.empty((3, draws))
+        whole, real = np.empty((2, draws), np.int64), np.empty((4, draws))
         components = [*np.empty((2, room)), np.empty((room, d)), np.empty((room, d, d))]
         rows = (
             np.empty((draws, n * keep_rows), np.int8),
@@ -278,8 +342,8 @@ class ColumnsChain:
         )
         record = Record._make([*whole, *real, *components, *rows])
         run_sweeps(
-            self.rng, self.prior, self.partition, self.schedule, self.clusters, self._trial, self.rows,
-            self._pair, self.stored, self._buffer, self._space, self.counters, record, thin,
+            self.rng, self.prior, self.partition, self.schedule, self.clusters, self._trial, self.with_hidden,
+            self._hidden, self._pair, self.stored, self._buffer, self._space, self.counters, record, thin,
         )  # fmt: skip
         clusters, tries, allocations, handled = (
             self.counters[0][name] - before[0][name]
@@ -287,11 +351,22 @@ class ColumnsChain:
         )
         t = clusters / (draws * thin)
         self.work += draws * thin * tuning.sweep_cost(self.schedule, self.prior, t)
+        if self._table.box:
+            self.work += draws * thin * tuning.hidden_cost(self.schedule, self.clusters)
         for kind in range(2):
             self.work += tuning.split_cost(
                 tries[kind], allocations[kind], handled[kind], kind, self.prior, n, t
             )
         return record
+
+
+def _is_sparse(values: Array) -> NDArray[np.bool_]:
+    """The half of the rows whose neighbours are furthest away."""
+    lengths = np.square(values).sum(axis=1)
+    squares = lengths[:, np.newaxis] + lengths - 2 * values @ values.T
+    rank = min(_NEIGHBOUR, len(values) - 1)
+    reach = np.partition(squares, rank, axis=1)[:, rank]
+    return reach > np.median(reach)
 
 
 def padded_components(record: Record) -> Block:

@@ -37,6 +37,7 @@ from unmix.samplers.multivariate.state import (
     copy_clusters,
     pick,
 )
+from unmix.samplers.multivariate.truncation import log_hidden_change
 from unmix.samplers.multivariate.variates import accepts
 
 
@@ -122,27 +123,27 @@ def transfer_rows(
     buffer: MomentBuffer,
     space: Buffers,
 ) -> None:
-    """Offer each of `visits` rows, drawn from the distribution function `picking`, another cluster."""
+    """Offer each of `visits` rows, drawn from the distribution function `picking`, another free cluster."""
     t, step, matrix, odds = clusters.occupied[0], space.vectors[0], space.matrices[0], space.numbers[2]
-    if t == 1 or visits == 0:
+    if t - prior.known <= 1 or visits == 0:
         return
-    cumulative = space.numbers[3, : t + 1]
+    cumulative = space.numbers[3, : t - prior.known + 1]
     copy_clusters(clusters, trial)
-    for j in range(t):
+    for j in range(prior.known, t):
         _prepare(prior, offset, clusters, j, space)
     for _ in range(visits):
         row = pick(picking, rng.random())
         old, point, latent = as_index(rows.label[row]), rows.values[row], rows.latent[row]
-        if old < 0 or clusters.size[old] == 1:
+        if old < prior.known or clusters.size[old] == 1:
             continue
         peak, total = -np.inf, 0.0
-        for j in range(t):
+        for j in range(prior.known, t):
             odds[j] = _log_predictive(prior, clusters, j, as_index(j == old), point, latent, space)
             peak = max(peak, odds[j])
-        for j in range(t):
+        for j in range(prior.known, t):
             total += vexp(odds[j] - peak)
-            cumulative[j + 1] = total
-        new = pick(cumulative, rng.random() * total)
+            cumulative[j - prior.known + 1] = total
+        new = prior.known + pick(cumulative, rng.random() * total)
         if new == old:
             continue
 
@@ -156,6 +157,9 @@ def transfer_rows(
                 draw_flat(rng, prior, trial, j, j + 1, matrix, 0.0)
                 log_ratio += _log_evidence(prior, offset, trial, j, matrix)
                 log_ratio -= _log_evidence(prior, offset, clusters, j, matrix)
+            log_ratio += log_hidden_change(
+                clusters.size[j], clusters.hidden[j], offset, prior.most_per_seen, 1.0 - 2 * (j == old)
+            )
             log_ratio += log_mean_prior(prior.mean, trial.mean[j])
             log_ratio -= log_mean_prior(prior.mean, clusters.mean[j])
         if accepts(rng, log_ratio):

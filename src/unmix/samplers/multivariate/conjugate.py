@@ -2,6 +2,7 @@
 
 Under a flat prior on a cluster's mean, its mean and covariance can be drawn and summed out exactly. Every
 move proposes from that flat posterior, so the true prior on the mean is all that is left in its ratio.
+What is known of a cluster stays in its slot, and is never drawn.
 """
 
 import math
@@ -11,17 +12,18 @@ from numpy.random import Generator
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
+from unmix.numerics.multinormal import LOG_ROOT_2PI
 from unmix.numerics.triangular import (
     add,
     add_gram,
     add_square,
-    as_index,
     assign,
     cholesky,
     divide,
     log_determinant,
     multiply,
     solve,
+    squared_distance,
     trace_of_product,
 )
 from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
@@ -69,6 +71,26 @@ def log_wishart_integral(df: float, rate_factor: Array, block: int) -> float:
 
 
 @inner
+def log_height(whitener: Array, rounding: Array) -> float:
+    """A component's log density at its mean, averaged over the rounding."""
+    total = log_determinant(whitener) - len(whitener) * LOG_ROOT_2PI
+    for a in range(len(whitener)):
+        for b in range(a + 1):
+            total -= 0.5 * rounding[b] * whitener[a, b] ** 2
+    return total
+
+
+@inner
+def log_normal_likelihood(clusters: Clusters, j: int, level: float, matrix: Array) -> float:
+    """Of cluster j's rows under its parameters, if the log density at its mean is `level`."""
+    whitener = clusters.whitener[j]
+    assign(matrix, 0.0, whitener)
+    add_gram(whitener, 1.0, matrix)
+    squares = clusters.mass[j] * squared_distance(whitener, clusters.centre[j], clusters.mean[j])
+    return clusters.size[j] * level - 0.5 * (squares + trace_of_product(matrix, clusters.scatter[j]))
+
+
+@inner
 def posterior_rate(prior: NormalWishartPrior, clusters: Clusters, first: int, stop: int, out: Array) -> float:
     """Factorise the rate of the precision that clusters first..stop - 1 share. Returns its df."""
     df = clusters.pooling[0]
@@ -78,6 +100,11 @@ def posterior_rate(prior: NormalWishartPrior, clusters: Clusters, first: int, st
         add(out, 1.0, clusters.scatter[j])
         for a in range(len(out)):
             out[a, a] += clusters.size[j] * prior.rounding[a]
+        if j < prior.known:
+            df, centre, mean = df + 1, clusters.centre[j], clusters.mean[j]
+            for a in range(len(out)):
+                for b in range(a + 1):
+                    out[a, b] += clusters.mass[j] * (centre[a] - mean[a]) * (centre[b] - mean[b])
     factorise(out, prior.block)
     return df
 
@@ -94,12 +121,16 @@ def evidence(prior: NormalWishartPrior, clusters: Clusters, matrix: Array) -> fl
     total = 0.5 * (prior.shape_df - prior.block - 1) * log_shape
     total -= 0.5 * trace_of_product(prior.shape_rate, clusters.shape)
     together = t if prior.shared else 1
-    for j in range(t):
+    for j in range(prior.fixed):
+        level = log_height(clusters.whitener[j], prior.rounding) + 0.5 * d * math.log(math.pi)
+        total += log_normal_likelihood(clusters, j, level, matrix)
+    for j in range(prior.fixed, t):
         if j % together == 0:
             df = posterior_rate(prior, clusters, j, j + together, matrix)
             total += log_wishart_integral(df, matrix, prior.block) - empty
-        total += 0.5 * d * math.log(math.pi / clusters.mass[j])
-        total += log_mean_prior(prior.mean, clusters.centre[j])
+        if j >= prior.known:
+            total += 0.5 * d * math.log(math.pi / clusters.mass[j])
+            total += log_mean_prior(prior.mean, clusters.centre[j])
     return total
 
 
@@ -125,8 +156,8 @@ def draw_flat(
     correlation: float,
 ) -> None:
     """Redraw the parameters of clusters first..stop - 1, reversibly under their flat posterior."""
-    for j in range(first, stop):
-        if correlation != 0:
+    for j in range(max(first, prior.fixed), stop):
+        if correlation != 0 and j >= prior.known:
             for a in range(len(matrix) - 1, -1, -1):
                 total = 0.0
                 for b in range(a + 1):
@@ -137,13 +168,14 @@ def draw_flat(
         else:
             df = posterior_rate(prior, clusters, j, stop if prior.shared else j + 1, matrix)
             draw_wishart(rng, df, matrix, prior.block, clusters.whitener[j], correlation)
-        draw_mean(rng, clusters, j, correlation)
+        if j >= prior.known:
+            draw_mean(rng, clusters, j, correlation)
 
 
 @inner
-def _log_priors(prior: NormalWishartPrior, means: Array) -> float:
+def _log_priors(prior: NormalWishartPrior, means: Array, first: int, stop: int) -> float:
     total = 0.0
-    for j in range(len(means)):
+    for j in range(max(first, prior.known), stop):
         total += log_mean_prior(prior.mean, means[j])
     return total
 
@@ -156,10 +188,10 @@ def settle(
 
     This is the second stage of delayed acceptance (Christen & Fox 2005). It overwrites `clusters` on success.
     """
-    t, trial_t = clusters.occupied[0], trial.occupied[0]
-    draw_flat(rng, prior, trial, as_index(0), trial_t, matrix, 0.0)
-    exact = _log_priors(prior, trial.mean[:trial_t]) - _log_priors(prior, clusters.mean[:t])
-    assumed = _log_priors(prior, trial.centre[:trial_t]) - _log_priors(prior, clusters.centre[:t])
+    t, trial_t, first = clusters.occupied[0], trial.occupied[0], prior.fixed
+    draw_flat(rng, prior, trial, first, trial_t, matrix, 0.0)
+    exact = _log_priors(prior, trial.mean, first, trial_t) - _log_priors(prior, clusters.mean, first, t)
+    assumed = _log_priors(prior, trial.centre, first, trial_t) - _log_priors(prior, clusters.centre, first, t)
     if not accepts(rng, exact - assumed):
         return False
     copy_clusters(trial, clusters)
@@ -182,7 +214,7 @@ def update_parameters(
         stop = first + together
         draw_flat(rng, prior, trial, first, stop, matrix, correlation)
         if accepts(
-            rng, _log_priors(prior, trial.mean[first:stop]) - _log_priors(prior, clusters.mean[first:stop])
+            rng, _log_priors(prior, trial.mean, first, stop) - _log_priors(prior, clusters.mean, first, stop)
         ):
             for j in range(first, stop):
                 copy_cluster(trial, j, clusters, j)
@@ -192,9 +224,9 @@ def update_parameters(
 def update_shape(rng: Generator, prior: NormalWishartPrior, clusters: Clusters, matrices: Array) -> None:
     """A Gibbs step for the shape that the covariances gather round."""
     rate, root = matrices[0], matrices[1]
-    distinct = 1 if prior.shared else clusters.occupied[0]
+    distinct = 1 if prior.shared else clusters.occupied[0] - prior.fixed
     assign(rate, 1.0, prior.shape_rate)
-    for j in range(distinct):
+    for j in range(prior.fixed, prior.fixed + distinct):
         add_gram(clusters.whitener[j], clusters.pooling[0], rate)
     factorise(rate, prior.block)
     draw_wishart(rng, prior.shape_df + distinct * clusters.pooling[0], rate, prior.block, root, 0.0)
@@ -212,7 +244,7 @@ def _pool(prior: NormalWishartPrior, clusters: Clusters, out: Array) -> float:
         add(out, share, clusters.scatter[j])
         for a in range(d):
             out[a, a] += share * clusters.size[j] * (prior.rounding[a] + 1e-12)
-        df += share * (clusters.size[j] - 1)
+        df += share * max(clusters.size[j] - 1, 0.0)
     extra = d * min(3.0, d / df)  # few rows say little of the correlations
     assign(out, 1 / (df + extra), out)
     for a in range(d):

@@ -28,6 +28,7 @@ _ROUGHNESS = math.sqrt(0.5)  # the variance of a sum of normal kernels, over its
 _SMALLEST_COUNT = 0.3
 _LARGE_SHARE, _LEAST_SHARE = 0.1, 0.05
 _FEWEST_ROWS = 3
+_DETECTED, _PART_DETECTED = 4.0, 3.0  # signal-to-noise ratios on a background: a population's, and a curve's
 _ENOUGH_ROWS = (15, 8)  # for a population in a table of any length, and for an isolated one
 
 
@@ -185,7 +186,7 @@ def _fuse(
     """Set `scratch.group` to the first component of each one's group, which takes on the group's moments."""
     t, separation, matrix, step = len(size), scratch.separation, scratch.matrix, scratch.direction
     for i in range(t):
-        scratch.group[i], scratch.is_scatter[i] = i, False
+        scratch.group[i] = i
         for j in range(i + 1, t):
             separation[i, j] = _discriminate(mean, covariance, i, j, matrix, step)
     while True:
@@ -265,6 +266,7 @@ def _fuse_draws(
     groups: Groups,
     values: Array,
     label: NDArray[np.int8],
+    is_scatter: NDArray[np.bool_],
     scratch: _Scratch,
     out: NDArray[np.int64],
 ) -> None:
@@ -272,6 +274,7 @@ def _fuse_draws(
         size, starts, t = groups.size[draw], scratch.starts, 0
         starts[0] = starts[1] = 0
         while t < len(size) and size[t] > 0:
+            scratch.is_scatter[t] = is_scatter[draw, t]
             starts[t + 2], t = starts[t + 1] + int(size[t]), t + 1
         for row in range(label.shape[1]):
             if label[draw, row] >= 0:
@@ -283,17 +286,53 @@ def _fuse_draws(
         )
 
 
-def fuse(rule: FusionRule, components: Groups, values: Array, label: NDArray[np.int8]) -> NDArray[np.int64]:
+def fuse(
+    rule: FusionRule, components: Groups, values: Array, label: NDArray[np.int8], field: float | None = None
+) -> NDArray[np.int64]:
     """Draws x components: the population of each, counted from 0, or NONE.
 
     `label` is draws x rows. `values` is draws x rows x columns, or 1 x rows x columns if all draws share
-    them.
+    them. `field` is the log volume of a flat background, whose ripples are no populations.
     """
     (draws, t, d), n = components.mean.shape, label.shape[1]
     whole = (np.zeros(length, np.int64) for length in (t, n, t + 2))
     scratch = _Scratch._make(
         [*whole, np.zeros(t, bool), np.zeros((t, t)), np.zeros((d, d)), np.zeros(d), np.zeros(n)]
     )
-    population = np.full((draws, t), NONE)
-    _fuse_draws(rule, Groups._make(map(np.nan_to_num, components)), values, label, scratch, population)
-    return population
+    population, is_scatter = np.full((draws, t), NONE), np.zeros((draws, t), bool)
+    if field is not None:
+        rule, rows = rule._replace(looseness=np.inf), (label < 0).sum(axis=1, keepdims=True)
+        is_scatter = ~_stand_out(Groups._make(map(np.nan_to_num, components)), rows, field, _PART_DETECTED)
+    _fuse_draws(
+        rule, Groups._make(map(np.nan_to_num, components)), values, label, is_scatter, scratch, population
+    )
+    if field is None:
+        return population
+    is_kept = _stand_out(pooled(population, components), rows, field, _DETECTED)
+    number = np.column_stack([np.where(is_kept, is_kept.cumsum(axis=1) - 1, NONE), np.full(draws, NONE)])
+    return np.take_along_axis(number, population, axis=1)
+
+
+def pooled(population: NDArray[np.int64], components: Groups) -> Groups:
+    """The size and moments of each population of each draw. One that a draw lacks has a size of 0."""
+    size, mean, covariance = map(np.nan_to_num, components)
+    parts = size[:, np.newaxis] * (
+        population[:, np.newaxis] == np.arange(population.max() + 1)[:, np.newaxis]
+    )
+    shares = parts / np.maximum(parts.sum(axis=2, keepdims=True), 1e-300)
+    centre = shares @ mean
+    steps = mean - np.take_along_axis(centre, np.maximum(population, 0)[..., np.newaxis], axis=1)
+    squares = covariance + steps[..., np.newaxis] * steps[..., np.newaxis, :]
+    return Groups(parts.sum(axis=2), centre, np.einsum("spj,sjab->spab", shares, squares))
+
+
+def _stand_out(groups: Groups, rows: NDArray[np.intp], field: float, least: float) -> NDArray[np.bool_]:
+    """Which groups have this signal-to-noise ratio on a field of so many rows. Each draw's clearest counts.
+
+    It is the matched filter's, less the part of the signal that is the same all over the field.
+    """
+    size, mean, covariance = groups
+    log_volume = np.linalg.slogdet(4 * np.pi * covariance + 1e-300 * np.eye(mean.shape[2]))[1] / 2
+    share = np.exp(np.clip(log_volume - field, -100, -1e-9))
+    ratio = size * np.sqrt((1 - share) / (share * (rows + size * share + 1)))
+    return ratio >= np.minimum(least, ratio.max(axis=1, keepdims=True))

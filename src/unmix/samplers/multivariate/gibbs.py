@@ -1,7 +1,7 @@
 """Gibbs steps for the rows' labels, given every cluster's weight and parameters.
 
-No cluster may lose its last row here, so the number of clusters stays put. That makes the step the same
-for a finite mixture and for a Dirichlet process. The strays take the place after the last cluster.
+Only a known cluster may lose its last row here, so the number of clusters stays put. That makes the step the
+same for a finite mixture and for a Dirichlet process. The strays take the place after the last cluster.
 """
 
 import math
@@ -13,7 +13,6 @@ from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
 from unmix.numerics.multinormal import (
     LOG_ROOT_2PI,
-    MISSING,
     TILE,
     eliminate,
     exponentiate,
@@ -24,34 +23,30 @@ from unmix.numerics.multinormal import (
     to_student,
 )
 from unmix.numerics.triangular import (
-    add_gram,
     add_square,
     as_index,
-    assign,
     invert,
     log_determinant,
     solve,
     squared_distance,
-    trace_of_product,
 )
 from unmix.numerics.vectormath import vlog
 from unmix.priors.multinormal import NormalWishartPrior
+from unmix.samplers.multivariate.conjugate import log_height, log_normal_likelihood
 from unmix.samplers.multivariate.moments import MomentBuffer, enter, flush
 from unmix.samplers.multivariate.state import STRAY, Buffers, Clusters, Indices, RowState
-from unmix.samplers.multivariate.variates import draw_gamma, draw_normal, fill_uniform, next_gamma
+from unmix.samplers.multivariate.truncation import log_hidden_change
+from unmix.samplers.multivariate.variates import (
+    accepts,
+    draw_error,
+    draw_gamma,
+    draw_normal,
+    fill_uniform,
+    next_gamma,
+)
 
 _PEAK, _TOTAL, _POINT, _CHOICE, _OWN, _LABEL, _STRETCH = range(7)
 _WIDEST_GAP = 1e6  # a wild row in the wrong cluster must not wipe out the digits of the running total
-
-
-@inner
-def log_height(whitener: Array, rounding: Array) -> float:
-    """A component's log density at its mean, averaged over the rounding."""
-    total = log_determinant(whitener) - len(whitener) * LOG_ROOT_2PI
-    for a in range(len(whitener)):
-        for b in range(a + 1):
-            total -= 0.5 * rounding[b] * whitener[a, b] ** 2
-    return total
 
 
 @inner
@@ -135,6 +130,23 @@ def _choose(rng: Generator, t: int, count: int, scores: Array, lanes: Array) -> 
 
 
 @inner
+def _may_move(
+    rng: Generator, known: int, most: int, offset: float, size: Array, hidden: Array, old: int, new: int
+) -> bool:
+    """Whether a row that has drawn another label may take it. `hidden` has an entry for each cluster."""
+    t, log_ratio = len(hidden), 0.0
+    if old < 0:
+        return True
+    if known <= old < t and size[old] == 1:
+        return False
+    if old < t and hidden[old] > 0:
+        log_ratio += log_hidden_change(size[old], hidden[old], offset, most, -1.0)
+    if new < t and hidden[new] > 0:
+        log_ratio += log_hidden_change(size[new], hidden[new], offset, most, 1.0)
+    return log_ratio >= 0 or accepts(rng, log_ratio)
+
+
+@inner
 def _take_notes(rows: RowState, chosen: Indices, lanes: Array) -> float:
     """Fill in what `RowState` records of a visit. Returns the change in the rows' gaps."""
     peak, total, change = lanes[_PEAK], lanes[_TOTAL], 0.0
@@ -152,6 +164,7 @@ def _take_notes(rows: RowState, chosen: Indices, lanes: Array) -> float:
 def sweep_exact(
     rng: Generator,
     prior: NormalWishartPrior,
+    offset: float,
     clusters: Clusters,
     rows: RowState,
     visit: Indices,
@@ -184,10 +197,12 @@ def sweep_exact(
             moving += after[i] != before[i]
         for i in movers[:moving]:
             row, old, new = np.uint32(chosen[i]), as_index(before[i]), as_index(after[i])
+            if not _may_move(
+                rng, prior.known, prior.most_per_seen, offset, count, clusters.hidden[:t], old, new
+            ):
+                after[i] = old
+                continue
             if old >= 0:
-                if old < t and count[old] == 1:
-                    after[i] = old
-                    continue
                 count[old] -= 1
                 if not student and old < t and enter(buffer, old, rows.values[row], -1.0):
                     flush(buffer, clusters, old)
@@ -202,7 +217,7 @@ def sweep_exact(
             for i in range(len(chosen)):
                 own[i] = scores[np.uint32(after[i]), i]
             for i in range(len(chosen)):
-                own[i] = lanes[_PEAK, i] + vlog(own[i])
+                own[i] = lanes[_PEAK, i] + vlog(own[i]) if after[i] < t else level[t]
             change += _take_notes(rows, chosen, lanes)
     clusters.strays[0] = count[t]
     return change
@@ -210,14 +225,20 @@ def sweep_exact(
 
 @inner
 def _draw_true_values(
-    rng: Generator, clusters: Clusters, label: Indices, chosen: Indices, space: Buffers
+    rng: Generator, clusters: Clusters, rows: RowState, chosen: Indices, space: Buffers
 ) -> None:
     """Draw each row's true values, by correcting a draw from its cluster (Matheron's rule).
 
     A stray has no true values in the model. It gets its observed ones plus fresh errors, and a standard
     normal in each gap, as a pseudo-prior (Carlin & Chib 1995).
     """
-    tile, noise, true = space.tiles[0], space.tiles[1], space.tiles[2]
+    tile, noise, true, label, error = (
+        space.tiles[0],
+        space.noise,
+        space.tiles[1],
+        rows.label,
+        space.vectors[1],
+    )
     system, step, stretch = space.system, space.vectors[0], space.lanes[_STRETCH]
     d, count = len(step), len(chosen)
     for i in range(count):
@@ -225,19 +246,16 @@ def _draw_true_values(
         for a in range(d):
             step[a] = spread * draw_normal(rng)
         solve(clusters.whitener[j], step)
+        draw_error(rng, rows.noise[chosen[i]], space.matrices[0], error)
         for a in range(d):
-            true[a, i] = clusters.mean[j, a] + step[a]
-            error = math.sqrt(noise[a, i]) * draw_normal(rng) if noise[a, i] > 0 else 0.0
-            system[d, a, i] = tile[a, i] - true[a, i] - error
+            true[a, i] = clusters.mean[j, a] + step[a] if label[chosen[i]] >= 0 else tile[a, i] + error[a]
+            system[d, a, i] = tile[a, i] - true[a, i] - error[a]
             for b in range(a + 1):
                 system[a, b, i] = stretch[i] * space.covariance[j, a, b]
     eliminate(system, noise, count)
     substitute(system, count)
     for i in range(count):
         if label[chosen[i]] == STRAY:
-            for a in range(d):
-                spread = math.sqrt(noise[a, i]) if noise[a, i] < MISSING else 1.0
-                true[a, i] = tile[a, i] + spread * draw_normal(rng)
             continue
         covariance = space.covariance[label[chosen[i]]]
         for a in range(d):
@@ -251,6 +269,7 @@ def _draw_true_values(
 def sweep_noisy(
     rng: Generator,
     prior: NormalWishartPrior,
+    offset: float,
     clusters: Clusters,
     rows: RowState,
     visit: Indices,
@@ -262,7 +281,7 @@ def sweep_noisy(
     Needs `space.covariance`.
     """
     t, level, count, point = clusters.occupied[0], space.level, space.sizes, space.vectors[1]
-    tile, noise, lanes, label = space.tiles[0], space.tiles[1], space.lanes, rows.label
+    tile, noise, lanes, label = space.tiles[0], space.noise, space.lanes, rows.label
     change, student, stretch = 0.0, clusters.df[0] < np.inf, lanes[_STRETCH]
     for start in range(0, len(visit), TILE):
         chosen = visit[start : start + TILE]
@@ -278,15 +297,18 @@ def sweep_noisy(
         _choose(rng, _load_labels(prior, rows, chosen, t, space), len(chosen), space.scores, lanes)
         for i, row in enumerate(chosen):
             old, new = as_index(lanes[_LABEL, i]), as_index(lanes[_CHOICE, i])
-            if old < 0 or old == t or count[old] > 1:
+            if old != new and _may_move(
+                rng, prior.known, prior.most_per_seen, offset, count, clusters.hidden[:t], old, new
+            ):
                 count[max(old, 0)] -= old >= 0
                 count[new] += 1
                 label[row] = new if new < t else STRAY
-        _draw_true_values(rng, clusters, label, chosen, space)
+        _draw_true_values(rng, clusters, rows, chosen, space)
         for i, row in enumerate(chosen):
             old, new = as_index(lanes[_LABEL, i]), as_index(label[row])
             for a in range(len(point)):
-                point[a], rows.values[row, a] = rows.values[row, a], space.tiles[2, a, i]
+                point[a], rows.values[row, a] = rows.values[row, a], space.tiles[1, a, i]
+            lanes[_OWN, i] = level[t]
             if new >= 0:
                 rows.distance[row] = squared_distance(
                     clusters.whitener[new], rows.values[row], clusters.mean[new]
@@ -304,12 +326,7 @@ def sweep_noisy(
 @inner
 def labelled_log_likelihood(clusters: Clusters, level: Array, matrix: Array) -> float:
     """The normal log-likelihood of the true values with their labels. Adding the gaps sums the labels out."""
-    total = 0.0
+    total = clusters.strays[0] * level[clusters.occupied[0]]
     for j in range(clusters.occupied[0]):
-        whitener = clusters.whitener[j]
-        total += clusters.size[j] * level[j]
-        total -= 0.5 * clusters.size[j] * squared_distance(whitener, clusters.centre[j], clusters.mean[j])
-        assign(matrix, 0.0, whitener)
-        add_gram(whitener, 1.0, matrix)
-        total -= 0.5 * trace_of_product(matrix, clusters.scatter[j])
+        total += log_normal_likelihood(clusters, j, level[j], matrix)
     return total

@@ -75,7 +75,7 @@ def read_rows(
     impute: bool = False,
     df: Array | float = np.inf,
 ) -> Reading:
-    """Score standardised rows whose errors have variances `noise`.
+    """Score standardised rows whose errors have this `noise`.
 
     `df` makes the components Student, with `covariance` as their scale. It and `membership`, which may say in
     which column each component's probability is added up, broadcast to draws x components.
@@ -100,7 +100,7 @@ def read_rows(
         variances = noise if noisy and noise is not None else values[:0]
         scored = _as_normals(listed) if noisy and np.isfinite(df).all() else listed
         space = (
-            aligned_zeros(2, d, TILE),
+            aligned_zeros(d + variances.shape[1], TILE),
             aligned_zeros(8, TILE),
             aligned_zeros(np.diff(scored.starts).max(), TILE),
         )
@@ -143,13 +143,13 @@ def _read(
     starts, level, mean, covariance, whitener, df, column = listed
     draws, d = len(starts) - 1, values.shape[1]
     peak, total, best, running, partial = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4:].ravel()
-    stretch = np.ones(TILE)
+    stretch, tile, errors = np.ones(TILE), tiles[:d], tiles[d:]
     for start in range(0, len(rows), TILE):
         chosen = rows[start : start + TILE]
         count = len(chosen)
-        gather(values, chosen, tiles[0])
+        gather(values, chosen, tile)
         if len(noise):
-            gather(noise, chosen, tiles[1])
+            gather(noise, chosen, errors)
         for i in range(count):
             best[i], running[i] = -1e300, 0.0
         for draw in range(draws):
@@ -157,11 +157,11 @@ def _read(
             for j in range(first, first + k):
                 out = scores[j - first, :count]
                 if len(noise):
-                    score_noisy(tiles[0], tiles[1], stretch, mean[j], covariance[j], level[j], out, system)
+                    score_noisy(tile, errors, stretch, mean[j], covariance[j], level[j], out, system)
                     continue
                 height = level[j] + log_determinant(whitener[j]) - d * LOG_ROOT_2PI
                 base = 0.0 if df[j] < np.inf else height
-                score_exact(tiles[0], as_index(0), mean[j], whitener[j], base, out, partial)
+                score_exact(tile, as_index(0), mean[j], whitener[j], base, out, partial)
                 if df[j] < np.inf:
                     to_student(out, df[j], d, height, total)
             exponentiate(scores, k, count, peak, total)
@@ -174,9 +174,7 @@ def _read(
                     reading.membership[np.uint32(chosen[i]), column[first + j]] += scores[j, i] * total[i]
             if len(noise) and reading.true_values.shape[1]:
                 for j in range(first, first + k):
-                    score_noisy(
-                        tiles[0], tiles[1], stretch, mean[j], covariance[j], level[j], peak[:count], system
-                    )
+                    score_noisy(tile, errors, stretch, mean[j], covariance[j], level[j], peak[:count], system)
                     substitute(system, count)
                     for i in range(count):
                         for a in range(d):

@@ -41,6 +41,10 @@ def flush(buffer: MomentBuffer, clusters: Clusters, j: int) -> None:
     for i in range(count):
         size += 1.0 if weight[i] > 0 else -1.0
         mass += weight[i]
+    buffer.filled[j] = 0
+    if size == 0:
+        clear(clusters, j)
+        return
     for a in range(len(sums)):
         first, middle, total = entries[a], centre[a], 0.0
         for i in range(count):
@@ -54,7 +58,7 @@ def flush(buffer: MomentBuffer, clusters: Clusters, j: int) -> None:
                 total += weight[i] * first[i] * second[i]
             scatter[a, b] += total
     add_outer(scatter, -1 / mass, sums)
-    clusters.size[j], clusters.mass[j], buffer.filled[j] = size, mass, 0
+    clusters.size[j], clusters.mass[j] = size, mass
 
 
 @exact
@@ -77,6 +81,8 @@ def recount(buffer: MomentBuffer, clusters: Clusters, rows: RowState) -> None:
     for i in range(len(rows.label)):
         j = as_index(rows.label[i])
         clusters.strays[0] += j == STRAY
+        if j >= 0 and i >= len(rows.observed):
+            clusters.hidden[j] += 1
         if j >= 0 and enter(buffer, j, rows.values[i], rows.latent[i]):
             flush(buffer, clusters, j)
     for j in range(clusters.occupied[0]):

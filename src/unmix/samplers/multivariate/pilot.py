@@ -11,14 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.data.table import StandardTable, make_table, standardise
+from unmix.data.table_errors import error_sds, scaled_errors
 from unmix.data.table_sample import calibrated_weights, shuffled, stratified
 from unmix.data.table_transform import Transform, fit_bends
 from unmix.numerics.arrays import Array
+from unmix.numerics.box import Box
 from unmix.numerics.multinormal import MISSING
 from unmix.priors.multinormal import (
     NormalWishartPrior,
     component_prior,
     log_stray_density,
+    with_background,
     with_student_and_strays,
 )
 from unmix.priors.on_k import default_k_prior
@@ -85,7 +88,12 @@ class _Pilot(NamedTuple):
 
 
 def design(
-    values: Array, errors: Array | None, names: Sequence[str], rows: NDArray[np.intp], covariance: str
+    values: Array,
+    errors: Array | None,
+    names: Sequence[str],
+    rows: NDArray[np.intp],
+    covariance: str,
+    box: Box | None = None,
 ) -> Subsample:
     """Plan the fit of these `rows` of `values`, which may repeat."""
     rng = np.random.default_rng(_SEED)
@@ -99,13 +107,14 @@ def design(
 
     def working(transform: Transform, chosen: NDArray[np.intp], pilot: _Pilot | None) -> StandardTable:
         images = _images(transform, spread[chosen], None if errors is None else errors[chosen])
-        table = make_table(*images, names, np.arange(len(chosen)))
-        return table if errors is not None or pilot is None else _thickened(table, pilot, rng)
+        corners = box and box.standardised(transform.low, transform.high - transform.low)
+        table = make_table(*images, names, np.arange(len(chosen)), corners)
+        return table if errors is not None or pilot is None or box else _thickened(table, pilot, rng)
 
     chosen = np.arange(min(size, len(rows)))
     transform = Transform.straight(spread[chosen])
-    # An error that is normal in the user's units would not be so after a bend.
-    free = np.ones(len(names), bool) if errors is None else np.count_nonzero(errors, axis=0) == 0
+    # After a bend, errors would not be normal, nor a background flat, and what a box hid would be guesswork.
+    free = np.full(len(names), box is None) & (True if errors is None else ~error_sds(errors).any(axis=0))
     pilot = _run(transform, working(transform, chosen, None), covariance, rng)
     for done in range(_ROUNDS * free.any()):
         pilot = _run(transform, working(transform, chosen, pilot), covariance, rng) if done else pilot
@@ -140,18 +149,20 @@ def populations_of(record: Record, table: StandardTable, curves: Groups) -> NDAr
     """Draws x curves: the population of each, for a record that has its rows."""
     inflation = (record.df / (record.df - 2)).reshape(-1, 1, 1, 1)
     values = table.values[np.newaxis] if table.noise is None else record.values
-    rule = fusion_rule(*table.values.shape)
-    return fuse(rule, curves._replace(covariance=inflation * curves.covariance), values, record.label)
+    rule, curves = fusion_rule(*table.values.shape), curves._replace(covariance=inflation * curves.covariance)
+    field = np.log(table.box.high - table.box.low).sum() if table.box and table.box.is_flat else None
+    return fuse(rule, curves, values, record.label, field)
 
 
 def _prior(table: StandardTable, covariance: str) -> NormalWishartPrior:
-    return with_student_and_strays(
-        component_prior(table.spread, table.rounding, len(table.values), covariance)
-    )
+    prior = component_prior(table.spread, table.rounding, len(table.values), covariance)
+    return with_background(with_student_and_strays(prior), table.box)
 
 
 def _images(transform: Transform, values: Array, errors: Array | None) -> tuple[Array, Array | None]:
-    return transform.forward(values), None if errors is None else errors / (transform.high - transform.low)
+    return transform.forward(values), None if errors is None else scaled_errors(
+        errors, 1 / (transform.high - transform.low)
+    )
 
 
 def _thickened(table: StandardTable, pilot: _Pilot, rng: np.random.Generator) -> StandardTable:
@@ -251,11 +262,13 @@ def _strata(
     sizes = np.bincount(pilot.population + 1, size)[1:]
     common = np.flatnonzero(sizes >= min(_RARE_SHARE * n, sizes.max()))
     reading = _read(pilot, common, values, noise)
-    as_stray = np.log((n + 1 - sizes[common].sum()) / n) + log_stray_density(values, noise)
+    as_stray = np.log((n + 1 - sizes[common].sum()) / n) + log_stray_density(values, noise, pilot.table.box)
     stratum = np.where(as_stray > reading.log_density, 0, 1 + reading.membership.argmax(axis=1))
 
     shares = size * (pilot.population == common[:, np.newaxis])
     means, typical = shares @ mean / sizes[common, np.newaxis], np.average(covariance, 0, shares.sum(axis=0))
+    if pilot.table.box and pilot.table.box.is_flat:  # a cluster must stand out of the field, wherever it is
+        means, typical = np.zeros_like(means[:1]), pilot.table.spread
     log_density = np.logaddexp(reading.log_density, as_stray)
     rare = np.zeros(len(values), np.intp)
     whole = slice(None) if noise is None else (noise < MISSING).all(axis=1)  # a row with gaps has no place

@@ -4,6 +4,7 @@ A population's share, mean and covariance are those of its rows in the user's un
 bootstrap (Rubin 1981). So they mean the same whatever its shape, and whatever the columns' transforms. Where
 populations overlap, their shapes decide how rows are shared out, and a fitted shape is never quite right. So
 each draw also tilts the odds of such rows at random, which widens the intervals and leaves k alone.
+Under truncation the rows do not show a whole population, so its figures are those of its curves.
 """
 
 import numpy as np
@@ -20,7 +21,7 @@ from unmix.priors.on_k import MAX_COMPONENTS, KPrior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
 from unmix.samplers.multivariate.chain import FIRST_CLUSTERS, ColumnsChain, padded_components
-from unmix.samplers.multivariate.fusion import NONE, Groups
+from unmix.samplers.multivariate.fusion import NONE, Groups, pooled
 from unmix.samplers.multivariate.pilot import Subsample, populations_of
 from unmix.samplers.multivariate.state import SLOTS
 from unmix.samplers.multivariate.sweep import Record
@@ -35,6 +36,7 @@ chains move slowly, and which all give the same populations.
 _WORK_CAP = 1.5  # nominal seconds for each chain
 _WORK_CAP_PER_ROW, _CAPPED_ROWS = 2.5e-3, 1000
 _PATIENCE = 2.0
+_TRUNCATED_WORK = 2.0  # times the cap
 _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
 
 
@@ -42,11 +44,12 @@ def sample_populations(
     design: Subsample, prior_k: KPrior, concentration: float, run: Run
 ) -> tuple[Block, Diagnostics]:
     """Populations standardised as `design.original` is, and their curves on the working scale."""
+    cap = _WORK_CAP + _WORK_CAP_PER_ROW * min(len(design.values), _CAPPED_ROWS)
     return run_chains(
         lambda index, rng: PopulationsChain(design, prior_k, concentration, FIRST_CLUSTERS[index % 2], rng),
         WATCHED,
         run,
-        _WORK_CAP + _WORK_CAP_PER_ROW * min(len(design.values), _CAPPED_ROWS),
+        cap * (_TRUNCATED_WORK if design.table.box else 1),
         patience=_PATIENCE,
     )
 
@@ -64,16 +67,22 @@ class PopulationsChain(ColumnsChain):
     def start(self) -> None:
         """The usual start, cut up further by the pilot's populations if the prior has room for that."""
         super().start()
-        label = self.rows.label
-        used, seeded = np.unique(self._design.start[: len(label)] * SLOTS + label, return_inverse=True)
+        label, is_placed = self.rows.label, self.rows.label >= 0
+        cells = self._design.start[: len(label)] * SLOTS + label
+        used, seeded = np.unique(cells[is_placed], return_inverse=True)
         if len(used) <= MAX_COMPONENTS and np.isfinite(self.partition.log_v[len(used)]):
-            label[:], self.clusters.occupied[0] = seeded, len(used)
+            label[is_placed], self.clusters.occupied[0] = seeded, len(used)
             self.clusters.whitener[: len(used)] = np.eye(self._values.shape[1])
 
     def advance(self, draws: int, thin: int) -> Block:
         record, (n, d) = self.run(draws, thin, keep_rows=True), self._values.shape
         self.work += draws * n * (_SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * d * d)
         components, used = padded_components(record), record.k if self._is_fixed else record.occupied
+        log_likelihood, box = record.log_likelihood, self._design.table.box
+        if box:
+            log_likelihood = self.truncated_likelihood(
+                record, components, self.seen_weights(record, components)
+            )
         is_curve = np.arange(used.max()) < used[:, np.newaxis]
         curves = Groups(*(components[name][:, : used.max()] for name in Groups._fields))
         for array in curves:
@@ -98,18 +107,24 @@ class PopulationsChain(ColumnsChain):
         k = owner.max(axis=1) + 1
         is_population = np.arange(k.max()) < k[:, np.newaxis]
         sizes, shares = (_sums(owners + 1, terms, k.max() + 1) for terms in (size, weight))
-        share = shares[:, 1:] / shares[:, 1:].sum(axis=1, keepdims=True)
-        mean, covariance = self._moments(record, row_owner, masses, sizes[:, 1:])
+        if box:
+            stands_for = (size[:, :-1] + 1) / (np.nan_to_num(curves.size) + 1)
+            whole = np.where(is_curve, components["weight"][:, : used.max()] * stands_for, 0)
+            weight[:, :-1] = whole * (1 - weight[:, -1:]) / whole.sum(axis=1, keepdims=True)
+            share, mean, covariance = self._of_curves(record, owner, curves._replace(size=whole))
+        else:
+            share, (mean, covariance) = shares[:, 1:], self._moments(record, row_owner, masses, sizes[:, 1:])
+        share = share / share.sum(axis=1, keepdims=True)
         populations = {"size": sizes[:, 1:], "weight": share, "mean": mean, "covariance": covariance}
         for array in populations.values():
             array[~is_population] = np.nan
         return populations | {
             "k": k,
             "occupied": (populations["size"] > 0).sum(axis=1),
-            "strays": shares[:, 0],
+            "background" if box and box.is_flat else "strays": shares[:, 0],
             "entropy": np.nansum(entr(share), axis=1),
             "dispersion": np.nansum(share * np.square(mean).sum(axis=2), axis=1),
-            "log_likelihood": record.log_likelihood,
+            "log_likelihood": log_likelihood,
             "pooling": record.pooling,
             "df": record.df,
             "components": record.k,
@@ -119,6 +134,19 @@ class PopulationsChain(ColumnsChain):
             "component_mean": curves.mean,
             "component_covariance": curves.covariance,
         }
+
+    def _of_curves(self, record: Record, owner: NDArray[np.int64], curves: Groups) -> Groups:
+        """The populations' weights and moments, from those of their curves. No column is bent."""
+        table, original, (low, high, _) = self._design.table, self._design.original, self._design.transform
+        inflation = (record.df / (record.df - 2)).reshape(-1, 1, 1, 1)
+        weight, mean, covariance = pooled(owner, curves._replace(covariance=inflation * curves.covariance))
+        slope = table.scale * (high - low) / original.scale
+        covariance = np.where(
+            weight[..., np.newaxis, np.newaxis] > 0, covariance * np.outer(slope, slope), np.nan
+        )
+        remove_excess(covariance, original.excess)
+        origin = (low + (high - low) * table.centre - original.centre) / original.scale
+        return Groups(weight, origin + slope * mean, covariance)
 
     def _moments(
         self, record: Record, owner: NDArray[np.int64], masses: Array, size: Array
@@ -144,7 +172,7 @@ class PopulationsChain(ColumnsChain):
         table, original = self._design.table, self._design.original
         if table.noise is None:
             return self._values[np.newaxis]
-        rows, columns = np.nonzero(table.noise)
+        rows, columns = np.nonzero(table.variances)
         images = table.centre[columns] + table.scale[columns] * record.values[:, rows, columns]
         drawn = self._design.transform.take(columns).inverse(images)
         values = np.repeat(self._values[np.newaxis], len(drawn), axis=0)

@@ -8,7 +8,8 @@ retraces the same steps to find the probability of the split that it undoes. The
     (evidence ratio) x (partition prior ratio) x (Jacobian of `carry_shape`)
         x (odds of picking the merge, against the split) / (probability of the allocation),
 
-and `settle` then corrects for the prior on the means. The rows' latent weights stay as they are.
+and `settle` then corrects for the prior on the means. The rows' latent weights stay as they are. A known
+cluster is always the first side, so it can give rows to a new cluster and take in a free one.
 """
 
 import math
@@ -38,6 +39,7 @@ from unmix.samplers.multivariate.state import (
     relabel,
 )
 from unmix.samplers.multivariate.stored_splits import ANCHORS, StoredSplits, note
+from unmix.samplers.multivariate.truncation import log_hidden_factor
 
 _CHUNK = 4 * TILE
 _FITTED_ROWS = 2048  # EM looks at no more rows than this
@@ -75,10 +77,11 @@ def new_pair(n: int, d: int) -> Pair:
 
 
 @inner
-def log_partition(partition: PartitionPrior, clusters: Clusters) -> float:
+def log_partition(partition: PartitionPrior, most: int, clusters: Clusters) -> float:
     total = partition.log_v[clusters.occupied[0]]
     for j in range(clusters.occupied[0]):
         total += math.lgamma(clusters.size[j] + partition.offset)
+        total += log_hidden_factor(clusters.size[j], clusters.hidden[j], partition.offset, most)
     return total
 
 
@@ -229,6 +232,21 @@ def _allocate(
 
 
 @inner
+def _divide(pair: Pair, m: int, seen: int, clusters: Clusters, parent: int, trial: Clusters) -> None:
+    """Put the sides in `trial`. The first keeps the parameters of its parent, which may be known."""
+    for side in range(2):
+        slot, hidden = clusters.occupied[0] if side else parent, 0.0
+        copy_cluster(pair.sides, side, trial, slot)
+        for i in range(m):
+            hidden += pair.shares[side, i] if pair.members[i] >= seen else 0.0
+        trial.hidden[slot] = hidden
+    for a in range(len(clusters.shape)):
+        trial.mean[parent, a] = clusters.mean[parent, a]
+    assign(trial.whitener[parent], 1.0, clusters.whitener[parent])
+    trial.occupied[0] += 1
+
+
+@inner
 def _line_up(
     rng: Generator, pair: Pair, rows: RowState, first: int, second: int, anchors: tuple[int, int]
 ) -> int:
@@ -268,7 +286,7 @@ def _set_background(
     assign(sides.shape, sides.pooling[0], merged.shape)
     for other in range(merged.occupied[0]):
         if tied and other != j:
-            sides.pooling[0] += merged.size[other] - 1
+            sides.pooling[0] += max(merged.size[other] - 1, 0.0)
             add(sides.shape, 1.0, merged.scatter[other])
 
 
@@ -277,6 +295,7 @@ def merge_moments(clusters: Clusters, kept: int, gone: int, step: Array) -> None
     """Pool two clusters in slot `kept`, which is the lower, and move the last cluster to slot `gone`."""
     absorb(clusters, kept, clusters.centre[gone], clusters.size[gone], clusters.mass[gone], step)
     add(clusters.scatter[kept], 1.0, clusters.scatter[gone])
+    clusters.hidden[kept] += clusters.hidden[gone]
     clusters.occupied[0] -= 1
     copy_cluster(clusters, clusters.occupied[0], clusters, gone)
 
@@ -292,7 +311,8 @@ def _log_target_ratio(
 ) -> float:
     log_jacobian = carry_shape(prior, clusters, trial, space.matrices) if carry else 0.0
     log_likelihood = evidence(prior, trial, space.matrices[0]) - evidence(prior, clusters, space.matrices[0])
-    log_prior = log_partition(partition, trial) - log_partition(partition, clusters)
+    most = prior.most_per_seen
+    log_prior = log_partition(partition, most, trial) - log_partition(partition, most, clusters)
     return log_likelihood + log_prior + log_jacobian
 
 
@@ -345,6 +365,8 @@ def split_or_merge(
     kept, gone = min(first, second), max(first, second)
     if splitting and (clusters.size[first] < 2 or partition.log_v[t + 1] == -np.inf):
         return 0
+    if not splitting and (second < prior.known or clusters.size[first] == 0):
+        return 0
     carry = not prior.shared and clusters.pooling[0] > 3 * prior.block and rng.random() < 0.5
     needed = math.log(rng.random()) - log_bonus
     copy_clusters(clusters, trial)
@@ -370,9 +392,7 @@ def split_or_merge(
         rng, prior, pair, m, rows.label, -1 if splitting else first, recalled or eager, tied, space
     )
     if splitting:
-        for side in range(2):
-            copy_cluster(pair.sides, side, trial, t if side else kept)
-        trial.occupied[0] += 1
+        _divide(pair, m, len(rows.observed), clusters, kept, trial)
         log_ratio = _log_target_ratio(prior, partition, clusters, trial, carry, space) - log_q
         log_ratio += 0.0 if recalled else _log_choice_ratio(t, trial.size[kept], trial.size[t])
     else:
@@ -382,7 +402,7 @@ def split_or_merge(
     if recalled and chance > 0:  # a NaN must not spoil the sum
         stored.gain[entry] += chance
     if chance > _PROMISING:
-        note(stored, pair.sides, pair.members[:m], pair.shares[1], chance)
+        note(stored, pair.sides, pair.members[:m], pair.shares[1], len(rows.observed), chance)
     if not (needed < log_ratio and settle(rng, prior, clusters, trial, matrix)):
         return m
     if splitting:

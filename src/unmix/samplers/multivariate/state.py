@@ -22,16 +22,18 @@ FAR = 100.0
 
 
 class Clusters(NamedTuple):
-    """The first `occupied[0]` entries are clusters, none of them empty. Matrices are lower triangles.
+    """The first `occupied[0]` entries are clusters, none empty unless known. Matrices are lower triangles.
 
     A cluster has `size` rows, whose latent weights add up to `mass`. `centre` and `scatter` are their moments
-    under those weights. `mean` and `whitener` are its parameters. `shape`, `pooling[0]` and the Student
-    `df[0]` are the hyperparameters, and `strays[0]` counts the rows labelled STRAY.
+    under those weights. Truncation has `hidden` some of those rows. `mean` and `whitener` are its parameters.
+    `shape`, `pooling[0]` and the Student `df[0]` are the hyperparameters, and `strays[0]` counts the rows
+    labelled STRAY.
     """
 
     occupied: NDArray[np.int64]
     size: Array
     mass: Array
+    hidden: Array
     centre: Array
     scatter: Array
     mean: Array
@@ -45,13 +47,16 @@ class Clusters(NamedTuple):
 class RowState(NamedTuple):
     """`values` are the true values, which for a row with errors or gaps are a draw.
 
-    Such rows are noisy: `observed` and the error variances `noise` are kept for them. A row's `latent` weight
+    Such rows are noisy: `observed` and the errors' `noise` are kept for them. A row's `latent` weight
     multiplies its cluster's precision, and is 1 if components are normal. `log_stray` is its density as a
     stray.
 
     When a Gibbs pass visits a row, it notes the mixture's `log_density` there, the `doubt` that it is in its
     likeliest cluster, the `gap` between that density and its own cluster's part, and for Student components
     its squared `distance` from its own cluster.
+
+    Under truncation, `values`, `label`, `latent` and `distance` go on past the rows that were seen, with room
+    for those that were hidden.
     """
 
     values: Array
@@ -80,6 +85,7 @@ class Buffers(NamedTuple):
     vectors: Array
     numbers: Array
     tiles: Array
+    noise: Array
     lanes: Array
     partial: Array
     movers: NDArray[np.uint32]
@@ -94,6 +100,7 @@ def new_clusters(d: int, slots: int = SLOTS) -> Clusters:
         occupied=np.zeros(1, np.int64),
         size=np.zeros(slots),
         mass=np.zeros(slots),
+        hidden=np.zeros(slots),
         centre=np.zeros((slots, d)),
         scatter=np.zeros((slots, d, d)),
         mean=np.zeros((slots, d)),
@@ -105,16 +112,19 @@ def new_clusters(d: int, slots: int = SLOTS) -> Clusters:
     )
 
 
-def new_rows(values: Array, noise: Array | None, log_stray: Array) -> RowState:
-    """`values` has no NaN. Without `noise` it is shared between chains, and never written to."""
-    n = len(values)
-    true, noise = (values, values[:0]) if noise is None else (values.copy(), noise)
-    return RowState(
-        true, values, noise, np.full(n, UNPLACED, np.int32), np.ones(n), log_stray, *np.zeros((4, n))
+def new_rows(values: Array, noise: Array | None, log_stray: Array, room: int) -> RowState:
+    """`values` has no NaN. Unless some are drawn, it is shared between chains and never written to."""
+    (n, d), true = values.shape, values
+    if noise is not None or room > n:
+        true = np.zeros((room, d))
+        true[:n] = values
+    label, noise = np.full(room, UNPLACED, np.int32), values[:0] if noise is None else noise
+    return RowState._make(
+        [true, values, noise, label, np.ones(room), log_stray, *np.zeros((3, n)), np.zeros(room)]
     )
 
 
-def new_workspace(d: int) -> Buffers:
+def new_workspace(d: int, noise_columns: int) -> Buffers:
     return Buffers(
         weight=np.zeros(SLOTS),
         level=np.zeros(SLOTS),
@@ -122,7 +132,8 @@ def new_workspace(d: int) -> Buffers:
         matrices=np.zeros((4, d, d)),
         vectors=np.zeros((2, d)),
         numbers=np.zeros((4, SLOTS + 1)),
-        tiles=aligned_zeros(3, d, TILE),
+        tiles=aligned_zeros(2, d, TILE),
+        noise=aligned_zeros(noise_columns, TILE),
         lanes=aligned_zeros(7, TILE),
         partial=aligned_zeros(4 * TILE),
         movers=np.zeros(TILE + 1, np.uint32),
@@ -136,6 +147,7 @@ def new_workspace(d: int) -> Buffers:
 @inner
 def copy_cluster(source: Clusters, j: int, target: Clusters, slot: int) -> None:
     target.size[slot], target.mass[slot] = source.size[j], source.mass[j]
+    target.hidden[slot] = source.hidden[j]
     for a in range(len(source.shape)):
         target.centre[slot, a] = source.centre[j, a]
         target.mean[slot, a] = source.mean[j, a]
@@ -155,7 +167,7 @@ def copy_clusters(source: Clusters, target: Clusters) -> None:
 
 @inner
 def clear(clusters: Clusters, j: int) -> None:
-    clusters.size[j] = clusters.mass[j] = 0.0
+    clusters.size[j] = clusters.mass[j] = clusters.hidden[j] = 0.0
     for a in range(len(clusters.shape)):
         clusters.centre[j, a] = 0.0
         for b in range(a + 1):
@@ -165,6 +177,9 @@ def clear(clusters: Clusters, j: int) -> None:
 @inner
 def absorb(clusters: Clusters, j: int, point: Array, size: float, mass: float, step: Array) -> None:
     """Add `size` rows of this total `mass` at `point` to cluster j (West 1979). Negatives take them out."""
+    if clusters.size[j] + size == 0:
+        clear(clusters, j)
+        return
     before = clusters.mass[j]
     share = mass / (before + mass)
     clusters.size[j] += size

@@ -60,8 +60,13 @@ def review(stored: StoredSplits) -> float:
 
 
 @inner
-def note(stored: StoredSplits, sides: Clusters, members: Indices, second: Array, chance: float) -> None:
-    """Add a split unless one like it is known. `second` is 1 for the `members` on its second side."""
+def note(
+    stored: StoredSplits, sides: Clusters, members: Indices, second: Array, seen: int, chance: float
+) -> None:
+    """Add a split unless one like it is known. `second` is 1 for the `members` on its second side.
+
+    Only the first `seen` rows can be anchors, since hidden ones come and go.
+    """
     known, count = stored.sides, stored.sides.occupied[0]
     if count == len(stored.tries) or min(sides.size[0], sides.size[1]) < 2:
         return
@@ -79,7 +84,7 @@ def note(stored: StoredSplits, sides: Clusters, members: Indices, second: Array,
         copy_cluster(sides, side, known, 2 * count + side)
         found = 0
         for i in range(len(members)):
-            if second[i] == side and found < ANCHORS:
+            if second[i] == side and members[i] < seen and found < ANCHORS:
                 stored.anchors[count, side, found] = members[i]
                 found += 1
         for spare in range(found, ANCHORS):

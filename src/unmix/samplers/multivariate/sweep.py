@@ -33,6 +33,7 @@ from unmix.samplers.multivariate.split_merge import Pair, split_or_merge
 from unmix.samplers.multivariate.state import Buffers, Clusters, Indices, RowState
 from unmix.samplers.multivariate.stored_splits import StoredSplits
 from unmix.samplers.multivariate.student import update_latent_weights
+from unmix.samplers.multivariate.truncation import HiddenRows, first_rows, redraw_hidden, rows_held
 from unmix.samplers.multivariate.variates import draw_gamma, draw_normal
 
 _RECOUNT_EVERY = 512  # sweeps
@@ -77,7 +78,8 @@ class SweepPlan(NamedTuple):
 class Record(NamedTuple):
     """One entry for each draw, then from `size` on one for each component of each draw in turn.
 
-    `label` and `values` hold each draw's rows, if they are given room.
+    `strays` is the weight that the components leave. `size` counts the rows that were seen. `label` and
+    `values` hold each draw's rows, if they are given room.
     """
 
     k: NDArray[np.int64]
@@ -85,6 +87,7 @@ class Record(NamedTuple):
     log_likelihood: Array
     pooling: Array
     df: Array
+    strays: Array
     size: Array
     weight: Array
     mean: Array
@@ -104,13 +107,16 @@ def _record_components(
     space: Buffers,
     record: Record,
     start: int,
-) -> None:
-    """Write out the clusters, then the components that hold no row, which follow the prior."""
+) -> float:
+    """Write out the clusters, then the components that hold no row, which follow the prior.
+
+    Returns the weight of the strays.
+    """
     t, root, whitener = clusters.occupied[0], space.matrices[0], space.matrices[1]
     weight, mean, covariance = record.weight[start:], record.mean[start:], record.covariance[start:]
     total = mass
     for j in range(k):
-        record.size[start + j] = clusters.size[j] if j < t else 0.0
+        record.size[start + j] = clusters.size[j] - clusters.hidden[j] if j < t else 0.0
         if j < t:
             weight[j] = mass * space.weight[j]
             for a in range(len(root)):
@@ -134,12 +140,14 @@ def _record_components(
             fill_covariance(whitener, root, covariance[j])
     for j in range(k):
         weight[j] /= total
+    return mass * space.weight[t] / total
 
 
 @inner
 def _gibbs_pass(
     rng: Generator,
     prior: NormalWishartPrior,
+    offset: float,
     schedule: SweepPlan,
     turn: int,
     noting: bool,
@@ -148,20 +156,18 @@ def _gibbs_pass(
     buffer: MomentBuffer,
     space: Buffers,
 ) -> float:
-    """Redraw what is latent in the rows that are due at this `turn`. Returns the change in their gaps."""
+    """Redraw the labels and true values of the rows due at this `turn`. Returns the change in their gaps."""
     t, quiet, change = clusters.occupied[0], len(schedule.quiet), 0.0
     due = schedule.quiet[turn * quiet // schedule.turns : (turn + 1) * quiet // schedule.turns]
     for part in range(2):
         visit = due if part else schedule.busy
-        change += sweep_exact(rng, prior, clusters, rows, visit, noting or part > 0, buffer, space)
+        change += sweep_exact(rng, prior, offset, clusters, rows, visit, noting or part > 0, buffer, space)
     if len(schedule.noisy):
         for j in range(t):
             fill_covariance(clusters.whitener[j], space.matrices[0], space.covariance[j])
-        change += sweep_noisy(rng, prior, clusters, rows, schedule.noisy, buffer, space)
+        change += sweep_noisy(rng, prior, offset, clusters, rows, schedule.noisy, buffer, space)
     for j in range(t):
         flush(buffer, clusters, j)
-    if clusters.df[0] < np.inf:
-        update_latent_weights(rng, prior, clusters, rows, buffer)
     return change
 
 
@@ -187,15 +193,16 @@ def _tries(rng: Generator, mean: float) -> int:
     return math.floor(mean + rng.random())
 
 
-@compiled
-def run_sweeps(
+@inner
+def _run_sweeps(
     rng: Generator,
     prior: NormalWishartPrior,
     partition: PartitionPrior,
     schedule: SweepPlan,
     clusters: Clusters,
     trial: Clusters,
-    rows: RowState,
+    room: RowState,
+    hidden: HiddenRows,
     pair: Pair,
     stored: StoredSplits,
     buffer: MomentBuffer,
@@ -204,11 +211,13 @@ def run_sweeps(
     record: Record,
     thin: int,
 ) -> None:
-    """Fill `record` with every `thin`-th state. Mutates `clusters`, `rows` and `counters`.
+    """Fill `record` with every `thin`-th state. Mutates `clusters`, the rows in `room` and `counters`.
 
     With Student components, the recorded log-likelihood of a noisy row is that given its latent weight.
+    Under truncation it is not yet divided by the chance of being seen.
     """
     totals, matrix, written, picking = counters[0], space.matrices[0], as_index(0), schedule.picking
+    rows = first_rows(room, rows_held(room))
     for step in range(len(record.k) * thin):
         t = clusters.occupied[0]
         totals["recount_in"] -= 1
@@ -223,19 +232,32 @@ def run_sweeps(
             mass = draw_weights(rng, prior, partition.offset, clusters, space, correlation)
             turn = (totals["sweeps"] * schedule.passes + done) % schedule.turns
             noting = keep and done == schedule.passes - 1
-            totals["gaps"] += _gibbs_pass(rng, prior, schedule, turn, noting, clusters, rows, buffer, space)
+            totals["gaps"] += _gibbs_pass(
+                rng, prior, partition.offset, schedule, turn, noting, clusters, rows, buffer, space
+            )
+            if len(hidden.label):
+                held = redraw_hidden(
+                    rng, partition.offset, prior.most_per_seen, mass, clusters, room, hidden, space
+                )
+                rows = first_rows(room, held)
+            if clusters.df[0] < np.inf:
+                update_latent_weights(rng, prior, clusters, rows, buffer)
+            elif len(hidden.label):
+                recount(buffer, clusters, rows)
 
         if keep:
             draw, k = step // thin, draw_k(partition.k_given_t, t, rng.random())
             record.k[draw], record.occupied[draw] = k, t
             record.pooling[draw], record.df[draw] = clusters.pooling[0], clusters.df[0]
-            if clusters.df[0] < np.inf:
+            if clusters.df[0] < np.inf or len(hidden.label):
                 record.log_likelihood[draw] = _total(rows.log_density)
             else:
                 record.log_likelihood[draw] = (
                     labelled_log_likelihood(clusters, space.level, matrix) + totals["gaps"]
                 )
-            _record_components(rng, prior, partition.offset, clusters, k, mass, space, record, written)
+            record.strays[draw] = _record_components(
+                rng, prior, partition.offset, clusters, k, mass, space, record, written
+            )
             _record_rows(rows, record, draw)
             written += k
 
@@ -256,3 +278,28 @@ def run_sweeps(
             totals["rows"][int(recalled)] += handled
         totals["sweeps"] += 1
         totals["cluster_sweeps"] += t
+
+
+@compiled
+def run_sweeps(
+    rng: Generator,
+    prior: NormalWishartPrior,
+    partition: PartitionPrior,
+    schedule: SweepPlan,
+    clusters: Clusters,
+    trial: Clusters,
+    room: RowState,
+    hidden: HiddenRows,
+    pair: Pair,
+    stored: StoredSplits,
+    buffer: MomentBuffer,
+    space: Buffers,
+    counters: NDArray[np.void],
+    record: Record,
+    thin: int,
+) -> None:
+    """Python's way in. The loop is kept apart, where its many arrays need no reference counts."""
+    _run_sweeps(
+        rng, prior, partition, schedule, clusters, trial, room, hidden, pair, stored, buffer, space, counters,
+        record, thin,
+    )  # fmt: skip

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from unmix.numerics.arrays import Array
+from unmix.numerics.box import Box
 from unmix.priors.multinormal import NormalWishartPrior
 from unmix.priors.partitions import PartitionPrior
 from unmix.samplers.multivariate.state import Clusters, RowState
@@ -18,6 +19,7 @@ from unmix.samplers.multivariate.sweep import SweepPlan
 _TRANSFER_SHARE, _SPLIT_SHARE, _RECALLED_SHARE = 0.5, 1.0, 2.0
 _DOUBT_PER_PASS = 25
 _MOST_PASSES = 8
+_MUCH_HIDDEN = 0.5  # of a cluster's rows
 _MANY_ROWS = 20_000
 _QUIET_DOUBT, _QUIET_DOUBT_IF_MANY = 1e-3, 4e-3
 _QUIET_SLICE = 1000
@@ -50,6 +52,17 @@ def sweep_cost(schedule: SweepPlan, prior: NormalWishartPrior, t: float) -> floa
         + clusters
         + schedule.transfers * _transfer_cost(d, t)
     )
+
+
+def hidden_cost(schedule: SweepPlan, clusters: Clusters) -> float:
+    """Of a sweep's drawing of the rows that truncation hid."""
+    d, rows = len(clusters.shape), clusters.size[: clusters.occupied[0]].sum()
+    return 1e-9 * schedule.passes * rows * (70 + 15 * d + d * d)
+
+
+def box_cost(box: Box, components: int) -> float:
+    """Of finding how much of each of these components lies in the box."""
+    return 1.2e-5 * components * int(box.is_limited.sum())
 
 
 def split_cost(
@@ -102,6 +115,14 @@ def with_shares(
     learned = prior.most_pooling > prior.least_pooling
     # Labels drift slowly where clusters overlap, and a run of over-relaxed passes hurries them along.
     passes = int(np.clip(min(doubt.sum() / _DOUBT_PER_PASS, 50 * doubt.mean()), 1, _MOST_PASSES))
+    # So do the rows that truncation hid.
+    passes = max(
+        passes,
+        min(
+            int(_MOST_PASSES * (clusters.hidden[:t] / (clusters.size[:t] + d)).max() / _MUCH_HIDDEN),
+            _MOST_PASSES,
+        ),
+    )
     root = math.sqrt(passes)
     schedule = schedule._replace(passes=passes, transfers=0.0, births=2 * root, poolings=0.3 * root * learned)
     base = sweep_cost(schedule, prior, t) / root

@@ -10,7 +10,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
+from unmix.numerics.multinormal import MISSING
+from unmix.numerics.triangular import cholesky
 
 
 @inner
@@ -28,6 +31,27 @@ def draw_normal(rng: Generator) -> float:
 @inner
 def draw_gamma(rng: Generator, shape: float) -> float:
     return rng.standard_gamma(shape)
+
+
+@inner
+def draw_error(rng: Generator, noise: Array, matrix: Array, out: Array) -> None:
+    """A row's errors, with a standard normal in each gap."""
+    d = len(out)
+    for a in range(d):
+        matrix[a, a] = noise[a] if noise[a] < MISSING else 1.0
+        out[a] = draw_normal(rng) if noise[a] > 0 else 0.0
+    if len(noise) == d:
+        for a in range(d):
+            out[a] *= math.sqrt(matrix[a, a])
+        return
+    for a in range(d):
+        for b in range(a):
+            matrix[a, b] = noise[d + a * (a - 1) // 2 + b]
+    cholesky(matrix)
+    for a in range(d - 1, -1, -1):
+        out[a] *= matrix[a, a]
+        for b in range(a):
+            out[a] += matrix[a, b] * out[b]
 
 
 @inner
