@@ -5,7 +5,7 @@ in `warm_up`, so the kept draws come from one fixed Markov kernel.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from unmix.numerics.memory import address_of
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import Prior
 from unmix.samplers.diagnostics import Diagnostics
-from unmix.samplers.driver import Block, Run, run_chains
+from unmix.samplers.driver import CHAINS, MEET, Block, Run, run_chains
 from unmix.samplers.marginal.mode_search import Findings, LocalMode, is_same, search
 from unmix.samplers.marginal.mode_table import LaplaceMode, ModeTable
 from unmix.samplers.marginal.moves import MOVES
@@ -38,6 +38,8 @@ _SKETCHED_GROUP = 50  # rows; smaller groups gain less from a sketch than from t
 
 _SEARCH_FROM = 3000  # rows, from which sampling alone is slow to find the modes
 _SEARCH_IF_OCCUPIED = 4.3  # components in a short run, which has the same effect unless rows are few
+_BEFORE_SEARCH = -1  # the stage under which the states of that run are shared
+_SHEDDING_SWEEPS = 10  # for each component of the start
 _SEARCH_WORK = 4.0
 _MOST_FAILURES, _MOST_FAILURES_WITH_GIBBS = 100, 15  # in a row; with Gibbs, sampling soon finds the rest
 _SEARCH_TOLERANCE = 2.0  # a bound; errors are far smaller, and no state of the search is kept as a draw
@@ -122,7 +124,7 @@ class MarginalChain:
         return float(self.record["scorer"]["work"]) * 1e-9 * self._problem.kernel.cost
 
     def warm_up(self) -> Iterator[object]:
-        if self._needs_search():
+        if (yield from self._needs_search()):
             yield from self._search_for_modes()
         mala = self.move("mala")
         for done in range(_TUNING_ROUNDS):  # Robbins-Monro steps in the log of the damping
@@ -132,11 +134,20 @@ class MarginalChain:
             self.record["usual_damping"] *= math.exp(-_TUNING_GAIN * excess / math.sqrt(1 + done))
             yield None
 
-    def _needs_search(self) -> bool:
-        if self._context.rows >= _SEARCH_FROM or (self._problem.many_groups and self._context.rows > 1):
+    def _needs_search(self) -> Generator[object, None, bool]:
+        rows, problem = self._context.rows, self._problem
+        if rows >= _SEARCH_FROM or (problem.plain_groups and rows > 1):
             return True
-        if self._context.has_few_rows:
-            return False
+        if not (problem.many_groups and rows > 1):
+            return not self._context.has_few_rows and self._stays_crowded()
+        # The groups may be chance clumps, which sampling sheds far sooner than the search does.
+        self.advance(1, _SHEDDING_SWEEPS * int(self.record["now"]["k"]))
+        kept = [LocalMode(0.0, self.record["now"].copy())] if self._stays_crowded() else []
+        self._findings[_BEFORE_SEARCH, self._index] = kept
+        yield MEET
+        return any(self._findings.get((_BEFORE_SEARCH, index)) for index in range(CHAINS))
+
+    def _stays_crowded(self) -> bool:
         return bool(self.advance(20, 5)["occupied"][10:].mean() >= _SEARCH_IF_OCCUPIED)
 
     def _search_for_modes(self) -> Iterator[object]:
