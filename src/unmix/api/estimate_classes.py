@@ -9,6 +9,7 @@ from unmix.api.column import read_column
 from unmix.api.indicators import IndicatorTable, read_indicators
 from unmix.api.latent_class import subject
 from unmix.api.options import left_over
+from unmix.api.row_weights import weights_notes
 from unmix.estimators.general import RESTARTS, maximum_likelihood
 from unmix.models.latent_class.indicators import parts_of
 from unmix.priors.on_k import choose_k_prior
@@ -41,7 +42,7 @@ def estimate_classes(
         weights=softmax(theta[:, 0]),
         theta=theta[:, 1:],
         settings=table.settings | options | {"seed": seed},
-        notes=(*table.notes, *[doubt] * (not best.converged)),
+        notes=(*table.notes, *weights_notes(table.settings), *[doubt] * (not best.converged)),
         indicators=model.indicators,
         rows=model.rows,
         **figures,

@@ -1,6 +1,7 @@
 """`unmix.fit`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
 from unmix.api.background import background_window
@@ -196,11 +197,9 @@ def fit(
         raise ValueError(f"{clash} cannot be combined with kernel='auto'. Leave it out, or name a kernel.")
     x, table = class_table(x, options)
     options |= dict.fromkeys(CLASS_OPTIONS)
-    if table and samples is not None:
-        return _by_sample(
-            lambda plain: _classes(table, run, plain), len(table.model.rows.counts), options
-        ).with_level(level)
-    return (_classes(table, run, options) if table else _measurements(x, run, options)).with_level(level)
+    if not table:
+        return _measurements(x, run, options).with_level(level)
+    return _in_stages(partial(_classes, table, run), len(table.model.rows.counts), options).with_level(level)
 
 
 def _measurements(x: Any, run: Run, options: dict[str, Any]) -> Fit:
@@ -214,19 +213,25 @@ def _measurements(x: Any, run: Run, options: dict[str, Any]) -> Fit:
         return allowing_for_design(
             found, lambda rows: _one_column(x, names or (), run, options | {"effective_n": rows})
         )
+    return _in_stages(partial(_several_columns, x, names, run), len(x), options)
+
+
+def _in_stages(pooled: Callable[[dict[str, Any]], Fit], rows: int, options: dict[str, Any]) -> Fit:
+    """`pooled` fits several columns under some options. Any weights that differ between rows come after."""
+    plain = options | {"samples": None, "weights_given": None, "linear_weights": False}
+    for name in ("samples", "weights_given"):
+        if options[name] is not None and (options["background"] or options["truncated"] is not None):
+            raise ValueError(f"With several columns, {name} cannot be combined with truncated or background.")
     if options["samples"] is not None:
-        if options["background"] or options["truncated"] is not None:
-            raise ValueError("With several columns, samples cannot be combined with truncated or background.")
-        return _by_sample(lambda plain: _several_columns(x, names, run, plain), len(x), options)
-    return _several_columns(x, names, run, options)
+        from unmix.api.samples import by_sample, read_samples
 
+        labels = read_samples(options["samples"], rows)
+        return cast(Fit, by_sample(pooled(plain), labels))
+    if options["weights_given"] is not None:
+        from unmix.api.two_step import by_predictors
 
-def _by_sample(pooled: Callable[[dict[str, Any]], Fit], rows: int, options: dict[str, Any]) -> Fit:
-    """`pooled` fits several columns under some options."""
-    from unmix.api.samples import by_sample, read_samples
-
-    labels = read_samples(options["samples"], rows)
-    return cast(Fit, by_sample(pooled(options | {"samples": None}), labels))
+        return cast(Fit, by_predictors(partial(pooled, plain), rows, options))
+    return pooled(options)
 
 
 def _classes(table: Any, run: Run, options: dict[str, Any]) -> Fit:
@@ -241,7 +246,10 @@ def _classes(table: Any, run: Run, options: dict[str, Any]) -> Fit:
             return found
     if refused:
         raise ValueError(f"{refused[0]} cannot be combined with {subject(table)}. Leave it out.")
-    return fit_classes(table, run, **taken_by(fit_classes, options))
+    given = taken_by(fit_classes, options)
+    return allowing_for_design(
+        fit_classes(table, run, **given), lambda rows: fit_classes(table.worth(rows), run, **given)
+    )
 
 
 def _check_predictors(options: dict[str, Any]) -> None:
@@ -295,10 +303,14 @@ def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any
     column = read_column(x, **taken_by(read_column, options))
     if options["samples"] is None:
         return _pooled(column, names, run, options)
-    from unmix.api.samples import by_sample, read_samples
+    from unmix.api.samples import by_sample, read_samples, sample_predictors
 
     labels = read_samples(options["samples"], len(column.rows.in_place(column.rows.lower)))
-    return cast(Fit, by_sample(_pooled(column, names, run, options), labels, column))
+    by_label = sample_predictors(column, labels) if _is_auto(options) else None
+    pooled = _pooled(column, names, run, options, by_label)
+    if by_label is not None and by_label.logits is not None:
+        pooled = pooled.revised(settings=pooled.settings | {"joint_samples": True})
+    return cast(Fit, by_sample(pooled, labels, column))
 
 
 def _pooled(

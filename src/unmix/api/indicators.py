@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from unmix.api.class_tables import PLAIN_KERNELS, family_of
+from unmix.api.row_weights import weighed
 from unmix.data.angles import read_circle
 from unmix.data.categories import declared_order, holds_text, may_be_binary, read_categories, split_table
 from unmix.data.columns import as_vector
 from unmix.data.missing_codes import codes_note, missing_codes
 from unmix.data.observations import Intervals
 from unmix.data.rounding import spread_floor, tally
+from unmix.data.row_weights import as_counts
 from unmix.families import kernel_named
 from unmix.families.interface import Link
 from unmix.families.von_mises import VonMises
@@ -36,6 +38,12 @@ class IndicatorTable:
     settings: dict[str, Any]
     notes: list[str]
 
+    def worth(self, effective_n: float) -> "IndicatorTable":
+        """This table of weighted rows, as if that had been given."""
+        rows = self.model.rows._replace(counts=as_counts(self.model.rows.counts, effective_n))
+        settings = self.settings | {"row_weights": "given", "effective_n": rows.n}
+        return replace(self, model=replace(self.model, rows=rows), settings=settings)
+
 
 def read_indicators(
     x: Any,
@@ -52,6 +60,8 @@ def read_indicators(
     exposure: Any = None,
     literal: bool = False,
     errors: Any = None,
+    row_weights: Any = None,
+    effective_n: float | None = None,
 ) -> IndicatorTable | None:
     """None unless the table has angles, several columns of counts, or categories among several columns."""
     family = family_of(kernel)
@@ -105,19 +115,29 @@ def read_indicators(
     rows = read_rows(
         indicators, columns, {"trials": trials, "failures": failures, "exposure": exposure}, counts
     )
+    settings: dict[str, Any] = {"kernel": family, "sd": sd}
+    weights = rows.counts.copy()
+    if row_weights is not None or effective_n is not None:
+        weights[rows.has_value], recorded = weighed(
+            row_weights, effective_n, rows.has_value, counts is not None, False
+        )
+        rows, settings = (
+            rows._replace(counts=1.0 * (weights > 0)),
+            settings | recorded,
+        )  # a heavy row is no tie
     indicators = [_scaled(indicator, rows, a, rounded) for a, indicator in enumerate(indicators)]
     notes = [
         codes_note(codes, name if labels else None) for name, codes in zip(names, gaps, strict=True) if codes
     ]
-    settings: dict[str, Any] = {"kernel": family, "sd": sd}
     if categories := [each.name for each in indicators if isinstance(each, Category)]:
         settings["categorical"] = categories
     if angles := [each for each in indicators if isinstance(each, Angle)]:
         settings["period"] = angles[0].period
     if len(columns) == 1 and angles[0].step:
         settings["rounded"] = float(f"{angles[0].step * angles[0].kernel.radian:.10g}")
-    model = ClassModel(tuple(indicators), rows, sd == "shared")
-    return IndicatorTable(model, names if labels or len(names) > 1 else (), settings, notes + _notes(model))
+    model = ClassModel(tuple(indicators), rows._replace(counts=weights), sd == "shared")
+    notes += _notes(indicators, rows.take(rows.counts > 0))
+    return IndicatorTable(model, names if labels or len(names) > 1 else (), settings, notes)
 
 
 def _is_for_counts(family: str) -> bool:
@@ -184,12 +204,12 @@ def _scaled(indicator: Indicator, rows: IndicatorRows, a: int, rounded: float | 
     return replace(indicator, centre=centre, unit=unit, floor=floor)  # type: ignore[call-arg]
 
 
-def _notes(model: ClassModel) -> list[str]:
-    notes, rows = [], model.rows.take(model.rows.counts > 0)
-    for indicator, values in zip(model.indicators, rows.values.T, strict=True):
+def _notes(indicators: list[Indicator], rows: IndicatorRows) -> list[str]:
+    notes = []
+    for indicator, values in zip(indicators, rows.values.T, strict=True):
         if not isinstance(indicator, Angle):
             continue
-        subject = "Values" if len(model.indicators) == 1 else f"The values of {indicator.name!r}"
+        subject = "Values" if len(indicators) == 1 else f"The values of {indicator.name!r}"
         if indicator.step:
             notes.append(f"{subject} were read as rounded to {indicator.step * indicator.kernel.radian:.6g}.")
         is_small = len(values) >= _ROWS_TO_DOUBT_DEGREES and np.nanmax(np.abs(values)) <= 2 * math.pi + 0.01
@@ -197,8 +217,8 @@ def _notes(model: ClassModel) -> list[str]:
             notes.append(f"{subject} were read as degrees. If they are radians, set period to 6.283185.")
     if gaps := round(rows.counts @ np.isnan(rows.values).sum(axis=1)):
         notes.append(f"Missing values: {gaps:,}. Their rows are used, and the gaps taken to fall at random.")
-    levels = [len(each.labels) for each in model.indicators if isinstance(each, Category)]
-    if len(levels) == len(model.indicators):
+    levels = [len(each.labels) for each in indicators if isinstance(each, Category)]
+    if len(levels) == len(indicators):
         # The table's free cells must number at least the parameters of the classes (Goodman 1974).
         most = math.prod(levels) // (1 + sum(levels) - len(levels))
         if most < _FEW_CLASSES:

@@ -8,6 +8,7 @@ import numpy as np
 
 from unmix.api.indicators import IndicatorTable
 from unmix.api.priors import choose_power
+from unmix.api.row_weights import weights_notes
 from unmix.models.latent_class.conjugate import sample_conjugate, suits_collapsing
 from unmix.models.latent_class.indicators import Category, Measurement
 from unmix.models.latent_class.model import sample_classes
@@ -31,7 +32,7 @@ def fit_classes(
     alpha: float | None = None,
     coarsen: float | None = None,
 ) -> LatentClassFit:
-    model, notes, n = table.model, list(table.notes), table.model.rows.n
+    model, notes, n = table.model, table.notes + weights_notes(table.settings), table.model.rows.n
     if weight_concentration is None:
         weight_concentration = _CLASS_CONCENTRATION if "categorical" in table.settings else 1.0
     concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
@@ -41,7 +42,9 @@ def fit_classes(
         raise ValueError(
             f"A Dirichlet process cannot be combined with {subject(table)}. Use another prior_k."
         )
+    settings = table.settings | {"weight_concentration": concentration, "alpha": power} | run.settings
     if suits_collapsing(model, power):
+        settings["sampler"] = "allocation"
         draws, diagnostics = sample_conjugate(model, on_k, concentration, run)
     else:
         draws, diagnostics = sample_classes(model, on_k.log_pmf(n), concentration, power, run)
@@ -59,7 +62,7 @@ def fit_classes(
         prior_k=on_k,
         draws=Draws(draws),
         diagnostics=diagnostics,
-        settings=table.settings | {"weight_concentration": concentration, "alpha": power} | run.settings,
+        settings=settings,
         notes=tuple(notes),
         indicators=model.indicators,
         rows=model.rows,
@@ -82,7 +85,8 @@ def fit_profiles(table: IndicatorTable, fit_measurements: Callable[[dict[str, An
     found = fit_measurements(dict(zip(compress(table.names, is_measured), measured.T, strict=True)))
     levels = [len(indicator.labels) for indicator in indicators if isinstance(indicator, Category)]
     membership = found.membership(measured)
-    if shows_further_classes(rows.values[:, ~is_measured], levels, measured, membership, rows.counts):
+    units = 1.0 * (rows.counts > 0) if "row_weights" in table.settings else rows.counts
+    if shows_further_classes(rows.values[:, ~is_measured], levels, measured, membership, units):
         return None
     note = (
         f"The categories show no further classes, so the {found.noun}s are those of the other columns. The "

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmix.api.column import Column, read_column
 from unmix.api.options import taken_by
@@ -14,7 +15,7 @@ from unmix.data.missing_codes import without_codes
 from unmix.data.observations import Intervals
 from unmix.data.standard_rows import kept_places, standard_rows
 from unmix.data.units import plain_predictors
-from unmix.models.weight_predictors import WeightPredictors
+from unmix.models.weight_predictors import WeightPredictors, alike_rows, slope_priors
 from unmix.numerics.arrays import Array
 from unmix.results.varying.logit import Logits
 from unmix.results.varying.predictors import VaryingWeightsFit
@@ -38,51 +39,66 @@ class Predicted(NamedTuple):
         return coded[kept_places(self.column.rows)]
 
 
+class PredictorTable(NamedTuple):
+    """One option's predictors by name, their units, the rows that are `lacking` any, and notes on codes."""
+
+    columns: dict[str, NDArray[Any]]
+    units: tuple[str | None, ...]
+    lacking: NDArray[np.bool_]
+    notes: list[str]
+
+
+def predictor_table(options: dict[str, Any], option: str, rows: int) -> PredictorTable:
+    plain, units = plain_predictors(options.get(option), option)
+    columns, notes = {} if plain is None else predictor_columns(plain, option), []
+    for name, values in columns.items():
+        if values.dtype != object and not options.get("literal"):
+            cleaned, found_codes = without_codes(values[:, np.newaxis], (name,), None)
+            columns[name] = cleaned[:, 0]
+            notes += found_codes
+    lacking = lacks_a_value(columns) if columns else np.zeros(rows, bool)
+    if len(lacking) != rows:
+        raise ValueError(
+            f"{option} has {len(lacking):,} rows, but the data have {rows:,}. Give one for each."
+        )
+    return PredictorTable(columns, tuple(units), lacking, notes)
+
+
 def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicted:
     """`is_smooth` lets the log weights bend. Rows that lack a predictor are left out and counted."""
     ends = [x] if not isinstance(x, Intervals) else [x.lower, x.upper]
     lower = as_vector(ends[0], allow_infinite=True)
-    tables, units, lacking = {}, {}, np.zeros(len(lower), bool)
-    notes: list[str] = []
-    for option in ("given", "weights_given"):
-        plain, units[option] = plain_predictors(options.get(option), option)
-        tables[option] = {} if plain is None else predictor_columns(plain, option)
-        for name, values in tables[option].items():
-            if values.dtype != object and not options.get("literal"):
-                cleaned, found_codes = without_codes(values[:, np.newaxis], (name,), None)
-                tables[option][name], notes = cleaned[:, 0], notes + found_codes
-        if tables[option]:
-            gaps = lacks_a_value(tables[option])
-            if len(gaps) != len(lower):
-                raise ValueError(
-                    f"{option} has {len(gaps):,} rows, but the data have {len(lower):,}. Give one for each."
-                )
-            lacking |= gaps
+    tables = {option: predictor_table(options, option, len(lower)) for option in ("given", "weights_given")}
+    lacking = np.any([table.lacking for table in tables.values()], axis=0)
     if lacking.all():
         raise ValueError("There is nothing to fit: every row lacks a predictor.")
     ends = [np.where(lacking, np.nan, per_row(end, len(lower), "upper", allow_infinite=True)) for end in ends]
     column = read_column(
         Intervals(ends[0], ends[1]) if len(ends) > 1 else ends[0], **taken_by(read_column, options)
     )
-    column.notes.extend(notes)
+    column.notes.extend(note for table in tables.values() for note in table.notes)
     if lost := np.count_nonzero(lacking & ~np.isnan(lower)):
         column.notes.append(f"Rows left out for a missing predictor: {lost:,}.")
     present = slice(None) if column.rows.present is None else column.rows.present
     found: list[Any] = []
-    for option, table in tables.items():
+    for option, (table, units, *_) in tables.items():
         used = {name: values[present] for name, values in table.items()}
         design, coded = design_of(option, used, is_smooth and option == "weights_given")
-        design = replace(design, units=tuple(units[option]))
+        design = replace(design, units=units)
         found += [design, coded if table else np.empty((len(column.rows.lower), 0))]
     return Predicted(column, *found)
 
 
 def weight_predictors(predicted: Predicted) -> WeightPredictors:
-    return WeightPredictors(predicted.weight_design, predicted.weight_coded, predicted.rows)
+    design, rows = predicted.weight_design, predicted.rows
+    return WeightPredictors(
+        rows, *alike_rows(design, predicted.weight_coded, rows.counts), slope_priors(design)
+    )
 
 
 def with_predictors(pooled: Any, predicted: Predicted, sampled: WeightPredictors) -> VaryingWeightsFit:
     table = sampled.logits
+    assert table is not None
     home = np.broadcast_to(np.arange(table.shape[1]), table.shape[:2])
     if "component_population" in vars(pooled.draws):  # the curves of the strays' fixed density come first
         home = pooled.draws.flat("component_population")[:, -table.shape[1] :]

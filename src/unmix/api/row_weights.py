@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmix.data.observations import MAX_TOTAL, Observations
 from unmix.data.row_weights import as_counts, checked_weights, design_effect, is_table, kish, not_ties
 from unmix.data.working_rows import working_rows
 from unmix.families.interface import Kernel
 from unmix.numerics.arguments import number
+from unmix.numerics.arrays import Array
 
 _TABLE_ROWS = 1000  # that a table counts as in `estimate`, where only BIC's choice of k depends on it
 _TOLERATED_EFFECT = 1.2  # at which a 90% interval still covers 87% of the time
@@ -27,23 +29,37 @@ def weighted(
     known_spread: float | None,
 ) -> tuple[Observations, float | None, dict[str, Any]]:
     """The rows with their weights as counts, the step to read them as rounded to, and settings to record."""
-    if row_weights is None:
-        raise ValueError("effective_n says how many rows the weights are worth. Give row_weights too.")
-    if rows.counts is not None:
-        raise ValueError("counts and row_weights both weigh the rows. Give one of them.")
-    weights = checked_weights(rows, row_weights)
-    if effective_n is not None:
-        source, worth = "given", number("effective_n", effective_n, least=1, most=MAX_TOTAL)
-    else:
-        source, worth = ("table", _TABLE_ROWS) if is_table(rows) else ("kish", kish(weights))
-    rows, counts = rows.select(weights > 0), as_counts(weights[weights > 0], worth)
-    settings = {"row_weights": source, "effective_n": round(counts.sum()), "weighted_rows": len(counts)}
+    has_value = np.ones(len(rows.lower), bool) if rows.present is None else rows.present
+    counts, settings = weighed(row_weights, effective_n, has_value, rows.counts is not None, is_table(rows))
+    rows, counts = rows.select(counts > 0), counts[counts > 0]
     condensed = None
-    if worth <= len(counts):  # a heavy row is one unit, and not a tie
+    if settings["effective_n"] <= len(counts):  # a heavy row is one unit, and not a tie
         plain = working_rows(rows, kernel, None, rounded, known_spread)
         rounded = None if math.isnan(plain.rounded) else plain.rounded
         condensed = None if plain.rounded or plain.floor else not_ties(counts, 0.0)
     return replace(rows, counts=counts, condensed=condensed), rounded, settings
+
+
+def weighed(
+    row_weights: Any,
+    effective_n: float | None,
+    has_value: NDArray[np.bool_],
+    has_counts: bool,
+    are_shares: bool,
+) -> tuple[Array, dict[str, Any]]:
+    """The weights of the rows that have a value as counts, and settings to record."""
+    if row_weights is None:
+        raise ValueError("effective_n says how many rows the weights are worth. Give row_weights too.")
+    if has_counts:
+        raise ValueError("counts and row_weights both weigh the rows. Give one of them.")
+    weights = checked_weights(row_weights, has_value)
+    if effective_n is not None:
+        source, worth = "given", number("effective_n", effective_n, least=1, most=MAX_TOTAL)
+    else:
+        source, worth = ("table", _TABLE_ROWS) if are_shares else ("kish", kish(weights))
+    counts = as_counts(weights, worth)
+    used = int(np.count_nonzero(counts))
+    return counts, {"row_weights": source, "effective_n": round(counts.sum()), "weighted_rows": used}
 
 
 def weights_notes(settings: dict[str, Any]) -> list[str]:
@@ -81,7 +97,10 @@ def allowing_for_design(fit: Any, refit: Callable[[float], Any]) -> Any:
     """
     if fit.settings.get("row_weights") != "kish" or fit.k == 1 or fit.diagnostics.stopped:
         return fit
-    weights, membership = fit.data.counts, fit.kept_membership()
+    if hasattr(fit, "data"):
+        weights, membership = fit.data.counts, fit.kept_membership()
+    else:
+        weights, membership = fit.rows.counts, fit.membership()
     is_large = membership.sum(axis=0) >= _LEAST_SHARE_ROWS
     effect = design_effect(weights, membership[:, is_large]) if np.any(is_large) else 1.0
     if effect <= _TOLERATED_EFFECT:

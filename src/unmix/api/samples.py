@@ -1,7 +1,7 @@
-"""`samples`: components from the pooled rows, and then each sample's weights given each draw of them.
+"""`samples`: the components first, and then each sample's weights given each draw of them.
 
-This is a cut posterior (Plummer 2015): the samples' labels say nothing about the components themselves. So it
-serves every kernel and any number of columns, and its cost hardly grows with the number of samples.
+The second stage serves every kernel and any number of columns, and its cost hardly grows with the number of
+samples. If the first stage pooled the rows without their labels, the two make a cut posterior (Plummer 2015).
 """
 
 import math
@@ -13,10 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.api.column import Column
+from unmix.data.grouped import GroupedRows
 from unmix.data.labels import one_column_of_labels
 from unmix.data.standard_rows import cross_tally, grouped_by, kept_places, standard_rows
 from unmix.families.interface import Link
 from unmix.models.column import response_of
+from unmix.models.weight_predictors import SamplePredictors
 from unmix.numerics.arrays import Array
 from unmix.results.matching import Matching
 from unmix.results.univariate.mixtures import log_mixtures
@@ -66,19 +68,25 @@ def read_samples(samples: Any, rows: int) -> Samples:
     return Samples(name or "sample", labels, codes)
 
 
+def sample_predictors(column: Column, samples: Samples) -> SamplePredictors | None:
+    return SamplePredictors.of(*_coded_rows(column, samples))
+
+
+def _coded_rows(column: Column, samples: Samples) -> tuple[GroupedRows, NDArray[np.intp]]:
+    rows = column.rows
+    codes = samples.codes if rows.present is None else samples.codes[rows.present]
+    return standard_rows(rows, column.problem, column.predictor.truncated), codes
+
+
 def by_sample(pooled: Any, samples: Samples, column: Column | None = None) -> SamplesFit:
     """`column` has the rows of a fit to one column."""
     score: Callable[[Any, Matching], _Scored]
     if column is None:
         codes = kept = samples.codes
-        repeats = getattr(pooled, "rows", pooled).counts
-        counts = np.where(np.isnan(pooled.per_row()["component"]), 0.0, 1.0 if repeats is None else repeats)
-        tally, score = cross_tally(codes + 1, np.arange(len(codes)), counts), _scorer_of_rows
+        tally, score = cross_tally(codes + 1, np.arange(len(codes)), fitted_counts(pooled)), _scorer_of_rows
     else:
-        rows = column.rows
-        codes = samples.codes if rows.present is None else samples.codes[rows.present]
-        kept = codes[kept_places(rows)]
-        each = standard_rows(rows, column.problem, column.predictor.truncated)
+        each, codes = _coded_rows(column, samples)
+        kept = codes[kept_places(column.rows)]
         bins = response_of(column.problem, _BINS).rows
         tally, score = grouped_by(bins, each, codes + 1), _scorer_of_bins(column, bins)
     (sample, place, counts), notes = tally, []
@@ -122,10 +130,20 @@ def _weight_draws(pooled: Any, cells: SampleRows, score: Callable[[Any, Matching
     return found
 
 
+def fitted_counts(pooled: Any) -> Array:
+    """What each row of several columns counts for. One without a value counts for nothing."""
+    repeats = getattr(pooled, "rows", pooled).counts
+    return np.where(np.isnan(pooled.per_row()["component"]), 0.0, 1.0 if repeats is None else repeats)
+
+
+def row_densities(pooled: Any, mixtures: Matching) -> Array:
+    """Rows x components, on any scale for each row: the memberships under equal weights."""
+    even = mixtures._replace(weight=np.full_like(mixtures.weight, 1 / pooled.k))
+    return np.nan_to_num(pooled.with_matching(even).membership(), nan=1.0)
+
+
 def _scorer_of_rows(pooled: Any, mixture: Matching) -> _Scored:
-    """Under equal weights, memberships are in the ratio of the densities."""
-    even = mixture._replace(weight=np.full_like(mixture.weight, 1 / pooled.k))
-    return _Scored(np.nan_to_num(pooled.with_matching(even).membership(), nan=1.0))
+    return _Scored(row_densities(pooled, mixture))
 
 
 def _scorer_of_bins(column: Column, bins: Any) -> Callable[[Any, Matching], _Scored]:

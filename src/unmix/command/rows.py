@@ -30,9 +30,11 @@ class RowOptions:
 
     def copied(self, table: "Table", arguments: dict[str, Any], used: list[str | None]) -> dict[str, Any]:
         """The input columns that go beside the answers. It comes before the fit, so refusals are quick."""
+        from unmix.api.class_tables import class_table
+
         x = arguments["x"]
-        if self.check and isinstance(x, dict) and len(x) > 1:
-            raise ValueError("--check cannot be used with several columns. Leave it out, or fit one column.")
+        if self.check and isinstance(x, dict) and len(x) > 1 and class_table(x, arguments)[1] is None:
+            raise ValueError("--check cannot be used with several columns of measurements. Leave it out.")
         if self.check and "given" in arguments:
             raise ValueError("--check cannot be used with --given. Leave it out.")
         if self.rows is None:

@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmix.data.columns import per_row
 from unmix.data.observations import CondensedCounts, Observations
 from unmix.data.rounding import tally
 from unmix.numerics.arrays import Array
+from unmix.numerics.errors import RowError
 
 _DIGITS = 36  # binary ones that a share keeps, so that the weights' scale changes no result
 _LEAST_CLASSES = 4
@@ -20,18 +22,14 @@ def kish(weights: Array) -> float:
     return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
-def checked_weights(rows: Observations, row_weights: Any) -> Array:
+def checked_weights(row_weights: Any, has_value: NDArray[np.bool_]) -> Array:
     """The weights of the rows that have a value, with a greatest of 1."""
-    given = len(rows.lower) if rows.present is None else len(rows.present)
-    weights = per_row(row_weights, given, "row_weights")
-    weights = weights if rows.present is None else weights[rows.present]
-    rows.refuse(
-        ~(weights >= 0),
-        lambda i: (
-            f"its weight is {'missing' if np.isnan(weights[i]) else f'{weights[i]:g}'}. Give 0 or more, or "
-            "leave the row out."
-        ),
-    )
+    weights = per_row(row_weights, len(has_value), "row_weights")
+    if (is_bad := has_value & ~(weights >= 0)).any():
+        row = int(is_bad.argmax())
+        shown = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        raise RowError(row, f"its weight is {shown}. Give 0 or more, or leave the row out.")
+    weights = weights[has_value]
     if not weights.any():
         raise ValueError("There is nothing to fit: every weight is 0.")
     mantissa, exponent = np.frexp(weights / weights.max())

@@ -7,10 +7,12 @@ parameters, so rows with different predictors help to tell overlapping component
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import helmert
 
 from unmix.data.design import Design
 from unmix.data.grouped import GroupedRows
@@ -21,11 +23,15 @@ from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.reversible_jump.chain import Summarise, sample_mixture
 from unmix.samplers.reversible_jump.likelihood import Likelihood
+from unmix.samplers.reversible_jump.modes import component_likelihoods
 from unmix.samplers.reversible_jump.search import Search
-from unmix.samplers.reversible_jump.state import Model
+from unmix.samplers.reversible_jump.state import Model, workspace
 
 _LINEAR_SCATTERS = (0.6, 1.8)  # of a log weight's change over one sd of a predictor
 _BEND_SCATTERS = (0.2, 0.7)  # for the gentlest bend; the mth has 1 / sqrt(m) of these
+_SAMPLE_SCATTERS = (0.8, 2.5)  # of a log weight between samples
+_MOST_SAMPLES, _MOST_SAMPLE_SLOPES = 25, 75
+_LEAST_CONFUSION = 0.05  # the share of a population's rows that another could claim
 _SPLIT = 0.5  # of the lesser scatter
 _FEW_ROWS = 600  # whose predictors are kept as they are
 _LEVELS = (32, 12)  # that a numeric predictor is cut into, if it is the only one and if it is not
@@ -57,8 +63,8 @@ def mean_log_weights(logits: Array, matrix: Array, counts: Array) -> Array:
     return np.where(is_absent, np.nan, np.log(np.maximum(out, 1e-30)))
 
 
-def alike_rows(design: Design, coded: Array, counts: Array) -> tuple[NDArray[np.intp], Array, Array]:
-    """Groups rows whose predictors are alike: each row's group, and each group's mean row and count."""
+def alike_rows(design: Design, coded: Array, counts: Array) -> tuple[NDArray[np.intp], Array]:
+    """Groups rows whose predictors are alike: each row's group, and each group's mean row of the matrix."""
     keys, numeric = coded.copy(), [a for a, term in enumerate(design.terms) if not term.levels]
     for a in numeric if len(coded) > _FEW_ROWS else ():
         levels = _LEVELS[len(numeric) > 1]
@@ -71,48 +77,102 @@ def alike_rows(design: Design, coded: Array, counts: Array) -> tuple[NDArray[np.
         group = np.unique(group * len(distinct) + place, return_inverse=True)[1]
     totals = np.bincount(group, counts).astype(float)
     means = [np.bincount(group, counts * column) / totals for column in design.matrix(coded).T]
-    return group, np.column_stack(means), totals
+    return group, np.column_stack(means)
 
 
 @dataclass
 class WeightPredictors:
     """Takes the place of `sample_mixture` in a model of one column, whose `rows` these are one by one.
 
+    Each row has the predictors in the row of `matrix` that `alike` names, and their slopes have the `priors`.
     The model then sees each weight as its average over the rows. After a run, `logits` is draws x components
     x (1 + columns): each log weight at the average predictors, and its slopes.
     """
 
-    design: Design
-    coded: Array
     rows: GroupedRows
-    logits: Array = field(init=False)
+    alike: NDArray[np.intp]
+    matrix: Array
+    priors: list[ColumnPrior]
+    logits: Array | None = None
 
     def sample(
         self, groups: GroupedRows, pooled: Search, summarise: Summarise, watch: Sequence[str], run: Run
     ) -> tuple[Block, Diagnostics]:
         """`pooled` has searched the `groups` without the predictors, and its modes are the starts."""
-        alike, matrix, totals = alike_rows(self.design, self.coded, self.rows.counts)
-        cells = grouped_by(groups, self.rows, alike)
-        likelihood, prior = pooled.model
-        model = Model(_crossed(likelihood, *cells, matrix), _with_slopes(prior, slope_priors(self.design)))
-        own, first = likelihood.columns, 0 if prior.background[0] else 1
-        logit_columns = [0, *range(own, own + self.design.columns)]
+        return self._sample(self._widened(groups, pooled), summarise, watch, run)
 
-        def averaged(theta: Array) -> Array:
-            plain, logits = theta[..., :own].copy(), theta[:, first:, logit_columns]
-            logits[:, : 1 - first, 1:] = 0.0  # the background has no slopes
-            plain[:, first:, 0] = mean_log_weights(logits, matrix, totals)
-            return plain
+    def _widened(self, groups: GroupedRows, pooled: Search) -> Search:
+        (likelihood, prior), cells = pooled.model, grouped_by(groups, self.rows, self.alike)
+        model = Model(_crossed(likelihood, *cells, self.matrix), _with_slopes(prior, self.priors))
+        return pooled.widened(
+            model, lambda mode: replace(mode, theta=self._averaged(model, mode.theta[np.newaxis])[0])
+        )
 
+    def _sample(
+        self, search: Search, summarise: Summarise, watch: Sequence[str], run: Run
+    ) -> tuple[Block, Diagnostics]:
         def summarise_averaged(block: Block) -> Block:
-            theta = averaged(block["theta"])
+            theta = self._averaged(search.model, block["theta"])
             return summarise(block | {"theta": theta}) | {"averaged": theta}
 
-        search = pooled.widened(model, lambda mode: replace(mode, theta=averaged(mode.theta[np.newaxis])[0]))
         draws, diagnostics = sample_mixture(search, summarise_averaged, watch, run)
-        logits = draws["theta"][:, :, 1:][..., logit_columns]
+        logits = draws["theta"][:, :, 1:][..., self._logit_columns]
         self.logits, draws["theta"] = logits.reshape(-1, *logits.shape[2:]), draws.pop("averaged")
         return draws, diagnostics
+
+    def _averaged(self, model: Model, theta: Array) -> Array:
+        """Draws of the `model` that has the slopes, as those of the one without."""
+        first = 0 if model.prior.background[0] else 1
+        plain, logits = theta[..., : -len(self.priors)].copy(), theta[:, first:, self._logit_columns]
+        logits[:, : 1 - first, 1:] = 0.0  # the background has no slopes
+        plain[:, first:, 0] = mean_log_weights(logits, self.matrix, self._totals)
+        return plain
+
+    @property
+    def _logit_columns(self) -> list[int]:
+        return [0, *range(-len(self.priors), 0)]
+
+    @functools.cached_property
+    def _totals(self) -> Array:
+        return np.bincount(self.alike, self.rows.counts, len(self.matrix)).astype(float)
+
+
+class SamplePredictors(WeightPredictors):
+    """The rows' samples as a predictor, which is used only where it helps to tell populations apart.
+
+    That is where the samples differ and the populations overlap. If the best mode also has components that
+    only patch a population's shape, the slopes would mostly serve those. If it is not used, `logits` is None.
+    """
+
+    @classmethod
+    def of(cls, rows: GroupedRows, codes: NDArray[np.intp]) -> Self | None:
+        """`codes` is -1 for a row of no sample, which then counts as one more. None if there are too many."""
+        sizes = np.bincount(codes + 1, rows.counts)
+        if not 1 < np.count_nonzero(sizes) <= _MOST_SAMPLES:
+            return None
+        contrasts = helmert(np.count_nonzero(sizes)).T
+        matrix = contrasts - np.average(contrasts, axis=0, weights=sizes[sizes > 0])
+        prior = ColumnPrior(0.0, 0.0, _SAMPLE_SCATTERS, (0.5, 0.5), split=_SPLIT * _SAMPLE_SCATTERS[0])
+        return cls(rows, (np.cumsum(sizes > 0) - 1)[codes + 1], matrix, [prior] * matrix.shape[1])
+
+    def sample(
+        self, groups: GroupedRows, pooled: Search, summarise: Summarise, watch: Sequence[str], run: Run
+    ) -> tuple[Block, Diagnostics]:
+        if pooled.best.k * len(self.priors) <= _MOST_SAMPLE_SLOPES:
+            search = self._widened(groups, pooled)
+            if search.best.evidence > pooled.best.evidence and self._helps(search, pooled.model, summarise):
+                return self._sample(search, summarise, watch, run)
+        return sample_mixture(pooled, summarise, watch, run)
+
+    def _helps(self, search: Search, pooled: Model, summarise: Summarise) -> bool:
+        [theta] = self._averaged(search.model, search.best.theta[np.newaxis])
+        rows, counts = pooled.likelihood.rows, pooled.likelihood.counts / pooled.likelihood.power
+        joint = np.exp(theta[1:, :1]) * component_likelihoods(pooled, workspace(pooled), theta[1:])[:, :rows]
+        membership = joint / (joint.sum(axis=0) + 1e-300)
+        size = membership @ counts[:rows]
+        confusion = (membership * (1 - membership)) @ counts[:rows] / (size + 1)
+        [populations] = summarise({"theta": theta[np.newaxis], "size": np.append(0, size)[np.newaxis]})["k"]
+        return bool(populations == search.best.k and confusion.max() > _LEAST_CONFUSION)
 
 
 def sampler_for(

@@ -16,6 +16,9 @@ from unmix.results.univariate.summary import component_rows
 from unmix.results.wording import cautions, table_caption
 
 _SAMPLER = "reversible-jump Markov chain Monte Carlo (Richardson and Green 1997), with allocations summed out"
+_COLLAPSED = (
+    "a collapsed Gibbs sampler with splits and merges (Miller and Harrison 2018), under Dirichlet priors"
+)
 
 
 def account(result: Any) -> Account:
@@ -38,7 +41,8 @@ def _of_fit(fit: Any) -> Account:
             "were taken as independent within each, and their probabilities had Jeffreys' prior.",
         ]
     else:
-        methods = [*class_sentences(fit), *fits.sampler_sentences(fit, _SAMPLER)]
+        sampler = _COLLAPSED if fit.settings.get("sampler") == "allocation" else _SAMPLER
+        methods = [*class_sentences(fit), *fits.sampler_sentences(fit, sampler)]
     return fits.account_with(fit, [*blocks, *cautions(fit), *reading(fit)], _further(fit), methods)
 
 

@@ -3,6 +3,10 @@
 import re
 
 _REFERENCES = {
+    "Bakk and Kuha 2018": (
+        "Bakk, Z. and Kuha, J. (2018). Two-step estimation of models between latent classes and external "
+        "variables. Psychometrika 83, 871-892."
+    ),
     "Besag and Clifford 1991": (
         "Besag, J. and Clifford, P. (1991). Sequential Monte Carlo p-values. Biometrika 78, 301-304."
     ),
@@ -42,6 +46,10 @@ _REFERENCES = {
     "Hennig 2010": (
         "Hennig, C. (2010). Methods for merging Gaussian mixture components. Advances in Data Analysis and "
         "Classification 4, 3-34."
+    ),
+    "Miller and Harrison 2018": (
+        "Miller, J. W. and Harrison, M. T. (2018). Mixture models with a prior on the number of components. "
+        "Journal of the American Statistical Association 113, 340-356."
     ),
     "Miller and Dunson 2019": (
         "Miller, J. W. and Dunson, D. B. (2019). Robust Bayesian inference via coarsening. Journal of the "

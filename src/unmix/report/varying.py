@@ -18,16 +18,22 @@ def account(fit: Any) -> Account:
     pooled = account_of(fit.pooled)
     if fit.option == "weights_given":
         answer, methods = [*pooled.answer, *weight_blocks(fit)], weight_sentence(fit)
+        if fit.settings.get("two_step"):
+            methods += f" The logit was sampled after the {fit.noun}s, given each draw (Bakk and Kuha 2018)."
         return replace(pooled, answer=answer, methods=f"{pooled.methods} {methods}")
     rows, figures = fit.sample_rows(), [kind for kind in ("samples", "weights") if kind in pictures_of(fit)]
     sections: dict[str, Blocks] = {"The samples": [Shown(fit, kind) for kind in figures]}
     if 1 < len(fit.labels) <= _NEAREST_OF:
         sections["The samples"] += [Shown(fit, "distances"), *_nearest(fit)]
+    if fit.settings.get("joint_samples"):
+        source, kind = "with the sample as a predictor of their weights (Dayton and Macready 1988)", ""
+    else:
+        source, kind = "from all rows pooled", ", which is a cut posterior (Plummer 2015)"
     methods = (
-        f"The rows came from {counted(len(fit.labels), 'sample')}. The {fit.noun}s were inferred from all "
-        "rows pooled, and each sample's weights were then sampled given each draw of them, which is a cut "
-        "posterior (Plummer 2015). The weights had a hierarchical Dirichlet prior with a learned "
-        f"concentration, under which a {fit.noun} may be absent from a sample."
+        f"The rows came from {counted(len(fit.labels), 'sample')}. The {fit.noun}s were inferred {source}, "
+        f"and each sample's weights were then sampled given each draw of them{kind}. The weights had a "
+        f"hierarchical Dirichlet prior with a learned concentration, under which a {fit.noun} may be absent "
+        "from a sample."
     )
     return replace(
         pooled,

@@ -1,12 +1,12 @@
 """The posterior of a mixture whose columns are independent within each component."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from unmix.data.units import in_fitted_unit
 from unmix.models.latent_class.indicators import Angle, Indicator, column_moments, parts_of
@@ -14,17 +14,20 @@ from unmix.models.latent_class.model import IndicatorRows
 from unmix.numerics.arrays import Array, evenly
 from unmix.results.asked import as_points
 from unmix.results.fit import Component, Fit, shares
+from unmix.results.latent_class.checks import ClassCheck, class_check
 from unmix.results.latent_class.result import Classes, ClassResult
 from unmix.results.latent_class.summary import summarise
 from unmix.results.matching import Matching, Moments
 from unmix.results.multivariate.groups import group_labels
 from unmix.results.result import Band, Parts
+from unmix.results.univariate.checks import LeaveOneOut, left_out_scores
 from unmix.results.univariate.hills import hills_of
-from unmix.results.univariate.mixtures import Mixtures
+from unmix.results.univariate.mixtures import Mixtures, draws_for
 from unmix.results.univariate.predictive import Predictor
 
 _GROUP_DRAWS = 100
 _BAND_DRAWS = 500
+_LOO_DRAWS = (100, 4000)  # the fewest and the most
 _MATCHED_AXES = 8  # principal axes of the components, which are all that matching looks at
 
 
@@ -39,6 +42,7 @@ class LatentClassFit(ClassResult, Fit):
 
     indicators: tuple[Indicator, ...]
     rows: IndicatorRows
+    checks: dict[str, Any] | None = field(default=None, kw_only=True)
 
     @property
     def noun(self) -> str:
@@ -106,19 +110,39 @@ class LatentClassFit(ClassResult, Fit):
         )
         return columns | {"p_stray": np.where(rows.has_value, p_stray, np.nan)}
 
-    def with_checks(self) -> NoReturn:
-        raise ValueError("--check is not available for angles, categories or several columns. Leave it out.")
+    def check(self, seed: int | None = 0) -> ClassCheck:
+        """A posterior predictive check of each column and each pair. A small `p_value` shows a misfit."""
+        return class_check(self.indicators, self.rows, self.predictive, np.random.default_rng(seed))
+
+    def loo(self) -> LeaveOneOut:
+        """The leave-one-out log score. Subtract that of another fit to the same rows to compare them."""
+        rows = self.rows.take(self.rows.counts > 0)
+        classes = self.predictive.spaced(draws_for(rows.values.size, *_LOO_DRAWS))
+        blocks = (logsumexp(block, axis=1) for block in self.log_joint(classes, rows))
+        scores, is_unreliable = left_out_scores(blocks, self.settings["alpha"])
+        return LeaveOneOut(self.n, scores, rows.counts, round(rows.counts[is_unreliable].sum()))
+
+    def with_checks(self) -> Self:
+        """This fit, with `check` and `loo` in its summary and its JSON."""
+        check, loo = self.check(), self.loo()
+        notes = self.notes if self.checks else (*self.notes, str(check), str(loo))
+        return replace(self, notes=notes, checks={"predictive": check.to_dict(), "loo": loo.to_dict()})
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | ({"checks": self.checks} if self.checks else {})
 
     def summary(self) -> str:
         return summarise(self)
 
     def to_parts(self) -> Parts:
         own = self._table_parts()
-        return Parts(self._shared_settings() | own.settings, dict(vars(self.draws)), own.data)
+        settings = self._shared_settings() | own.settings | {"checks": self.checks}
+        return Parts(settings, dict(vars(self.draws)), own.data)
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        return cls(**cls._shared_fields(parts.settings, parts.posterior), **cls._table_fields(parts))
+        fields = cls._shared_fields(parts.settings, parts.posterior) | cls._table_fields(parts)
+        return cls(**fields, checks=parts.settings.get("checks"))
 
     @cached_property
     def _drawn(self) -> Classes:

@@ -3,7 +3,7 @@
 import importlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ from unmix.results.kinds import class_of, kind_of
 from unmix.results.latent_class.fit import LatentClassFit
 from unmix.results.matching import Matching
 from unmix.results.result import Parts
+
+_NO_CHECKS = "These populations are those of the continuous columns, so there are no latent classes to check."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,6 +49,12 @@ class ProfiledFit(LatentClassFit):
 
     def sensitivity(self, *priors: Any) -> Any:
         return self.populations.sensitivity(*priors)
+
+    def check(self, seed: int | None = 0) -> NoReturn:
+        raise ValueError(_NO_CHECKS)
+
+    def loo(self) -> NoReturn:
+        raise ValueError(_NO_CHECKS)
 
     def to_parts(self) -> Parts:
         own, member = self._table_parts(), self.populations.to_parts()

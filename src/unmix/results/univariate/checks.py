@@ -1,11 +1,12 @@
 """How well a posterior describes its own rows: a predictive check, and a leave-one-out score."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax, xlogy
 
 from unmix.data.observations import Observations
@@ -18,7 +19,7 @@ from unmix.results.univariate.mixtures import CELLS, Mixtures, distinct_rows, lo
 from unmix.results.univariate.predictive import Predictor
 
 _REPLICATES = 4000
-_MISFIT = 0.01
+MISFIT = 0.01
 _HEAVY_TAIL = 0.7
 
 
@@ -39,7 +40,7 @@ class PredictiveCheck:
 
     def __repr__(self) -> str:
         start = f"Posterior predictive check: p = {probability(self.p_value)}".replace("= <", "< ")
-        if self.p_value >= _MISFIT:
+        if self.p_value >= MISFIT:
             return f"{start.replace('= >', '> ')}, which shows no misfit."
         j = int(np.argmax(np.abs(self.observed - self.expected) / np.sqrt(self.expected)))
         return (
@@ -186,14 +187,24 @@ def predictive_check(rows: ScoredRows, mixtures: Mixtures, rng: np.random.Genera
 
 
 def leave_one_out(rows: ScoredRows, mixtures: Mixtures, n: int, power: float) -> LeaveOneOut:
-    """By Pareto-smoothed importance sampling: without a row, a draw counts 1 / its likelihood."""
-    scores, tail_shape = np.empty((2, len(rows.totals)))
-    for block in rows.blocks(mixtures):
-        logs = np.sort(rows.log_density(mixtures, block).T, axis=1)[:, ::-1]
-        weights, tail_shape[block] = smoothed(np.exp(power * (logs[:, -1:] - logs)))
-        scores[block] = logsumexp(logs, axis=1, b=weights) - np.log(weights.sum(axis=1))
-    limit = min(1 - 1 / math.log10(max(len(mixtures.weight), 2)), _HEAVY_TAIL)  # Vehtari et al. (2024)
-    return LeaveOneOut(n, scores[rows.place], rows.counts, round(rows.totals[tail_shape > limit].sum()))
+    blocks = (rows.log_density(mixtures, block) for block in rows.blocks(mixtures))
+    scores, is_unreliable = left_out_scores(blocks, power)
+    return LeaveOneOut(n, scores[rows.place], rows.counts, round(rows.totals[is_unreliable].sum()))
+
+
+def left_out_scores(blocks: Iterable[Array], power: float) -> tuple[Array, NDArray[np.bool_]]:
+    """Each row's score and whether it is unreliable, from blocks of log densities as draws x rows.
+
+    By Pareto-smoothed importance sampling: without a row, a draw counts 1 / its likelihood.
+    """
+    scores, is_unreliable = [], []
+    for block in blocks:
+        logs = np.sort(block.T, axis=1)[:, ::-1]
+        weights, tail_shape = smoothed(np.exp(power * (logs[:, -1:] - logs)))
+        scores.append(logsumexp(logs, axis=1, b=weights) - np.log(weights.sum(axis=1)))
+        limit = min(1 - 1 / math.log10(max(len(block), 2)), _HEAVY_TAIL)  # Vehtari et al. (2024)
+        is_unreliable.append(tail_shape > limit)
+    return np.concatenate(scores), np.concatenate(is_unreliable)
 
 
 def smoothed(weights: Array) -> tuple[Array, Array]:

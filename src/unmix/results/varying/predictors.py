@@ -18,7 +18,8 @@ from unmix.results.varying.logit import FollowsPredictors, Logits
 class VaryingWeightsFit(FollowsPredictors, VaryingFit):
     """What `unmix.fit` returns with `weights_given`.
 
-    The `pooled` fit comes from the same joint posterior, with each weight averaged over the rows.
+    For one column, the `pooled` fit comes from the same joint posterior, with each weight averaged over the
+    rows. For several it came first, and the `logits` are those of its components at the most probable k.
     """
 
     option: ClassVar[str] = "weights_given"
@@ -28,7 +29,7 @@ class VaryingWeightsFit(FollowsPredictors, VaryingFit):
 
     @property
     def weight_rows(self) -> Array:
-        return self.coded
+        return self.coded[~np.isnan(self.coded).any(axis=1)]
 
     @property
     def row_columns(self) -> dict[str, list[str]]:
@@ -43,7 +44,12 @@ class VaryingWeightsFit(FollowsPredictors, VaryingFit):
         return self.pooled.level
 
     def _logits(self, k: int | None) -> tuple[Logits, Matching]:
-        return self.logits, self.pooled.matching(k)
+        if not self.settings.get("two_step"):
+            return self.logits, self.pooled.matching(k)
+        if k not in (None, self.k):
+            raise ValueError(f"The predictors' effects are those for k = {self.k}. Fit again with k={k}.")
+        draw, place = np.indices(self.logits.home.shape)
+        return self.logits, self.pooled.matching()._replace(draw=draw, place=place, weight=0.0 * draw)
 
     def _code(self, given: Any) -> Array:
         return self.weight_design.code(given)
