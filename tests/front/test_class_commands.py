@@ -14,9 +14,12 @@ def test_a_survey_in_words(command):
     cells = np.where(is_yes, "yes", "none")
     cells[3, 1] = "NA"
     Path("survey.csv").write_text("a,b,c,d\n" + "".join(",".join(row) + "\n" for row in cells))
-    status, out, _ = command(f"fit survey.csv --all-columns --json --out s.nc --rows rows.csv {QUICK}")
+    status, out, _ = command(
+        f"fit survey.csv --all-columns --json --check --out s.nc --rows rows.csv {QUICK}"
+    )
     found = json.loads(out)
     assert (status, found["k"], found["n"]) == (0, 2, 120)
+    assert found["checks"]["predictive"]["p_value"] > 0.01
     assert list(found["components"][0]["categories"]["b"]) == ["none", "yes"]
     assert command("predict s.nc survey.csv --out new.csv")[0] == 0
     assert pl.read_csv("new.csv")["component"].equals(pl.read_csv("rows.csv")["component"])

@@ -71,8 +71,35 @@ def test_the_pathologists_form_three_classes_with_the_published_likelihood(data_
     assert unmix.fit(shuffled, **RUN).k == 1
 
 
-def test_pure_noise_is_one_class():
-    assert unmix.fit(np.random.default_rng(0).random((1000, 8)) < 0.5, **RUN).k == 1
+@pytest.mark.parametrize(("rows", "columns", "levels"), [(1000, 8, 2), (100, 20, 2), (40, 30, 5)])
+def test_pure_noise_is_one_class(rows, columns, levels):
+    x = np.random.default_rng(0).integers(levels, size=(rows, columns))
+    assert unmix.fit(x, categorical=list(range(columns)), **RUN).k == 1
+
+
+def test_the_search_stops_at_classes_too_small_to_learn():
+    x = np.random.default_rng(0).integers(4, size=(50, 6))
+    fit = unmix.fit(x, categorical=[0, 1, 2, 3, 4], ordinal=5, **RUN | {"ess": 20, "effort": 0.01})
+    assert fit.draws.k.mean() < 5
+
+
+def test_the_check_names_two_columns_that_are_dependent_within_the_classes(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.random((300, 12)) < np.resize([0.2, 0.8], (300, 1))
+    assert unmix.fit(x, k=2, **RUN).check().p_value > 0.05
+    x[:, 5] = x[:, 2]
+    fit = unmix.fit(x, k=2, **RUN).with_checks()
+    assert fit.checks["predictive"]["p_value"] < 0.01
+    assert "'x3' and 'x6'" in " ".join(fit.notes)
+    fit.save(tmp_path / "fit.nc")
+    assert unmix.load(tmp_path / "fit.nc").to_dict() == fit.to_dict()
+
+
+def test_the_leave_one_out_score_of_one_class_is_laplaces_rule():
+    x = np.random.default_rng(0).random((60, 3)) < [0.2, 0.5, 0.7]
+    alike = (x[:, np.newaxis] == x).sum(axis=1)
+    loo = unmix.fit(x, k=1, **RUN | {"ess": 2000}).loo()
+    assert loo.pointwise == pytest.approx(np.log(alike / 61).sum(axis=1), abs=0.03)
 
 
 def test_a_coin_flip_beside_skewed_and_correlated_groups_changes_nothing():

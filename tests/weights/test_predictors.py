@@ -1,5 +1,7 @@
 """Predictors of the weights, and within components."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +14,7 @@ from scipy import special, stats
 import unmix
 from unmix.api.regression import regression_for
 from unmix.data.design import design_of, predictor_columns
+from unmix.samplers.logit_weights import LogitChain, LogitRows
 
 RUN = {"seed": 1, "progress": False, "ess": 200, "threads": 1}
 
@@ -167,6 +170,37 @@ def test_censored_truncated_and_weighted_rows_have_their_likelihood():
     assert found.logpdf(rows, x) == pytest.approx(expected, abs=1e-5)
     assert found.log_likelihood == pytest.approx(100 * np.average(expected, weights=weights), abs=1e-3)
     assert found.components[1].coefficients == pytest.approx([1, 1], abs=0.1)
+
+
+def test_the_second_step_matches_importance_sampling_from_the_prior():
+    rng, scatters = np.random.default_rng(0), np.array([[1.0, 0.6], [1.0, 1.8]])
+    matrix, counts, density = np.array([0 * Z + 1, Z]), X + 1, np.array([X + 0.2, 5.2 - X]) ** 2
+    tables = rng.normal(0, scatters[rng.integers(2, size=200_000), np.newaxis], (200_000, 2, 2))
+    logs = np.log((special.softmax(tables @ matrix, axis=1) * density).sum(axis=1)) @ counts
+    chain, drawn = LogitChain(LogitRows(matrix, counts, scatters), density, rng), []
+    for _ in range(800):
+        chain.advance(density)
+        drawn.append(chain.table)
+    for power, a in itertools.product((1, 2), (0, 1)):
+        own, exact = (np.diff(each, axis=1)[:, 0, a] ** power for each in (drawn, tables))
+        assert abs(own.mean() - np.average(exact, weights=np.exp(logs))) < Z_LIMIT * standard_error(own)
+
+
+def test_the_weights_of_several_columns_follow_a_predictor(tmp_path):
+    rng = np.random.default_rng(0)
+    age, at = rng.uniform(0, 60, 200), np.array([15.0, 30, 45])
+    is_upper = rng.random(200) < special.expit(age / 10 - 3)
+    age[0] = np.nan
+    answers = rng.random((200, 8)) < 0.15 + 0.7 * is_upper[:, np.newaxis]
+    fit = unmix.fit(answers, k=2, weights_given={"age": age}, **RUN)
+    lower, upper = (end[:, 1] for end in fit.weights_band(at, 0.99))
+    assert ((lower < special.expit(at / 10 - 3)) & (special.expit(at / 10 - 3) < upper)).all()
+    assert (upper - lower < 0.4).all()
+    undecided = fit.membership([[0, 1] * 4] * 2, weights_given=[5, 55])[:, 1]
+    assert undecided[0] < 0.5 < undecided[1]
+    fit.save(tmp_path / "fit.nc")
+    assert unmix.load(tmp_path / "fit.nc").to_dict() == fit.to_dict()
+    assert "Rows that lack a predictor: 1." in fit.summary()
 
 
 def test_a_missing_value_code_in_a_predictor_leaves_its_row_out():

@@ -54,6 +54,19 @@ def test_an_estimate_with_whole_weights_is_that_of_counts():
     assert weighted.weights == pytest.approx(counted.weights, abs=1e-4)
 
 
+def test_weighted_answers_give_the_populations_classes():
+    rng = np.random.default_rng(2)
+    x, weights = survey(rng, 1500, 0.2)
+    answers = rng.random((1500, 8)) < 0.1 + 0.8 * (x > 3)[:, np.newaxis]
+    fit, share = unmix.fit(answers, k=2, row_weights=weights, **RUN), np.average(x > 3, weights=weights)
+    error = np.linalg.norm(weights * ((x > 3) - share)) / weights.sum()
+    assert fit.components[1].weight == pytest.approx(share, abs=0.01)
+    assert np.ptp(fit.components[1].weight_interval) == pytest.approx(2 * 1.645 * error, rel=0.15)
+    counts = rng.integers(0, 4, 1500)
+    weighted, counted = (unmix.estimate(answers, k=2, **{name: counts}) for name in ("row_weights", "counts"))
+    assert weighted.weights == pytest.approx(counted.weights, abs=1e-3)
+
+
 def test_a_sieve_gives_one_answer_in_percent_and_in_parts_per_million(data_dir):
     sieve = pl.read_csv(data_dir / "sieve.csv")
     x, percent = unmix.Intervals(sieve["lower"], sieve["upper"]), sieve["percent"].to_numpy()

@@ -145,6 +145,14 @@ def test_missing_labels_and_a_sample_of_one_row(rows):
     assert np.ptp(table["lone"].weight_intervals[0]) > 0.5
 
 
+def test_labels_tell_apart_populations_that_the_pooled_rows_do_not():
+    rng, truth = np.random.default_rng(0), np.array([0, 0, 0.3, 0.5, 1, 1])
+    x = rng.normal(2.0 * (rng.random((6, 80)) < truth[:, np.newaxis])).ravel()
+    fit = unmix.fit(x, samples=np.repeat(range(6), 80), **RUN | {"ess": 50, "effort": 0.02})
+    assert (fit.k, fit.settings["joint_samples"]) == (2, True)
+    assert [own[1] for own in fit.weights_by_sample.values()] == pytest.approx(truth, abs=0.15)
+
+
 def test_truncation_is_allowed_for():
     rng = np.random.default_rng(0)
     x, labels = rng.normal(6.0 * (rng.random(6000) < np.tile([0.2, 0.6], 3000))), np.tile([1, 2], 3000)

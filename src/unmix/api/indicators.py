@@ -122,7 +122,7 @@ def read_indicators(
             row_weights, effective_n, rows.has_value, counts is not None, False
         )
         rows, settings = (
-            rows._replace(counts=1.0 * (weights > 0)),
+            rows._replace(counts=np.sign(weights)),
             settings | recorded,
         )  # a heavy row is no tie
     indicators = [_scaled(indicator, rows, a, rounded) for a, indicator in enumerate(indicators)]

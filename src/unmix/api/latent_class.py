@@ -85,7 +85,7 @@ def fit_profiles(table: IndicatorTable, fit_measurements: Callable[[dict[str, An
     found = fit_measurements(dict(zip(compress(table.names, is_measured), measured.T, strict=True)))
     levels = [len(indicator.labels) for indicator in indicators if isinstance(indicator, Category)]
     membership = found.membership(measured)
-    units = 1.0 * (rows.counts > 0) if "row_weights" in table.settings else rows.counts
+    units = np.sign(rows.counts) if "row_weights" in table.settings else rows.counts
     if shows_further_classes(rows.values[:, ~is_measured], levels, measured, membership, units):
         return None
     note = (

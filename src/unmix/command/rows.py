@@ -33,7 +33,12 @@ class RowOptions:
         from unmix.api.class_tables import class_table
 
         x = arguments["x"]
-        if self.check and isinstance(x, dict) and len(x) > 1 and class_table(x, arguments)[1] is None:
+        if (
+            self.check
+            and isinstance(x, dict)
+            and len(x) > 1
+            and class_table(x, arguments | {"x": None})[1] is None
+        ):
             raise ValueError("--check cannot be used with several columns of measurements. Leave it out.")
         if self.check and "given" in arguments:
             raise ValueError("--check cannot be used with --given. Leave it out.")

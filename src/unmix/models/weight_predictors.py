@@ -29,7 +29,7 @@ from unmix.samplers.reversible_jump.state import Model, workspace
 
 _LINEAR_SCATTERS = (0.6, 1.8)  # of a log weight's change over one sd of a predictor
 _BEND_SCATTERS = (0.2, 0.7)  # for the gentlest bend; the mth has 1 / sqrt(m) of these
-_SAMPLE_SCATTERS = (0.8, 2.5)  # of a log weight between samples
+_SAMPLE_SCATTERS = (0.8, 5.0)  # of a log weight between samples; the greater allows for absences
 _MOST_SAMPLES, _MOST_SAMPLE_SLOPES = 25, 75
 _LEAST_CONFUSION = 0.05  # the share of a population's rows that another could claim
 _SPLIT = 0.5  # of the lesser scatter

@@ -60,13 +60,13 @@ class Answers(NamedTuple):
 
 
 class Classes(NamedTuple):
-    """The first `count[0]` of `slots` are the rows of `held` and `size` that are in use. `labels` are slots.
+    """The first `used[0]` of `slots` are the rows of `held` and `size` that hold a class. `labels` are slots.
 
     `empty` has the entries of a class without rows. For each column, `strength` is a place among the
     STRENGTHS, and `log_excess` the prior density of b over that of proposing it. `cost` is in nanoseconds.
     """
 
-    count: Indices
+    used: Indices
     slots: Indices
     labels: Indices
     size: Indices
@@ -96,7 +96,7 @@ def _clear(state: Classes, slot: int) -> None:
 
 @inner
 def _release(state: Classes, slot: int) -> None:
-    t = state.count[0] = state.count[0] - 1
+    t = state.used[0] = state.used[0] - 1
     for j in range(t):
         if state.slots[j] == slot:
             state.slots[j], state.slots[t] = state.slots[t], slot
@@ -125,7 +125,7 @@ def _scan(answers: Answers, state: Classes, opening: Array, odds: Array, rng: An
         _add(entries, state, slot, -1)
         if state.size[slot] == 0:
             _release(state, slot)
-        t = state.count[0]
+        t = state.used[0]
         for j in range(t):
             odds[j] = state.size[state.slots[j]] + answers.partition.offset
         odds[t] = opening[t]
@@ -135,9 +135,9 @@ def _scan(answers: Answers, state: Classes, opening: Array, odds: Array, rng: An
         state.labels[i] = state.slots[j]
         _add(entries, state, state.slots[j], 1)
         if j == t:
-            state.count[0] = t + 1
+            state.used[0] = t + 1
             _clear(state, state.slots[t + 1])
-    state.cost[0] += len(state.labels) * (_ROW_COST + _VALUE_COST * len(entries[0]) * (state.count[0] + 4))
+    state.cost[0] += len(state.labels) * (_ROW_COST + _VALUE_COST * len(entries[0]) * (state.used[0] + 4))
 
 
 @inner
@@ -155,7 +155,7 @@ def _log_evidence(answers: Answers, state: Classes, slot: int, other: int) -> fl
 @inner
 def _log_gain(answers: Answers, state: Classes, first: int, second: int, fewer: int) -> float:
     """The posterior with two slots as two classes, over that with them as one of `fewer`."""
-    log_v, empty = answers.partition.log_v, state.slots[state.count[0]]
+    log_v, empty = answers.partition.log_v, state.slots[state.used[0]]
     value = log_v[fewer + 1] - log_v[fewer] - _log_evidence(answers, state, first, second)
     return value + _log_evidence(answers, state, first, empty) + _log_evidence(answers, state, second, empty)
 
@@ -163,7 +163,7 @@ def _log_gain(answers: Answers, state: Classes, first: int, second: int, fewer: 
 @inner
 def _split_or_merge(answers: Answers, state: Classes, members: Indices, odds: Array, rng: Any) -> None:
     """`members` is scratch of 2 x rows, for the rows that are allocated and the half that each goes to."""
-    n, t, labels = len(state.labels), state.count[0], state.labels
+    n, t, labels = len(state.labels), state.used[0], state.labels
     one, other = int(rng.random() * n), int(rng.random() * (n - 1))
     other += other >= one
     first, second, halves = labels[one], labels[other], state.slots[t + 1 : t + 3]
@@ -201,10 +201,10 @@ def _split_or_merge(answers: Answers, state: Classes, members: Indices, odds: Ar
                 _add(answers.entries[rows[m]], state, source, -1)
                 _add(answers.entries[rows[m]], state, target, 1)
         if is_split:
-            state.count[0] = t + 1
+            state.used[0] = t + 1
         else:
             _release(state, second)
-        _clear(state, state.slots[state.count[0]])
+        _clear(state, state.slots[state.used[0]])
 
 
 @inner
@@ -229,7 +229,7 @@ def _propose_shares(answers: Answers, a: int, strength: float, prior: Array, rng
 
 @inner
 def _update_priors(answers: Answers, state: Classes, prior: Array, rng: Any) -> None:
-    t, starts, columns = state.count[0], answers.starts, len(state.strength)
+    t, starts, columns = state.used[0], answers.starts, len(state.strength)
     for a in range(columns):
         # Pólya's urn, with the other columns' strengths and one more of each.
         ball = int(rng.random() * (columns - 1 + len(STRENGTHS)))
@@ -276,7 +276,7 @@ def _sweeps(
             if len(state.labels) > 1:
                 _split_or_merge(answers, state, members, odds, rng)
             _update_priors(answers, state, prior, rng)
-        t = state.count[0]
+        t = state.used[0]
         for j in range(draw_k(answers.partition.k_given_t, t, rng.random())):
             slot = state.slots[min(j, t)]
             size[draw, j] = state.size[slot]

@@ -78,6 +78,6 @@ class LogitChain:
             value, gradient = self._rows.log_posterior(table, density)
             kick = step / 2 * self._root @ gradient.ravel()
             momentum = momentum + kick * bool(leap)
-            yield value - momentum @ momentum / 2, table
+            yield value - float(momentum @ momentum) / 2, table
             momentum = momentum + kick
             table = table + step * (momentum @ self._root).reshape(table.shape)

@@ -97,7 +97,7 @@ def _placed(indicator: Indicator, values: Array, side: Array) -> Array:
 def _edges(indicator: Indicator, placed: Array, bins: int) -> Array:
     """Halfway between values that occur, so that rounding moves no row across one."""
     if isinstance(indicator, Category):
-        return np.arange(len(indicator.labels) - 1) + 0.5
+        return np.arange(0.5, len(indicator.labels) - 1)
     distinct, totals = np.unique(np.round(placed, 9), return_counts=True)
     below = np.searchsorted(np.cumsum(totals), len(placed) * np.arange(1, bins) / bins)
     return (distinct[:-1] + distinct[1:])[np.unique(below[below < len(distinct) - 1])] / 2
