@@ -61,7 +61,7 @@ def test_in_the_command(command, rows, columns, arguments, limit):
 def test_a_file_with_very_long_lines_is_within_the_limit(tmp_path):
     values = np.resize(LONG, (3, 8000))
     pl.from_numpy(values).write_csv(tmp_path / "wide.csv")
-    found = read_table(tmp_path / "wide.csv").several(["column_7999", "column_3"])
+    found = list(read_table(tmp_path / "wide.csv").columns(["column_7999", "column_3"]).values())
     np.testing.assert_array_equal(found, values.T[[7999, 3]])
 
 

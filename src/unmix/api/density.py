@@ -10,6 +10,7 @@ from unmix.api.chunked import takes_chunks
 from unmix.api.responses import DensityResponse, read_responses
 from unmix.api.units import takes_units
 from unmix.data.heaping import without_heaps
+from unmix.data.rounding import lattice_step
 from unmix.latent import additive, conditional, tilted
 from unmix.latent.cells import BoundsTransform
 from unmix.latent.centers import UNBOUNDED
@@ -116,7 +117,8 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None, lit
     counts, errors = (None if side is None else side[used] for side in (response.counts, response.errors))
     _check_varies(response.name, values)
     rows, notes = WeightedRows.of(values, counts, errors), list(response.notes)
-    if not (literal or response.given_names or rows.errors.any()):
+    may_heap = not (literal or response.given_names or rows.errors.any())
+    if may_heap and (counts is None or lattice_step(rows.values, rows.weights)):  # uneven bins are no heaps
         weights, steps, _ = without_heaps(rows.values, rows.weights)
         rows = rows._replace(weights=weights)
         notes += ["Heaps on round numbers are read as more coarsely rounded."] * (steps is not None)
