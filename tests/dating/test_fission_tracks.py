@@ -28,6 +28,13 @@ def test_isoplotrs_example_from_the_command(data_dir, capsys):
     assert found["minimum"]["estimate"] == pytest.approx(103.459603, abs=0.01)
 
 
+def test_isoplotrs_minimum_is_that_of_normal_log_ages(data_dir):
+    spontaneous, induced = np.loadtxt(data_dir / "raw" / "FT1.csv", delimiter=",", skiprows=5).T
+    ages = np.log1p(1.55125e-4 * 350 * 2.5 / 2 * spontaneous / induced) / 1.55125e-4
+    errors = ages * np.sqrt(1 / spontaneous + 1 / induced)
+    assert unmix.minimum(ages, errors).estimate == pytest.approx(104.17, abs=0.005)
+
+
 def test_isoplotrs_answers_once_ten_grains_are_made_older(data_dir):
     spontaneous, induced = np.loadtxt(data_dir / "raw" / "FT1.csv", delimiter=",", skiprows=5).T
     spontaneous[:10] *= 3

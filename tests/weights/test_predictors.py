@@ -54,7 +54,7 @@ def test_a_regression_matches_importance_sampling_from_the_prior(y, options, den
     )
     each = (weights * density(np.array(y), means)).sum(axis=1)
     importance = each.prod(axis=1)
-    fit = unmix.fit(y, prior_k="uniform:3", **options, **RUN | {"ess": 1500})
+    fit = unmix.fit(y, prior_k="uniform:3", weight_concentration=1, **options, **RUN | {"ess": 1500})
     for drawn, exact in [
         (fit.draws.k == 2, k == 2),
         (fit.draws.k, k),
@@ -201,6 +201,21 @@ def test_the_weights_of_several_columns_follow_a_predictor(tmp_path):
     fit.save(tmp_path / "fit.nc")
     assert unmix.load(tmp_path / "fit.nc").to_dict() == fit.to_dict()
     assert "Rows that lack a predictor: 1." in fit.summary()
+
+
+def test_equal_rows_count_together_in_any_order():
+    rng = np.random.default_rng(0)
+    dose = rng.integers(4, size=300)
+    rows = np.column_stack([rng.poisson(np.where(rng.random(300) < 0.5, 1 + dose, 20 - dose)), dose])
+    distinct, counts = np.unique(rows, axis=0, return_counts=True)
+    assert len(regression_for(rows[:, 0], {"kernel": "poisson", "given": dose}, False)[1].predictors) == len(
+        counts
+    )
+    repeated = unmix.estimate(rows[:, 0], given=dose, kernel="poisson", k=2)
+    counted = unmix.estimate(
+        distinct[::-1, 0], given=distinct[::-1, 1], counts=counts[::-1], kernel="poisson", k=2
+    )
+    assert repeated.log_likelihood == pytest.approx(counted.log_likelihood, abs=1e-3)
 
 
 def test_a_missing_value_code_in_a_predictor_leaves_its_row_out():

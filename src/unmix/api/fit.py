@@ -151,7 +151,8 @@ def fit(
     bounds
         (low, high), on which each component's mean is uniform.
     weight_concentration
-        The parameter of the weights' Dirichlet prior: 1 by default, or 1.5 for populations.
+        The parameter of the weights' Dirichlet prior: 1 by default, 1.5 for populations, and 2 for
+        regressions and latent classes.
     alpha
         A power on the likelihood, from 0 to 1.
     coarsen

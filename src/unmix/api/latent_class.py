@@ -34,7 +34,7 @@ def fit_classes(
 ) -> LatentClassFit:
     model, notes, n = table.model, table.notes + weights_notes(table.settings), table.model.rows.n
     if weight_concentration is None:
-        weight_concentration = _CLASS_CONCENTRATION if "categorical" in table.settings else 1.0
+        weight_concentration = _CLASS_CONCENTRATION if len(model.indicators) > 1 else 1.0
     concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
     power = choose_power(alpha, coarsen, n)
     on_k = choose_k_prior(prior_k, k, n if prior_k is not None else max(power * n, 1))

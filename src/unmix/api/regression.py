@@ -27,6 +27,7 @@ from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model
 
 _REFUSED = ("known", "mean", "bounds", "prior", "sampler", "least_sd")
+_CONCENTRATION = 2.0  # above 1, so that a line which holds almost no rows is seldom there
 _ROOM = 1e8  # components x parameters x rows that a chain sets memory aside for
 _LEAST_ROOM = 10  # components
 _EXACT = 1e-6  # a residual sd under this share of the values' own is no scatter at all
@@ -42,7 +43,7 @@ def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, 
     if prior_k.is_dirichlet_process:
         raise ValueError("A Dirichlet process cannot be combined with given. Use a finite prior on k.")
     concentration = number(
-        "weight_concentration", options.get("weight_concentration", 1.0), least=1e-3, most=1e6
+        "weight_concentration", options.get("weight_concentration", _CONCENTRATION), least=1e-3, most=1e6
     )
     model = _model(predicted, regression, prior_k, concentration)
     search = Search(model.with_power(power), regression.seeds(rng), rng)
@@ -96,6 +97,7 @@ def estimate_regression(
 
 
 def regression_for(x: Any, options: dict[str, Any], is_smooth: bool) -> tuple[Predicted, RegressionModel]:
+    """In the model, equal rows are counted together and sorted, so their order changes nothing."""
     for name in _REFUSED:
         if options.get(name) is not None:
             raise ValueError(f"{name} cannot be combined with a mixture of regressions. Leave it out.")
@@ -103,10 +105,14 @@ def regression_for(x: Any, options: dict[str, Any], is_smooth: bool) -> tuple[Pr
     if str(getattr(kernel, "name", kernel)).strip().lower() == "auto":
         options = options | {"kernel": "normal"}
     predicted = read_predicted(x, options, is_smooth)
+    rows = predicted.rows
+    keys = np.column_stack([rows.lower, rows.upper, rows.side, predicted.coded, predicted.weight_coded])
+    _, distinct, which = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+    rows = rows.take(distinct)._replace(counts=np.bincount(which.ravel(), rows.counts).astype(float))
     regression = RegressionModel(
-        response_of(predicted.column.problem, 1)._replace(rows=predicted.rows),
-        predicted.design.matrix(predicted.coded),
-        predicted.weight_design.matrix(predicted.weight_coded),
+        response_of(predicted.column.problem, 1)._replace(rows=rows),
+        predicted.design.matrix(predicted.coded[distinct]),
+        predicted.weight_design.matrix(predicted.weight_coded[distinct]),
         slope_priors(predicted.weight_design),
     )
     if predicted.column.spread is None and regression.unexplained < _EXACT:
@@ -136,7 +142,7 @@ def _lines(predicted: Predicted, regression: RegressionModel, model: Model, thet
     log_weight = theta[..., 0]
     if predicted.weight_design.terms:
         flat = logits.reshape(-1, *logits.shape[-2:])
-        log_weight = mean_log_weights(flat, regression.weight_predictors, predicted.rows.counts)
+        log_weight = mean_log_weights(flat, regression.weight_predictors, regression.response.rows.counts)
     weight = np.exp(log_weight).reshape(theta.shape[:-1])
     working = predicted.column.parameters(
         theta[..., 1],

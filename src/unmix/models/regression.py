@@ -110,7 +110,9 @@ class RegressionModel:
         """
         y, design, weight = self._guide
         count, (line, scale) = int(np.clip(_SEED_CELLS / len(y), 10, _SEEDS)), self._overall
-        chosen = rng.choice(len(y), min(len(y), _SEED_ROWS), replace=False, p=weight / weight.sum())
+        size = min(max(len(y), round(self.response.rows.counts.sum())), _SEED_ROWS)
+        steps = (rng.random() + np.arange(size)) * weight.sum() / size  # a systematic sample
+        chosen = np.searchsorted(np.cumsum(weight)[:-1], steps)
         residual, design = (y - design @ line)[chosen], design[chosen]
         rows, columns = design.shape
         wanted = np.clip(np.resize(_SEED_SHARES, count) * rows, min(columns + 2, rows), rows).astype(np.intp)
