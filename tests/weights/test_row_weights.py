@@ -46,6 +46,16 @@ def test_a_thinly_sampled_component_gets_the_interval_that_its_design_gives():
     assert np.ptp(fit.components[1].weight_interval) == pytest.approx(2 * 1.645 * error, rel=0.15)
 
 
+@pytest.mark.parametrize("seed", [2, 3])
+def test_one_heavy_row_is_not_a_population(seed):
+    rng = np.random.default_rng(seed)
+    x, weights = rng.normal(5.0 * (rng.random(400) < 0.3)), rng.lognormal(0, 1.3, 400)
+    fit = unmix.fit(x, row_weights=weights, **RUN)
+    assert fit.data.counts.max() > 4
+    assert fit.k == 2
+    assert fit.components[1].weight == pytest.approx(np.average(x > 2.5, weights=weights), abs=0.03)
+
+
 def test_an_estimate_with_whole_weights_is_that_of_counts():
     rng = np.random.default_rng(0)
     x, counts = rng.normal(np.tile([0, 5], 40)), rng.integers(0, 5, 80)
@@ -65,6 +75,18 @@ def test_weighted_answers_give_the_populations_classes():
     counts = rng.integers(0, 4, 1500)
     weighted, counted = (unmix.estimate(answers, k=2, **{name: counts}) for name in ("row_weights", "counts"))
     assert weighted.weights == pytest.approx(counted.weights, abs=1e-3)
+
+
+def test_one_heavy_respondent_is_not_a_class():
+    rng = np.random.default_rng(2)
+    is_upper = rng.random(1000) < 0.3
+    answers, weights = (
+        rng.random((1000, 20)) < 0.25 + 0.5 * is_upper[:, np.newaxis],
+        rng.lognormal(0, 1.3, 1000),
+    )
+    fit = unmix.fit(answers, row_weights=weights, **RUN | {"ess": 50, "effort": 0.02})
+    assert fit.rows.counts.max() > 4
+    assert (fit.draws.k == 2).mean(axis=1).min() > 0.8
 
 
 def test_a_sieve_gives_one_answer_in_percent_and_in_parts_per_million(data_dir):

@@ -14,6 +14,7 @@ from unmix.data.missing_codes import codes_note
 from unmix.data.observations import Observations, observe, standard_errors
 from unmix.data.pile_ups import pile_note, piled_limits
 from unmix.data.problem import Problem, pose
+from unmix.data.row_weights import without_spikes
 from unmix.data.support import as_recorded, supported, within, zero_limit
 from unmix.families import kernel_named
 from unmix.families.interface import Kernel, Link
@@ -73,6 +74,7 @@ def read_column(
     literal: bool = False,
     row_weights: Any = None,
     effective_n: float | None = None,
+    is_for_posterior: bool = False,
 ) -> Column:
     """Check the arguments against each other and the rows, and sketch the rows."""
     sides = {"errors": errors, "exposure": exposure, "trials": trials, "failures": failures}
@@ -122,7 +124,9 @@ def read_column(
         rows, rounded, recorded = weighted(rows, kernel, row_weights, effective_n, rounded, spread)
         settings |= recorded
 
-    problem = pose(rows, kernel, truncated=truncated, rounded=rounded, known_spread=spread)
+    are_units = 0 < settings.get("effective_n", 0) <= len(rows.lower) and kernel.link == Link.SHIFT
+    posed = without_spikes(rows) if are_units and is_for_posterior else rows
+    problem = pose(posed, kernel, truncated=truncated, rounded=rounded, known_spread=spread)
     if spread is None and not (problem.outline.grain or problem.side):
         found = "There is only one value" if rows.n == 1 else "Every value is the same"
         raise ValueError(

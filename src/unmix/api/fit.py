@@ -288,6 +288,7 @@ def _needs_named_kernel(options: dict[str, Any]) -> str | None:
 def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any]) -> Fit:
     if options["covariance"] is not None:
         raise ValueError("covariance needs several columns. For one, use sd.")
+    options = options | {"is_for_posterior": True}
     if options["background"]:
         return _pooled(_on_background(x, options), names, run, options)
     if options["given"] is not None:

@@ -47,7 +47,9 @@ def fit_classes(
         settings["sampler"] = "allocation"
         draws, diagnostics = sample_conjugate(model, on_k, concentration, run)
     else:
-        draws, diagnostics = sample_classes(model, on_k.log_pmf(n), concentration, power, run)
+        are_units = 0 < table.settings.get("effective_n", 0) <= table.settings.get("weighted_rows", 0)
+        sampled = model.without_spikes() if are_units else model
+        draws, diagnostics = sample_classes(sampled, on_k.log_pmf(n), concentration, power, run)
     if k is None and draws.get("components", draws["k"]).max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
     if any(isinstance(indicator, Measurement) for indicator in model.indicators):

@@ -1,6 +1,7 @@
 """Real weights on the rows, as counts that add up to the number of rows that they are worth."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from unmix.numerics.errors import RowError
 
 _DIGITS = 36  # binary ones that a share keeps, so that the weights' scale changes no result
 _LEAST_CLASSES = 4
+_HEAVIEST = 1.5  # rows that one unit may count for at its own value
 _EVEN = 0.02  # the most by which the steps between a table's values may differ
 
 
@@ -54,6 +56,33 @@ def is_table(rows: Observations) -> bool:
 
 def as_counts(weights: Array, effective_n: float) -> Array:
     return weights * (max(1, round(effective_n)) / math.fsum(weights))
+
+
+def shared_out(counts: Array, points: Array) -> Array:
+    """The counts, with any row's excess over a limit shared among the rows whose `points` are nearest.
+
+    A unit that counts for several would otherwise pass for a population with no spread. Its neighbours are so
+    many as usually count for twice what it does.
+    """
+    heavy = np.flatnonzero(counts > _HEAVIEST)
+    if len(heavy) == 0:
+        return counts
+    from scipy.spatial import KDTree
+
+    wanted = np.minimum(np.ceil(2 * counts[heavy] / counts.mean()), len(counts))[:, np.newaxis]
+    places = np.arange(1, int(wanted.max()) + 1)
+    shares = (counts[heavy, np.newaxis] - _HEAVIEST) * (places <= wanted) / wanted
+    nearest = KDTree(points).query(points[heavy], places)[1]
+    return np.minimum(counts, _HEAVIEST) + np.bincount(nearest.ravel(), shares.ravel(), len(counts))
+
+
+def without_spikes(rows: Observations) -> Observations:
+    """One column, with its exact rows' counts `shared_out` by rank."""
+    assert rows.counts is not None
+    exact, counts = np.flatnonzero(rows.lower == rows.upper), rows.counts.copy()
+    order = exact[np.argsort(rows.lower[exact], kind="stable")]
+    counts[order] = shared_out(counts[order], np.arange(float(len(order)))[:, np.newaxis])
+    return replace(rows, counts=counts, condensed=rows.condensed and not_ties(counts, 0.0))
 
 
 def not_ties(counts: Array, floor: float) -> CondensedCounts:

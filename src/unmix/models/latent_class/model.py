@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.data.grouped import GroupedRows
+from unmix.data.row_weights import shared_out
 from unmix.models.latent_class.fusing import can_fuse, fused, hills
-from unmix.models.latent_class.indicators import Category, Indicator
+from unmix.models.latent_class.indicators import Angle, Category, Count, Indicator
 from unmix.models.populations.model import STRAY_SHARE
 from unmix.numerics.arrays import Array
 from unmix.priors.components import OWN, SHARED, ColumnPrior, component_prior
@@ -23,6 +24,7 @@ from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
 
 _SEEDS = 60
+_AXES = 4  # along which classes mostly differ
 _MOST_VALUES = 2_000_000  # the sampler keeps derivatives by each
 WATCHED = ("k", "log_likelihood", "largest_weight")
 
@@ -87,6 +89,16 @@ class ClassModel:
         """Of one class, in the columns of categories."""
         return sum(len(each.labels) - 1 for each in self.indicators if isinstance(each, Category))
 
+    def without_spikes(self) -> "ClassModel":
+        """This table of weighted units, with its counts `shared_out` along the rows' principal axes."""
+        is_used = self.rows.counts > 0
+        values, sides, own = self.rows.take(is_used)
+        features = np.column_stack(list(map(_features, self.indicators, values.T, sides.T)))
+        features = np.nan_to_num((features - np.nanmean(features, 0)) / (np.nanstd(features, 0) + 1e-12))
+        axes, counts = np.linalg.eigh(features.T @ features)[1][:, -_AXES:], self.rows.counts.copy()
+        counts[is_used] = shared_out(own, features @ axes)
+        return replace(self, rows=self.rows._replace(counts=counts))
+
     def model(self, log_p_k: Array, concentration: float) -> Model:
         if (values := len(self.responses) * len(self.responses[0].rows.counts)) > _MOST_VALUES:
             raise ValueError(
@@ -133,6 +145,15 @@ class ClassModel:
         return [
             each.overall(response) for each, response in zip(self.indicators, self._observed, strict=True)
         ]
+
+
+def _features(indicator: Indicator, values: Array, side: Array) -> Array:
+    """Rows x numbers that are near each other if the values are alike."""
+    if isinstance(indicator, Category):
+        return np.equal.outer(values, np.arange(len(indicator.labels))) + 0 * values[:, np.newaxis]
+    if isinstance(indicator, Angle):
+        return np.column_stack([np.cos(indicator.working(values)), np.sin(indicator.working(values))])
+    return np.sqrt(values / side) if isinstance(indicator, Count) else values
 
 
 def sample_classes(
