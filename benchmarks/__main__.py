@@ -22,6 +22,7 @@ PATHS_OF = {
     "density_regression": [],
     "density_speed": [],
     "dating": [],
+    "latent_classes": [],
     "outputs": [],
     "interfaces": [],
     "growth": [],

@@ -8,34 +8,50 @@ from scipy.special import expit
 import unmix
 
 RUN = {"threads": 1, "progress": False, "ess": 200}
+PRESENCES = []  # a probability, and whether the component was present
 
 
 def covered(truth, interval):
     return (np.asarray(interval)[..., 0] <= truth) & (truth <= np.asarray(interval)[..., 1])
 
 
-def samples(gap, kernel):
-    """Twelve samples of 100 rows from three components. The last is absent from about a third of them."""
+def samples(gap, kernel, presence, rows=100):
+    """Twelve samples from three components, each of which is present in a sample with its own chance."""
 
     def trial(rng):
-        weights = rng.dirichlet([3, 3, 2], 12) * np.column_stack([np.ones((12, 2)), rng.random(12) > 1 / 3])
+        is_present = rng.random((12, 3)) < presence
+        is_present[np.arange(12), rng.integers(3, size=12)] |= ~is_present.any(axis=1)
+        weights = rng.dirichlet([2, 2, 2], 12) * is_present
         weights /= weights.sum(axis=1, keepdims=True)
-        x = np.concatenate([rng.normal(gap * rng.choice(3, 100, p=own)) for own in weights])
-        fit = unmix.fit(x, kernel=kernel, samples=np.repeat(range(12), 100), seed=rng.integers(2**31), **RUN)
-        intervals = np.array([row.weight_intervals for row in fit.sample_table()])
-        return covered(weights, intervals)[weights > 0] if fit.k == 3 else None
+        x = np.concatenate([rng.normal(gap * rng.choice(3, rows, p=own)) for own in weights])
+        fit = unmix.fit(x, kernel=kernel, samples=np.repeat(range(12), rows), seed=rng.integers(2**31), **RUN)
+        if fit.k != 3:
+            return None
+        PRESENCES.extend(zip(np.ravel([*fit.presence_by_sample.values()]), is_present.ravel(), strict=True))
+        return covered(weights, [row.weight_intervals for row in fit.sample_table()])[is_present]
 
     return trial
 
 
-def weights_given(rng):
+def values(rng, is_upper, gap, kind):
+    """One measurement, two of them, or eight yes/no answers."""
+    if kind == "answers":
+        return rng.random((len(is_upper), 8)) < 0.25 + 0.5 * is_upper[:, np.newaxis]
+    x = rng.normal(gap * is_upper)
+    return np.column_stack([x, rng.normal(x / 2)]) if kind == "columns" else x
+
+
+def weights_given(kind):
     def share(age):
         return expit(3 * (1 - np.exp(-age / 15)) - 2)
 
-    age, at = rng.uniform(0, 60, 500), np.linspace(3, 57, 10)
-    x = rng.normal(4.0 * (rng.random(500) < share(age)))
-    fit = unmix.fit(x, kernel="auto", weights_given=age, seed=rng.integers(2**31), **RUN)
-    return covered(share(at), np.stack(fit.weights_band(at), axis=-1)[:, 1]) if fit.k == 2 else None
+    def trial(rng):
+        age, at = rng.uniform(0, 60, 500), np.linspace(3, 57, 10)
+        x = values(rng, rng.random(500) < share(age), 4.0, kind)
+        fit = unmix.fit(x, weights_given=age, seed=rng.integers(2**31), **RUN)
+        return covered(share(at), np.stack(fit.weights_band(at), axis=-1)[:, 1]) if fit.k == 2 else None
+
+    return trial
 
 
 def regressions(rng):
@@ -45,7 +61,7 @@ def regressions(rng):
     return covered(lines, [c.coefficients_interval for c in fit.components]).ravel() if fit.k == 2 else None
 
 
-def survey(odds):
+def survey(odds, kind="one"):
     """A share of 30%, whose rows are sampled with these relative odds. Chances also vary at random."""
 
     def trial(rng):
@@ -53,7 +69,7 @@ def survey(odds):
         chance = np.where(is_upper, odds, 1.0) * rng.lognormal(0, 0.4, 40_000)
         chance *= 600 / chance.sum()
         is_drawn = rng.random(40_000) < chance
-        x, weights = rng.normal(5.0 * is_upper[is_drawn]), 1 / chance[is_drawn]
+        x, weights = values(rng, is_upper[is_drawn], 5.0, kind), 1 / chance[is_drawn]
         fit = unmix.fit(x, kernel="auto", row_weights=weights, seed=rng.integers(2**31), **RUN)
         return covered(is_upper.mean(), [fit.components[1].weight_interval]) if fit.k == 2 else None
 
@@ -61,13 +77,17 @@ def survey(odds):
 
 
 DESIGNS = {
-    "samples, 4 sd apart": samples(4.0, "auto"),
-    "samples, 3 sd apart, normal kernel": samples(3.0, "normal"),
-    "weights_given": weights_given,
+    "samples, 4 sd apart": samples(4.0, "auto", [1, 1, 2 / 3]),
+    "samples, 2.5 sd apart and often absent": samples(2.5, "auto", 0.6),
+    "samples, the same under the normal kernel": samples(2.5, "normal", 0.6),
+    "weights_given": weights_given("one"),
+    "weights_given, yes/no answers": weights_given("answers"),
     "given": regressions,
     "survey, sampled evenly": survey(1.0),
     "survey, sampled 4 times as often": survey(4.0),
     "survey, sampled a quarter as often": survey(0.25),
+    "survey, the same with yes/no answers": survey(0.25, "answers"),
+    "survey, the same with two columns": survey(0.25, "columns"),
 }
 
 
@@ -85,6 +105,11 @@ def main():
             shares = [hits.mean() for hits in found if hits is not None]
             coverage = f"{np.mean(shares):.0%} ± {np.std(shares) / np.sqrt(len(shares)):.0%}"
             print(f"| {name} | {len(found)} | {len(shares)} | {coverage} |", flush=True)
+    if PRESENCES:
+        chance, is_present = np.transpose(PRESENCES)
+        print("\n| Components in samples | Mean probability of being present | Present |\n|---|---|---|")
+        for own in np.digitize(chance, [0.1, 0.5, 0.9]) == np.arange(4)[:, np.newaxis]:
+            print(f"| {own.sum()} | {chance[own].mean():.0%} | {is_present[own].mean():.0%} |")
 
 
 if __name__ == "__main__":

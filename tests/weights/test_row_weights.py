@@ -89,6 +89,17 @@ def test_one_heavy_respondent_is_not_a_class():
     assert (fit.draws.k == 2).mean(axis=1).min() > 0.8
 
 
+def test_several_columns_are_thinned_to_the_population():
+    rng = np.random.default_rng(0)
+    x, weights = survey(rng, 600, 4.0)
+    table = np.column_stack([x, rng.normal(size=600)])
+    fit = unmix.fit(table, kernel="normal", k=2, row_weights=weights, **RUN)
+    assert fit.components[1].weight == pytest.approx(np.average(x > 3, weights=weights), abs=0.02)
+    assert fit.counts.max() == 1
+    assert 0.5 < fit.n * (weights @ weights) / weights.sum() ** 2 <= 1
+    assert len(fit.per_row()["component"]) == 600
+
+
 def test_a_sieve_gives_one_answer_in_percent_and_in_parts_per_million(data_dir):
     sieve = pl.read_csv(data_dir / "sieve.csv")
     x, percent = unmix.Intervals(sieve["lower"], sieve["upper"]), sieve["percent"].to_numpy()

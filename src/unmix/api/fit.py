@@ -11,7 +11,7 @@ from unmix.api.column import Column, read_column
 from unmix.api.known import checked_bounds
 from unmix.api.options import left_over, taken_by
 from unmix.api.priors import choose_power, choose_prior
-from unmix.api.row_weights import allowing_for_design, require_sample_size
+from unmix.api.row_weights import allowing_for_design, fit_thinned, require_sample_size
 from unmix.api.units import takes_units
 from unmix.api.univariate import fit_column
 from unmix.data.columns import as_columns
@@ -354,6 +354,8 @@ def _several_columns(values: Array, names: tuple[str, ...] | None, run: Run, opt
     """Any option that `fit_columns` does not take is refused, unless it asks for what is done anyway."""
     from unmix.api.multivariate import fit_columns
 
+    if options["row_weights"] is not None or options["effective_n"] is not None:
+        return fit_thinned(values, options, partial(_several_columns, values, names, run))
     if isinstance(options["sd"], str) and options["sd"] == "shared":
         if options["covariance"] not in (None, "shared"):
             raise ValueError(

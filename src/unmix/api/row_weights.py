@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.data.observations import MAX_TOTAL, Observations
-from unmix.data.row_weights import as_counts, checked_weights, design_effect, is_table, kish, not_ties
+from unmix.data.row_weights import (
+    as_counts,
+    checked_weights,
+    design_effect,
+    is_table,
+    kish,
+    not_ties,
+    principal_points,
+    thinned,
+)
 from unmix.data.working_rows import working_rows
 from unmix.families.interface import Kernel
 from unmix.numerics.arguments import number
@@ -62,6 +71,20 @@ def weighed(
     return counts, {"row_weights": source, "effective_n": round(counts.sum()), "weighted_rows": used}
 
 
+def fit_thinned(values: Array, options: dict[str, Any], fit: Callable[[dict[str, Any]], Any]) -> Any:
+    """`fit` under these options, of rows x columns that have weights, for a sampler that takes none."""
+    from scipy.stats import rankdata
+
+    has_value, counts = ~np.isnan(values).all(axis=1), np.zeros(len(values))
+    given = options["row_weights"], options["effective_n"], has_value, options["counts"] is not None
+    counts[has_value], settings = weighed(*given, False)
+    ranks = rankdata(values[counts > 0], axis=0, nan_policy="omit")
+    counts[counts > 0] = thinned(counts[counts > 0], principal_points(ranks))
+    found = fit(options | {"row_weights": None, "effective_n": None, "counts": counts})
+    settings |= {"row_weights": "thinned", "effective_n": round(counts.sum())}
+    return found.revised(settings=found.settings | settings, notes=(*found.notes, *weights_notes(settings)))
+
+
 def weights_notes(settings: dict[str, Any]) -> list[str]:
     if "row_weights" not in settings:
         return []
@@ -73,6 +96,7 @@ def weights_notes(settings: dict[str, Any]) -> list[str]:
             f"{opening}. That is below Kish's effective sample size, since the weights differ between the "
             "components and make a share less certain."
         ),
+        "thinned": f"{opening}: so many were fitted, and were chosen in proportion to their weights.",
         "table": (
             f"A table of shares has no sample size, so the log-likelihood and BIC are those of "
             f"{_TABLE_ROWS:,} rows. Only a choice of k depends on that; set effective_n to change it."

@@ -15,6 +15,8 @@ from unmix.numerics.errors import RowError
 
 _DIGITS = 36  # binary ones that a share keeps, so that the weights' scale changes no result
 _LEAST_CLASSES = 4
+_AXES = 4  # along which populations mostly differ
+_SHARINGS = 3
 _HEAVIEST = 1.5  # rows that one unit may count for at its own value
 _EVEN = 0.02  # the most by which the steps between a table's values may differ
 
@@ -58,22 +60,46 @@ def as_counts(weights: Array, effective_n: float) -> Array:
     return weights * (max(1, round(effective_n)) / math.fsum(weights))
 
 
-def shared_out(counts: Array, points: Array) -> Array:
-    """The counts, with any row's excess over a limit shared among the rows whose `points` are nearest.
+def shared_out(counts: Array, points: Array, limit: float = _HEAVIEST) -> Array:
+    """The counts, with any row's excess over the limit shared among the rows whose `points` are nearest.
 
     A unit that counts for several would otherwise pass for a population with no spread. Its neighbours are so
     many as usually count for twice what it does.
     """
-    heavy = np.flatnonzero(counts > _HEAVIEST)
+    heavy = np.flatnonzero(counts > limit)
     if len(heavy) == 0:
         return counts
     from scipy.spatial import KDTree
 
     wanted = np.minimum(np.ceil(2 * counts[heavy] / counts.mean()), len(counts))[:, np.newaxis]
     places = np.arange(1, int(wanted.max()) + 1)
-    shares = (counts[heavy, np.newaxis] - _HEAVIEST) * (places <= wanted) / wanted
+    shares = (counts[heavy, np.newaxis] - limit) * (places <= wanted) / wanted
     nearest = KDTree(points).query(points[heavy], places)[1]
-    return np.minimum(counts, _HEAVIEST) + np.bincount(nearest.ravel(), shares.ravel(), len(counts))
+    return np.minimum(counts, limit) + np.bincount(nearest.ravel(), shares.ravel(), len(counts))
+
+
+def principal_points(features: Array) -> Array:
+    """Rows x a few principal axes of the standardised columns. A gap stands at its column's mean."""
+    features = np.nan_to_num(
+        (features - np.nanmean(features, axis=0)) / (np.nanstd(features, axis=0) + 1e-12)
+    )
+    return np.asarray(features @ np.linalg.eigh(features.T @ features)[1][:, -_AXES:])
+
+
+def thinned(counts: Array, points: Array) -> Array:
+    """1 for the rows of a sample that stands for the population without weights, and 0 for the others.
+
+    Chances are in proportion to the counts, so the heaviest row limits the sample's size. Its excess is
+    therefore `shared_out` first. The sample is systematic (Madow 1949) in an order that keeps like rows
+    together, so every region gets nearly its exact share.
+    """
+    from scipy.spatial import KDTree
+
+    for _ in range(_SHARINGS):
+        counts = shared_out(counts, points, 1.0)
+    order, chosen = KDTree(points, leafsize=1).indices, np.empty(len(counts))
+    chosen[order] = np.diff(np.round(np.cumsum(counts[order] / max(counts.max(), 1.0))), prepend=0.0)
+    return np.minimum(chosen, 1.0)
 
 
 def without_spikes(rows: Observations) -> Observations:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.data.grouped import GroupedRows
-from unmix.data.row_weights import shared_out
+from unmix.data.row_weights import principal_points, shared_out
 from unmix.models.latent_class.fusing import can_fuse, fused, hills
 from unmix.models.latent_class.indicators import Angle, Category, Count, Indicator
 from unmix.models.populations.model import STRAY_SHARE
@@ -24,7 +24,6 @@ from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
 
 _SEEDS = 60
-_AXES = 4  # along which classes mostly differ
 _MOST_VALUES = 2_000_000  # the sampler keeps derivatives by each
 WATCHED = ("k", "log_likelihood", "largest_weight")
 
@@ -93,10 +92,8 @@ class ClassModel:
         """This table of weighted units, with its counts `shared_out` along the rows' principal axes."""
         is_used = self.rows.counts > 0
         values, sides, own = self.rows.take(is_used)
-        features = np.column_stack(list(map(_features, self.indicators, values.T, sides.T)))
-        features = np.nan_to_num((features - np.nanmean(features, 0)) / (np.nanstd(features, 0) + 1e-12))
-        axes, counts = np.linalg.eigh(features.T @ features)[1][:, -_AXES:], self.rows.counts.copy()
-        counts[is_used] = shared_out(own, features @ axes)
+        features, counts = list(map(_features, self.indicators, values.T, sides.T)), self.rows.counts.copy()
+        counts[is_used] = shared_out(own, principal_points(np.column_stack(features)))
         return replace(self, rows=self.rows._replace(counts=counts))
 
     def model(self, log_p_k: Array, concentration: float) -> Model:
