@@ -61,8 +61,11 @@ def pyclone(reads):
     from pyclone_vi import run
 
     rows = [
-        reads.with_row_index("mutation_id").select(
-            "mutation_id", sample_id=pl.lit(name), ref_counts=f"{name}_ref", alt_counts=f"{name}_var"
+        reads.select(
+            mutation_id=pl.Series(f"m{row:06}" for row in range(len(reads))),
+            sample_id=pl.lit(name),
+            ref_counts=f"{name}_ref",
+            alt_counts=f"{name}_var",
         )
         for name in BIOPSIES
     ]

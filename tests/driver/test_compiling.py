@@ -6,11 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
+from numba.core import event
 
 import unmix
-from unmix.numerics.compiling import compiled
+from unmix.numerics.compiling import _Notice, compiled
 from unmix.numerics.vectormath import vexp, vlog
 
 CALLEE = "from unmix.numerics.compiling import inner\n@inner\ndef number():\n    return {}\n"
@@ -130,3 +132,11 @@ def test_vector_exp_and_log_match_numpy():
     both(x, exps, logs)
     assert exps == pytest.approx(np.exp(x), rel=2e-14, abs=0)
     assert logs[:-1] == pytest.approx(x[:-1], rel=1e-15, abs=2e-14)
+
+
+def test_the_notice_lets_other_programs_compile_functions_of_no_module():
+    function, notice = (lambda: 1), _Notice()
+    function.__module__ = None
+    with event.install_listener("numba:compile", notice):
+        assert numba.njit(function)() == 1
+    assert not notice.said

@@ -123,7 +123,8 @@ class _Notice(event.Listener):
     said = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("unmix."):
+        module = started.data["dispatcher"].py_func.__module__ or ""  # Numba's generated code has none
+        if not self.said and module.startswith("unmix."):
             self.said = True
             print("unmix: compiling for this machine; later runs start at once.", file=sys.stderr)
 
