@@ -1,7 +1,8 @@
 """Values that pile up at an instrument's floor or ceiling, and so are censored there (Tobin 1958).
 
 A pile-up is a lowest or highest value that is tied far more often than its neighbours, and that they run
-right up to. A tied value that stands apart from the rest is a point mass instead.
+right up to. A tied value that stands apart from the rest is a point mass instead, and the zeros among
+counts are just zeros.
 """
 
 import numpy as np
@@ -28,7 +29,7 @@ def piled_limits(rows: Observations, within: tuple[float, float]) -> dict[str, f
         pile = np.count_nonzero(x == end) if rows.counts is None else rows.counts[x == end].sum()
         if pile >= _LEAST_PILE and within[0] < end < within[1]:
             distinct, counts = _inwards(rows, inwards)
-            if _is_pile(distinct, counts):
+            if _is_pile(distinct, counts) and not _are_counts(distinct):
                 limits[name] = float(end)
     return limits
 
@@ -51,6 +52,11 @@ def _inwards(rows: Observations, direction: int) -> tuple[Array, Array]:
         distinct, place = np.unique(rows.lower, return_inverse=True)
         counts = np.bincount(place, rows.counts)
     return distinct[::direction], counts[::direction].astype(float)
+
+
+def _are_counts(distinct: Array) -> bool:
+    """Whole numbers from 0 or 1 have no true values below that."""
+    return bool(distinct[0] in (0, 1) and distinct[1] == distinct[0] + 1 and not (distinct % 1).any())
 
 
 def _is_pile(distinct: Array, counts: Array) -> bool:

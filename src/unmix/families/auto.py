@@ -174,6 +174,10 @@ class Transfer(Kernel):
     def log_odds(x: float, side: float, component: Any) -> float:
         return normal_log_odds(_score(x, component)[0])
 
+    @staticmethod
+    def normal_score(x: float, side: float, component: Any) -> float:
+        return _score(x, component)[0]
+
     @property
     def plain(self) -> Kernel:
         return Normal()
@@ -213,6 +217,10 @@ class TransferWithErrors(Transfer):
     @staticmethod
     def log_odds(x: float, side: float, component: Any) -> float:
         return normal_log_odds(_score_with_error(x, side, component)[0])
+
+    @staticmethod
+    def normal_score(x: float, side: float, component: Any) -> float:
+        return _score_with_error(x, side, component)[0]
 
 
 @compiled

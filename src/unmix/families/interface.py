@@ -13,6 +13,7 @@ import numpy as np
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import callback, exact
 from unmix.numerics.memory import address_of, floats
+from unmix.numerics.tails import normal_tail, tail_of_odds
 
 KERNELS: dict[str, type["Kernel"]] = {}
 """Every kernel class that has been defined, by name."""
@@ -169,16 +170,31 @@ class Kernel:
         return type(self).log_odds is not Kernel.log_odds
 
     def odds_address(self, regression: bool = False) -> int:
+        return self._address(self._checked_log_odds(), regression)
+
+    def tail_address(self, regression: bool = False) -> int:
+        """`tail_of_odds` over many rows.
+
+        It is quicker if the class that defines `log_odds` also defines `normal_score`, with the same
+        arguments: the standard normal quantile of P(X <= x).
+        """
+        owner = next(each for each in type(self).__mro__ if "log_odds" in vars(each))
+        if score := vars(owner).get("normal_score"):
+            return self._address(score.__func__, regression, normal_tail)
+        return self._address(self._checked_log_odds(), regression, tail_of_odds)
+
+    def _checked_log_odds(self) -> Callable[..., float]:
         if not self.has_cdf:
             raise ValueError(f"The {self.name} kernel needs a log_odds function for intervals and the cdf.")
-        return self._address(type(self).log_odds, regression)
+        return type(self).log_odds
 
     def shape_address(self) -> int:
         """Where the compiled loops find the constant `shape`."""
         return address_of(_kept(float(self.shape)))
 
-    def _address(self, each_row: Callable[..., float], regression: bool) -> int:
-        return _over_rows(each_row, type(self).prepare, bool(self.parameters), regression).address
+    def _address(self, each_row: Callable[..., float], regression: bool, finish: Any = None) -> int:
+        prepare, has_parameters = type(self).prepare, bool(self.parameters)
+        return _over_rows(each_row, finish or _unchanged, prepare, has_parameters, regression).address
 
 
 def finite_exp(logs: Array) -> Array:
@@ -193,6 +209,7 @@ def _kept(value: float) -> Array:
 
 _prepare: Any = None
 _each_row: Any = None
+_finish: Any = None
 _shape_at: Any = None
 
 
@@ -200,7 +217,7 @@ def _loop(x: int, side: int, rows: int, location: float, spread: float, shape: i
     component = _prepare(location, spread, _shape_at(shape))
     values, sides, results = floats(x), floats(side), floats(out)
     for i in range(rows):
-        results[i] = _each_row(values[i], sides[i], component)
+        results[i] = _finish(_each_row(values[i], sides[i], component))
 
 
 def _regression_loop(
@@ -209,7 +226,12 @@ def _regression_loop(
     values, sides, locations, results = floats(x), floats(side), floats(location), floats(out)
     common = _shape_at(shape)
     for i in range(rows):
-        results[i] = _each_row(values[i], sides[i], _prepare(locations[i], spread, common))
+        results[i] = _finish(_each_row(values[i], sides[i], _prepare(locations[i], spread, common)))
+
+
+@exact
+def _unchanged(value: float) -> float:
+    return value
 
 
 @exact
@@ -219,15 +241,21 @@ def _constant_at(address: int) -> float:
 
 @functools.cache
 def _over_rows(
-    each_row: Callable[..., float], prepare: Callable[..., Any], has_parameters: bool, regression: bool
+    each_row: Callable[..., float],
+    finish: Any,
+    prepare: Callable[..., Any],
+    has_parameters: bool,
+    regression: bool,
 ) -> Any:
     """A loop compiled around a kernel's functions. Numba would not cache it if it closed over them."""
-    scope = globals() | {"_each_row": exact(each_row), "_prepare": exact(prepare)}
+    scope = globals() | {"_each_row": exact(each_row), "_finish": finish, "_prepare": exact(prepare)}
     scope["_shape_at"] = floats if has_parameters else _constant_at
     loop = types.FunctionType((_regression_loop if regression else _loop).__code__, scope)
     loop.__module__ = each_row.__module__
     if not prepare.__module__.startswith("unmix.") or has_parameters:
         loop.__module__ = prepare.__module__
-    loop.__qualname__ = "_".join([each_row.__qualname__, prepare.__qualname__, loop.__name__])
+    loop.__qualname__ = "_".join(
+        [each_row.__qualname__, finish.__name__, prepare.__qualname__, loop.__name__]
+    )
     whole, real = numba.int64, numba.float64
     return callback(loop, numba.void(whole, whole, whole, whole if regression else real, real, whole, whole))

@@ -30,6 +30,10 @@ class Normal(Kernel):
     def log_odds(x: float, side: float, component: Any) -> float:
         return normal_log_odds((x - component[0]) * component[1])
 
+    @staticmethod
+    def normal_score(x: float, side: float, component: Any) -> float:
+        return (x - component[0]) * component[1]
+
     def with_errors(self) -> Kernel:
         return NormalWithErrors()
 
@@ -55,3 +59,7 @@ class NormalWithErrors(Normal):
     @staticmethod
     def log_odds(x: float, side: float, component: Any) -> float:
         return normal_log_odds((x - component[0]) / math.sqrt(component[1] + side * side))
+
+    @staticmethod
+    def normal_score(x: float, side: float, component: Any) -> float:
+        return (x - component[0]) / math.sqrt(component[1] + side * side)

@@ -36,7 +36,7 @@ _GROWTH = (1.25, 4.0)  # the least and the most by which a round lengthens the r
 _NEARLY_DONE = 2.5  # first rounds; a run that needs no more finishes, even if one round used up its work
 _MARGIN = 1.15  # by which a round aims past the estimated need
 
-_is_one_of_many = contextvars.ContextVar("is_one_of_many", default=False)
+is_one_of_many = contextvars.ContextVar("is_one_of_many", default=False)
 
 
 class Chain(Protocol):
@@ -98,11 +98,11 @@ class Run:
 @contextlib.contextmanager
 def many_runs() -> Iterator[None]:
     """Within this, Ctrl-C ends the whole job, where it would otherwise only cut the present run short."""
-    token = _is_one_of_many.set(True)
+    token = is_one_of_many.set(True)
     try:
         yield
     finally:
-        _is_one_of_many.reset(token)
+        is_one_of_many.reset(token)
 
 
 def run_chains(
@@ -170,7 +170,7 @@ def run_chains(
         with contextlib.suppress(KeyboardInterrupt):  # `timeout` and other wrappers send the signal twice
             time.sleep(_TURN_SECONDS)
         pool.shutdown(cancel_futures=True)
-        if _is_one_of_many.get() or min(worker.held for worker in workers) < _LEAST_DRAWS_RETURNED:
+        if is_one_of_many.get() or min(worker.held for worker in workers) < _LEAST_DRAWS_RETURNED:
             raise
         stopped = INTERRUPTED
     finally:

@@ -32,6 +32,7 @@ _OFFSETS = 1.5 * 0.2 ** np.arange(5)  # of the log's origin below the rows, in u
 _LEAST_OFFSET = 3.0  # errors of the lowest rows
 _LOG_SCALE_COST = 4.0  # in log prior, for the log scale and the choice of its origin
 _PLAINLY_LOG = (0.15, 30.0)  # gains for each row and in all, past which the values' own scale is not searched
+_WINDOW = math.log(100)  # in log evidence
 _MODES_CARRIED = 4  # over to a lower power
 
 Build = Callable[[PopulationModel, float], Model]
@@ -51,21 +52,34 @@ class _Searched(NamedTuple):
         return self.simplest.evidence_at(power) + power * self.scale.log_jacobian - cost
 
 
-def choose(
-    standard: PopulationModel, build: Build, power: float | None, rng: np.random.Generator
-) -> tuple[PopulationModel, Search]:
-    """The best of the plausible scales, and the search for its modes. A `power` of None is chosen too."""
+def choose(standard: PopulationModel, build: Build, power: float | None) -> tuple[PopulationModel, Search]:
+    """The best of the plausible scales, and the search for its modes. A `power` of None is chosen too.
+
+    The search has a seed of its own, so that every run on these rows samples from the same model.
+    """
+    rng = np.random.default_rng(0)
     searches = [_searched(scale, build, power, rng) for scale in _scales(standard)]
     common = min(searched.power for searched in searches)
     scale, first, simplest, power = max(searches, key=lambda searched: searched.evidence_at(common))
-    if power == simplest.power:
-        return scale, first
-    search, _ = _search(scale, build(scale, power), rng)
-    ranked = sorted(first.modes, key=lambda mode: -mode.evidence_at(power))
-    for mode in dict.fromkeys([simplest, *ranked[:_MODES_CARRIED]]):
-        search.add(mode.theta, mode.structure)
-    search.settle()
+    search = first
+    if power != simplest.power:
+        search, _ = _search(scale, build(scale, power), rng)
+        ranked = sorted(first.modes, key=lambda mode: -mode.evidence_at(power))
+        for mode in dict.fromkeys([simplest, *ranked[:_MODES_CARRIED]]):
+            search.add(mode.theta, mode.structure)
+        search.settle()
+    search.keep_structures(_structures_needed(search))
     return scale, search
+
+
+def _structures_needed(search: Search) -> int:
+    """Occam's window (Madigan & Raftery 1994) over normal components, a shared shape and their own shapes.
+
+    Own shapes are left out if something simpler is more probable, and a shared one if it is improbable.
+    """
+    best = search.best
+    shared = max((mode.evidence for mode in search.modes if mode.structure == 1), default=-math.inf)
+    return max(best.structure + 1, 2 if shared > best.evidence - _WINDOW else 1)
 
 
 def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:

@@ -14,7 +14,6 @@ from unmix.families.interface import Kernel
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
 from unmix.numerics.memory import WORD, call, start_of
-from unmix.numerics.vectormath import vexp
 
 STRAY = -1
 LEAST_ROWS = 2.5
@@ -38,7 +37,7 @@ def fused(
     `theta` is without the background, and `error` is a typical row's.
     """
     labels = np.full(is_held.shape, STRAY)
-    _fuse(kernel.odds_address(), np.array(theta, order="C"), is_held, error, floor, labels)
+    _fuse(kernel.tail_address(), np.array(theta, order="C"), is_held, error, floor, labels)
     return labels
 
 
@@ -81,7 +80,7 @@ def _allowed_confusion(first: Array, second: Array, error: float) -> float:
 
 @inner
 def _masses(
-    odds: int, theta: Array, members: NDArray[np.int64], error: float, floor: float, work: Array, mass: Array
+    tail: int, theta: Array, members: NDArray[np.int64], error: float, floor: float, work: Array, mass: Array
 ) -> int:
     """Lay a grid over the members, and fill in their weights in each cell. Returns the number of cells."""
     grid, errors, inverse_width, size = work[0], work[1], work[2], 0
@@ -99,10 +98,10 @@ def _masses(
         component, below = theta[members[m]], mass[m]
         spread, shape = math.hypot(math.exp(component[2]), floor), start_of(component) + 3 * WORD
         x, side, out = start_of(grid), start_of(errors), start_of(below)
-        call(odds, (x, side, size, component[1], spread, shape, out))
+        call(tail, (x, side, size, component[1], spread, shape, out))
         weight = math.exp(component[0])
         for cell in range(size):
-            below[cell] = weight / (1 + vexp(-below[cell]))
+            below[cell] = weight * (below[cell] + (below[cell] < 0))
         for cell in range(size - 1):
             below[cell] = max(below[cell + 1] - below[cell], 0.0)
     return size - 1
@@ -110,7 +109,7 @@ def _masses(
 
 @compiled
 def _fuse(
-    odds: int,
+    tail: int,
     theta: Array,
     is_held: NDArray[np.bool_],
     error: float,
@@ -126,7 +125,7 @@ def _fuse(
         for j in range(most):
             if is_held[draw, j]:
                 members[k], group[k], k = j, k, k + 1
-        cells = _masses(odds, theta[draw], members[:k], error, floor, work, mass) if k > 1 else 0
+        cells = _masses(tail, theta[draw], members[:k], error, floor, work, mass) if k > 1 else 0
         changed = -1
         while True:
             highest, kept, lost = 0.0, 0, 0

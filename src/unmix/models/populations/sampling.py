@@ -59,7 +59,7 @@ def sample_populations(
     response, design_effect = unheaped_response_of(problem, _BINS, heaped)
     are_fused = prior_k_for(problem.n).family != "fixed"
     standard = model(response, problem.centre, problem.unit, are_fused, 1 / design_effect)
-    scale, search = choose(standard, build, power, np.random.default_rng(run.seed))
+    scale, search = choose(standard, build, power)
 
     def summarise(block: Block) -> Block:
         labels, hills = scale.populations(block["theta"][:, 1:], block["size"][:, 1:])

@@ -1,4 +1,4 @@
-"""Normal approximations to the posterior about its modes, as the moves read them."""
+"""Approximations to the posterior about its modes, as the moves read them."""
 
 import math
 from typing import NamedTuple
@@ -14,12 +14,15 @@ from unmix.samplers.reversible_jump.state import State
 class Approximations(NamedTuple):
     """For each mode: its k and structure, its chance, its `theta`, and its precision's flat Cholesky factor.
 
-    `precision` is like `theta`, and holds one over each own value's marginal variance. `step` is each mode's
-    leapfrog step, and `order` is scratch.
+    Each is a Student law with `df` degrees of freedom. `log_heights` is the log of its peak density times its
+    chance, over k!. `precision` is like `theta`, and holds one over each own value's marginal variance.
+    `step` is the leapfrog step, or 0 if the precision is unfit for that, and `order` is scratch.
     """
 
     sizes: NDArray[np.int64]
     chances: Array
+    df: Array
+    log_heights: Array
     theta: Array
     precision: Array
     factors: Array

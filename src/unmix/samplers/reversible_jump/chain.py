@@ -1,14 +1,13 @@
 """One chain, as the driver sees it."""
 
-from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from unmix.numerics.arrays import evenly
-from unmix.samplers.diagnostics import Diagnostics
-from unmix.samplers.driver import Block, Run, run_chains
-from unmix.samplers.reversible_jump.adaptation import Approximation, adapted, packed
+from unmix.samplers.diagnostics import INTERRUPTED, Diagnostics
+from unmix.samplers.driver import Block, Run, is_one_of_many, run_chains
+from unmix.samplers.reversible_jump.adaptation import Approximation, adapted, packed, readapted
 from unmix.samplers.reversible_jump.modes import Mode, set_state
 from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
@@ -18,6 +17,7 @@ from unmix.samplers.reversible_jump.sweep import (
     MOVES,
     PAIR,
     SINGLE,
+    SPLIT_MERGE,
     Kept,
     room_for,
     schedule_of,
@@ -26,22 +26,20 @@ from unmix.samplers.reversible_jump.sweep import (
 
 _WORK_CAP = 12.0  # nominal seconds for each chain
 _WARM_UP = 50  # sweeps
-_PILOT_CAPS = (0.15, 0.4)
-_PROMISING = 0.15  # of the effective draws wanted, with which one pilot is enough
-_DRAWS_CLIMBED, _MOST_ADDED = 40, 10
-_FEW_ROWS = 2.0
-_VISIT_BONUS = 1.0  # in log evidence, which is only approximate, for each draw that led to a mode
+_PILOT_CAPS = (0.05, 0.3, 1.2)
+_PATIENCE = 2.0  # times its cap, that a pilot may take if that looks enough to converge
+_PILOTS_TIME_SHARE = 0.4  # of a time limit
 _FIRST_TRIES = dict.fromkeys(MOVES, 0.3) | {"birth_death": 2.0, "split_merge": 2.0, "independence": 3.0}
-_TIME_SHARES = {  # beside one Hamiltonian trajectory
+_TIME_SHARES = {
     "whole": 0.03,
-    "pair": 0.12,
+    "pair": 0.3,
     "single": 0.15,
     "common": 0.05,
-    "birth_death": 0.2,
-    "split_merge": 0.3,
+    "birth_death": 0.3,
+    "split_merge": 0.45,
     "structure": 0.1,
-    "independence": 0.8,
-    "hamiltonian": 1.0,
+    "independence": 1.0,
+    "hamiltonian": 0.3,
 }
 _MOST_TRIES = 16.0  # of one move in a sweep
 _LEAST_COST = 1000.0  # nominal nanoseconds for a try
@@ -52,7 +50,7 @@ Summarise = Callable[[Block], Block]
 
 
 class ReversibleJumpChain:
-    """Its draws have `theta`, `size`, `components`, `structure`, `log_likelihood` and `log_prior`.
+    """Its draws have `theta`, `size`, `components`, `structure`, `log_likelihood`, `log_prior` and `redraws`.
 
     The first two have a row for the background and one for each component, and are padded with NaN.
     """
@@ -89,10 +87,11 @@ class ReversibleJumpChain:
         wanted = shares * tries / np.maximum(cost, 1 + _LEAST_COST * tries)
         if tries[HAMILTONIAN] and tries[INDEPENDENCE]:
             redraws = wanted[HAMILTONIAN] + wanted[INDEPENDENCE] * rates[INDEPENDENCE]
-            self.schedule.tries[tries > 0] = np.minimum(wanted * _REDRAWS / redraws, _MOST_TRIES)[tries > 0]
+            wanted *= min(_REDRAWS / redraws, _MOST_TRIES / wanted[[INDEPENDENCE, SPLIT_MERGE]].max())
+            self.schedule.tries[tries > 0] = np.minimum(wanted, _MOST_TRIES)[tries > 0]
 
     def advance(self, draws: int, thin: int) -> Block:
-        theta, heads, size, _ = self.run(draws, thin, is_tuning=False)
+        theta, heads, size, _, redraws = self.run(draws, thin, is_tuning=False)
         k, structure = heads[:, :2].T.astype(np.int64)
         theta, size = theta[:, : 1 + k.max()].copy(), size[:, : 1 + k.max()].copy()
         is_absent = np.arange(1 + k.max()) > k[:, np.newaxis]
@@ -103,6 +102,7 @@ class ReversibleJumpChain:
             "components": k,
             "structure": structure,
             "log_prior": heads[:, 3],
+            "redraws": redraws,
         }
         block["log_likelihood"] = heads[:, 2] / self._model.likelihood.power
         return block | self._summarise(block)
@@ -118,39 +118,27 @@ def sample_mixture(
 ) -> tuple[Block, Diagnostics]:
     """The posterior of the search's model. Chains start at different modes, so they agree only by moving.
 
-    A short run that does not converge becomes a pilot. The modes about its draws join the proposals, its
-    draws are dropped, and the chains start again, if the run's effort allows for that.
+    A short run that does not converge becomes a pilot. The places where its chains were stuck join the
+    proposals, its draws are dropped, and the chains start again with more room.
     """
     model, rng = search.model, np.random.default_rng(run.seed)
     normals = adapted(model, search.plausible, rng)
-    chains: deque[ReversibleJumpChain] = deque(maxlen=1)
 
     def start(index: int, rng: np.random.Generator) -> ReversibleJumpChain:
-        chains.append(ReversibleJumpChain(model, normals, normals[index % len(normals)].mode, rng, summarise))
-        return chains[-1]
+        modes = [normal.mode for normal in normals if normal.step]
+        return ReversibleJumpChain(model, normals, modes[index % len(modes)], rng, summarise)
 
-    for work_cap in _PILOT_CAPS:
-        draws, diagnostics = run_chains(start, watch, run, work_cap)
-        if diagnostics.converged or diagnostics.stopped or chains[-1].work > _WORK_CAP * run.effort / 2:
-            return draws, diagnostics
-        tried = {normal.mode for normal in normals}
-        normals = adapted(
-            model, [mode for mode in _modes_about(draws, search) if mode not in tried], rng, normals
-        )
-        if diagnostics.ess > _PROMISING * min(run.ess, 1000):
-            break
-    return run_chains(start, watch, run, _WORK_CAP)
-
-
-def _modes_about(draws: Block, search: Search) -> list[Mode]:
-    """The modes uphill of some of the draws, the most visited first. Components with no rows are left out."""
-    theta, size, structure = (
-        draws[name].reshape(-1, *draws[name].shape[2:]) for name in ("theta", "size", "structure")
-    )
-    visits: Counter[Mode] = Counter()
-    for draw in evenly(len(theta), _DRAWS_CLIMBED):
-        is_kept = np.append(True, size[draw, 1:] > _FEW_ROWS)
-        if is_kept.sum() > 1:
-            visits[search.add(theta[draw, is_kept], int(structure[draw]))] += 1
-    ranked = sorted(visits, key=lambda mode: -mode.evidence - _VISIT_BONUS * visits[mode])
-    return [mode for mode in ranked if np.isfinite(search.model.prior.log_p_k[mode.k])][:_MOST_ADDED]
+    pilot, early = None, run.until(_PILOTS_TIME_SHARE * run.time_share)
+    try:
+        for work_cap in (cap for cap in _PILOT_CAPS if _PATIENCE * cap < _WORK_CAP * run.effort / 2):
+            draws, diagnostics = pilot = run_chains(start, watch, early, work_cap / run.effort, _PATIENCE)
+            if diagnostics.converged or diagnostics.stopped == INTERRUPTED:
+                return pilot
+            if diagnostics.stopped:
+                break
+            normals = readapted(search, normals, draws, rng)
+        return run_chains(start, watch, run, _WORK_CAP)
+    except KeyboardInterrupt:
+        if pilot is None or is_one_of_many.get():
+            raise
+        return pilot[0], replace(pilot[1], stopped=INTERRUPTED)

@@ -26,13 +26,14 @@ TINY = 1e-280
 
 _DIFFERENCE = 1e-6  # the step of the finite differences, which only ever shape proposals
 _STEEPEST = 1e6  # in units of that step
+_LANES = 8
 
 _TERM = np.dtype(
     [(name, int) for name in ("exact", "points", "first", "slopes", "end")]
     + [
         ("floor", float),
         ("log_density", int, 2),
-        ("log_odds", int, 2),
+        ("tail", int, 2),
     ],  # the kernel's, then its `plain` one's
     align=True,
 )
@@ -54,7 +55,7 @@ class Likelihood(NamedTuple):
     """The rows and then their normalisers, which have negative counts. `power` is already in `counts`.
 
     Each response is a term. Its kernel is evaluated at its `points` (x, side, log constant): the density at
-    exact values, and then the distribution function at the ends of intervals. A row's factor is the
+    exact values, and then the smaller tail at the ends of intervals. A row's factor is the
     difference between the two values that `ends` picks. `row_of` gives a row whose predictors a point has.
 
     If there are `runs`, each is a first term, an end term and a number of patterns. The `ends` and the
@@ -117,8 +118,8 @@ def likelihood_of(
         points, ends, row_of, exact = _points(response, source, is_regression)
         slopes = first + 2 + max(1, len(kernel.parameters))
         density = [each.density_address(is_regression) if exact else 0 for each in (kernel, kernel.plain)]
-        odds = [
-            each.odds_address(is_regression) if exact < len(row_of) else 0 for each in (kernel, kernel.plain)
+        tail = [
+            each.tail_address(is_regression) if exact < len(row_of) else 0 for each in (kernel, kernel.plain)
         ]
         terms[index] = (
             exact,
@@ -128,7 +129,7 @@ def likelihood_of(
             slopes + predictors.shape[1],
             response.floor,
             density,
-            odds,
+            tail,
         )
         tables.append((points, ends, row_of))
         first = slopes + predictors.shape[1]
@@ -165,13 +166,19 @@ def _points(
     order = np.lexsort(keys)
     is_new = np.append(True, (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0))
     chosen, place = order[is_new], np.empty_like(order)
+    exact, intervals = map(_in_lanes, np.split(chosen, [distinct := is_exact[row[chosen]].sum()]))
     place[order] = np.cumsum(is_new) - 1
+    chosen, place = np.append(exact, intervals), place + (len(exact) - distinct) * (place >= distinct)
     picks = len(chosen) + (ends > 0)  # the two places after the points stand for probabilities of 0 and 1
     picks[is_finite] = place
-    side, x, exact = keys[0, chosen], keys[1, chosen], int(is_exact[row[chosen]].sum())
-    constant = np.zeros(len(x))
-    constant[:exact] = response.kernel.log_constant(x[:exact], side[:exact])
-    return np.array([x, side, constant]), picks, row[chosen], exact
+    points = np.array([keys[1, chosen], keys[0, chosen], np.zeros(len(chosen))])
+    points[2, : len(exact)] = response.kernel.log_constant(keys[1, exact], keys[0, exact])
+    return points, picks, row[chosen], len(exact)
+
+
+def _in_lanes(points: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Repeat points to fill the last vector, since a loop takes as long over one left over as over five."""
+    return np.resize(points, len(points) + (-len(points) % _LANES if len(points) >= _LANES - 2 else 0))
 
 
 @inner
@@ -191,8 +198,8 @@ def _factor(likelihood: Likelihood, t: int, component: Array, work: Array, out: 
     is_plain = 1
     for a in range(term.first + 2, term.slopes):
         is_plain &= component[a] == 0
-    density, odds_at = term.log_density[is_plain], term.log_odds[is_plain]
-    for function, first, end in ((density, 0, term.exact), (odds_at, term.exact, term.points)):
+    density, tail = term.log_density[is_plain], term.tail[is_plain]
+    for function, first, end in ((density, 0, term.exact), (tail, term.exact, term.points)):
         x, side, into = (
             start_of(points[0]) + WORD * first,
             start_of(points[1]) + WORD * first,
@@ -203,12 +210,9 @@ def _factor(likelihood: Likelihood, t: int, component: Array, work: Array, out: 
         elif first < end:
             call(function, (x, side, end - first, location, spread, shape, into))
 
-    constant, odds = points[2], values[term.exact : term.points]
+    constant = points[2]
     for i in range(term.exact):
         values[i] = vexp(values[i] + constant[i])
-    for i in range(len(odds)):  # the smaller tail, which is negative if it is the upper one
-        ratio = vexp(-min(abs(odds[i]), 690.0))
-        odds[i] = (-ratio if odds[i] > 0 else ratio) / (1 + ratio)
     values[term.points], values[term.points + 1] = 0.0, -1e-305
     lower, upper = likelihood.ends[t, 0], likelihood.ends[t, 1]
     for i in range(len(out)):

@@ -108,6 +108,15 @@ class Search:
         search.settle()
         return search
 
+    def keep_structures(self, count: int) -> None:
+        """Go on with a model that has only its first `count` structures."""
+        kinds, log_p = self.model.prior.kinds[:count], self.model.prior.log_p_structure[:count]
+        self.model, self._relaxed = (
+            Model(likelihood, prior._replace(kinds=kinds, log_p_structure=log_p))
+            for likelihood, prior in (self.model, self._relaxed)
+        )
+        self._structures, self.modes = range(count), [mode for mode in self.modes if mode.structure < count]
+
     def settle(self) -> None:
         """Try the neighbours of the best mode until none is better."""
         best = None

@@ -30,14 +30,15 @@ class Model(NamedTuple):
         return int(np.flatnonzero(np.isfinite(self.prior.log_p_k))[-1])
 
 
-_HEAD = record(k=int, structure=int, log_likelihood=float, log_prior=float)
+_HEAD = record(k=int, structure=int, log_likelihood=float, log_prior=float, log_proposal=float)
 
 
 class State(NamedTuple):
     """A mixture. `theta` is as in `priors.components`; `total` is its unnormalised likelihood at each row.
 
     `slot` says where each component's likelihood is kept. Slots come in pairs, so that a proposal can be
-    scored in the other one of the pair and nothing need be copied or undone.
+    scored in the other one of the pair and nothing need be copied or undone. `log_proposal` is the
+    independence proposal's density here, or NaN until that is needed.
     """
 
     head: Any
@@ -104,6 +105,7 @@ def copy_state(into: State, state: State) -> None:
     head = into.head
     head.k, head.structure = state.head.k, state.head.structure
     head.log_likelihood, head.log_prior = state.head.log_likelihood, state.head.log_prior
+    head.log_proposal = state.head.log_proposal
     for j in range(head.k + 1):
         copy_row(into.theta[j], state.theta[j])
     for j in range(len(state.slot)):
@@ -152,6 +154,7 @@ def score(model: Model, work: Workspace) -> float:
         check += total[i]
     work.cost[0] += 6 * _CALL_COST + len(total) * (1 + head.k / 8)
     head.log_likelihood, head.log_prior = value, log_prior(model.prior, theta, head.k, head.structure)
+    head.log_proposal = math.nan
     return value + head.log_prior if check < math.inf and head.log_prior > -math.inf else -math.inf
 
 

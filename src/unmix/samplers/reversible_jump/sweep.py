@@ -64,12 +64,14 @@ class Kept(NamedTuple):
     """Draws: their `theta`; k, structure, log-likelihood and log prior; each component's rows; and gradients.
 
     `gradient` is draws x coordinates, and has no draws unless k and the structure are held fixed.
+    `redraws` counts the independence proposals that had been accepted by each draw.
     """
 
     theta: Array
     heads: Array
     size: Array
     gradient: Array
+    redraws: Array
 
 
 @inner
@@ -143,7 +145,13 @@ def schedule_of(tries: dict[str, float]) -> Schedule:
 def room_for(draws: int, work: Workspace, coordinates: int = 0) -> Kept:
     shape = work.now.theta.shape
     gradient = np.empty((draws if coordinates else 0, coordinates))
-    return Kept(np.empty((draws, *shape)), np.empty((draws, 4)), np.empty((draws, shape[0])), gradient)
+    return Kept(
+        np.empty((draws, *shape)),
+        np.empty((draws, 4)),
+        np.empty((draws, shape[0])),
+        gradient,
+        np.empty(draws),
+    )
 
 
 @compiled
@@ -189,6 +197,7 @@ def sweeps(
             now.head.log_likelihood,
             now.head.log_prior,
         )
+        kept.redraws[draw] = schedule.tally[INDEPENDENCE, 1]
         _draw_sizes(model, work, rng, kept.size[draw])
         if len(kept.gradient):
             gradient(model, work, now, choose_block(model.prior, now, work, ALL, ALL))

@@ -35,7 +35,7 @@ def pick_mode(modes: Approximations, k: int, structure: int, rng: Any) -> int:
     """A mode that can lend its metric to such a state, by their chances, or -1."""
     chosen, total = -1, 0.0
     for m in range(len(modes.chances)):
-        if modes.sizes[m, 0] <= k and modes.sizes[m, 1] == structure:
+        if modes.step[m] and modes.sizes[m, 0] <= k and modes.sizes[m, 1] == structure:
             total += modes.chances[m]
             chosen = m if rng.random() * total <= modes.chances[m] else chosen
     return chosen
