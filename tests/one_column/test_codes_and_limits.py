@@ -80,3 +80,10 @@ def test_rounding_alone_makes_no_pile(seed, n, sd):
     rng = np.random.default_rng(seed)
     for x in (rng.normal(0, sd, n), rng.exponential(sd, n), rng.uniform(0, 10 * sd, n)):
         assert not read_column(x.round(), sd=sd).settings.keys() & {"floor", "ceiling"}
+
+
+def test_the_zeros_among_counts_are_not_a_floor():
+    counts = np.random.default_rng(0).negative_binomial(0.3, 0.5, 3000)
+    fit = unmix.fit(counts, **QUICK)
+    assert "floor" not in fit.settings
+    assert min(component["mean"] for component in fit.components) > -0.5

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unmix
+from unmix.data.binning import bins_of
 
 QUICK = {"kernel": "auto", "ess": 100, "effort": 0.02, "seed": 1, "threads": 1, "progress": False}
 
@@ -61,6 +62,14 @@ CASES = {
 def test_the_number_of_populations(case):
     k, rows = CASES[case]
     assert unmix.fit(rows(np.random.default_rng(0)), **QUICK).k == k
+
+
+def test_no_bin_hides_a_small_group_between_two_others():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = np.sort(rng.normal(6 * rng.integers(25, size=500)))
+        lower, upper, counts = bins_of(x, x, np.arange(501.0), 12.5, None)
+        assert (upper - lower)[counts > 5].max() < 4
 
 
 def observed(how, x, rng):

@@ -14,6 +14,7 @@ _STEEP = 0.18  # the most by which the share of either half of a bin may differ 
 _UNEVEN = 32.0  # chi-square of the parts about a straight line, on 6 degrees of freedom
 _FEW = 50  # rows, too few to show a slope; their bin is judged by its flanks
 _EDGE = 0.25  # of its count, which each flank of the same width must hold
+_VALLEY = 1.25  # of its count, which no flank of half its width may hold
 _REACH = 1.5  # mean spacings by which a bin extends into a gap
 _HEAPED_FULLER = 3.0  # times as many rows may stay in a bin that is under two steps of heaping wide
 _MOST_BINS = 600
@@ -38,10 +39,17 @@ def runs(lower: Array, upper: Array, below: Array, fullest: float, steps: Array 
         counts = below[cell] + np.minimum(passed, 1) * (below[cell + 1] - below[cell])
         counts[:, 0], counts[:, -1] = below[first], below[end]
         total, span = below[end] - below[first], (high - low)[:, 0] * (1 + 1 / (end - first))
-        before = below[first] - below[np.searchsorted(upper, low[:, 0] - span)]
-        after = below[np.searchsorted(lower, high[:, 0] + span, "right")] - below[end]
-        is_at_edge = (total <= _FEW) & (np.minimum(before, after) < _EDGE * total)
-        is_cut = (end - first > 1) & (span > 0) & (is_at_edge | _is_uneven(np.diff(counts), fullest))
+        flanks = [
+            (
+                below[first] - below[np.searchsorted(upper, low[:, 0] - reach)],
+                below[np.searchsorted(lower, high[:, 0] + reach, "right")] - below[end],
+            )
+            for reach in (span, span / 2)
+        ]
+        is_at_edge = np.minimum(*flanks[0]) < _EDGE * total
+        is_in_valley = np.maximum(*flanks[1]) > _VALLEY * total + 1
+        is_cut = ((total <= _FEW) & (is_at_edge | is_in_valley)) | _is_uneven(np.diff(counts), fullest)
+        is_cut &= (end - first > 1) & (span > 0)
         if steps is not None:
             is_cut &= (span > 2 * steps[cell[:, _PARTS // 2]]) | (total > _HEAPED_FULLER * fullest)
         first, end = first[is_cut], end[is_cut]

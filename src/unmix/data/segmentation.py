@@ -21,12 +21,15 @@ class Segments(NamedTuple):
     score: float
 
 
-def segments(x: Array, count: Array, width: Array, error: Array) -> Segments:
-    """The runs of greatest classification likelihood. A row lies evenly over `width` about the sorted x."""
+def segments(x: Array, count: Array, width: Array, error: Array, thrift: float = 1.0) -> Segments:
+    """The runs of greatest classification likelihood. A row lies evenly over `width` about the sorted x.
+
+    `thrift` multiplies the penalty on each run.
+    """
     n = min(count.sum(), _MOST_ROWS)
     count, spacing = count * (n / count.sum()), np.median(np.diff(x)[np.diff(x) > 0]) if np.ptp(x) else 1.0
     table = np.array([x, count, width**2 / 12, error**2])
-    starts, score = _best_runs(table, spacing**2, _PENALTY[0] + _PENALTY[1] * math.log(n))
+    starts, score = _best_runs(table, spacing**2, thrift * (_PENALTY[0] + _PENALTY[1] * math.log(n)))
     run = np.cumsum(starts) - 1
     rows = np.bincount(run, count)
     mean = np.bincount(run, count * x) / rows

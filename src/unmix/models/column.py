@@ -23,6 +23,7 @@ _UNSEEN_WIDENING = 8.0  # of the range, for each share of the rows that is censo
 _TRUNCATED_SHARE = 0.15  # what truncation counts as
 _LOCATION_SPLIT, _LOG_SPLIT = 2.0, 0.5  # in spreads; and on a log scale
 _FAR_SHARE, _FAR_ROWS = 0.02, 4  # outside the bulk, with which far rows are no longer the exception
+_THRIFT, _COMB = 0.55, 8  # of the usual penalty on a run; and the fewest runs that make a comb
 _MOST_SEEDS = 120
 
 
@@ -127,15 +128,14 @@ class ColumnModel:
         Both widen where part of the rows is censored or truncated, since what was seen then says less.
         """
         (kernel, rows, window, floor), (centre, extent) = self.response, self.bulk
-        share, mean, sd = self._runs(least_rows)
+        share, mean, sd = self._runs(self.segments, least_rows)
         unseen = rows.counts[np.isinf(rows.upper - rows.lower)].sum() / self.n
         widening = 1 + _UNSEEN_WIDENING * (unseen + _TRUNCATED_SHARE * np.isfinite(window).any())
         reach = float(np.max(np.abs(mean - centre) + sd))
         scatters = (widening * extent / 2, *([reach] if reach > widening * extent else []))
         distance = np.abs(self.guide.middle - centre)
-        if self.guide.counts[is_far := distance > widening * extent].sum() > max(
-            _FAR_SHARE * self.n, _FAR_ROWS
-        ):
+        is_far = distance > widening * extent
+        if self.guide.counts[is_far].sum() > max(_FAR_SHARE * self.n, _FAR_ROWS):
             # A narrow bulk would otherwise pin the mean of a wide group around it.
             scatters = (max(scatters[-1], float(np.median(distance[is_far]))),)
         chances = (1 / len(scatters),) * len(scatters)
@@ -162,13 +162,26 @@ class ColumnModel:
         return np.column_stack([np.log(weight), location, np.log(spread), np.tile(shape, (len(weight), 1))])
 
     def starts(self, least_rows: float = 0.0) -> list[Array]:
-        """A component for each run of `least_rows`, and then one for them all."""
-        share, mean, sd = self._runs(least_rows)
-        centre = np.average(mean, weights=share)
-        spread = np.sqrt(np.average(sd**2 + (mean - centre) ** 2, weights=share))
-        tables = [self.components(share, mean, sd), self.components(*np.array([[1.0], [centre], [spread]]))]
-        background = np.full(tables[0].shape[1], math.log(max(1 - share.sum(), 0) + 0.1 / self.n))
-        return [np.vstack([background, table]) for table in tables[len(share) == 1 :]]
+        """A component for each run of `least_rows`, and then one for them all.
+
+        A comb of close peaks gains little on a flat hill until nearly every peak has a component, so a start
+        with many more runs is tried too.
+        """
+        runs = [self._runs(self.segments, least_rows)]
+        share, mean, sd = runs[0]
+        if len(share) > 1:
+            centre = np.average(mean, weights=share)
+            spread = np.sqrt(np.average(sd**2 + (mean - centre) ** 2, weights=share))
+            runs.append((np.array([share.sum()]), np.array([centre]), np.array([spread])))
+        seen = self.seen
+        finer = self._runs(segments(seen.middle, seen.counts, seen.width, seen.side, _THRIFT), least_rows)
+        if len(finer[0]) >= max(_COMB, len(share) + 2):
+            runs.insert(1, finer)
+        tables = [self.components(*each) for each in runs]
+        backgrounds = [math.log(max(1 - each[0].sum(), 0) + 0.1 / self.n) for each in runs]
+        return [
+            np.insert(table, 0, weight, axis=0) for table, weight in zip(tables, backgrounds, strict=True)
+        ]
 
     def seeds(self) -> Array:
         """Components that might be added: a narrow and a wider one about many of the rows."""
@@ -179,7 +192,7 @@ class ColumnModel:
             tables.append(self.components(np.ones(len(at)), x[at], np.maximum(span / 3, 1e-6 * self.bulk[1])))
         return np.vstack(tables)
 
-    def _runs(self, least_rows: float) -> tuple[Array, Array, Array]:
-        share, mean, sd, _ = self.segments
+    def _runs(self, found: Segments, least_rows: float) -> tuple[Array, Array, Array]:
+        share, mean, sd, _ = found
         kept = share >= min(least_rows / self.n, share.max())
         return share[kept], mean[kept], sd[kept]

@@ -111,12 +111,14 @@ def run_chains(
     run: Run,
     work_cap: float,
     patience: float = 1.0,
+    overrun: float = 1.0,
 ) -> tuple[Block, Diagnostics]:
     """Sample until every quantity in `watch` has `run.ess` effective draws and a small R-hat.
 
     `start(index, generator)` makes a chain; even and odd indices should start far apart. A chain stops
     near `work_cap` nominal seconds, which is scaled up by `run.effort` and by an `ess` above 1,000.
-    It may take `patience` times that for as long as this looks likely to be enough.
+    It may take `patience` times that for as long as this looks likely to be enough, and `overrun` times
+    more again if it is that near to the end.
     Returns arrays of chains x draws x ..., and their diagnostics. After Ctrl-C, or at the time limit, those
     are of the draws so far.
     """
@@ -157,6 +159,8 @@ def run_chains(
             )
             if is_hopeful:
                 room = max(room, min(furthest, _PATIENT_GROWTH))
+            if _need(diagnostics) < min(overrun, *(w.room(overrun * patience * work_cap) for w in workers)):
+                room = max(room, _need(diagnostics), _GROWTH[0])
             if wanted * thin * _need(diagnostics) < _NEARLY_DONE * first:
                 room = max(room, _NEARLY_DONE * first / (wanted * thin))
             if diagnostics.converged or room < 1.1:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from unmix.data.segmentation import Segments
 from unmix.models.populations.fusing import STRAY
 from unmix.models.populations.model import PopulationModel
 from unmix.models.populations.strays import Pooled
@@ -70,9 +71,9 @@ class BackgroundModel(PopulationModel):
         labels[np.take_along_axis(is_faint, labels, axis=1)] = STRAY
         return labels, hills._replace(weight=hills.weight * ~is_faint)
 
-    def _runs(self, least_rows: float) -> tuple[Array, Array, Array]:
+    def _runs(self, found: Segments, least_rows: float) -> tuple[Array, Array, Array]:
         """Only those that stand out of the background set the priors and the starts."""
-        share, mean, sd = super()._runs(least_rows)
+        share, mean, sd = super()._runs(found, least_rows)
         density = share * np.ptp(self.response.window) / (math.sqrt(12) * sd)
         is_dense = density >= min(_DENSE, density.max())
         return share[is_dense], mean[is_dense], sd[is_dense]

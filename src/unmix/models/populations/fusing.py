@@ -26,6 +26,7 @@ _EDGES_CONFUSION = 0.12  # for unlike shapes with an edge, which can abut as hal
 _SHOULDER_CONFUSION, _SHOULDER = 0.18, math.log(5)  # for one that has under a fifth of the other's weight
 _LIKE_WEIGHTS, _LIKE_WIDTHS = math.log(2.5), math.log(1.5)
 _EDGE = -0.15  # a tail lighter than this is an edge
+_FAR = 6.0  # times their two widths, past which components need not be compared
 _OFFSETS = np.linspace(-3.0, 3.0, 13)  # of each component's width, at which the densities are compared
 
 
@@ -79,6 +80,11 @@ def _allowed_confusion(first: Array, second: Array, error: float) -> float:
 
 
 @inner
+def _are_far(first: Array, second: Array, blur: float) -> bool:
+    return abs(first[1] - second[1]) > _FAR * (math.exp(first[2]) + math.exp(second[2]) + 2 * blur)
+
+
+@inner
 def _masses(
     tail: int, theta: Array, members: NDArray[np.int64], error: float, floor: float, work: Array, mass: Array
 ) -> int:
@@ -119,7 +125,7 @@ def _fuse(
     most = theta.shape[1]
     work, mass = np.empty((4, most * len(_OFFSETS))), np.empty((most, most * len(_OFFSETS)))
     members, group = np.empty(most, np.int64), np.empty(most, np.int64)
-    likeness = np.empty((most, most))
+    likeness, blur = np.empty((most, most)), error + floor
     for draw in range(len(theta)):
         k = 0
         for j in range(most):
@@ -131,7 +137,9 @@ def _fuse(
             highest, kept, lost = 0.0, 0, 0
             for a in range(k):
                 for b in range(a if group[a] == a else 0):
-                    if group[b] == b and changed in (-1, a, b):
+                    if changed == -1 and _are_far(theta[draw, members[a]], theta[draw, members[b]], blur):
+                        likeness[a, b] = 0.0
+                    elif group[b] == b and changed in (-1, a, b):
                         confusion = _confusion(mass[a, :cells], mass[b, :cells])
                         allowed = _allowed_confusion(theta[draw, members[a]], theta[draw, members[b]], error)
                         is_apart = confusion < allowed or (

@@ -72,9 +72,7 @@ def packed(normals: Sequence[Approximation], columns: int) -> Approximations:
     chances = np.exp(evidence - evidence.max(initial=-np.inf))
     chances[steps == 0] = chances.sum() / max(np.sum(steps == 0), 1)  # half of all, for the local ones
     chances, order = chances / chances.sum(), np.zeros(1 + MAX_COMPONENTS, np.int64)
-    return Approximations(
-        sizes, chances, df, log_heights + np.log(chances), theta, precision, factors, steps, order
-    )
+    return Approximations(sizes, chances, df, log_heights, theta, precision, factors, steps, order)
 
 
 def adapted(

@@ -14,9 +14,9 @@ from unmix.samplers.reversible_jump.state import State
 class Approximations(NamedTuple):
     """For each mode: its k and structure, its chance, its `theta`, and its precision's flat Cholesky factor.
 
-    Each is a Student law with `df` degrees of freedom. `log_heights` is the log of its peak density times its
-    chance, over k!. `precision` is like `theta`, and holds one over each own value's marginal variance.
-    `step` is the leapfrog step, or 0 if the precision is unfit for that, and `order` is scratch.
+    Each is a Student law with `df` degrees of freedom. `log_heights` is the log of its peak density over
+    k!. `precision` is like `theta`, and holds one over each own value's marginal variance. `step` is the
+    leapfrog step, or 0 if the precision is unfit for that, and `order` is scratch.
     """
 
     sizes: NDArray[np.int64]

@@ -27,7 +27,8 @@ from unmix.samplers.reversible_jump.sweep import (
 _WORK_CAP = 12.0  # nominal seconds for each chain
 _WARM_UP = 50  # sweeps
 _PILOT_CAPS = (0.05, 0.3, 1.2)
-_PATIENCE = 2.0  # times its cap, that a pilot may take if that looks enough to converge
+_PATIENCE = 1.5  # times its cap, that a pilot may take if that looks enough to converge
+_OVERRUN = 2.0  # a pilot that is half done finishes, since starting again would take as long
 _PILOTS_TIME_SHARE = 0.4  # of a time limit
 _FIRST_TRIES = dict.fromkeys(MOVES, 0.3) | {"birth_death": 2.0, "split_merge": 2.0, "independence": 3.0}
 _TIME_SHARES = {
@@ -41,6 +42,7 @@ _TIME_SHARES = {
     "independence": 1.0,
     "hamiltonian": 0.3,
 }
+_USEFUL_RATE, _MOST_FREED = 0.03, 0.6  # of independence proposals, below which they give up so much time
 _MOST_TRIES = 16.0  # of one move in a sweep
 _LEAST_COST = 1000.0  # nominal nanoseconds for a try
 _REDRAWS = 1.0  # accepted independence proposals or trajectories that a sweep should have
@@ -79,11 +81,13 @@ class ReversibleJumpChain:
         self._share_out_time()
 
     def _share_out_time(self) -> None:
-        """Give each move its share of a sweep's time. Independence proposals get more if they work."""
+        """Give each move its share of a sweep's time. Trajectories stand in for failed redraws."""
         tries, accepted, cost = self.schedule.tally.T
         rates, shares = accepted / np.maximum(tries, 1), np.array([_TIME_SHARES[move] for move in MOVES])
         shares[[PAIR, SINGLE]] /= self.workspace.now.head["k"]
-        shares[HAMILTONIAN] *= 1 - rates[INDEPENDENCE]
+        freed = shares[INDEPENDENCE] * np.clip(1 - rates[INDEPENDENCE] / _USEFUL_RATE, 0.0, _MOST_FREED)
+        shares[INDEPENDENCE] -= freed
+        shares[HAMILTONIAN] = shares[HAMILTONIAN] * (1 - rates[INDEPENDENCE]) + freed
         wanted = shares * tries / np.maximum(cost, 1 + _LEAST_COST * tries)
         if tries[HAMILTONIAN] and tries[INDEPENDENCE]:
             redraws = wanted[HAMILTONIAN] + wanted[INDEPENDENCE] * rates[INDEPENDENCE]
@@ -131,7 +135,8 @@ def sample_mixture(
     pilot, early = None, run.until(_PILOTS_TIME_SHARE * run.time_share)
     try:
         for work_cap in (cap for cap in _PILOT_CAPS if _PATIENCE * cap < _WORK_CAP * run.effort / 2):
-            draws, diagnostics = pilot = run_chains(start, watch, early, work_cap / run.effort, _PATIENCE)
+            pilot = run_chains(start, watch, early, work_cap / run.effort, _PATIENCE, _OVERRUN)
+            draws, diagnostics = pilot
             if diagnostics.converged or diagnostics.stopped == INTERRUPTED:
                 return pilot
             if diagnostics.stopped:

@@ -40,7 +40,8 @@ def _log_term(work: Workspace, modes: Approximations, m: int, state: State, size
     for c in range(size):
         squares += z[c] ** 2
     work.cost[0] += 50 + size * (8 + size / 4)
-    return modes.log_heights[m] - (modes.df[m] + size) / 2 * math.log1p(squares / modes.df[m])
+    fall = (modes.df[m] + size) / 2 * math.log1p(squares / modes.df[m])
+    return math.log(modes.chances[m]) + modes.log_heights[m] - fall
 
 
 @inner
