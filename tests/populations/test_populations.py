@@ -69,7 +69,7 @@ def test_no_bin_hides_a_small_group_between_two_others():
         rng = np.random.default_rng(seed)
         x = np.sort(rng.normal(6 * rng.integers(25, size=500)))
         lower, upper, counts = bins_of(x, x, np.arange(501.0), 12.5, None)
-        assert (upper - lower)[counts > 5].max() < 4
+        assert (upper - lower)[counts > 5].max(initial=0) < 4
 
 
 def observed(how, x, rng):

@@ -15,6 +15,7 @@ _UNEVEN = 32.0  # chi-square of the parts about a straight line, on 6 degrees of
 _FEW = 50  # rows, too few to show a slope; their bin is judged by its flanks
 _EDGE = 0.25  # of its count, which each flank of the same width must hold
 _VALLEY = 1.25  # of its count, which no flank of half its width may hold
+_ROUGH, _FINER = 5.0, 2.5  # times the bins asked for, as with many small groups; all are then made finer
 _REACH = 1.5  # mean spacings by which a bin extends into a gap
 _HEAPED_FULLER = 3.0  # times as many rows may stay in a bin that is under two steps of heaping wide
 _MOST_BINS = 600
@@ -81,6 +82,8 @@ def bins_of(
     Exact values get no cell of their own, so a run of them reaches a little way into the gaps beside it.
     """
     cuts = runs(lower, upper, below, fullest, steps)
+    if 1 < fullest <= _FEW and len(cuts) > _ROUGH * below[-1] / fullest:
+        cuts = runs(lower, upper, below, fullest / _FINER, steps)
     low, high, cells = lower[cuts[:-1]], upper[cuts[1:] - 1], np.diff(cuts)
     reach = _REACH * (high - low) / np.maximum(cells - 1, 1)
     between = np.concatenate([[-np.inf], (high[:-1] + low[1:]) / 2, [np.inf]])

@@ -33,6 +33,7 @@ _LEAST_OFFSET = 3.0  # errors of the lowest rows
 _LOG_SCALE_COST = 4.0  # in log prior, for the log scale and the choice of its origin
 _PLAINLY_LOG = (0.15, 30.0)  # gains for each row and in all, past which the values' own scale is not searched
 _WINDOW = math.log(100)  # in log evidence
+_OWN_SHAPE_MARGIN = 1.5  # in log evidence, for each component past the second
 _MODES_CARRIED = 4  # over to a lower power
 
 Build = Callable[[PopulationModel, float], Model]
@@ -75,11 +76,15 @@ def choose(standard: PopulationModel, build: Build, power: float | None) -> tupl
 def _structures_needed(search: Search) -> int:
     """Occam's window (Madigan & Raftery 1994) over normal components, a shared shape and their own shapes.
 
-    Own shapes are left out if something simpler is more probable, and a shared one if it is improbable.
+    Own shapes are left out unless they are clearly the best, and a shared one if it is improbable.
     """
-    best = search.best
-    shared = max((mode.evidence for mode in search.modes if mode.structure == 1), default=-math.inf)
-    return max(best.structure + 1, 2 if shared > best.evidence - _WINDOW else 1)
+    normal, shared, own = (
+        max((mode.evidence for mode in search.modes if mode.structure == structure), default=-math.inf)
+        for structure in range(3)
+    )
+    if own > max(normal, shared) + _OWN_SHAPE_MARGIN * max(search.best.k - 2, 0):
+        return 3
+    return 2 if shared > normal - _WINDOW else 1
 
 
 def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:

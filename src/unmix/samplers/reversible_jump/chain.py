@@ -26,9 +26,9 @@ from unmix.samplers.reversible_jump.sweep import (
 
 _WORK_CAP = 12.0  # nominal seconds for each chain
 _WARM_UP = 50  # sweeps
-_PILOT_CAPS = (0.05, 0.3, 1.2)
+_PILOTS = ((0.05, 2.0), (0.3, 2.5), (1.2, 6.0))
+"""Each pilot's cap, and how many times its length it may still need if it is to finish and not start again."""
 _PATIENCE = 1.5  # times its cap, that a pilot may take if that looks enough to converge
-_OVERRUN = 2.0  # a pilot that is half done finishes, since starting again would take as long
 _PILOTS_TIME_SHARE = 0.4  # of a time limit
 _FIRST_TRIES = dict.fromkeys(MOVES, 0.3) | {"birth_death": 2.0, "split_merge": 2.0, "independence": 3.0}
 _TIME_SHARES = {
@@ -134,8 +134,10 @@ def sample_mixture(
 
     pilot, early = None, run.until(_PILOTS_TIME_SHARE * run.time_share)
     try:
-        for work_cap in (cap for cap in _PILOT_CAPS if _PATIENCE * cap < _WORK_CAP * run.effort / 2):
-            pilot = run_chains(start, watch, early, work_cap / run.effort, _PATIENCE, _OVERRUN)
+        for work_cap, overrun in _PILOTS:
+            if _PATIENCE * overrun * work_cap > _WORK_CAP * run.effort:
+                break
+            pilot = run_chains(start, watch, early, work_cap / run.effort, _PATIENCE, overrun)
             draws, diagnostics = pilot
             if diagnostics.converged or diagnostics.stopped == INTERRUPTED:
                 return pilot
