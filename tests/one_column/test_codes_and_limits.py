@@ -87,3 +87,9 @@ def test_the_zeros_among_counts_are_not_a_floor():
     fit = unmix.fit(counts, **QUICK)
     assert "floor" not in fit.settings
     assert min(component["mean"] for component in fit.components) > -0.5
+
+
+@pytest.mark.parametrize(("pile", "mean", "rows"), [(5, 125, 450), (0, 0, 150)])
+def test_a_pile_that_the_other_rows_could_not_hide_is_not_a_floor(pile, mean, rows):
+    x = np.r_[np.full(500, pile), np.abs(np.random.default_rng(0).normal(mean, 35, rows))]
+    assert "floor" not in read_column(x).settings

@@ -54,6 +54,11 @@ CASES = {
     "heaps": (1, heaped),
     "a few in halves": (1, lambda rng: np.round(rng.gamma(9, 3, 2000)) + 0.5 * (rng.random(2000) < 0.04)),
     "each value repeated": (1, lambda rng: rng.gamma(4, size=150).repeat(rng.integers(5, 25, 150))),
+    "scaled test scores": (
+        1,
+        lambda rng: np.round(90 * np.sinh(rng.binomial(90, rng.beta(9, 5, 6000)) / 60)),
+    ),
+    "six powers of ten": (1, lambda rng: np.round(rng.lognormal(12, 2.7, 300), -2) + 100),
     "extra zeros": (2, lambda rng: np.r_[np.zeros(300), rng.lognormal(2, 0.3, 700)]),
 }
 
@@ -70,6 +75,13 @@ def test_no_bin_hides_a_small_group_between_two_others():
         x = np.sort(rng.normal(6 * rng.integers(25, size=500)))
         lower, upper, counts = bins_of(x, x, np.arange(501.0), 12.5, None)
         assert (upper - lower)[counts > 5].max(initial=0) < 4
+
+
+def test_errors_that_differ_between_populations_do_not_bias_their_sds():
+    rng = np.random.default_rng(0)
+    errors = np.repeat([0.1, 0.8], 30_000) * rng.uniform(0.9, 1.1, 60_000)
+    fit = unmix.fit(rng.normal(np.repeat([0, 8], 30_000), np.hypot(1, errors)), errors=errors, **QUICK)
+    assert [component["sd"] for component in fit.components] == pytest.approx([1, 1], abs=0.03)
 
 
 def observed(how, x, rng):

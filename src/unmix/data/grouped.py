@@ -11,11 +11,14 @@ from unmix.data.binning import bins_of, runs
 from unmix.data.heaping import coarser_cells, roughness, without_heaps
 from unmix.data.rounding import tally
 from unmix.data.rows import GroupedRows
+from unmix.data.segmentation import segments
 from unmix.data.sketch import Stratum
-from unmix.numerics.arrays import Array
+from unmix.numerics.arrays import Array, evenly
 
 _FEW_ROWS = 300  # of one kind, which are kept as they are
 _FEW_WITH_ERRORS = 1500
+_ROWS_SAMPLED, _SLICES = 3000, 6
+_SLIGHT_TREND = 0.06  # in the errors' variance from slice to slice, over that of the narrowest group
 _CLASS_RATIO = 1.3  # between the errors, or the widths, of rows that may be grouped
 _LEAST_MASS, _TOWERS = 8, 30.0  # rows in a point mass, and times the density beside it
 _QUARTERS = np.array([-3, -0.674, 0, 0.674, 3]) / 6  # of its cell
@@ -58,15 +61,16 @@ def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bo
     n = sum(stratum.count.mean() * len(stratum.x) for stratum in strata)
     bounded = [stratum for stratum in strata if 0 < stratum.width[0] < np.inf]
     parts = list(_bounded_parts(as_rows(bounded), bins)) if bounded else []
+    if with_errors := [stratum for stratum in strata if stratum.is_exact and len(stratum.side) > 1]:
+        rows = as_rows(with_errors)
+        is_few = len(rows.counts) <= _FEW_WITH_ERRORS
+        parts += [rows] if is_few else map(_as_values, _classes(rows, _least_spread(rows)))
     for stratum in strata:
         if stratum.is_exact and len(stratum.side) == 1:
             is_single = len(stratum.count) == 1 and stratum.count[0] == 1
             is_single = is_single and not (heaped and (stratum.x[3:] == stratum.x[:-3]).any())
             x, counts = tally(stratum.x, None if is_single else _ends_of(stratum).counts)
             parts.append(_Cells(x, x, stratum.side[0], counts))
-        elif stratum.is_exact:
-            rows = _ends_of(stratum)
-            parts += [rows] if len(stratum.x) <= _FEW_WITH_ERRORS else map(_as_values, _classes(rows))
         elif np.isinf(stratum.width[0]):
             parts += _censored_parts(_ends_of(stratum), n / bins)
 
@@ -159,9 +163,11 @@ def _bounded_parts(rows: GroupedRows, bins: float) -> Iterator[_Cells | GroupedR
         below = _cumulative(rows.counts, len(rows.counts))
         edges = rows.lower[np.searchsorted(below, np.arange(bins) * below[-1] / bins)]
         is_narrow = rows.width < np.median(np.diff(edges))
-        narrow = rows.take(is_narrow)
-        yield from map(_as_values, _classes(narrow._replace(lower=narrow.middle, upper=narrow.middle)))
-        for alike in _classes(rows.take(~is_narrow)):
+        narrow, spread = rows.take(is_narrow), _least_spread(rows)
+        yield from map(
+            _as_values, _classes(narrow._replace(lower=narrow.middle, upper=narrow.middle), spread)
+        )
+        for alike in _classes(rows.take(~is_narrow), spread):
             alike = alike.take(np.argsort(alike.middle, kind="stable"))
             cell = np.floor(alike.middle / (_NEAR * alike.width.mean()))
             yield _averaged(alike, np.append(0, np.flatnonzero(np.diff(cell)) + 1))
@@ -183,17 +189,33 @@ def _averaged(rows: GroupedRows, starts: NDArray[np.intp]) -> GroupedRows:
     return GroupedRows(lower, upper, rows.side[starts], counts)
 
 
-def _classes(rows: GroupedRows) -> Iterator[GroupedRows]:
-    """Rows whose errors are alike, and whose widths are too. Each class gets its root mean square error."""
+def _least_spread(rows: GroupedRows) -> float:
+    """About the true sd of the narrowest group among the rows, or less.
+
+    It is 0 if the errors change along the values, since one error for all would then bias the groups' sds.
+    """
+    some = rows.take(evenly(len(rows.counts), _ROWS_SAMPLED))
+    some = some.take(np.argsort(some.middle, kind="stable"))
+    runs = segments(some.middle, some.counts, np.zeros(len(some.counts)), some.side)
+    variance = runs.sd.min() ** 2 - np.mean(some.side**2 + some.width**2 / 12)
+    trend = np.ptp([np.mean(side**2) for side in np.array_split(some.side, _SLICES)])
+    return math.sqrt(variance) if trend < _SLIGHT_TREND * variance else 0.0
+
+
+def _classes(rows: GroupedRows, spread: float = 0.0) -> Iterator[GroupedRows]:
+    """Rows whose errors and widths would widen a component of this `spread` alike.
+
+    Each class gets its root mean square error.
+    """
     if len(rows.counts) == 0:
         return
     key = np.zeros(len(rows.counts), np.int32)
     for sizes in (rows.side, rows.width):
         if sizes.min() < sizes.max():
-            key = key * 2**13 + (np.log(np.maximum(sizes, 1e-300)) / np.log(_CLASS_RATIO) + 2**12).astype(
-                np.int32
-            )
-    order = np.argsort(key, kind="stable")
+            logs = np.log(np.maximum(sizes**2 + spread**2, 1e-300))
+            steps = ((logs - logs.min()) / (2 * math.log(_CLASS_RATIO))).astype(np.int32)
+            key = key * (1 + steps.max()) + steps
+    order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")  # a radix sort, if small
     for chosen in np.split(order, np.flatnonzero(np.diff(key[order])) + 1):
         alike = rows.take(chosen)
         error = np.sqrt(np.average(alike.side**2, weights=alike.counts))

@@ -16,6 +16,8 @@ _LEAST_VALUES = 6  # distinct ones; fewer may all be point masses
 _BLOCK_ROWS = 20  # in each of the two runs of neighbours that show how often values tie there
 _MARGIN = 1.25  # on the ties that the neighbours predict
 _STEEPEST_RISE = 4.0  # in ties, from one value to the next, that is put down to the density's own slope
+_THIN = 0.15  # of the other rows, in each of their sds next to the pile; a normal cut 1.3 sd below its mean
+_MOST_SDS, _MOST_SDS_AT_ZERO = 10.0, 4.0  # that the pile would fill at that density; half a normal fills 2
 _LEVEL = 0.005  # of the test
 _USUAL_GAPS = 1.5, 7.0  # the most between a pile and its neighbour: on a lattice, and among exact values
 
@@ -68,6 +70,12 @@ def _is_pile(distinct: Array, counts: Array) -> bool:
     usual_gap = abs(distinct[1 + size] - distinct[1]) / size
     if abs(distinct[1] - distinct[0]) > usual_gap * np.clip(size, *_USUAL_GAPS):
         return False
+    sd = np.sqrt(np.cov(distinct[1:], aweights=counts[1:], ddof=0))
+    beside = near.sum() * sd / abs(distinct[size] - distinct[0])  # rows in each sd next to the pile
+    if beside < _THIN * counts[1:].sum() and counts[0] > _MOST_SDS * beside:
+        return False  # only a thin tail reaches it, which could not hide so many rows
+    if distinct[0] == 0 and counts[0] > _MOST_SDS_AT_ZERO * beside:
+        return False  # true zeros, as of earnings or rain, are likelier than a hill that is mostly negative
     expected = _MARGIN * min(near.sum() / far.sum(), _STEEPEST_RISE)  # in units of a near value's ties
     ties, near_ties = counts[0] - 1, near.sum() - size
     p_value = betainc(ties, near_ties + 1, expected / (expected + size))  # of so many ties or more

@@ -14,6 +14,7 @@ _MOSTLY_TIED = 1.5  # rows for each distinct value
 MOST_CELLS = 2000  # finer rounding than this changes nothing that a floor does not cover
 _GAPS_SAMPLED = 20_000
 _FULL_CELL = 5  # rows
+_HOLES = 0.15  # of the gaps between full cells
 _TELLING_GAPS = 5  # too many to fit a lattice by chance
 
 
@@ -68,13 +69,11 @@ def rounding_cells(values: Array, counts: Array | None) -> RoundingCells | None:
     if counts is None or not 1 < len(values) <= MOST_CELLS or counts.sum() < _MOSTLY_TIED * len(values):
         return None
     step, gaps = lattice_step(values, counts), np.diff(values)
-    # Full cells that never touch were rounded twice, as whole inches are in whole centimetres.
-    is_comb = len(gaps) > _TELLING_GAPS and np.median(counts) >= _FULL_CELL
     # Ties on a lattice that is mostly empty come from a coarser one, as seconds do in minutes to 0.001.
     is_sparse = step is not None and len(gaps) > _TELLING_GAPS and np.median(gaps) > 3.5 * step
     if len(values) == 2:  # one gap shows no lattice, so these are two point masses
         return RoundingCells(values - gaps / 200, values + gaps / 200, None)
-    if step is not None and not is_sparse and not (is_comb and gaps.min() > 1.5 * step):
+    if step is not None and not is_sparse and not _is_comb(gaps / step, counts):
         return RoundingCells(values - step / 2, values + step / 2, step)
     if counts.sum() - counts.max() < _MOSTLY_TIED * (len(values) - 1):
         return None  # one point mass, such as extra zeros, among exact values
@@ -82,6 +81,13 @@ def rounding_cells(values: Array, counts: Array | None) -> RoundingCells | None:
     nearby = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, 2, mode="reflect"), 5)
     reach = np.minimum(gaps, 2 * np.median(nearby, axis=1)) / 2
     return RoundingCells(values - np.append(reach[0], reach), values + np.append(reach, reach[-1]), None)
+
+
+def _is_comb(gaps: Array, counts: Array) -> bool:
+    """Whether empty cells often lie between full ones. Then the values were rounded twice, as whole inches
+    are in whole centimetres, and marks in a scaled test score."""
+    is_hole = gaps[np.minimum(counts[:-1], counts[1:]) >= _FULL_CELL] > 1.5
+    return bool(is_hole.sum() > _TELLING_GAPS and is_hole.mean() > _HOLES)
 
 
 def spread_floor(values: Array, counts: Array | None) -> float:

@@ -28,7 +28,7 @@ _PATCH_GAIN = 5.0  # in log-likelihood, which one more component can gain by cha
 _PATCH_MARGIN = 6.0  # in log evidence, by which a patch that gains more must lose
 _POPULATION_MARGIN = 15.0  # by which a mixture that lacks a population must still lose
 _OVERLAP_ROWS = 6.0  # over the square of the overlap; the most rows that learned shapes may count as
-_OFFSETS = 1.5 * 0.2 ** np.arange(5)  # of the log's origin below the rows, in units of their lower 70%
+_OFFSETS = 1.5 * 0.2 ** np.arange(8)  # of the log's origin below the rows, in units of their lower 70%
 _LEAST_OFFSET = 3.0  # errors of the lowest rows
 _LOG_SCALE_COST = 4.0  # in log prior, for the log scale and the choice of its origin
 _PLAINLY_LOG = (0.15, 30.0)  # gains for each row and in all, past which the values' own scale is not searched
@@ -95,11 +95,12 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     low, near, tenth, high = standard.quantiles([0.002, 0.01, 0.1, 0.7])
     rows, gain = standard.guide, 0.0
     error = np.median(rows.side[rows.middle <= tenth])
-    least = max((near - low) / 2, _LEAST_OFFSET * error, 8 * standard.response.floor)
+    step = min(8 * standard.response.floor, np.ptp(rows.middle[:3]) / 2)  # of any rounding of the lowest rows
+    least = max((near - low) / 2, _LEAST_OFFSET * error, step)
     if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
         best = max(logs, key=lambda scale: scale.normality)
         gain = best.normality - standard.normality
-        if gain * standard.n > _LOG_SCALE_COST:
+        if gain * standard.n > _LOG_SCALE_COST / 2:
             yield best
     if gain < _PLAINLY_LOG[0] or gain * standard.n < _PLAINLY_LOG[1]:
         yield standard
