@@ -96,6 +96,7 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     rows, gain = standard.guide, 0.0
     error = np.median(rows.side[rows.middle <= tenth])
     step = min(8 * standard.response.floor, np.ptp(rows.middle[:3]) / 2)  # of any rounding of the lowest rows
+    near = max(near, rows.middle[rows.middle > low].min(initial=high))  # the lowest rows may be one pile
     least = max((near - low) / 2, _LEAST_OFFSET * error, step)
     if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
         best = max(logs, key=lambda scale: scale.normality)

@@ -57,7 +57,8 @@ class PopulationModel(ColumnModel):
         return replace(
             self,
             response=Response(kernel, moved, (low, high), floor * math.exp(log_slope.min())),
-            log_jacobian=float((rows.counts * log_slope)[rows.lower == rows.upper].sum()),
+            log_jacobian=float((rows.counts * log_slope)[rows.lower == rows.upper].sum())
+            - _excess_mass(moved),
         )
 
     @cached_property
@@ -106,3 +107,15 @@ class PopulationModel(ColumnModel):
         )  # rows with errors were not typed
         labels[np.take_along_axis(is_stray, labels, axis=1)] = STRAY
         return labels, hills._replace(weight=hills.weight * ~is_stray)
+
+
+def _excess_mass(rows: GroupedRows) -> float:
+    """What the delta method adds to the log-likelihood of rows on a log scale, by not integrating to 1.
+
+    If errors grow as the power b of the values, a row's density integrates to 1 + 2 (1 - b)^2 error^2.
+    """
+    rows = rows.take(rows.side > 0)
+    if len(rows.side) < 2 or np.ptp(rows.middle) == 0:
+        return 0.0
+    slope = np.polyfit(rows.middle, np.log(rows.side), 1, w=np.sqrt(rows.counts))[0]  # b - 1
+    return float(2 * np.clip(slope, -1, 0) ** 2 * rows.counts @ rows.side**2)
