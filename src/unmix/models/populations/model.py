@@ -12,7 +12,7 @@ from unmix.data.rows import GroupedRows
 from unmix.families.auto import Transfer
 from unmix.models.column import ColumnModel
 from unmix.models.populations.fusing import LEAST_ROWS, STRAY, fused
-from unmix.models.populations.strays import Pooled, is_scatter, is_slip, pooled
+from unmix.models.populations.strays import Pooled, has_light_hill, is_scatter, is_slip, pooled
 from unmix.numerics.arrays import Array, evenly
 from unmix.priors.components import FIXED, OWN, SHARED, component_prior
 from unmix.samplers.reversible_jump.likelihood import Response, likelihood_of
@@ -96,15 +96,15 @@ class PopulationModel(ColumnModel):
         least = np.minimum(min(LEAST_ROWS, self.n / 10), np.nanmax(rows, axis=1, keepdims=True))
         labels = fused(self.kernel, theta, rows >= least, self.error, self.response.floor)
         hills = pooled(labels, weight, location, spread)
-        seen = hills._replace(sd=np.hypot(hills.sd, self.error))
-        as_given = Pooled(
-            hills.weight,
-            self.centre + self.unit * self.kernel.from_working(hills.mean),
-            self.unit * seen.sd * np.exp(-self.kernel.log_slope(hills.mean)),
-        )
-        is_stray = is_scatter(seen) | (
-            is_slip(as_given) & (self.error == 0)
-        )  # rows with errors were not typed
+        is_stray = np.zeros(hills.weight.shape, bool)
+        if (doubtful := has_light_hill(hills)).any():
+            weight, mean, sd = (array[doubtful] for array in hills)
+            seen = Pooled(weight, mean, np.hypot(sd, self.error))
+            is_stray[doubtful] = is_scatter(seen)
+            if self.error == 0:  # rows with errors were not typed
+                given = self.centre + self.unit * self.kernel.from_working(mean)
+                given_sd = self.unit * sd * np.exp(-self.kernel.log_slope(mean))
+                is_stray[doubtful] |= is_slip(Pooled(weight, given, given_sd))
         labels[np.take_along_axis(is_stray, labels, axis=1)] = STRAY
         return labels, hills._replace(weight=hills.weight * ~is_stray)
 

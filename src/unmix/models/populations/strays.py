@@ -38,6 +38,12 @@ def pooled(labels: NDArray[np.int64], weight: Array, mean: Array, sd: Array) -> 
     return Pooled(*np.reshape([total, centre, np.sqrt(variance)], (3, *labels.shape)))
 
 
+def has_light_hill(hills: Pooled) -> NDArray[np.bool_]:
+    """The draws in which any hill is light enough to be a scatter or a slip."""
+    least = _SCATTER_SHARE * hills.weight.sum(axis=1, keepdims=True)
+    return ((hills.weight > 0) & (hills.weight < least)).any(axis=1)
+
+
 def is_scatter(hills: Pooled) -> NDArray[np.bool_]:
     """A light hill that lies between heavy ones or reaches one, and is far wider than those next to it.
 

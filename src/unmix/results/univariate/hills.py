@@ -30,26 +30,24 @@ def counts_as_group(sizes: NDArray[Any]) -> NDArray[np.bool_]:
 
 def hills_of(predictor: Predictor, components: Mixtures, curves: Mixtures) -> list[Hills]:
     """The hills of each mixture, on the working scale. `curves` are what its `components` are made of."""
-    rows = zip(components.weight > 0, *bulk(predictor, components), strict=True)
-    return [_hills(predictor, curves.take(slice(s, s + 1)), *row) for s, row in enumerate(rows)]
-
-
-def _hills(
-    predictor: Predictor, mixture: Mixtures, held: NDArray[np.bool_], centre: Array, width: Array
-) -> Hills:
-    kernel, side = predictor.kernel, predictor.side
-    ordered = np.sort(centre[held])
-    grid = np.append(
-        centre[held, np.newaxis] + width[held, np.newaxis] * _OFFSETS, (ordered[1:] + ordered[:-1]) / 2
-    )
+    kernel, side, (centre, width) = predictor.kernel, predictor.side, bulk(predictor, components)
+    held = np.where(components.weight > 0, centre, np.nan)
+    ordered, around = np.sort(held), held[..., np.newaxis] + width[..., np.newaxis] * _OFFSETS
+    grid = np.hstack([around.reshape(len(held), -1), (ordered[:, 1:] + ordered[:, :-1]) / 2])
     if kernel.link != Link.SHIFT:
         grid = np.clip(np.round(grid), 0, side if kernel.link == Link.LOG_ODDS else np.inf)
-    grid = np.unique(grid)
-    height = log_mixtures(kernel, mixture, grid, 0.0, side)[0] + kernel.log_constant(grid, np.array(side))
-    changes = np.append(True, np.abs(np.diff(height)) > 1e-10)
-    grid, rising = grid[changes], np.diff(height[changes], prepend=-np.inf, append=-np.inf) > 0
+    grid = np.sort(grid)[:, : np.count_nonzero(~np.isnan(grid), axis=1).max()]
+    grid = np.fmax.accumulate(grid, axis=1)  # a mixture with fewer components repeats its last point
+    heights = log_mixtures(kernel, curves, grid, 0.0, side) + kernel.log_constant(grid, np.array(side))
+    return list(map(_hills, grid, heights, centre))
+
+
+def _hills(grid: Array, height: Array, centre: Array) -> Hills:
+    changes = np.append(True, np.abs(height[1:] - height[:-1]) > 1e-10)
+    grid, height = grid[changes], height[changes]
+    rising = np.concatenate([[True], height[1:] > height[:-1], [False]])
     peaks, valleys = np.flatnonzero(rising[:-1] & ~rising[1:]), np.flatnonzero(~rising[:-1] & rising[1:])
-    tops, dips, edges = list(height[changes][peaks]), list(height[changes][valleys]), list(grid[valleys])
+    tops, dips, edges = list(height[peaks]), list(height[valleys]), list(grid[valleys])
     while dips:
         depths = [min(tops[i], tops[i + 1]) - dip for i, dip in enumerate(dips)]
         shallowest = int(np.argmin(depths))

@@ -73,7 +73,7 @@ def log_mixtures(
 ) -> Array:
     """Mixtures x rows: the log density of each exact row, and the log probability of each other one.
 
-    Rows are as in `Stratum`. `Kernel.log_constant` is left out.
+    Rows are as in `Stratum`. `Kernel.log_constant` is left out. Exact rows may be mixtures x rows too.
     """
     x, width, side = np.broadcast_arrays(x, width, side)
     is_held = mixtures.weight > 0
@@ -85,10 +85,10 @@ def log_mixtures(
     def evaluate(rows: NDArray[np.bool_] | slice, is_exact: bool) -> Array:
         upper = x[rows] + np.where(np.isfinite(width[rows]), width[rows], 0)
         table = np.stack([x[rows], side[rows], width[rows], upper], dtype=float)
-        out = np.empty((len(ends), table.shape[1]))
+        out = np.empty((len(ends), table.shape[-1]))
         function = kernel.density_address() if is_exact else kernel.odds_address()
         arrays = map(address_of, (table, components, ends, work, out))
-        _sum_components(function, components.shape[1], is_exact, *out.shape, *arrays)
+        _sum_components(function, components.shape[1], is_exact, *out.shape, table[0].size, *arrays)
         return out
 
     exact = width == 0
@@ -106,6 +106,7 @@ def _sum_components(
     is_exact: bool,
     mixtures: int,
     rows: int,
+    cells: int,
     table: int,
     components: int,
     ends: int,
@@ -115,9 +116,10 @@ def _sum_components(
     values, uppers = floats(work), floats(work + WORD * _BLOCK)
     peak, total = floats(work + 2 * WORD * _BLOCK), floats(work + 3 * WORD * _BLOCK)
     for first in range(0, rows, _BLOCK):
-        size, x = min(_BLOCK, rows - first), table + WORD * first
-        side, width = x + WORD * rows, floats(x + 2 * WORD * rows)
+        size = min(_BLOCK, rows - first)
         for mixture in range(mixtures):
+            x = table + WORD * (first + (mixture * rows if cells > rows else 0))
+            side, width = x + WORD * cells, floats(x + 2 * WORD * cells)
             for i in range(size):
                 peak[i], total[i] = -1e308, 0.0
             for j in range(integers(ends)[mixture - 1] if mixture else 0, integers(ends)[mixture]):
@@ -130,7 +132,7 @@ def _sum_components(
                 if not is_exact:
                     call(
                         function,
-                        (x + 3 * WORD * rows, side, size, location, spread, shape, work + WORD * _BLOCK),
+                        (x + 3 * WORD * cells, side, size, location, spread, shape, work + WORD * _BLOCK),
                     )
                     for i in range(size):
                         low = -math.inf if width[i] == -math.inf else values[i]
