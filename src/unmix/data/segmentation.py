@@ -39,7 +39,7 @@ def segments(x: Array, count: Array, width: Array, error: Array, thrift: float =
 
 
 def _spacings(x: Array) -> Array:
-    """The width of a run of one row: its distance from the nearest other value, and at least the usual gap."""
+    """The width of a run of one row: the gap to the nearest other value, or the usual gap if wider."""
     distinct, place = np.unique(x, return_inverse=True)
     if len(distinct) == 1:
         return np.ones(len(x))

@@ -27,7 +27,7 @@ from unmix.samplers.reversible_jump.sweep import (
 _WORK_CAP = 12.0  # nominal seconds for each chain
 _WARM_UP = 50  # sweeps
 _PILOTS = ((0.05, 2.0), (0.3, 2.5), (1.2, 6.0))
-"""Each pilot's cap, and how many times its length it may still need if it is to finish and not start again."""
+"""Each pilot's cap, and how many times its length it may still need and yet not start again."""
 _PATIENCE = 1.5  # times its cap, that a pilot may take if that looks enough to converge
 _PILOTS_TIME_SHARE = 0.4  # of a time limit
 _FIRST_TRIES = dict.fromkeys(MOVES, 0.3) | {"birth_death": 2.0, "split_merge": 2.0, "independence": 3.0}
