@@ -16,7 +16,7 @@ QUANTITIES = pytest.mark.parametrize("quantity", [u.Quantity, pint.Quantity], id
 
 
 def estimate(x, **options):
-    return unmix.estimate(x, k=2, restarts=1, **options)
+    return unmix.estimate(x, k=2, restarts=5, **options)
 
 
 @QUANTITIES
