@@ -75,7 +75,7 @@ def fit_thinned(values: Array, options: dict[str, Any], fit: Callable[[dict[str,
     """`fit` under these options, of rows x columns that have weights, for a sampler that takes none."""
     from scipy.stats import rankdata
 
-    has_value, counts = ~np.isnan(values).all(axis=1), np.zeros(len(values))
+    has_value, counts = np.asarray(~np.isnan(values).all(axis=1)), np.zeros(len(values))
     given = options["row_weights"], options["effective_n"], has_value, options["counts"] is not None
     counts[has_value], settings = weighed(*given, False)
     ranks = rankdata(values[counts > 0], axis=0, nan_policy="omit")
