@@ -26,6 +26,7 @@ from unmix.results.varying.samples import SamplesFit
 from unmix.samplers.sample_weights import SampleRows, first_weights, sweep_weights
 
 MOST_SAMPLES = 5000
+_MOST_JOINT = 25  # samples whose labels may bear on the components
 _BINS = 50
 _DRAWS = (200, 1000)  # the fewest and the most
 _DRAW_WORK = 1e7  # rows x components, in all the draws
@@ -69,7 +70,7 @@ def read_samples(samples: Any, rows: int) -> Samples:
 
 
 def sample_predictors(column: Column, samples: Samples) -> SamplePredictors | None:
-    return SamplePredictors.of(*_coded_rows(column, samples))
+    return SamplePredictors.of(*_coded_rows(column, samples)) if len(samples.labels) <= _MOST_JOINT else None
 
 
 def _coded_rows(column: Column, samples: Samples) -> tuple[GroupedRows, NDArray[np.intp]]:

@@ -30,7 +30,7 @@ from unmix.samplers.reversible_jump.state import Model, workspace
 _LINEAR_SCATTERS = (0.6, 1.8)  # of a log weight's change over one sd of a predictor
 _BEND_SCATTERS = (0.2, 0.7)  # for the gentlest bend; the mth has 1 / sqrt(m) of these
 _SAMPLE_SCATTERS = (0.8, 5.0)  # of a log weight between samples; the greater allows for absences
-_MOST_SAMPLES, _MOST_SAMPLE_SLOPES = 25, 75
+_MOST_SAMPLE_SLOPES = 75
 _LEAST_CONFUSION = 0.05  # the share of a population's rows that another could claim
 _SPLIT = 0.5  # of the lesser scatter
 _FEW_ROWS = 600  # whose predictors are kept as they are
@@ -146,9 +146,9 @@ class SamplePredictors(WeightPredictors):
 
     @classmethod
     def of(cls, rows: GroupedRows, codes: NDArray[np.intp]) -> Self | None:
-        """`codes` is -1 for a row of no sample, which then counts as one more. None if there are too many."""
+        """`codes` is -1 for a row of no sample, which then counts as one more. None for a lone sample."""
         sizes = np.bincount(codes + 1, rows.counts)
-        if not 1 < np.count_nonzero(sizes) <= _MOST_SAMPLES:
+        if np.count_nonzero(sizes) < 2:
             return None
         contrasts = helmert(np.count_nonzero(sizes)).T
         matrix = contrasts - np.average(contrasts, axis=0, weights=sizes[sizes > 0])
