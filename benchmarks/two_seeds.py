@@ -30,8 +30,9 @@ def main():
     parser.add_argument("--problems", type=int, default=500)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--effort", type=float, default=1.0)
+    parser.add_argument("--kernel", default="auto")
     arguments = parser.parse_args()
-    options = {"kernel": "normal", "ess": 100, "effort": arguments.effort, "threads": 1, "progress": False}
+    options = {"kernel": arguments.kernel, "ess": 100, "effort": arguments.effort, "progress": False}
     print("| Problem | Groups | Rows | Most probable k | Both converged | Distance |\n" + "|---" * 6 + "|")
     distances = []
     for index in range(arguments.first, arguments.first + arguments.problems):

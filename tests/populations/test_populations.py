@@ -127,7 +127,7 @@ def test_strays_neither_count_nor_bend_the_shapes():
 def test_a_narrow_population_does_not_pin_the_mean_of_a_wide_one():
     rng = np.random.default_rng(2)
     x = np.r_[rng.normal(0, 0.01, 160), rng.normal(1, 3, 40)]
-    low, high = max(unmix.fit(x, **QUICK).components, key=lambda c: c.sd).mean_interval
+    low, high = max(unmix.fit(x, seed=1, progress=False).components, key=lambda c: c.sd).mean_interval
     assert low < x[160:].mean() < high
     assert high - low == pytest.approx(2 * 1.645 * x[160:].std() / np.sqrt(40), rel=0.25)
 

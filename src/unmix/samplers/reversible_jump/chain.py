@@ -28,6 +28,7 @@ _WORK_CAP = 12.0  # nominal seconds for each chain
 _WARM_UP = 50  # sweeps
 _PILOTS = ((0.05, 2.0), (0.3, 2.5), (1.2, 6.0))
 """Each pilot's cap, and how many times its length it may still need and yet not start again."""
+_MOST_PILOTED = 12  # components; no proposal of a whole mixture fits more, however it is adapted
 _PATIENCE = 1.5  # times its cap, that a pilot may take if that looks enough to converge
 _PILOTS_TIME_SHARE = 0.4  # of a time limit
 _FIRST_TRIES = dict.fromkeys(MOVES, 0.3) | {"birth_death": 2.0, "split_merge": 2.0, "independence": 3.0}
@@ -41,6 +42,7 @@ _TIME_SHARES = {
     "structure": 0.1,
     "independence": 1.0,
     "hamiltonian": 0.3,
+    "interweaving": 0.15,
 }
 _USEFUL_RATE, _MOST_FREED = 0.03, 0.6  # of independence proposals, below which they give up so much time
 _MOST_TRIES = 16.0  # of one move in a sweep
@@ -134,7 +136,7 @@ def sample_mixture(
 
     pilot, early = None, run.until(_PILOTS_TIME_SHARE * run.time_share)
     try:
-        for work_cap, overrun in _PILOTS:
+        for work_cap, overrun in _PILOTS if normals[0].mode.k <= _MOST_PILOTED else ():
             if _PATIENCE * overrun * work_cap > _WORK_CAP * run.effort:
                 break
             pilot = run_chains(start, watch, early, work_cap / run.effort, _PATIENCE, overrun)

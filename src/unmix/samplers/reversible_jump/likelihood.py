@@ -182,6 +182,15 @@ def _in_lanes(points: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 @inner
+def rows_weighed(likelihood: Likelihood) -> float:
+    """`weighed_rows`, for compiled code."""
+    rows = 0.0
+    for count in likelihood.counts[len(likelihood.normaliser) :]:
+        rows -= count
+    return rows
+
+
+@inner
 def _factor(likelihood: Likelihood, t: int, component: Array, work: Array, out: Array) -> None:
     """Each row's density or probability under response `t`. `work` is 2 x (points + 2)."""
     term, points, values, locations = likelihood.terms[t], likelihood.points[t], work[0], work[1]

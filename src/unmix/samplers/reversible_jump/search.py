@@ -19,6 +19,7 @@ from unmix.samplers.reversible_jump.state import Model, workspace
 PLAUSIBLE = 9.0
 """How far a mode's log evidence may be below the best, if it is to be proposed."""
 
+_HOPELESS = 3 * PLAUSIBLE  # below the best of a descent
 _MOST_PROPOSED = 8
 _LEAST_GAIN = 3.0  # in log-likelihood
 _SAME_MODE = 0.3  # in log posterior
@@ -144,12 +145,14 @@ class Search:
         return self._best_with(mode.k)
 
     def _descend(self, mode: Mode) -> None:
+        highest = mode.evidence
         while mode.k > 1 and self._is_first_visit("down", mode):
             smaller = max((self.add(theta, mode.structure) for theta in self._smaller(mode)), key=_evidence)
             smaller = self._restructured(smaller)
-            if smaller.evidence < mode.evidence - PLAUSIBLE and not self._surplus(smaller):
+            least = max(mode.evidence - PLAUSIBLE, highest - _HOPELESS)
+            if smaller.evidence < least and not self._surplus(smaller):
                 return
-            mode = smaller
+            mode, highest = smaller, max(highest, smaller.evidence)
 
     def _ascend(self, mode: Mode) -> None:
         """Grow the best mode at each k. The first structure is followed too, while it may catch up."""

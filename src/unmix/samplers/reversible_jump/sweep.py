@@ -14,6 +14,7 @@ from unmix.samplers.reversible_jump.geometry import ALL, choose_block, gradient
 from unmix.samplers.reversible_jump.moves.birth_death import birth, death
 from unmix.samplers.reversible_jump.moves.hamiltonian import hamiltonian, pick_mode
 from unmix.samplers.reversible_jump.moves.independence import independence
+from unmix.samplers.reversible_jump.moves.interweaving import interweave, pick_column
 from unmix.samplers.reversible_jump.moves.langevin import langevin
 from unmix.samplers.reversible_jump.moves.neighbours import pick, pick_pair
 from unmix.samplers.reversible_jump.moves.split_merge import merge, split
@@ -38,11 +39,11 @@ MOVES = (
     "structure",
     "independence",
     "hamiltonian",
+    "interweaving",
 )
 """The first four are Langevin steps: for everything, two components, one, and what is common to all."""
-WHOLE, PAIR, SINGLE, COMMON, BIRTH_DEATH, SPLIT_MERGE, STRUCTURE, INDEPENDENCE, HAMILTONIAN = range(
-    len(MOVES)
-)
+WHOLE, PAIR, SINGLE, COMMON = range(4)
+BIRTH_DEATH, SPLIT_MERGE, STRUCTURE, INDEPENDENCE, HAMILTONIAN, INTERWEAVING = range(4, len(MOVES))
 
 _ACCEPTANCE = 0.55  # that the length of Langevin steps is tuned to
 _TUNING_GAIN = 0.15
@@ -98,6 +99,9 @@ def _attempt(
         is_accepted = hamiltonian(model, work, rng, modes, m)
         modes.step[m] = min(modes.step[m] * math.exp(gain * (is_accepted - 0.7)), 1.0)
         return is_accepted
+    if move == INTERWEAVING:
+        column = pick_column(model, work.now.head.structure, rng)
+        return interweave(model, work, rng, column) if column and k > 1 else math.nan
     if move == STRUCTURE:
         return change_structure(model, work, rng) if len(prior.kinds) > 1 else math.nan
     if move == INDEPENDENCE:

@@ -12,6 +12,7 @@ from typing import Any
 
 from unmix.numerics.compiling import inner
 from unmix.priors.components import LOG_2PI, draw_component, log_prior_of_columns, log_total_weight
+from unmix.samplers.reversible_jump.likelihood import rows_weighed
 from unmix.samplers.reversible_jump.moves.neighbours import pick
 from unmix.samplers.reversible_jump.state import (
     Model,
@@ -31,10 +32,7 @@ _LOG_WEIGHT_SD = 1.5
 
 @inner
 def _usual_log_weight(model: Model, fewer: State) -> float:
-    rows = 0.0
-    for count in model.likelihood.counts[len(model.likelihood.normaliser) :]:
-        rows -= count
-    k = fewer.head.k
+    k, rows = fewer.head.k, rows_weighed(model.likelihood)
     return log_total_weight(fewer.theta, k) - max(_LIGHTNESS * math.log1p(rows), math.log(k))
 
 
