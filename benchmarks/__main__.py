@@ -18,6 +18,7 @@ PATHS_OF = {
     "columns": ["rscript", "julia", "bayesian-mixtures"],
     "predictors": ["rscript"],
     "populations_columns": [],
+    "columns_speed": [],
     "density": [],
     "density_regression": [],
     "density_speed": [],

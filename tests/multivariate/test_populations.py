@@ -116,6 +116,42 @@ def test_a_small_tight_cluster_stands_apart_from_a_field_with_the_same_centre():
     assert found.p_k[2] > 0.9
 
 
+def test_a_coarse_lattice_with_odd_ends_makes_no_stripes():
+    x = np.random.default_rng(7).normal(68, 2, (900, 2))
+    x = np.clip(np.round(x) + np.array([0.5, 0.2]), [64, 63.7], [73, 72.7])
+    assert fit(x, literal=True).k == 1
+
+
+def test_a_relation_between_columns_makes_no_populations_and_is_kept_in_the_density():
+    rng = np.random.default_rng(8)
+    x = rng.normal(size=(400, 3)) @ [[1, 0, 1], [0, 1, 1], [0, 0, 0.005]]
+    found = fit(x[:200])
+    assert found.k == 1
+    assert found.logpdf(x[200:]).mean() == pytest.approx(
+        -1.5 * np.log(2 * np.pi * np.e) - np.log(0.005), abs=0.4
+    )
+
+
+def test_wide_draws_share_correlations_and_are_saved_small(tmp_path, monkeypatch):
+    whole = fit(skewed(200)[0])
+    monkeypatch.setattr("unmix.results.multivariate.compact._WHOLE_BYTES", 0)
+    monkeypatch.setattr("unmix.results.multivariate.compact._CORRELATION_BYTES", 2000)
+    found = fit(whole.values)
+    assert len(found.correlations["correlation_roots"]) < found.draws.k.size / 2
+    for one, other in zip(found.components, whole.components, strict=True):
+        np.testing.assert_allclose(one.sd_interval, other.sd_interval, rtol=1e-6)
+        np.testing.assert_allclose(one.covariance, other.covariance, atol=0.2)
+    found.save(tmp_path / "fit.nc")
+    np.testing.assert_array_equal(unmix.load(tmp_path / "fit.nc").draws.covariance, found.draws.covariance)
+
+
+def test_the_likelihood_is_watched_and_the_pilot_heeds_a_time_limit():
+    assert "log_likelihood" in with_typing_errors().diagnostics.ess_of
+    found = fit(skewed(3000)[0], time_limit=1e-9)
+    assert found.diagnostics.stopped == "time limit"
+    assert not found.working.bend.any()  # the pilot gave up before it came to the transform
+
+
 def test_units_and_the_order_of_rows_change_nothing():
     x = np.round(skewed(300)[0], 1)
     plain, moved = fit(x), fit((x * [1e-9, 1e6] + [0, -3e9])[::-1])

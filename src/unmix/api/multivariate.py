@@ -23,6 +23,7 @@ from unmix.priors.multinormal import (
     with_background,
 )
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior, PriorOnK, choose_k_prior
+from unmix.results.multivariate.compact import compacted
 from unmix.results.multivariate.fit import MultivariateFit
 from unmix.results.multivariate.populations import MultivariatePopulations
 from unmix.results.multivariate.working_scale import WorkingScale
@@ -32,6 +33,8 @@ from unmix.samplers.driver import Block, Run
 from unmix.samplers.multivariate.pilot import design
 from unmix.samplers.multivariate.populations import sample_populations
 from unmix.samplers.multivariate.sampling import sample_columns
+
+_PILOT_SHARE = 0.4  # of a time limit
 
 
 class _Given(NamedTuple):
@@ -122,6 +125,8 @@ def fit_columns(
             draws[name][:, :, j] = value
     if k is None and draws.get("component_k", draws["k"]).max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+    if not known:
+        draws, found["correlations"] = compacted(draws, found["scale"], run.ess)
     found |= {"draws": Draws(draws), "notes": (*notes, *found["notes"])}
     return result(
         n=n,
@@ -179,13 +184,24 @@ def _standard_known(known: list[dict[str, Any]], table: StandardTable) -> KnownC
 
 def _populations(given: _Given, covariance: str) -> dict[str, Any]:
     """Like `_components`."""
-    planned = design(given.values, given.errors, given.names, given.rows, covariance, given.box)
+    planned = design(
+        given.values,
+        given.errors,
+        given.names,
+        given.rows,
+        covariance,
+        given.box,
+        given.run.until(given.run.time_share * _PILOT_SHARE).deadline,
+    )
     sampled, table = len(planned.values), planned.table
     prior_k = choose_k_prior(given.prior_k, given.k, sampled)
     draws, diagnostics = sample_populations(planned, prior_k, given.concentration, given.run)
     working = WorkingScale(*planned.transform, table.centre, table.scale)
     draws["log_likelihood"] += working.log_jacobian(planned.values).sum()
-    found = _fields(planned.original, prior_k, draws, diagnostics) | {"working": working}
+    found: dict[str, Any] = _fields(planned.original, prior_k, draws, diagnostics) | {
+        "working": working,
+        "thinning": table.thinning,
+    }
     if sampled < len(given.rows):
         found["settings"] = {"sampled_rows": sampled}
         found["notes"] += (

@@ -30,7 +30,8 @@ class StandardTable:
     `noise` is that of the errors and gaps, or None if all are exact. `spread` is the covariance
     without wild values, and `rounding` the variance over which each column's values are spread. That adds
     to every fitted variance, as does true rounding (Sheppard); `excess` is the two together.
-    The rows were truncated to the `box`, if there is one.
+    The rows were truncated to the `box`, if there is one. If noise was added to the values, `thinning` is
+    the matrix, and in its last column the shift, that squeeze them back to their own spread.
     """
 
     values: Array
@@ -42,6 +43,7 @@ class StandardTable:
     excess: Array
     notes: tuple[str, ...]
     box: Box | None = None
+    thinning: Array | None = None
 
     @property
     def variances(self) -> Array:

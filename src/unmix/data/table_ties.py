@@ -9,6 +9,7 @@ from unmix.data.rounding import rounding_cells, spread_floor
 from unmix.numerics.arrays import Array
 
 _LARGEST_HEAP = 0.3
+_MANY_TIES = 10
 _OFTEN_REPEATED = 1.2  # rows for each distinct row
 
 
@@ -28,6 +29,10 @@ def column_blur(ordered: Array, name: str, scale: float) -> Blur:
         return Blur(0.0)
     cells = rounding_cells(distinct, counts)
     width = float(np.median(cells.upper - cells.lower)) if cells else 2 * spread_floor(distinct, counts)
+    if np.median(counts) >= _MANY_TIES and len(distinct) > 2:
+        # A few odd values between those of a coarse lattice must not pass for a fine one.
+        gaps = np.diff(distinct)
+        width = max(width, float(np.median(np.repeat(gaps, np.minimum(ties[1:], ties[:-1])))))
     beside = np.append(counts[max(top - 2, 0) : top], counts[top + 1 : top + 3]).max()
     if counts[top] >= max(10, 0.05 * len(ordered), 5 * beside) and len(distinct) > 10:
         share = counts[top] / len(ordered)

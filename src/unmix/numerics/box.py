@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +41,7 @@ class Box(NamedTuple):
         """For each of a list of components, by Genz's (1992) separation of variables on fixed points."""
         limited = np.flatnonzero(self.is_limited)
         low, high = self.low[limited] - mean[:, limited], self.high[limited] - mean[:, limited]
-        root: Array = np.linalg.cholesky(
+        root: Any = np.linalg.cholesky(
             covariance[:, limited][:, :, limited] * (1 + 1e-12 * np.eye(len(limited)))
         )
         steps = np.round(np.log(np.broadcast_to(df, len(mean))) / _DF_STEP)

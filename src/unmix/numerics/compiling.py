@@ -54,6 +54,14 @@ def _left_to_callers(library: Any, optimise: Callable[[], None]) -> None:
             shared.linkage = llvm.Linkage.linkonce_odr
 
 
+def _kept_apart(library: Any, optimise: Callable[[], None]) -> None:
+    """Keep a function out of its callers' bodies, since optimising takes far longer for one large body."""
+    for function in library._final_module.functions:
+        if function.linkage == llvm.Linkage.external and not function.is_declaration:
+            function.add_function_attribute("noinline")
+    _left_to_callers(library, optimise)
+
+
 _LIBRARY_PARTS = ("_final_module", "_shared_module", "_get_module_for_linking", "_optimize_final_module")
 
 
@@ -92,6 +100,13 @@ def inner(function: Function) -> Function:
     """
     return numba.njit(
         function, no_cpython_wrapper=True, _nrt=False, pipeline_class=_pipeline(_left_to_callers), **_OPTIONS
+    )
+
+
+def apart(function: Function) -> Function:
+    """Like `inner`, but never inlined. It is for a long step, beside which a call costs nothing."""
+    return numba.njit(
+        function, no_cpython_wrapper=True, _nrt=False, pipeline_class=_pipeline(_kept_apart), **_OPTIONS
     )
 
 

@@ -1,7 +1,7 @@
 """The posterior of a mixture of multivariate normals."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self, cast
 
@@ -19,6 +19,7 @@ from unmix.priors.multinormal import component_prior, draw_strays, log_stray_den
 from unmix.results.asked import as_rows, places_of
 from unmix.results.fit import Fit, shares
 from unmix.results.matching import Matching, Moments
+from unmix.results.multivariate.compact import with_covariances, without_covariances
 from unmix.results.multivariate.groups import group_labels
 from unmix.results.multivariate.newcomers import with_newcomers
 from unmix.results.multivariate.seen import Curves
@@ -48,7 +49,8 @@ class MultivariateFit(Fit):
 
     `draws` also has each component's `mean`, `covariance` and `size` in rows, and the `pooling` of shapes.
     `values`, `errors` and `counts` are the data as given, skipped rows included. Methods that take rows
-    accept NaN for a missing value, and match the columns of a table by name.
+    accept NaN for a missing value, and match the columns of a table by name. The draws of a wide table
+    share their `correlations`.
     """
 
     values: Array
@@ -56,6 +58,7 @@ class MultivariateFit(Fit):
     counts: Array | None
     centre: Array
     scale: Array
+    correlations: dict[str, Array] = field(default_factory=dict, kw_only=True)
 
     @cached_property
     def p_groups(self) -> dict[int, float]:
@@ -152,8 +155,8 @@ class MultivariateFit(Fit):
         if not self._scatter:
             return columns
         standard, every = self._working.forward(*data), list(range(len(self.columns)))
-        whole = self._log_density(self._predictive, self._scatter, *standard, every)
-        counted = self._log_density(self._predictive.weighted(self._counted), 0.0, *standard, every)
+        whole = self._log_density(self._fitted, self._scatter, *standard, every)
+        counted = self._log_density(self._fitted.weighted(self._counted), 0.0, *standard, every)
         return columns | {"p_stray": np.where(has_value, np.clip(-np.expm1(counted - whole), 0, 1), np.nan)}
 
     @in_fitted_unit
@@ -181,13 +184,17 @@ class MultivariateFit(Fit):
         data = {name: getattr(self, name) for name in _DATA}
         return Parts(
             self._shared_settings(),
-            dict(vars(self.draws)),
-            {name: array for name, array in data.items() if array is not None},
+            without_covariances(vars(self.draws), self.correlations),
+            {name: array for name, array in data.items() if array is not None} | self.correlations,
         )
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        return cls(**cls._shared_fields(parts.settings, parts.posterior), **cls._data_fields(parts.data))
+        shared = {name: array for name, array in parts.data.items() if name.endswith("correlation_roots")}
+        draws = with_covariances(parts.posterior, shared, parts.data["scale"])
+        return cls(
+            **cls._shared_fields(parts.settings, draws), **cls._data_fields(parts.data), correlations=shared
+        )
 
     @classmethod
     def _data_fields(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -241,8 +248,12 @@ class MultivariateFit(Fit):
         mixtures = self._matched(self.matching(k).spaced(draws))
         return Curves(mixtures, np.array(np.inf)), np.arange(mixtures.weight.shape[1])
 
-    @cached_property
+    @property
     def _predictive(self) -> Curves:
+        return self._fitted
+
+    @cached_property
+    def _fitted(self) -> Curves:
         """The draws as a new row meets them: under a Dirichlet process it may open a cluster."""
         curves = self._scored_curves()
         if not self.prior_k.is_dirichlet_process:

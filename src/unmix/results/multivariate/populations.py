@@ -21,6 +21,7 @@ from unmix.samplers.multivariate.mixtures import MultivariateMixtures
 _OUTLINE_POINTS = 4000  # drawn from a population, to find how far its outline reaches
 _NOISY_COST = 8
 _LEAST_SCORED = 20
+_THICK_EVERY = 10  # draws
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,10 +30,12 @@ class MultivariatePopulations(MultivariateFit):
 
     `draws.weight`, `size`, `mean` and `covariance` describe populations, in the user's units. They are made
     of the Student curves `draws.component_*`, which live on the `working` scale. A curve whose
-    `component_population` is -1 holds strays, as does whatever weight the curves leave.
+    `component_population` is -1 holds strays, as does whatever weight the curves leave. `thinning` undoes
+    any noise that was added across a relation between the columns.
     """
 
     working: WorkingScale
+    thinning: Array | None
 
     @cached_property
     def p_groups(self) -> dict[int, float]:
@@ -51,12 +54,14 @@ class MultivariatePopulations(MultivariateFit):
 
     def to_parts(self) -> Parts:
         parts = super().to_parts()
-        return replace(parts, data=parts.data | self.working._asdict())
+        thinning = {} if self.thinning is None else {"thinning": self.thinning}
+        return replace(parts, data=parts.data | self.working._asdict() | thinning)
 
     @classmethod
     def _data_fields(cls, data: dict[str, Any]) -> dict[str, Any]:
         return super()._data_fields(data) | {
-            "working": WorkingScale._make(map(data.get, WorkingScale._fields))
+            "working": WorkingScale._make(map(data.get, WorkingScale._fields)),
+            "thinning": data.get("thinning"),
         }
 
     def _groupings(self, matching: Matching) -> list[NDArray[np.intp]]:
@@ -69,6 +74,23 @@ class MultivariatePopulations(MultivariateFit):
     @property
     def _counted(self) -> Array:
         return np.where(self.draws.flat("component_population")[self._scored] == NONE, np.nan, 1)
+
+    @cached_property
+    def _predictive(self) -> Curves:
+        """A few draws stay thick, for the rows that break the relation."""
+        if self.thinning is None:
+            return self._fitted
+        (weight, mean, covariance), matrix, shift = (
+            self._fitted.mixtures,
+            self.thinning[:, :-1],
+            self.thinning[:, -1],
+        )
+        mean, covariance, is_thin = mean.copy(), covariance.copy(), np.arange(len(mean)) % _THICK_EVERY > 0
+        mean[is_thin], covariance[is_thin] = (
+            mean[is_thin] @ matrix.T + shift,
+            matrix @ covariance[is_thin] @ matrix.T,
+        )
+        return self._fitted._replace(mixtures=MultivariateMixtures(weight, mean, covariance))
 
     def _scored_curves(self) -> Curves:
         return Curves(self._curves_at(self._scored), self.draws.flat("df")[self._scored, np.newaxis])

@@ -6,6 +6,8 @@ acceptance ratio is
 
     (prior odds of one more cluster) x (mean prior) / (the row's weighted density everywhere else)
         / (chance of picking the row x number of singletons after the birth).
+
+A Student row's latent weight is summed out of that ratio, and drawn afresh wherever the row goes.
 """
 
 import math
@@ -14,8 +16,8 @@ import numpy as np
 from numpy.random import Generator
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
-from unmix.numerics.multinormal import LOG_ROOT_2PI, MISSING
+from unmix.numerics.compiling import apart, inner
+from unmix.numerics.multinormal import LOG_ROOT_2PI, MISSING, log_student_ratio
 from unmix.numerics.triangular import as_index, log_determinant, squared_distance
 from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
 from unmix.priors.partitions import PartitionPrior
@@ -33,6 +35,7 @@ from unmix.samplers.multivariate.state import (
     pick,
     relabel,
 )
+from unmix.samplers.multivariate.student import draw_latent
 from unmix.samplers.multivariate.truncation import log_hidden_change
 from unmix.samplers.multivariate.variates import accepts
 
@@ -61,9 +64,9 @@ def _log_odds_alone(
 
     Leaves the shares of the other clusters, and then of the strays, in `space.numbers[2]`.
     """
-    t, host, latent = clusters.occupied[0], rows.label[row], rows.latent[row]
+    t, host, df = clusters.occupied[0], rows.label[row], clusters.df[0]
     point, share, matrix = rows.values[row], space.numbers[2], space.matrices[0]
-    others = t - (host == alone)
+    others, ratio = t - (host == alone), log_student_ratio(df, len(point)) if df < np.inf else 0.0
     share[t] = -np.inf
     if prior.stray_concentration > 0:
         share[t] = math.log(clusters.strays[0] - (host == STRAY) + prior.stray_concentration) + _log_stray(
@@ -78,8 +81,9 @@ def _log_odds_alone(
             share[j] += log_hidden_change(
                 size, clusters.hidden[j], partition.offset, prior.most_per_seen, 1.0
             )
-            share[j] += log_height(clusters.whitener[j], prior.rounding) + 0.5 * len(point) * math.log(latent)
-            share[j] -= 0.5 * latent * squared_distance(clusters.whitener[j], point, clusters.mean[j])
+            distance = squared_distance(clusters.whitener[j], point, clusters.mean[j])
+            tail = (df + len(point)) * math.log1p(distance / df) if df < np.inf else distance
+            share[j] += log_height(clusters.whitener[j], prior.rounding) + ratio - 0.5 * tail
             peak = max(peak, share[j])
     total = 0.0
     for j in range(t + 1):
@@ -110,7 +114,7 @@ def _join(clusters: Clusters, rows: RowState, row: int, host: int, sign: float, 
         absorb(clusters, host, rows.values[row], sign, sign * rows.latent[row], step)
 
 
-@inner
+@apart
 def birth_or_death(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -146,7 +150,7 @@ def birth_or_death(
             return False
         singletons += 2 if company == 2 else 1
         clear(clusters, alone)
-        absorb(clusters, alone, rows.values[row], 1.0, rows.latent[row], step)
+        absorb(clusters, alone, rows.values[row], 1.0, draw_latent(rng, clusters.df[0], 0.0, 0.0), step)
     elif singletons == 0 or t == 1:
         return False
     else:
@@ -166,7 +170,7 @@ def birth_or_death(
 
     if birth:
         _join(clusters, rows, row, as_index(host), -1.0, step)
-        rows.label[row] = alone
+        rows.label[row], rows.latent[row] = alone, clusters.mass[alone]
         clusters.occupied[0] += 1
         if log_odds > FAR:
             recount(buffer, clusters, rows)
@@ -176,6 +180,11 @@ def birth_or_death(
         if space.numbers[2, j] > 0 and uniform >= 0:
             host = j if j < t else STRAY
             uniform -= space.numbers[2, j]
+    if host >= 0:
+        distance = squared_distance(clusters.whitener[host], rows.values[row], clusters.mean[host])
+        rows.latent[row] = draw_latent(rng, clusters.df[0], float(len(step)), distance)
+    else:
+        rows.latent[row] = draw_latent(rng, clusters.df[0], 0.0, 0.0)
     _join(clusters, rows, row, as_index(host), 1.0, step)
     rows.label[row] = host
     copy_cluster(clusters, t - 1, clusters, alone)

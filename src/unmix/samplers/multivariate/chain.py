@@ -26,6 +26,9 @@ from unmix.samplers.multivariate.truncation import HiddenRows
 _FIRST_ROWS, _GROWTH = 1000, 4  # the warm-up takes in this many rows, and then that many times more
 FIRST_CLUSTERS = (1, 12)
 """How many clusters the chains start with, by turns."""
+_LEAST_FIRST_ROWS = 25  # in a first cluster, however many the columns
+_LLOYD_STEPS = 5
+_WIDE = 15  # columns, past which a split costs far more than a pass over the rows
 _MOST_WILD = 20  # rows that start apart
 _OPENINGS = 5  # tries at breaking up a single cluster
 _LARGE_SHARE = 0.005
@@ -112,6 +115,11 @@ class ColumnsChain:
             picking=np.linspace(0, 1, count + 1),
         )
 
+    def take_every_row(self) -> None:
+        """For when a time limit has cut the search short."""
+        if len(self.rows.label) < len(self._table.values):
+            self.take_rows(len(self._table.values))
+
     def start(self) -> None:
         """Rows begin in a known component or in the background if they could be its, and else in clusters."""
         values, clusters, known, label = self.rows.values, self.clusters, self.prior.known, self.rows.label
@@ -135,11 +143,16 @@ class ColumnsChain:
     def _seeded(self, values: Array, most: int) -> NDArray[np.intp]:
         """One cluster or many, around random rows. Wild rows begin apart, where they can do no harm."""
         n, d = values.shape
-        count = min(most, self._first_clusters, max(2, n // (d + 2)))
+        count = min(most, self._first_clusters, max(2, n // min(d + 2, _LEAST_FIRST_ROWS)))
         size = np.abs(values).max(axis=1)
         tame = np.flatnonzero(size <= max(_WILD, np.median(size)))
         seeds = self.rng.choice(tame, min(count, len(tame)), replace=False)
-        distances = [np.square(values - values[seed]).sum(axis=1) for seed in seeds]
+        centres = values[seeds]
+        # In many columns a covariance soon fits any rows, so they must begin in the right cluster.
+        for _ in range(_LLOYD_STEPS * (d > _WIDE)):
+            nearest = (np.square(centres).sum(axis=1) - 2 * values[tame] @ centres.T).argmin(axis=1)
+            centres = np.array([values[tame[nearest == j]].mean(axis=0) for j in np.unique(nearest)])
+        distances = [np.square(values - centre).sum(axis=1) for centre in centres]
         while (
             len(distances) < min(most, count + _MOST_WILD)
             and (far := np.min(distances, axis=0)).max() > d * _WILD**2
@@ -159,8 +172,9 @@ class ColumnsChain:
         n = len(self.rows.label)
         if n <= _SEARCH_ROWS and self.schedule.passes > 1 and self.prior.most_df == np.inf:
             yield from self._anneal()
+        is_costly = n > _SEARCH_ROWS or len(self.clusters.shape) > 3 * _WIDE
         for sweeps in _TUNING_SWEEPS:
-            yield from self._sweep(sweeps if n <= _SEARCH_ROWS else max(sweeps // 5, 10))
+            yield from self._sweep(max(sweeps // 5, 10) if is_costly else sweeps)
             self._rest_quiet_rows(np.maximum(self._doubt, self.rows.doubt))
             self._revise(1 / 4)
             if self.schedule.recalled == 0:  # no split is in doubt, so there are none to store
@@ -206,7 +220,8 @@ class ColumnsChain:
 
     def _explore(self, rounds: int) -> Iterator[None]:
         """Run with many splits and merges until the number of large clusters has rested for `rounds`."""
-        sweeps = int(np.clip(40_000 // len(self.rows.label), 2, 20))
+        n, d = self.rows.values.shape
+        sweeps = int(np.clip(min(40_000 // n, 20 * _WIDE // d), 2, 20))
         yield from self._sweep(2)
         done = rested = 0
         while rested < rounds and done < 5 * rounds:
@@ -300,6 +315,7 @@ class ColumnsChain:
         )
 
     def advance(self, draws: int, thin: int) -> Block:
+        self.take_every_row()
         record = self.run(draws, thin)
         block = {name: getattr(record, name) for name in ("k", "pooling")} | padded_components(record)
         block |= {"occupied": (block["size"] > 0).sum(axis=1), "log_likelihood": record.log_likelihood}

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.random import Generator
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.triangular import add, as_index, assign, invert, log_determinant, squared_distance
 from unmix.numerics.vectormath import vexp, vlog
 from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
@@ -41,7 +41,7 @@ from unmix.samplers.multivariate.truncation import log_hidden_change
 from unmix.samplers.multivariate.variates import accepts
 
 
-@inner
+@apart
 def _prepare(prior: NormalWishartPrior, offset: float, clusters: Clusters, j: int, space: Buffers) -> None:
     """Work out the parts of cluster j's predictive density that are the same for every row.
 
@@ -110,7 +110,7 @@ def _log_evidence(
     return total + log_wishart_integral(df, matrix, prior.block)
 
 
-@inner
+@apart
 def transfer_rows(
     rng: Generator,
     prior: NormalWishartPrior,

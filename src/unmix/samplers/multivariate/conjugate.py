@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.multinormal import LOG_ROOT_2PI
 from unmix.numerics.triangular import (
     add,
@@ -30,6 +30,9 @@ from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
 from unmix.samplers.multivariate.state import Clusters, copy_cluster, copy_clusters
 from unmix.samplers.multivariate.variates import accepts, draw_normal, next_gamma, next_normal
 
+_POOLING_STEPS = 5
+_CARRIED = 0.85  # of those steps, which take the shape along
+
 
 @inner
 def factorise(matrix: Array, block: int) -> bool:
@@ -45,7 +48,7 @@ def factorise(matrix: Array, block: int) -> bool:
     return definite
 
 
-@inner
+@apart
 def draw_wishart(
     rng: Generator, df: float, rate_factor: Array, block: int, root: Array, correlation: float
 ) -> None:
@@ -90,7 +93,7 @@ def log_normal_likelihood(clusters: Clusters, j: int, level: float, matrix: Arra
     return clusters.size[j] * level - 0.5 * (squares + trace_of_product(matrix, clusters.scatter[j]))
 
 
-@inner
+@apart
 def posterior_rate(prior: NormalWishartPrior, clusters: Clusters, first: int, stop: int, out: Array) -> float:
     """Factorise the rate of the precision that clusters first..stop - 1 share. Returns its df."""
     df = clusters.pooling[0]
@@ -109,7 +112,7 @@ def posterior_rate(prior: NormalWishartPrior, clusters: Clusters, first: int, st
     return df
 
 
-@inner
+@apart
 def evidence(prior: NormalWishartPrior, clusters: Clusters, matrix: Array) -> float:
     """log p(rows, shape | partition, pooling) up to a constant, with each mean's prior read at its centre."""
     t, d = clusters.occupied[0], len(matrix)
@@ -145,7 +148,7 @@ def draw_mean(rng: Generator, clusters: Clusters, j: int, correlation: float) ->
         mean[a] += clusters.centre[j, a]
 
 
-@inner
+@apart
 def draw_flat(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -180,7 +183,7 @@ def _log_priors(prior: NormalWishartPrior, means: Array, first: int, stop: int) 
     return total
 
 
-@inner
+@apart
 def settle(
     rng: Generator, prior: NormalWishartPrior, clusters: Clusters, trial: Clusters, matrix: Array
 ) -> bool:
@@ -198,7 +201,7 @@ def settle(
     return True
 
 
-@inner
+@apart
 def update_parameters(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -220,7 +223,7 @@ def update_parameters(
                 copy_cluster(trial, j, clusters, j)
 
 
-@inner
+@apart
 def update_shape(rng: Generator, prior: NormalWishartPrior, clusters: Clusters, matrices: Array) -> None:
     """A Gibbs step for the shape that the covariances gather round."""
     rate, root = matrices[0], matrices[1]
@@ -235,9 +238,9 @@ def update_shape(rng: Generator, prior: NormalWishartPrior, clusters: Clusters, 
 
 
 @inner
-def _pool(prior: NormalWishartPrior, clusters: Clusters, out: Array) -> float:
+def _pool(prior: NormalWishartPrior, clusters: Clusters, pooling: float, out: Array) -> float:
     """Factorise roughly where the rows put the shape if pooling is strong. Returns the df behind that."""
-    pooling, df, d = clusters.pooling[0], 1e-3, len(out)
+    df, d = 1e-3, len(out)
     assign(out, 0.0, clusters.shape)
     for j in range(clusters.occupied[0]):
         share = pooling / (pooling + clusters.size[j])
@@ -253,14 +256,17 @@ def _pool(prior: NormalWishartPrior, clusters: Clusters, out: Array) -> float:
     return df + prior.shape_df
 
 
-@inner
-def carry_shape(prior: NormalWishartPrior, clusters: Clusters, trial: Clusters, matrices: Array) -> float:
-    """Give `trial` a shape that stands to its rows as the current one does. Returns the log Jacobian.
+@apart
+def carry_shape(
+    prior: NormalWishartPrior, clusters: Clusters, pooling: float, trial: Clusters, matrices: Array
+) -> float:
+    """Give `trial` a shape that stands to its rows as that of `clusters` does, under this `pooling`.
 
-    Under strong pooling the shape is pinned to the rows, so no move that left it behind would be accepted.
+    Returns the log Jacobian. Under strong pooling the shape is pinned to the rows, so no move that left it
+    behind would be accepted.
     """
     old, new, root = matrices[0], matrices[1], matrices[2]
-    stretch = math.sqrt(_pool(prior, clusters, old) / _pool(prior, trial, new))
+    stretch = math.sqrt(_pool(prior, clusters, pooling, old) / _pool(prior, trial, trial.pooling[0], new))
     log_jacobian = (prior.block + 1) * (
         0.5 * len(old) * math.log(stretch) + log_determinant(new) - log_determinant(old)
     )
@@ -274,22 +280,30 @@ def carry_shape(prior: NormalWishartPrior, clusters: Clusters, trial: Clusters, 
     return log_jacobian
 
 
-@inner
+@apart
 def update_pooling(
     rng: Generator, prior: NormalWishartPrior, clusters: Clusters, trial: Clusters, matrices: Array
 ) -> bool:
-    """A Metropolis random walk on the log of the pooling, with the covariances summed out.
+    """Some steps of a Metropolis random walk on the log of the pooling, with the covariances summed out.
 
     The prior is flat on that scale, so the ratio is that of the evidence, times the Jacobian of
-    `carry_shape`.
+    `carry_shape`. The steps are alike, so together they are reversible, and `settle` is needed only once.
     """
-    base = prior.block - 1
-    step = draw_normal(rng) * (3.0 * len(clusters.shape)) ** -rng.random()
-    pooling = base + (clusters.pooling[0] - base) * math.exp(step)
-    if not prior.least_pooling < pooling < prior.most_pooling:
-        return False
+    base, held, start = prior.block - 1, matrices[3], clusters.pooling[0]
     copy_clusters(clusters, trial)
-    trial.pooling[0] = pooling
-    log_jacobian = carry_shape(prior, clusters, trial, matrices) if rng.random() < 0.5 else 0.0
-    gain = evidence(prior, trial, matrices[0]) - evidence(prior, clusters, matrices[0])
-    return accepts(rng, gain + log_jacobian) and settle(rng, prior, clusters, trial, matrices[0])
+    before = evidence(prior, trial, matrices[0])
+    for _ in range(_POOLING_STEPS):
+        old = trial.pooling[0]
+        pooling = base + (old - base) * math.exp(draw_normal(rng) * (1.0 + prior.block) ** -rng.random())
+        if not prior.least_pooling < pooling < prior.most_pooling:
+            continue
+        assign(held, 1.0, trial.shape)
+        trial.pooling[0] = pooling
+        log_jacobian = carry_shape(prior, trial, old, trial, matrices) if rng.random() < _CARRIED else 0.0
+        after = evidence(prior, trial, matrices[0])
+        if accepts(rng, after - before + log_jacobian):
+            before = after
+        else:
+            trial.pooling[0] = old
+            assign(trial.shape, 1.0, held)
+    return trial.pooling[0] != start and settle(rng, prior, clusters, trial, matrices[0])

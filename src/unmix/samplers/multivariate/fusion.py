@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
-from unmix.numerics.triangular import add, add_outer, assign, cholesky, log_determinant, solve
+from unmix.numerics.triangular import add, add_outer, as_index, assign, cholesky, log_determinant, solve
 from unmix.numerics.vectormath import vexp
 
 NONE = -1
@@ -35,8 +35,10 @@ _ENOUGH_ROWS = (15, 8)  # for a population in a table of any length, and for an 
 class FusionRule(NamedTuple):
     """Groups under `near` sds apart are one population, and those over `far` are two.
 
-    In between, the dip in the log density must exceed `least_dip` by `caution` standard errors. A cluster on
-    a field is `tightness` times narrower in two directions.
+    In between, the dip in the log density must exceed both `least_dip` and `dip_share` of what two normals
+    would show, since the halves of a flat top lie far apart but show none. It must do so by its standard
+    error, or by `most_margin` if rows are few. A cluster on a field is `tightness` times narrower in two
+    directions.
 
     A small group is strays if it has under `least_rows`, or `least_isolated_rows` when it is `isolation` sds
     from every other. So is one that is `looseness` times wider than every large group, or that overlaps a far
@@ -49,7 +51,8 @@ class FusionRule(NamedTuple):
     near: float = 2.3
     far: float = 5.0
     least_dip: float = 0.08
-    caution: float = 0.3
+    dip_share: float = 0.3
+    most_margin: float = 0.2
     tightness: float = 5.0
     looseness: float = 2.0
 
@@ -176,7 +179,8 @@ def _dips(
     projected = scratch.projected[:m]
     first, between, second = _count(projected, 0.0), _count(projected, place * gap), _count(projected, gap)
     noise = _ROUGHNESS * ((1 - place) ** 2 / first + 1 / between + place**2 / second)
-    return _dip(first, between, second, place) > rule.least_dip + rule.caution * math.sqrt(noise)
+    needed = max(rule.least_dip, rule.dip_share * predicted) + min(math.sqrt(noise), rule.most_margin)
+    return _dip(first, between, second, place) > needed
 
 
 @inner
@@ -190,7 +194,7 @@ def _fuse(
         for j in range(i + 1, t):
             separation[i, j] = _discriminate(mean, covariance, i, j, matrix, step)
     while True:
-        least, i, j = rule.far, 0, 0
+        least, i, j = rule.far, as_index(0), as_index(0)
         for first in range(t):
             for second in range(first + 1, t):
                 if separation[first, second] < least:

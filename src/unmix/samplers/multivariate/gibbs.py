@@ -10,13 +10,14 @@ import numpy as np
 from numpy.random import Generator
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.multinormal import (
     LOG_ROOT_2PI,
     TILE,
     eliminate,
     exponentiate,
     gather,
+    log_student_ratio,
     score_exact,
     score_noisy,
     substitute,
@@ -35,6 +36,7 @@ from unmix.priors.multinormal import NormalWishartPrior
 from unmix.samplers.multivariate.conjugate import log_height, log_normal_likelihood
 from unmix.samplers.multivariate.moments import MomentBuffer, enter, flush
 from unmix.samplers.multivariate.state import STRAY, Buffers, Clusters, Indices, RowState
+from unmix.samplers.multivariate.student import ready_latent_weight
 from unmix.samplers.multivariate.truncation import log_hidden_change
 from unmix.samplers.multivariate.variates import (
     accepts,
@@ -45,11 +47,11 @@ from unmix.samplers.multivariate.variates import (
     next_gamma,
 )
 
-_PEAK, _TOTAL, _POINT, _CHOICE, _OWN, _LABEL, _STRETCH = range(7)
+_PEAK, _TOTAL, _POINT, _CHOICE, _OWN, _LABEL, _STRETCH, _SHIFT = range(8)
 _WIDEST_GAP = 1e6  # a wild row in the wrong cluster must not wipe out the digits of the running total
 
 
-@inner
+@apart
 def fill_covariance(whitener: Array, root: Array, out: Array) -> None:
     invert(whitener, root)
     for a in range(len(out)):
@@ -61,7 +63,7 @@ def fill_covariance(whitener: Array, root: Array, out: Array) -> None:
             out[b, a] = out[a, b]
 
 
-@inner
+@apart
 def draw_weights(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -160,7 +162,7 @@ def _take_notes(rows: RowState, chosen: Indices, lanes: Array) -> float:
     return change
 
 
-@inner
+@apart
 def sweep_exact(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -223,7 +225,7 @@ def sweep_exact(
     return change
 
 
-@inner
+@apart
 def _draw_true_values(
     rng: Generator, clusters: Clusters, rows: RowState, chosen: Indices, space: Buffers
 ) -> None:
@@ -265,7 +267,7 @@ def _draw_true_values(
             true[a, i] = true[a, i] + stretch[i] * total if noise[a, i] > 0 else tile[a, i]
 
 
-@inner
+@apart
 def sweep_noisy(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -283,17 +285,21 @@ def sweep_noisy(
     t, level, count, point = clusters.occupied[0], space.level, space.sizes, space.vectors[1]
     tile, noise, lanes, label = space.tiles[0], space.noise, space.lanes, rows.label
     change, student, stretch = 0.0, clusters.df[0] < np.inf, lanes[_STRETCH]
+    shift, height = lanes[_SHIFT], log_student_ratio(clusters.df[0], len(point)) if student else 0.0
     for start in range(0, len(visit), TILE):
         chosen = visit[start : start + TILE]
         gather(rows.observed, chosen, tile)
         gather(rows.noise, chosen, noise)
         for i, row in enumerate(chosen):
+            shift[i] = ready_latent_weight(rng, clusters, rows, as_index(row), height) if student else 0.0
             stretch[i] = 1 / rows.latent[row]
         for j in range(t):
             # `score_noisy` supplies each row's own normalising constant.
             base = level[j] - log_determinant(clusters.whitener[j]) + len(point) * LOG_ROOT_2PI
             out = space.scores[j, : len(chosen)]
             score_noisy(tile, noise, stretch, clusters.mean[j], space.covariance[j], base, out, space.system)
+            for i in range(len(out)):
+                out[i] += shift[i]
         _choose(rng, _load_labels(prior, rows, chosen, t, space), len(chosen), space.scores, lanes)
         for i, row in enumerate(chosen):
             old, new = as_index(lanes[_LABEL, i]), as_index(lanes[_CHOICE, i])

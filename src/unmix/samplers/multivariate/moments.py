@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import exact, inner
+from unmix.numerics.compiling import apart, exact
 from unmix.numerics.multinormal import aligned_zeros
 from unmix.numerics.triangular import add_outer, as_index
 from unmix.samplers.multivariate.state import SLOTS, STRAY, Clusters, RowState, clear
@@ -27,7 +27,7 @@ def new_buffer(d: int) -> MomentBuffer:
     return MomentBuffer(aligned_zeros(SLOTS, d + 1, _PAGE), np.zeros(SLOTS, np.uint64), np.zeros(d))
 
 
-@inner
+@apart
 def flush(buffer: MomentBuffer, clusters: Clusters, j: int) -> None:
     """Bring cluster j's moments up to date."""
     entries, sums, count = buffer.entries[j], buffer.sums, as_index(buffer.filled[j])
@@ -72,7 +72,7 @@ def enter(buffer: MomentBuffer, j: int, point: Array, weight: float) -> bool:
     return place == _PAGE - 1
 
 
-@inner
+@apart
 def recount(buffer: MomentBuffer, clusters: Clusters, rows: RowState) -> None:
     """Work out the moments afresh, which clears the rounding error of many updates."""
     for j in range(clusters.occupied[0]):

@@ -3,6 +3,8 @@
 They use a fixed seed, so that every seed of the fit samples the same posterior.
 """
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -41,13 +43,19 @@ _PILOT_ROWS = 2000
 _ROWS_PER_POPULATION, _MOST_ROWS = 500, 5000
 _ROWS_PER_COLUMN = 100
 _LEAST_THICKNESS = 0.1  # sds
+_THINNEST = 1e-4  # of that, to which predictions are squeezed back
 _FENCE = 5.0  # sds
 _SHAPE_DOUBT, _PLAIN_SHAPE_DOUBT = 1.0, 0.4  # sds of the log odds of a population, where it overlaps another
+_SOFTENING = 0.5  # the power on memberships, which a wrong shape makes too sure in the tails
+_VERY_WIDE = 45  # columns
 _RARE_SHARE = 0.02
-_FEWEST_ROWS = 500  # in a sample, and in a table that is searched for rare clusters
-_FEW_SPARE = 0.5  # curves
+_FEWEST_ROWS = 500  # in a table that is searched for rare clusters
+_FEWEST_SAMPLED, _FEWEST_COMMON = 400, 30  # rows in a sample, and of each population in it
+_FEW_SPARE, _MANY_SPARE = 0.5, 1.0  # curves
+_FEWEST_PER_COLUMN, _FEWEST_PER_POPULATION = 25, 70  # rows in a sample
 _PLAIN = 0.9  # of a pilot's states
 _RARE_ROWS = 200  # sampled from each rare cluster
+_RARE_PARTS = 6  # or one part of the sample, where the other rows make this many
 
 
 @dataclass(frozen=True)
@@ -94,8 +102,9 @@ def design(
     rows: NDArray[np.intp],
     covariance: str,
     box: Box | None = None,
+    deadline: float = math.inf,
 ) -> Subsample:
-    """Plan the fit of these `rows` of `values`, which may repeat."""
+    """Plan the fit of these `rows` of `values`, which may repeat. The runs stop short at the `deadline`."""
     rng = np.random.default_rng(_SEED)
     rows = shuffled(values, rows, rng)
     size = max(_PILOT_ROWS, _ROWS_PER_COLUMN * len(names))
@@ -115,14 +124,18 @@ def design(
     transform = Transform.straight(spread[chosen])
     # After a bend, errors would not be normal, nor a background flat, and what a box hid would be guesswork.
     free = np.full(len(names), box is None) & (True if errors is None else ~error_sds(errors).any(axis=0))
-    pilot = _run(transform, working(transform, chosen, None), covariance, rng)
+    pilot = _run(transform, working(transform, chosen, None), covariance, rng, deadline)
     for done in range(_ROUNDS * free.any()):
-        pilot = _run(transform, working(transform, chosen, pilot), covariance, rng) if done else pilot
+        if time.monotonic() > deadline:
+            break
+        pilot = (
+            _run(transform, working(transform, chosen, pilot), covariance, rng, deadline) if done else pilot
+        )
         transform = _bent(pilot, free)
-    if len(rows) >= 2 * _FEWEST_ROWS:
+    if len(rows) >= 2 * _FEWEST_SAMPLED and time.monotonic() < deadline:
 
         def run_on(count: int) -> _Pilot:
-            return _run(transform, working(transform, np.arange(count), pilot), covariance, rng)
+            return _run(transform, working(transform, np.arange(count), pilot), covariance, rng, deadline)
 
         size = _sample_size(pilot, run_on)
     weights, rare = np.ones(len(rows)), np.zeros(len(rows), np.intp)
@@ -130,15 +143,20 @@ def design(
         stratum, rare = _strata(pilot, *_standard(pilot, spread, errors), rng)
     chosen = np.arange(len(rows))
     if len(rows) > size:
-        least = np.ones(stratum.max() + 1, np.intp)
-        least[stratum[rare > 0]] = min(_RARE_ROWS, size // (3 + rare.max()))
+        least = np.full(stratum.max() + 1, _FEWEST_COMMON)
+        least[0] = 1
+        least[stratum[rare > 0]] = min(_RARE_ROWS, size // (_RARE_PARTS + rare.max()))
         chosen = rng.permutation(stratified(stratum, size, least))
         weights = calibrated_weights(values[rows], stratum, chosen, np.arange(len(least)) > 0)
     standard = _standard(pilot, spread[chosen], None if errors is None else errors[chosen])
     membership = _read(pilot, np.arange(pilot.population.max() + 1), *standard).membership
     is_plain = pilot.spare < _FEW_SPARE and not transform.bend.any()
-    tilt = (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(membership).sum(axis=1))
+    doubtful = membership ** (1 if is_plain else _SOFTENING)
+    doubtful /= doubtful.sum(axis=1, keepdims=True)
+    tilt = (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(doubtful).sum(axis=1))
     table = working(transform, chosen, pilot)
+    if len(names) > _VERY_WIDE and pilot.record.pooling[0] > len(names) + len(chosen):
+        covariance = "shared"  # they are all but one already, and so many entries would follow it slowly
     start = np.where(rare[chosen] > 0, -rare[chosen], membership.argmax(axis=1))
     return Subsample(
         values[rows[chosen]], weights, tilt, start, transform, table, original, _prior(table, covariance)
@@ -147,7 +165,7 @@ def design(
 
 def populations_of(record: Record, table: StandardTable, curves: Groups) -> NDArray[np.int64]:
     """Draws x curves: the population of each, for a record that has its rows."""
-    inflation = (record.df / (record.df - 2)).reshape(-1, 1, 1, 1)
+    inflation = (1 + 2 / (np.maximum(record.df, 4) - 2)).reshape(-1, 1, 1, 1)
     values = table.values[np.newaxis] if table.noise is None else record.values
     rule, curves = fusion_rule(*table.values.shape), curves._replace(covariance=inflation * curves.covariance)
     field = np.log(table.box.high - table.box.low).sum() if table.box and table.box.is_flat else None
@@ -182,20 +200,32 @@ def _thickened(table: StandardTable, pilot: _Pilot, rng: np.random.Generator) ->
     variances, directions = np.linalg.eigh(np.cov(values[is_usable].T))
     root = unit[:, np.newaxis] * directions * np.sqrt(np.maximum(_LEAST_THICKNESS**2 - variances, 0))
     added = rng.standard_normal(values.shape) @ root.T * (1 if table.noise is None else table.noise == 0)
-    return replace(table, values=table.values + added, spread=table.spread + root @ root.T)
+    shrink = np.sqrt(np.clip(variances / _LEAST_THICKNESS**2, _THINNEST**2, 1))
+    thinning = unit[:, np.newaxis] * (directions * shrink) @ directions.T / unit
+    centre = table.values[is_usable].mean(axis=0)
+    return replace(
+        table,
+        values=table.values + added,
+        spread=table.spread + root @ root.T,
+        thinning=np.column_stack([thinning, centre - thinning @ centre]) if shrink.min() < 1 else None,
+    )
 
 
-def _run(transform: Transform, table: StandardTable, covariance: str, rng: np.random.Generator) -> _Pilot:
+def _run(
+    transform: Transform, table: StandardTable, covariance: str, rng: np.random.Generator, deadline: float
+) -> _Pilot:
     chain = ColumnsChain(
         table, _prior(table, covariance), default_k_prior(len(table.values)), 1.0, _FIRST_CURVES, rng
     )
     for _ in chain.search():
-        pass
+        if time.monotonic() > deadline:
+            chain.take_every_row()
+            break
     before, states = chain.work, []
-    chain.run(1, _STATES)
+    chain.run(1, _STATES if time.monotonic() < deadline else 1)
     thin = int(np.clip(_PILOT_WORK / (chain.work - before), *_SWEEPS_APART))
     for _ in range(_STATES):
-        record = chain.run(1, thin, keep_rows=True)
+        record = chain.run(1, thin if time.monotonic() < deadline else 1, keep_rows=True)
         components = padded_components(record)
         curves = Groups(*(components[name][:, : record.occupied[0]] for name in Groups._fields))
         population = populations_of(record, table, curves)[0]
@@ -210,15 +240,18 @@ def _sample_size(pilot: _Pilot, run_on: Callable[[int], _Pilot]) -> int:
     """How many rows to sample, given a pilot and a way to run others on fewer rows.
 
     Fitting m of n rows is, on average, the power m / n on the likelihood, which forgives small misfit (Miller
-    & Dunson 2019). Spare curves are a sign of misfit. So the rows are halved while there are any, for as long
-    as the same number of populations stays plain.
+    & Dunson 2019). Spare curves are a sign of misfit, and the chains move slowly between the ways of placing
+    them. So the rows are then halved for as long as the same number of populations stays plain, and in any
+    case while many curves are spare.
     """
     size, k = len(pilot.latent), int(np.median(pilot.ks))
     if pilot.spare < _FEW_SPARE:
         return max(size, min(_ROWS_PER_POPULATION * k, _MOST_ROWS))
-    while pilot.spare >= _FEW_SPARE and size >= 2 * _FEWEST_ROWS:
-        pilot = run_on(size // 2)
-        if np.mean(pilot.ks == k) < _PLAIN:
+    while size >= 2 * max(
+        _FEWEST_SAMPLED, _FEWEST_PER_COLUMN * len(pilot.table.centre), _FEWEST_PER_POPULATION * k
+    ):
+        is_misfit, pilot = pilot.spare >= _MANY_SPARE, run_on(size // 2)
+        if not is_misfit and np.mean(pilot.ks == k) < _PLAIN:
             break
         size //= 2
     return size

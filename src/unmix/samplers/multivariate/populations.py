@@ -26,15 +26,12 @@ from unmix.samplers.multivariate.pilot import Subsample, populations_of
 from unmix.samplers.multivariate.state import SLOTS
 from unmix.samplers.multivariate.sweep import Record
 
-WATCHED = ("k", "entropy", "dispersion")
-"""Of the populations: their number, the entropy of their weights, and the mean square of their means.
-
-The curves' log-likelihood is left out. One shape can be built from curves in many ways, between which the
-chains move slowly, and which all give the same populations.
-"""
+WATCHED = ("k", "entropy", "dispersion", "log_likelihood")
+"""The populations' number, the entropy of their weights and the mean square of their means; and the fit."""
 
 _WORK_CAP = 1.5  # nominal seconds for each chain
 _WORK_CAP_PER_ROW, _CAPPED_ROWS = 2.5e-3, 1000
+_WORK_CAP_PER_ENTRY = 2e-4  # of a covariance
 _PATIENCE = 2.0
 _TRUNCATED_WORK = 2.0  # times the cap
 _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
@@ -45,6 +42,7 @@ def sample_populations(
 ) -> tuple[Block, Diagnostics]:
     """Populations standardised as `design.original` is, and their curves on the working scale."""
     cap = _WORK_CAP + _WORK_CAP_PER_ROW * min(len(design.values), _CAPPED_ROWS)
+    cap += _WORK_CAP_PER_ENTRY * design.table.spread.size
     return run_chains(
         lambda index, rng: PopulationsChain(design, prior_k, concentration, FIRST_CLUSTERS[index % 2], rng),
         WATCHED,
@@ -75,6 +73,7 @@ class PopulationsChain(ColumnsChain):
             self.clusters.whitener[: len(used)] = np.eye(self._values.shape[1])
 
     def advance(self, draws: int, thin: int) -> Block:
+        self.take_every_row()
         record, (n, d) = self.run(draws, thin, keep_rows=True), self._values.shape
         self.work += draws * n * (_SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * d * d)
         components, used = padded_components(record), record.k if self._is_fixed else record.occupied

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.random import Generator
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.multinormal import TILE, aligned_zeros, gather, score_exact
 from unmix.numerics.triangular import add, as_index, assign, invert, log_determinant
 from unmix.numerics.vectormath import vexp, vlog
@@ -85,7 +85,7 @@ def log_partition(partition: PartitionPrior, most: int, clusters: Clusters) -> f
     return total
 
 
-@inner
+@apart
 def _measure(pair: Pair, used: int, block: int) -> None:
     """Set each side's moments from the first `used` rows, weighted by their shares."""
     columns, sides, d = pair.columns, pair.sides, len(pair.columns)
@@ -122,7 +122,7 @@ def _log_level(df: float, size: float, block: int) -> float:
     return 0.5 * block * math.log(size / (size + 1)) + math.lgamma(0.5 * (df + block)) - math.lgamma(0.5 * df)
 
 
-@inner
+@apart
 def _share_out(
     prior: NormalWishartPrior, pair: Pair, first: int, stop: int, tied: bool, rough: bool, space: Buffers
 ) -> None:
@@ -187,7 +187,7 @@ def _place(rng: Generator, pair: Pair, label: Indices, forced: int, first: int, 
     return total
 
 
-@inner
+@apart
 def _allocate(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -246,7 +246,7 @@ def _divide(pair: Pair, m: int, seen: int, clusters: Clusters, parent: int, tria
     trial.occupied[0] += 1
 
 
-@inner
+@apart
 def _line_up(
     rng: Generator, pair: Pair, rows: RowState, first: int, second: int, anchors: tuple[int, int]
 ) -> int:
@@ -300,7 +300,7 @@ def merge_moments(clusters: Clusters, kept: int, gone: int, step: Array) -> None
     copy_cluster(clusters, clusters.occupied[0], clusters, gone)
 
 
-@inner
+@apart
 def _log_target_ratio(
     prior: NormalWishartPrior,
     partition: PartitionPrior,
@@ -309,7 +309,7 @@ def _log_target_ratio(
     carry: bool,
     space: Buffers,
 ) -> float:
-    log_jacobian = carry_shape(prior, clusters, trial, space.matrices) if carry else 0.0
+    log_jacobian = carry_shape(prior, clusters, clusters.pooling[0], trial, space.matrices) if carry else 0.0
     log_likelihood = evidence(prior, trial, space.matrices[0]) - evidence(prior, clusters, space.matrices[0])
     most = prior.most_per_seen
     log_prior = log_partition(partition, most, trial) - log_partition(partition, most, clusters)
@@ -322,7 +322,7 @@ def _log_choice_ratio(t: int, one: float, other: float) -> float:
     return math.log(t / (t + 2) * (one + other) * (one + other - 1) / (2 * one * other))
 
 
-@inner
+@apart
 def split_or_merge(
     rng: Generator,
     prior: NormalWishartPrior,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.multinormal import TILE, aligned_zeros
 from unmix.numerics.triangular import add_outer, assign
 from unmix.priors.on_k import MAX_COMPONENTS
@@ -134,7 +134,7 @@ def new_workspace(d: int, noise_columns: int) -> Buffers:
         numbers=np.zeros((4, SLOTS + 1)),
         tiles=aligned_zeros(2, d, TILE),
         noise=aligned_zeros(noise_columns, TILE),
-        lanes=aligned_zeros(7, TILE),
+        lanes=aligned_zeros(8, TILE),
         partial=aligned_zeros(4 * TILE),
         movers=np.zeros(TILE + 1, np.uint32),
         scores=aligned_zeros(SLOTS, TILE),
@@ -156,7 +156,7 @@ def copy_cluster(source: Clusters, j: int, target: Clusters, slot: int) -> None:
             target.whitener[slot, a, b] = source.whitener[j, a, b]
 
 
-@inner
+@apart
 def copy_clusters(source: Clusters, target: Clusters) -> None:
     target.occupied[0] = source.occupied[0]
     target.pooling[0] = source.pooling[0]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart
 from unmix.numerics.triangular import squared_distance
 from unmix.samplers.multivariate.state import Clusters, Indices, copy_cluster, new_clusters
 
@@ -59,7 +59,7 @@ def review(stored: StoredSplits) -> float:
     return float(weights.sum())
 
 
-@inner
+@apart
 def note(
     stored: StoredSplits, sides: Clusters, members: Indices, second: Array, seen: int, chance: float
 ) -> None:

@@ -8,16 +8,24 @@ import math
 
 from numpy.random import Generator
 
-from unmix.numerics.compiling import inner
-from unmix.numerics.multinormal import log_student_ratio
+from unmix.numerics.compiling import apart, inner
+from unmix.numerics.multinormal import MISSING, log_student_ratio
+from unmix.numerics.triangular import squared_distance
 from unmix.numerics.vectormath import vlog
 from unmix.priors.multinormal import NormalWishartPrior
 from unmix.samplers.multivariate.moments import MomentBuffer, recount
 from unmix.samplers.multivariate.state import STRAY, Clusters, RowState
 from unmix.samplers.multivariate.variates import accepts, draw_gamma, draw_normal
 
-_STEP_RANGE = 30.0  # of the random walk's sd, which is log-uniform up to _WIDEST_STEP
-_WIDEST_STEP = 2.0
+_STEPS = 3
+_STEP_RANGE = 10.0  # of the random walk's sd, which is log-uniform up to _WIDEST_STEP
+_WIDEST_STEP = 1.2
+
+
+@inner
+def draw_latent(rng: Generator, df: float, d: float, distance: float) -> float:
+    """A latent weight, given a squared distance in d columns. With none, it follows the prior."""
+    return 2 * draw_gamma(rng, 0.5 * (df + d)) / (df + distance) if df < math.inf else 1.0
 
 
 @inner
@@ -33,6 +41,28 @@ def _log_likelihood(df: float, rows: RowState) -> float:
 
 
 @inner
+def ready_latent_weight(rng: Generator, clusters: Clusters, rows: RowState, row: int, height: float) -> float:
+    """Call this before a noisy row draws its label. Returns what to add to its score in each cluster.
+
+    A stray has no latent weight in the model. One from the prior would seldom let it join a cluster's tail,
+    so it gets the law that it would have in the nearest cluster, as a pseudo-prior (Carlin & Chib 1995).
+    The term is the log of the prior over that law. `height` is `log_student_ratio`.
+    """
+    half, d, least = 0.5 * clusters.df[0], rows.values.shape[1], math.inf
+    for a in range(d):
+        if rows.noise[row, a] >= MISSING:
+            return 0.0
+    for j in range(clusters.occupied[0]):
+        least = min(least, squared_distance(clusters.whitener[j], rows.observed[row], clusters.mean[j]))
+    if rows.label[row] == STRAY:
+        rows.latent[row] = draw_latent(rng, 2 * half, float(d), least)
+    latent = rows.latent[row]
+    return (
+        height + 0.5 * (latent * least - d * vlog(latent)) - (half + 0.5 * d) * vlog(1 + 0.5 * least / half)
+    )
+
+
+@apart
 def update_latent_weights(
     rng: Generator, prior: NormalWishartPrior, clusters: Clusters, rows: RowState, buffer: MomentBuffer
 ) -> None:
@@ -42,10 +72,14 @@ def update_latent_weights(
     likelihood. A stray's weight follows the prior.
     """
     df, d = clusters.df[0], rows.values.shape[1]
-    proposed = df * math.exp(_WIDEST_STEP * _STEP_RANGE ** -rng.random() * draw_normal(rng))
-    inside = prior.least_df < proposed < prior.most_df
-    if inside and accepts(rng, _log_likelihood(proposed, rows) - _log_likelihood(df, rows)):
-        df = clusters.df[0] = proposed
+    before = _log_likelihood(df, rows)
+    for _ in range(_STEPS):
+        proposed = df * math.exp(_WIDEST_STEP * _STEP_RANGE ** -rng.random() * draw_normal(rng))
+        if prior.least_df < proposed < prior.most_df:
+            after = _log_likelihood(proposed, rows)
+            if accepts(rng, after - before):
+                df, before = proposed, after
+    clusters.df[0] = df
     for i in range(len(rows.label)):
         shape, rate = (df, df) if rows.label[i] == STRAY else (df + d, df + rows.distance[i])
         rows.latent[i] = 2 * draw_gamma(rng, 0.5 * shape) / rate

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import compiled, inner
+from unmix.numerics.compiling import apart, compiled, inner
 from unmix.numerics.triangular import as_index, solve
 from unmix.priors.multinormal import NormalWishartPrior
 from unmix.priors.partitions import PartitionPrior, draw_k
@@ -96,7 +96,7 @@ class Record(NamedTuple):
     values: Array
 
 
-@inner
+@apart
 def _record_components(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -193,7 +193,7 @@ def _tries(rng: Generator, mean: float) -> int:
     return math.floor(mean + rng.random())
 
 
-@inner
+@apart
 def _run_sweeps(
     rng: Generator,
     prior: NormalWishartPrior,
@@ -213,7 +213,7 @@ def _run_sweeps(
 ) -> None:
     """Fill `record` with every `thin`-th state. Mutates `clusters`, the rows in `room` and `counters`.
 
-    With Student components, the recorded log-likelihood of a noisy row is that given its latent weight.
+    With Student components, the log-likelihood of a noisy row is an estimate from its latent weight.
     Under truncation it is not yet divided by the chance of being seen.
     """
     totals, matrix, written, picking = counters[0], space.matrices[0], as_index(0), schedule.picking

@@ -17,11 +17,12 @@ import numpy as np
 from numpy.random import Generator
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.multinormal import MISSING
 from unmix.numerics.triangular import solve, squared_distance
 from unmix.samplers.multivariate.state import UNPLACED, Buffers, Clusters, Indices, RowState
-from unmix.samplers.multivariate.variates import accepts, draw_error, draw_gamma, draw_normal
+from unmix.samplers.multivariate.student import draw_latent
+from unmix.samplers.multivariate.variates import accepts, draw_error, draw_normal
 
 
 class HiddenRows(NamedTuple):
@@ -82,7 +83,7 @@ def _is_hidden(rng: Generator, point: Array, noise: Array, box: Array, matrix: A
     return is_outside
 
 
-@inner
+@apart
 def redraw_hidden(
     rng: Generator,
     offset: float,
@@ -107,7 +108,7 @@ def redraw_hidden(
             if clock < 0:
                 break
             point = hidden.values[used]
-            spread = math.sqrt(0.5 * df / draw_gamma(rng, 0.5 * df)) if df < np.inf else 1.0
+            spread = 1 / math.sqrt(draw_latent(rng, df, 0.0, 0.0))
             for a in range(d):
                 point[a] = spread * draw_normal(rng)
             solve(clusters.whitener[j], point)

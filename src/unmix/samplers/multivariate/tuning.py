@@ -19,6 +19,10 @@ from unmix.samplers.multivariate.sweep import SweepPlan
 _TRANSFER_SHARE, _SPLIT_SHARE, _RECALLED_SHARE = 0.5, 1.0, 2.0
 _DOUBT_PER_PASS = 25
 _MOST_PASSES = 8
+_POOLINGS, _POOLING_COLUMNS = (
+    (0.12, 0.5),
+    30,
+)  # tries in a sweep: the least, the most, and the columns for one
 _MUCH_HIDDEN = 0.5  # of a cluster's rows
 _MANY_ROWS = 20_000
 _QUIET_DOUBT, _QUIET_DOUBT_IF_MANY = 1e-3, 4e-3
@@ -40,10 +44,9 @@ def sweep_cost(schedule: SweepPlan, prior: NormalWishartPrior, t: float) -> floa
     exact = len(schedule.busy) + len(schedule.quiet) / schedule.turns
     per_exact = 4 + d + t * (0.8 + 0.022 * d * prior.block)
     per_noisy = 30 + 15 * d + 2 * d * d + (t + 1) * (2 + d + 0.03 * d**3)
-    per_latent = (25 + d + 0.1 * d * d + t) * (prior.most_df < np.inf)
+    per_latent = (30 + d + 0.1 * d * d + t) * (prior.most_df < np.inf)
     clusters = (
-        t * (schedule.passes + 1.3 * schedule.poolings + 0.3 * (schedule.transfers > 0))
-        + 0.6 * schedule.births
+        t * (schedule.passes + 3 * schedule.poolings + 0.3 * (schedule.transfers > 0)) + 0.6 * schedule.births
     ) * _cluster_cost(d)
     return (
         1e-9
@@ -124,7 +127,8 @@ def with_shares(
         ),
     )
     root = math.sqrt(passes)
-    schedule = schedule._replace(passes=passes, transfers=0.0, births=2 * root, poolings=0.3 * root * learned)
+    poolings = root * learned * float(np.clip(prior.block / _POOLING_COLUMNS, *_POOLINGS))
+    schedule = schedule._replace(passes=passes, transfers=0.0, births=2 * root, poolings=poolings)
     base = sweep_cost(schedule, prior, t) / root
     # Transfers help clusters with few rows for their parameters.
     size = clusters.size[:t]
