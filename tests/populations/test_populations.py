@@ -52,6 +52,10 @@ CASES = {
         lambda rng: np.r_[rng.normal(0, 1, 9000), rng.normal(60, 2, 2000), 60 * rng.random(150)],
     ),
     "heaps": (1, heaped),
+    "heights on tens": (
+        1,
+        lambda rng: (step := rng.choice([1, 1, 10], 3000)) * np.round(rng.normal(170, 8, 3000) / step),
+    ),
     "a few in halves": (1, lambda rng: np.round(rng.gamma(9, 3, 2000)) + 0.5 * (rng.random(2000) < 0.04)),
     "each value repeated": (1, lambda rng: rng.gamma(4, size=150).repeat(rng.integers(5, 25, 150))),
     "scaled test scores": (
@@ -82,6 +86,14 @@ def test_errors_that_differ_between_populations_do_not_bias_their_sds():
     errors = np.repeat([0.1, 0.8], 30_000) * rng.uniform(0.9, 1.1, 60_000)
     fit = unmix.fit(rng.normal(np.repeat([0, 8], 30_000), np.hypot(1, errors)), errors=errors, **QUICK)
     assert [component["sd"] for component in fit.components] == pytest.approx([1, 1], abs=0.03)
+
+
+def test_a_population_below_a_detection_limit_keeps_a_mean_near_it():
+    x = np.random.default_rng(0).lognormal(np.repeat([2.2, 6.5], [300, 1700]), 0.9)
+    fit = unmix.fit(unmix.Intervals.censored(np.maximum(x, 10), left=x < 10), level=0.99, **QUICK)
+    low, high = fit.components[0]["mean_interval"]
+    assert fit.k == 2
+    assert 0 < low < x[:300].mean() < high < 30
 
 
 def observed(how, x, rng):

@@ -52,10 +52,11 @@ def fit_populations(
     if found.kernel.unit:
         notes.append("The populations are most nearly alike on a log scale, so they were fitted on one.")
     if power is None and found.power < 1:
-        notes.append(
-            f"No smooth shapes follow the rows in every detail, so the intervals are as wide as for "
-            f"{float(f'{found.power * problem.n:.2g}'):,.0f} rows."
-        )
+        cause = "No smooth shapes follow the rows in every detail"
+        if found.power * found.design_effect > 0.999:
+            cause = "Some values are heaped or repeated"
+        worth = float(f"{found.power * problem.n:.2g}")
+        notes.append(f"{cause}, so the intervals are as wide as for {worth:,.0f} rows.")
     if k is None and found.draws["components"].max() == MAX_COMPONENTS:
         notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
     settings = {name: value for name, value in column.settings.items() if name not in ("origin", "unit")}

@@ -29,6 +29,7 @@ _PATCH_MARGIN = 6.0  # in log evidence, by which a patch that gains more must lo
 _POPULATION_MARGIN = 15.0  # by which a mixture that lacks a population must still lose
 _OVERLAP_ROWS = 6.0  # over the square of the overlap; the most rows that learned shapes may count as
 _OFFSETS = 1.5 * 0.2 ** np.arange(8)  # of the log's origin below the rows, in units of their lower 70%
+_PURE_LOG = 0.01  # of a detection limit, above which the scale is a log
 _LEAST_OFFSET = 3.0  # errors of the lowest rows
 _LOG_SCALE_COST = 4.0  # in log prior, for the log scale and the choice of its origin
 _PLAINLY_LOG = (0.15, 30.0)  # gains for each row and in all, past which the values' own scale is not searched
@@ -90,16 +91,24 @@ def _structures_needed(search: Search) -> int:
 def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     """The log scale on which runs of the rows look most normal, if it helps; and the values' own scale.
 
-    The origin of the log is set from the lowest values, so that shifting the values changes nothing.
+    The origin of the log is set from the lowest values, so that shifting the values changes nothing. But
+    values below a positive detection limit are taken to be positive too.
     """
     low, near, tenth, high = standard.quantiles([0.002, 0.01, 0.1, 0.7])
     rows, gain = standard.guide, 0.0
     error = np.median(rows.side[rows.middle <= tenth])
     step = min(8 * standard.response.floor, np.ptp(rows.middle[:3]) / 2)  # of any rounding of the lowest rows
     near = max(near, rows.middle[rows.middle > low].min(initial=high))  # the lowest rows may be one pile
-    least = max((near - low) / 2, _LEAST_OFFSET * error, step)
+    hidden = rows.counts[np.isinf(rows.lower)].sum() / standard.n  # below a limit, where they need room too
+    room = standard.quantiles([min(1.5 * hidden, (1 + hidden) / 2)])[0] - low
+    least = max((near - low) / 2, _LEAST_OFFSET * error, step, room)
     if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
         best = max(logs, key=lambda scale: scale.normality)
+        if (
+            hidden
+            and best.kernel.origin - best.kernel.unit < (zero := -standard.centre / standard.unit) < low
+        ):
+            best = standard.on_log_scale(zero, (low - zero) * _PURE_LOG)
         gain = best.normality - standard.normality
         if gain * standard.n > _LOG_SCALE_COST / 2:
             yield best

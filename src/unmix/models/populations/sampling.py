@@ -35,6 +35,7 @@ class Populations(NamedTuple):
     error: float
     prior_k: KPrior
     power: float
+    design_effect: float
     draws: Block
     diagnostics: Diagnostics
 
@@ -89,7 +90,8 @@ def sample_populations(
         draws[f"{prefix}spread"] *= unit
     draws = {name: array.reshape(*drawn["k"].shape, *array.shape[1:]) for name, array in draws.items()}
     power = search.model.likelihood.power
-    return Populations(kernel, unit * scale.error, prior_k_for(power * problem.n), power, draws, diagnostics)
+    prior_k = prior_k_for(power * problem.n)
+    return Populations(kernel, unit * scale.error, prior_k, power, design_effect, draws, diagnostics)
 
 
 def _described(scale: PopulationModel, standard: PopulationModel, drawn: Block) -> Block:
@@ -150,6 +152,8 @@ def _moments(
     _, rows, window, _ = standard.response
     ends = np.array([rows.lower.min(), rows.upper.max()]) + _BEYOND * np.ptp(rows.middle) * np.array([-1, 1])
     values = np.clip(values, *np.where(np.isfinite(window), [-np.inf, np.inf], ends))
+    if scale.kernel.unit:  # nothing unseen lies below the origin of a log
+        values = np.maximum(values, min(scale.kernel.origin, rows.middle.min()))
     weights = _SCORE_WEIGHTS / _SCORE_WEIGHTS.sum()
     mean[is_bent] = values @ weights
     sd[is_bent] = np.sqrt(np.square(values - mean[is_bent, np.newaxis]) @ weights)
