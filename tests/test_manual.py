@@ -11,6 +11,7 @@ import pytest
 from examples import FENCE, PAGES, ROOT, run_page
 
 import unmix
+from unmix.results.univariate.column import ColumnResult
 from unmix.samplers.driver import Run
 
 FUNCTIONS = [name for name in unmix.__all__ if name.islower()]
@@ -98,6 +99,7 @@ def test_a_docstring_names_each_parameter_and_has_a_true_example(name):
 def test_the_examples_of_a_class_and_its_methods_are_true(name):
     kind, names = operator.attrgetter(name)(unmix), {"np": np, "unmix": unmix}
     assert check_docstring(kind, names)
-    for method in vars(kind).values():
-        if inspect.isfunction(method) and ">>>" in (method.__doc__ or ""):
+    for _, method in inspect.getmembers(kind, inspect.isfunction):
+        is_own = method in vars(kind).values() or method in vars(ColumnResult).values()
+        if is_own and ">>>" in (method.__doc__ or ""):
             check_docstring(method, names)

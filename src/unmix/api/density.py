@@ -9,7 +9,6 @@ import numpy as np
 from unmix.api.chunked import takes_chunks
 from unmix.api.responses import DensityResponse, read_responses
 from unmix.api.units import takes_units
-from unmix.data.heaping import without_heaps
 from unmix.data.rounding import lattice_step
 from unmix.latent import additive, conditional, tilted
 from unmix.latent.cells import BoundsTransform
@@ -119,9 +118,8 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None, lit
     rows, notes = WeightedRows.of(values, counts, errors), list(response.notes)
     may_heap = not (literal or response.given_names or rows.errors.any())
     if may_heap and (counts is None or lattice_step(rows.values, rows.weights)):  # uneven bins are no heaps
-        weights, steps, _ = without_heaps(rows.values, rows.weights)
-        rows = rows._replace(weights=weights)
-        notes += ["Heaps on round numbers are read as more coarsely rounded."] * (steps is not None)
+        rows, has_heaps = rows.without_heaps()
+        notes += ["Heaps on round numbers are read as more coarsely rounded."] * has_heaps
     if response.given_names:
         run = replace(run, ess=400) if ess is None else run
         prepared, probes = _regression(response, values, given, counts, run)
@@ -155,7 +153,7 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None, lit
     if units := response.given_units:  # a joint density's earlier responses come after its predictors
         settings["given_units"] = units + [None] * (len(response.given_names) - len(units))
     return Density(
-        round(rows.weights.sum()),
+        len(values) if counts is None else round(counts.sum()),
         skipped,
         response.name,
         response.given_names,

@@ -18,6 +18,7 @@ from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
 
 _NUMERIC_KINDS = "fiub"
+_WHOLE_FLOATS = 2**53  # past this, a float cannot hold every whole number
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -104,7 +105,15 @@ def as_labels(data: Any, name: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
         kind = str(getattr(column, "dtype", ""))
         if library_of(column) in ("pandas", "polars") and kind.lower().startswith(("int", "uint", "decimal")):
             return np.array(column.to_list(), dtype=object)
-        return _to_array(column, name)
+        column = list(column) if isinstance(column, Iterator | ValuesView) else column
+        array = _to_array(column, name)
+        if hasattr(array, "mask") and np.ma.is_masked(array):
+            return np.array(array.tolist(), dtype=object)
+        if isinstance(column, list | tuple) and array.dtype.kind == "f" and array.ndim == 1:
+            own = [None if is_missing(label) else np.asarray(label).item() for label in column]
+            if any(isinstance(label, int) and abs(label) > _WHOLE_FLOATS for label in own):
+                return np.array(own, dtype=object)
+        return array
 
     named = named_columns(data) or [(label, data) for label in _series_name(data) or ()]
     if len({str(label) for label, _ in named}) < len(named):

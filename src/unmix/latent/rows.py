@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.data.heaping import without_heaps
 from unmix.data.rounding import rounding_cells, tally
 from unmix.data.sketch import Sketch, Stratum
 from unmix.latent.centers import Bounds
@@ -45,6 +46,14 @@ class WeightedRows(NamedTuple):
         elif (tied := np.flatnonzero(weights > 1)).size:
             reach[tied] = np.minimum(np.minimum(gaps[tied], gaps[tied + 1]), np.median(gaps[1:-1])) / 2
         return cls(distinct, weights, np.zeros(len(distinct)), reach)
+
+    def without_heaps(self) -> tuple["WeightedRows", bool]:
+        """With heaps on round numbers shared among their neighbours, and whether there were any.
+
+        Sharing magnifies the noise in the neighbours' counts, so the weights shrink by that design effect.
+        """
+        weights, steps, added = without_heaps(self.values, self.weights)
+        return self._replace(weights=weights / (1 + added / weights.sum())), steps is not None
 
     def _read_as_rounded(self) -> "WeightedRows":
         """Errors keep a few ties harmless. If most values are tied, they were rounded after their errors."""

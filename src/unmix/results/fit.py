@@ -55,6 +55,13 @@ class Fit(Result):
 
     `draws` has at least `k`, `occupied`, `log_likelihood` and `weight`. `settings` records the call,
     seed included, and `notes` says how the data were read.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> fit = unmix.fit(x, seed=1)
+    >>> fit.k, fit.n
+    (2, 200)
     """
 
     n: int
@@ -123,7 +130,23 @@ class Fit(Result):
         return self.settings.get("level", LEVEL)
 
     def with_level(self, level: float) -> Self:
-        """This fit, with its intervals at another level."""
+        """This fit, with its intervals at another level.
+
+        Parameters
+        ----------
+        level
+            The probability within each interval, such as 0.95.
+
+        Returns
+        -------
+        Fit
+            A copy that shares the draws.
+
+        Examples
+        --------
+        >>> fit.with_level(0.95).level
+        0.95
+        """
         interval_ends(level)
         return replace(self, settings=self.settings | {"level": float(level)})
 
@@ -135,11 +158,26 @@ class Fit(Result):
     def components_for(self, k: int, level: float | None = None) -> list[Component]:
         """The `k` components that are typical of the draws with that many, in order of location.
 
-        Each has its `probability` of existing, over all draws. Its weight is a posterior mean and its other
-        parameters are medians, each with a central interval at `level`. Components with the same `group`,
-        counted from 1, share a hill of the density. An `ambiguous` one is often missing even from the draws
-        with k components, or is hard to tell from another. Under truncation, `observed_share` is its share
-        of the rows that were seen.
+        Parameters
+        ----------
+        k
+            The number of components, which must be a key of `p_k`.
+        level
+            The probability within each interval. The default is the fit's own.
+
+        Returns
+        -------
+        list of Component
+            Each has its `probability` of existing, over all draws. Its weight is a posterior mean and its
+            other parameters are medians, each with a central interval. Components with the same `group`,
+            counted from 1, share a hill of the density. An `ambiguous` one is often missing even from the
+            draws with k components, or is hard to tell from another. Under truncation, `observed_share`
+            is its share of the rows that were seen.
+
+        Examples
+        --------
+        >>> [round(each.mean) for each in fit.components_for(2)]
+        [0, 6]
         """
         matching, ends = self.matching(k), self._ends(level)
         described = {"weight": matching.weight} | self._parameters(matching)
@@ -159,9 +197,25 @@ class Fit(Result):
         return self.groups_for(self.k)
 
     def groups_for(self, k: int, level: float | None = None) -> list[Component]:
-        """Each group's `components`, counted from 1, and its `weight` with a central interval.
+        """The well-separated groups that `k` components form.
 
-        One that `is_stray` holds too few rows to count in `p_groups`.
+        Parameters
+        ----------
+        k
+            The number of components, which must be a key of `p_k`.
+        level
+            The probability within each interval. The default is the fit's own.
+
+        Returns
+        -------
+        list of Component
+            Each group's `components`, counted from 1, and its `weight` with a central interval. One that
+            `is_stray` holds too few rows to count in `p_groups`.
+
+        Examples
+        --------
+        >>> [group.components for group in fit.groups_for(2)]
+        [[1], [2]]
         """
         matching, labels, ends = self.matching(k), self._group_labels(k), self._ends(level)
         is_stray = ~self._counts_as_group(self._group_sizes(k, labels))
@@ -265,16 +319,44 @@ class Fit(Result):
         """New rows from the posterior predictive distribution, in random order."""
 
     def sensitivity(self, *priors: PriorOnK) -> "Sensitivity":
-        """`p_k` under each of these priors on k, or under a standard set, by reweighting the draws.
+        """`p_k` under other priors on k, found by reweighting the draws.
 
-        A prior that the draws cannot speak for gets a refusal in place of probabilities.
+        Parameters
+        ----------
+        *priors
+            Priors as `prior_k` takes them. The default is a standard set.
+
+        Returns
+        -------
+        Sensitivity
+            A table to print. A prior that the draws cannot speak for gets a refusal in place of
+            probabilities.
+
+        Examples
+        --------
+        >>> table = fit.sensitivity("poisson:1", "uniform:10")
         """
         from unmix.results.sensitivity import sensitivity
 
         return sensitivity(self, priors)
 
     def draws_with(self, k: int) -> NDArray[np.intp]:
-        """The positions, chains end to end, of the draws that have `k` components."""
+        """Where the draws with `k` components are.
+
+        Parameters
+        ----------
+        k
+            The number of components, which must be a key of `p_k`.
+
+        Returns
+        -------
+        ndarray
+            Positions in the arrays of `draws.flat`, which has the chains end to end.
+
+        Examples
+        --------
+        >>> weights = fit.draws.flat("weight")[fit.draws_with(2), :2]
+        """
         if k not in self.p_k:
             raise ValueError(
                 f"No draw has k = {k}; the draws have k = {', '.join(map(str, self.p_k))}. "

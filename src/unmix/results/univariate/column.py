@@ -43,27 +43,104 @@ class ColumnResult(ABC):
 
     @in_fitted_unit
     def logpdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
-        """The log density of a new row; a posterior averages it over k. For counts it is a probability.
+        """The log density of a new row. A posterior averages it over k, and for counts it is a probability.
 
-        A new row has a typical row's `errors`, `exposure` or `trials`, unless that keyword gives
-        another. Under the lognormal kernel it is relative: to the value, or for additive errors to the
-        median of the fitted values. After truncation the density is of what
-        could be seen, unless `population`.
+        Parameters
+        ----------
+        x
+            The values at which to evaluate it.
+        population
+            After truncation, describe the whole population and not only what could be seen.
+        **side
+            One number for `errors`, `exposure` or `trials`. The default is that of a typical row. Under
+            the lognormal kernel an error is relative to the value, or for additive errors to the median
+            of the fitted values.
+
+        Returns
+        -------
+        ndarray
+            In the shape of `x`.
+
+        Examples
+        --------
+        >>> fit.logpdf([0, 3, 6]).shape
+        (3,)
         """
         predictor, points = self._predictor_for(population, side), as_points(x)
         return predictor.logpdf(self._seen(predictor).pooled(), points.reshape(-1)).reshape(points.shape)[()]
 
     def pdf(self, x: ArrayLike, **options: Any) -> Array:
-        """The density of a new row. The options are those of `logpdf`."""
+        """The density of a new row.
+
+        Parameters
+        ----------
+        x
+            The values at which to evaluate it.
+        **options
+            Those of `logpdf`.
+
+        Returns
+        -------
+        ndarray
+            In the shape of `x`.
+
+        Examples
+        --------
+        >>> bool(fit.pdf(0) > fit.pdf(3))
+        True
+        """
         return np.exp(self.logpdf(x, **options))
 
     @in_fitted_unit
     def cdf(self, x: ArrayLike, *, population: bool = False, **side: float) -> Array:
-        """The probability of a new value up to `x`."""
+        """The probability of a new value up to `x`.
+
+        Parameters
+        ----------
+        x
+            The values at which to evaluate it.
+        population
+            After truncation, describe the whole population and not only what could be seen.
+        **side
+            One number for `errors`, `exposure` or `trials`. The default is that of a typical row.
+
+        Returns
+        -------
+        ndarray
+            In the shape of `x`.
+
+        Examples
+        --------
+        >>> round(float(fit.cdf(3)), 1)
+        0.5
+        """
         predictor, points = self._predictor_for(population, side), as_points(x)
         return predictor.cdf(self._seen(predictor).pooled(), points.reshape(-1)).reshape(points.shape)[()]
 
     def sample(self, size: int, seed: int | None = None, *, population: bool = False, **side: float) -> Array:
+        """Random new rows, in random order. A posterior averages over k.
+
+        Parameters
+        ----------
+        size
+            How many rows.
+        seed
+            The same seed gives the same rows.
+        population
+            After truncation, describe the whole population and not only what could be seen.
+        **side
+            One number for `errors`, `exposure` or `trials`. The default is that of a typical row.
+
+        Returns
+        -------
+        ndarray
+            The values.
+
+        Examples
+        --------
+        >>> fit.sample(5, seed=1).shape
+        (5,)
+        """
         return self._predictor_for(population, side).sample(self.predictive, size, seed)
 
     def pdf_draws(self, x: Array, most: int, **side: float) -> Array:

@@ -50,6 +50,13 @@ class UnivariateFit(ColumnResult, Fit):
     in rows, and the parameters that `components` reports. `data` holds the rows, or a random 100,000
     of them, and `span` is the range of their bulk. `error_statistics` has the weighted mean, MSWD, central
     value and overdispersion of rows with errors, and `checks` is filled in by `with_checks`.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> fit = unmix.fit(x, kernel="normal", k=2, seed=1)
+    >>> [round(each.mean) for each in fit.components]
+    [0, 6]
     """
 
     predictor: Predictor
@@ -99,12 +106,30 @@ class UnivariateFit(ColumnResult, Fit):
     def cutoffs(
         self, k: int | None = None, level: float | None = None, *, groups: bool = False, **side: float
     ) -> list[Component]:
-        """The cut-off between each pair of neighbouring components, or of neighbouring `groups`.
+        """The value that best divides each pair of neighbouring components.
 
-        A row above `value` more probably belongs to the upper of the two. `sensitivity` is the share of the
-        upper one that lies above it, and `specificity` the share of the lower one that does not. Each has a
-        central interval at `level`. `between` numbers the two from 1. The row has a typical row's `errors`,
-        `exposure` or `trials`, unless that keyword gives another.
+        Parameters
+        ----------
+        k
+            The number of components to suppose. The default is the most probable.
+        level
+            The probability within each interval. The default is the fit's own.
+        groups
+            Divide the well-separated groups instead.
+        **side
+            One number for `errors`, `exposure` or `trials`. The default is that of a typical row.
+
+        Returns
+        -------
+        list of Component
+            A row above `value` more probably belongs to the upper of the two. `sensitivity` is the share
+            of the upper one that lies above it, and `specificity` the share of the lower one that does
+            not. Each has an interval, such as `value_interval`. `between` numbers the two from 1.
+
+        Examples
+        --------
+        >>> round(fit.cutoffs()[0].value)
+        3
         """
         matched = replace(self.matched(k), predictor=self._predictor_for(False, side))
         labels = self._group_labels(matched.k) if groups else np.arange(matched.k)
@@ -120,7 +145,30 @@ class UnivariateFit(ColumnResult, Fit):
         population: bool = False,
         **side: float,
     ) -> Band:
-        """A central credible interval at each point, for the `pdf` or the `cdf`."""
+        """A central credible interval for the density or the distribution function, at each point.
+
+        Parameters
+        ----------
+        x
+            The values at which to evaluate it.
+        level
+            The probability within each interval. The default is the fit's own.
+        of
+            "pdf" or "cdf".
+        population
+            After truncation, describe the whole population and not only what could be seen.
+        **side
+            One number for `errors`, `exposure` or `trials`. The default is that of a typical row.
+
+        Returns
+        -------
+        Band
+            `lower` and `upper`, each in the shape of `x`.
+
+        Examples
+        --------
+        >>> lower, upper = fit.band([0, 3, 6], of="cdf")
+        """
         if of not in ("pdf", "cdf"):
             raise ValueError(f"of must be 'pdf' or 'cdf', not {of!r}.")
         predictor, points = self._predictor_for(population, side), as_points(x)
@@ -137,10 +185,27 @@ class UnivariateFit(ColumnResult, Fit):
 
     @in_fitted_unit
     def membership(self, x: "ArrayLike | Intervals", k: int | None = None, **side: Any) -> Array:
-        """Rows x components: the probability that each row came from each component, given k.
+        """The probability that each row came from each component.
 
-        `errors`, `exposure` or `trials` may give one value for each row, as in the call to `fit`. Without
-        them the rows in `data` have their own, and any others a typical row's.
+        Parameters
+        ----------
+        x
+            Values or `Intervals`.
+        k
+            The number of components to suppose. The default is the most probable.
+        **side
+            `errors`, `exposure` or `trials`, with a value for each row, as in the call to `fit`. Without
+            them the fitted rows have their own, and any others have a typical row's.
+
+        Returns
+        -------
+        ndarray
+            Rows x components, in the order of `components`. Each row adds up to 1.
+
+        Examples
+        --------
+        >>> fit.membership([0, 6]).round().tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
         """
         rows = asked_rows(x, self._side_given(with_trials(x, side)), self.data, self.settings)
         return self._membership(rows, k)
@@ -155,13 +220,35 @@ class UnivariateFit(ColumnResult, Fit):
         counts: Any = None,
         **side: Any,
     ) -> dict[str, Array]:
-        """Columns of answers for the fitted rows, in their order, or for `x` with its `errors` or the like.
+        """Columns of answers for each row, ready for a data frame.
 
-        `component` and `p_1`, `p_2`, ... are the membership given k, and `group` and `p_group` the
-        row's group and its probability. The rest are averaged over k: `p_known_1`, ... for known
-        components, and for counts or values with errors the posterior of the true value, as `true_mean`,
-        `true_lower` and `true_upper`. Values with errors that may be negative also get `lfsr`, the local
-        false sign rate. A row that was left out has NaN.
+        Parameters
+        ----------
+        x
+            New values or `Intervals`. The default is the fitted rows, in their order.
+        k
+            The number of components to suppose. The default is the most probable.
+        level
+            The probability within each interval. The default is the fit's own.
+        counts
+            How often each row of `x` occurs.
+        **side
+            `errors`, `exposure` or `trials`, with a value for each row, as in the call to `fit`.
+
+        Returns
+        -------
+        dict of ndarray
+            `component`, counted from 1, and `p_1`, `p_2`, ... are the membership given k. Under a named
+            kernel, `group` and `p_group` are the row's group and its probability. The rest are averaged
+            over k: `p_known_1`, ... for known components, and for counts or values with errors the
+            posterior of the true value, as `true_mean`, `true_lower` and `true_upper`. Values with errors
+            that may be negative also get `lfsr`, the local false sign rate. A row that was left out has
+            NaN.
+
+        Examples
+        --------
+        >>> fit.per_row()["component"][:2].tolist()
+        [1.0, 2.0]
         """
         kernel, rows = self.predictor.kernel, self._rows_for(x, counts, side)
         answers = self._row_columns(self._membership(rows, k))
@@ -193,9 +280,24 @@ class UnivariateFit(ColumnResult, Fit):
         return self._membership(self.data, None)
 
     def lowest(self, level: float | None = None, *, least_rows: int = 1) -> Component:
-        """The lowest component that holds `least_rows`, averaged over k: its location, weight and `rows`.
+        """The lowest component, averaged over k. This is not Galbraith's minimum age model.
 
-        Each is a posterior median, with a central interval. This is not Galbraith's minimum age model.
+        Parameters
+        ----------
+        level
+            The probability within each interval. The default is the fit's own.
+        least_rows
+            Pass over any component that holds fewer rows.
+
+        Returns
+        -------
+        Component
+            Its location, `weight` and `rows`, each as a posterior median with a central interval.
+
+        Examples
+        --------
+        >>> round(fit.lowest(least_rows=10).mean)
+        0
         """
         least_rows = whole_number("least_rows", least_rows, 1)
         name = self.predictor.kernel.location_name
@@ -203,7 +305,23 @@ class UnivariateFit(ColumnResult, Fit):
         return lowest_occupied(name, location, weight, size, least_rows, self._ends(level))
 
     def check(self, seed: int | None = 0) -> PredictiveCheck:
-        """A posterior predictive check. A small `p_value` means that the model cannot explain the rows."""
+        """A posterior predictive check of whether the model can explain the rows.
+
+        Parameters
+        ----------
+        seed
+            For the simulated rows.
+
+        Returns
+        -------
+        PredictiveCheck
+            A small `p_value` means that it cannot.
+
+        Examples
+        --------
+        >>> bool(fit.check().p_value > 0.01)
+        True
+        """
         step, predictor = self.settings.get("rounded"), self.predictor
         rows, truncated = at_cell_edges(self.data, predictor.kernel, predictor.truncated, step or 0.0)
         if not step and predictor.kernel.link == Link.SHIFT:
@@ -213,7 +331,17 @@ class UnivariateFit(ColumnResult, Fit):
         return predictive_check(scored, mixtures, np.random.default_rng(seed))
 
     def loo(self) -> LeaveOneOut:
-        """The leave-one-out log score. Subtract that of another fit to the same rows to compare kernels."""
+        """The leave-one-out log score, which compares fits to the same rows.
+
+        Returns
+        -------
+        LeaveOneOut
+            Higher is better. Subtract that of another fit for the difference and its error.
+
+        Examples
+        --------
+        >>> score = fit.loo()
+        """
         scored = ScoredRows(self.predictor, self.data, self.settings.get("rounded"))
         mixtures = self.predictive.for_rows(len(scored.totals), 100, 4000)
         return leave_one_out(scored, mixtures, self.n, self.settings.get("alpha", 1.0))

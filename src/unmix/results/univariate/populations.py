@@ -25,6 +25,13 @@ class PopulationFit(UnivariateFit):
     The usual `draws` describe populations. Those whose names start with `component_` describe the curves that
     the density is made of, and `component_population` is each one's place among the populations, or -1 for
     strays. `components` counts the curves that are not the fixed density of strays.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal([0, 6] * 100)
+    >>> fit = unmix.fit(x, seed=1)
+    >>> fit.k, fit.strays < 0.05
+    (2, True)
     """
 
     @cached_property
@@ -49,7 +56,27 @@ class PopulationFit(UnivariateFit):
         return float(values[values > 0].min()), float(min(values.max(), max(self.span[1], high)))
 
     def per_row(self, x: Any = None, k: int | None = None, **options: Any) -> dict[str, Array]:
-        """As for any kernel, with `p_stray`: the probability that the row belongs to no population."""
+        """Columns of answers for each row, ready for a data frame.
+
+        Parameters
+        ----------
+        x
+            New values or `Intervals`. The default is the fitted rows, in their order.
+        k
+            The number of components to suppose. The default is the most probable.
+        **options
+            Those of `UnivariateFit.per_row`.
+
+        Returns
+        -------
+        dict of ndarray
+            Its columns, and `p_stray`, the probability that the row belongs to no population.
+
+        Examples
+        --------
+        >>> (fit.per_row([0, 40])["p_stray"] > 0.5).tolist()
+        [False, True]
+        """
         columns = super().per_row(x, k, **options)
         counts, _ = options.pop("counts", None), options.pop("level", None)
         rows, chosen = self._rows_for(x, counts, options), evenly(self.draws.k.size, _STRAY_DRAWS)
