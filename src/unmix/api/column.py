@@ -27,6 +27,13 @@ from unmix.results.univariate.predictive import Predictor
 _FEW_TRIALS = 20
 _NEAR_ZERO = 0.5  # times the least error
 
+_TAKEN_BY = {
+    "errors": "'auto', 'normal' or 'lognormal'",
+    "exposure": "'poisson' or 'negative-binomial'",
+    "trials": "'binomial' or 'beta-binomial'",
+    "failures": "'binomial' or 'beta-binomial'",
+}
+
 
 @dataclass(frozen=True)
 class Column:
@@ -169,7 +176,9 @@ def _kernel_and_side(
     side = sides.pop(kernel.link.side_name)
     for name, value in sides.items():
         if value is not None:
-            raise ValueError(f"{name} cannot be combined with the {kernel.name} kernel. Leave it out.")
+            raise ValueError(
+                f"{name} cannot be combined with the {kernel.name} kernel. Give kernel={_TAKEN_BY[name]}."
+            )
     if side is None and kernel.link == Link.LOG_ODDS:
         raise ValueError(
             f"The {kernel.name} kernel needs trials or failures: one number, or one for each row."

@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import typer
 
-import unmix
 from unmix.command.categories import all_columns, mixed_arguments, text_columns
 from unmix.command.groups import Cells, named_columns, option
 from unmix.command.shared import (
     AllColumns,
+    Censored,
     Column,
     Counts,
     ErrorCorrelations,
     ErrorPercent,
     ErrorSigma,
     Exposure,
+    Failed,
     Failures,
+    LeftCensored,
     Literal,
     Lower,
     Samples,
@@ -27,12 +29,17 @@ from unmix.command.shared import (
     Upper,
     WeightsGiven,
 )
-from unmix.command.values import correlated, interval_arguments, measured_arguments, predictor_arguments
+from unmix.command.values import (
+    correlated,
+    interval_arguments,
+    measured_arguments,
+    predictor_arguments,
+    with_flags,
+)
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
 
-_FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 _MAKE_UP_X = {"column", "all_columns", "lower", "upper", "failed", "censored", "left_censored"}
 _PART_OF_OTHERS = {"error_correlations", "box"}
 _KERNELS = (
@@ -111,15 +118,9 @@ class DataOptions:
     exposure: Exposure = None
     lower: Lower = None
     upper: Upper = None
-    failed: Annotated[
-        str | None, option("--failed", "COL", "1 where the value was reached, 0 where it is right-censored.")
-    ] = None
-    censored: Annotated[
-        str | None, option("--censored", "COL", "1 where the true value is at least the one given.")
-    ] = None
-    left_censored: Annotated[
-        str | None, option("--left-censored", "COL", "1 where it is at most the one given.")
-    ] = None
+    failed: Failed = None
+    censored: Censored = None
+    left_censored: LeftCensored = None
     truncated: Annotated[
         tuple[float, float] | None,
         option("--truncated", "LO HI", "Only values in this range could be seen; inf for an open end."),
@@ -203,7 +204,9 @@ class DataOptions:
             censoring=not self._flag_columns,
             kernel=self.kernel,
         )
-        return measured | {"x": self._censored(table, measured["x"])} if self._flag_columns else measured
+        if self._flag_columns:
+            measured["x"] = with_flags(table, measured["x"], self.failed, self.censored, self.left_censored)
+        return measured
 
     def _limits(self, table: "Table", x: Any) -> Any:
         if not isinstance(x, dict) or len(x) == 1:
@@ -216,28 +219,9 @@ class DataOptions:
             next(iter(table.choose([name]))): ends for name, ends in map(_column_limits, self.box or ())
         } or None
 
-    def _censored(self, table: "Table", values: dict[str, Any]) -> Any:
-        if len(values) > 1:
-            raise ValueError("Censoring flags cannot be used with several columns. Fit one column.")
-        if self.failed is not None and self.censored is not None:
-            raise ValueError("--failed and --censored say the same thing in opposite ways. Give one of them.")
-        right = _flags(table, self.censored) if self.failed is None else 1 - _flags(table, self.failed)
-        return unmix.Intervals.censored(values, right=right, left=_flags(table, self.left_censored))
-
 
 def _is_set(value: Any) -> bool:
     return value is not None and value is not False and not (isinstance(value, list) and not value)
-
-
-def _flags(table: "Table", name: str | None) -> Any:
-    if name is None:
-        return 0
-    text = table.text(name)
-    flags = text.str.to_lowercase().replace_strict(_FLAGS, default=None).cast(float)
-    if len(bad := (flags.is_null() & text.is_not_null()).arg_true()):
-        problem = f"column {text.name!r} is {text[bad[0]]!r}. Write 1 or 0, true or false, or yes or no."
-        raise table.error_at(bad[0], problem)
-    return flags.to_numpy()
 
 
 def _parameters(text: str) -> dict[str, Any]:

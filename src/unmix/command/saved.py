@@ -11,11 +11,14 @@ from unmix.command.categories import mixed_arguments
 from unmix.command.groups import option, with_groups
 from unmix.command.output import OutputOptions, check_outputs
 from unmix.command.shared import (
+    Censored,
     ErrorCorrelations,
     Exposure,
+    Failed,
     Failures,
     File,
     FileOptions,
+    LeftCensored,
     Level,
     Lower,
     Samples,
@@ -23,7 +26,13 @@ from unmix.command.shared import (
     Upper,
     WeightsGiven,
 )
-from unmix.command.values import correlated, interval_arguments, measured_arguments, predictor_arguments
+from unmix.command.values import (
+    correlated,
+    interval_arguments,
+    measured_arguments,
+    predictor_arguments,
+    with_flags,
+)
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
@@ -63,6 +72,9 @@ class NewRows:
     exposure: Exposure = None
     lower: Lower = None
     upper: Upper = None
+    failed: Failed = None
+    censored: Censored = None
+    left_censored: LeftCensored = None
     ids: Annotated[
         list[str] | None,
         option("--id", "COL", "A column to copy to the output. Repeatable."),
@@ -105,9 +117,12 @@ class NewRows:
         errors = self.errors and _ordered(self.errors, responses, "--errors")
         settings = getattr(result, "settings", {})
         as_fitted = {"unit": settings.get("unit"), "is_percent": settings.get("error_percent", False)}
+        flags = (self.failed, self.censored, self.left_censored)
+        if any(flags) and not hasattr(result, "predictor"):
+            raise ValueError("Censoring flags apply only to a mixture of one column. Leave them out.")
         if self.lower is not None or self.upper is not None:
-            if self.lower is None or self.upper is None or self.column:
-                raise ValueError("--lower and --upper go together, and replace --column.")
+            if self.lower is None or self.upper is None or self.column or any(flags):
+                raise ValueError("--lower and --upper go together, and replace --column and its flags.")
             measured = interval_arguments(table, self.lower, self.upper, errors, **as_fitted)
         elif len(getattr(result, "indicators", ())) > 1:
             names = _ordered(self.column or responses, responses, "--column")
@@ -121,7 +136,9 @@ class NewRows:
             table, responses, bool(predictors) or hasattr(result, "weight_design")
         ):
             columns = table.observed(_ordered(names, responses, "--column"))
-            measured = measured_arguments(table, columns, errors, kernel=settings.get("kernel"), **as_fitted)
+            as_fitted |= {"kernel": settings.get("kernel"), "censoring": not any(flags)}
+            measured = measured_arguments(table, columns, errors, **as_fitted)
+            measured["x"] = with_flags(table, measured["x"], *flags) if any(flags) else measured["x"]
             measured = correlated(table, measured, self.error_correlations)
         else:
             return {"errors": _in_order(table, errors, responses, "--errors")}

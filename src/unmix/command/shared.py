@@ -62,6 +62,13 @@ Failures = Annotated[
 Exposure = Annotated[
     list[str] | None, option("--exposure", "COL", "Each row's Poisson exposure."), Cells.NUMBERS
 ]
+Failed = Annotated[
+    str | None, option("--failed", "COL", "1 where the value was reached, 0 where it is right-censored.")
+]
+Censored = Annotated[
+    str | None, option("--censored", "COL", "1 where the true value is at least the one given.")
+]
+LeftCensored = Annotated[str | None, option("--left-censored", "COL", "1 where it is at most the one given.")]
 Lower = Annotated[str | None, option("--lower", "COL", "The lower end of each row's interval.")]
 Upper = Annotated[str | None, option("--upper", "COL", "Its upper end; inf for an open one.")]
 ErrorCorrelations = Annotated[

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from unmix.files.tables import Table
     from unmix.files.tables.measurements import Measurements
 
+_FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
+
 
 def measured_arguments(
     table: "Table",
@@ -88,9 +90,40 @@ def interval_arguments(
     """As `measured_arguments`, for values that lie between two columns."""
     low, high = table.measured([lower, upper])
     _unit({upper: high}, low.unit)
-    ends = unmix.Intervals(table.plain(lower, low), table.plain(upper, high))
+    name = _name_between(*(next(iter(table.choose([each]))) for each in (lower, upper)))
+    ends = unmix.Intervals(table.plain(lower, low), table.plain(upper, high), name)
     column = low._replace(values=ends, unit=low.unit or high.unit)
     return measured_arguments(table, {lower: column}, errors, **options) | {"x": ends}
+
+
+def _name_between(lower: str, upper: str) -> str:
+    """The words that two columns' names share, as "size (mm)" of "min size (mm)" and "max size (mm)"."""
+    below, above = (name.replace("_", " ").split() for name in (lower, upper))
+    shared = " ".join(word for word in below if word in above)
+    return shared if shared[:1].isalnum() else f"{lower} to {upper}"
+
+
+def with_flags(
+    table: "Table", values: dict[str, Any], failed: str | None, right: str | None, left: str | None
+) -> Any:
+    """One column as `Intervals`, censored where the columns of flags with these names say so."""
+    if len(values) > 1:
+        raise ValueError("Censoring flags cannot be used with several columns. Fit one column.")
+    if failed is not None and right is not None:
+        raise ValueError("--failed and --censored say the same thing in opposite ways. Give one of them.")
+    above = _flags(table, right) if failed is None else 1 - _flags(table, failed)
+    return unmix.Intervals.censored(values, right=above, left=_flags(table, left))
+
+
+def _flags(table: "Table", name: str | None) -> Any:
+    if name is None:
+        return 0
+    text = table.text(name)
+    flags = text.str.to_lowercase().replace_strict(_FLAGS, default=None).cast(float)
+    if len(bad := (flags.is_null() & text.is_not_null()).arg_true()):
+        problem = f"column {text.name!r} is {text[bad[0]]!r}. Write 1 or 0, true or false, or yes or no."
+        raise table.error_at(bad[0], problem)
+    return flags.to_numpy()
 
 
 def _unit(columns: dict[str, "Measurements"], expected: str | list[str | None] | None) -> Any:

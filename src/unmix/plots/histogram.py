@@ -162,7 +162,8 @@ def draw_histogram(
     below, above = ({}, {}) if whole or is_own else _detection_limits(rows)
     for found, word in ((below, "below"), (above, "above")):
         for limit, count in found.items():
-            text = plain(f"{count:,.0f} {word} {limit:.4g} ({count / rows.n:.0%})")
+            text = f"{count:,.0f} {word} {limit:.4g} ({count / rows.n:.0%})"
+            text = f"limit at {limit:.4g}" if small else plain(text)  # one legend serves all small panels
             ax.axvline(limit, color=ink(0.7), linestyle="--", linewidth=0.9, label=text)
         if found:
             span = (scale.limits[0], min(found)) if word == "below" else (max(found), scale.limits[1])

@@ -7,6 +7,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from unmix.families.interface import Link
+from unmix.plots import pictures_of
 from unmix.plots.style import FreeFigure, new_axes, plain
 from unmix.results.result import Result
 
@@ -20,18 +22,23 @@ def small_multiples(results: Mapping[str, Result], kind: str | None, options: di
     down = math.ceil(len(results) / across)
     figure = FreeFigure((max(_PANEL[0] * across, 5.6), _PANEL[1] * down), layout="constrained")
     axes = [new_axes(figure, down, across, place + 1) for place in range(len(results))]
+    pictures = pictures_of(next(iter(results.values())))
+    kind = kind or next(name for name, picture in pictures.items() if not picture.has_panels)
+    if kind == "density" and all(hasattr(result, "log_span") for result in results.values()):
+        options = {"log": all(map(_suits_logs, results.values()))} | options  # or each would choose its own
     for ax, (label, result) in zip(axes, results.items(), strict=True):
-        predictor = getattr(result, "predictor", None)
-        is_log = kind in (None, "density") and predictor is not None and predictor.kernel.on_log_scale
-        result.plot(
-            kind, ax=ax, **({"log": True} if is_log else {}) | options
-        )  # or each would choose its own
+        result.plot(kind, ax=ax, **options)
         _label(ax, label)
     if kind != "radial":
         ends = [end for ax in axes for end in ax.get_xlim()]
         for ax in axes:
             ax.set_xlim(min(ends), max(ends))
     return figure
+
+
+def _suits_logs(result: Any) -> bool:
+    kernel = result.predictor.kernel
+    return kernel.link == Link.SHIFT and (kernel.on_log_scale or result.log_span is not None)
 
 
 def _label(ax: Axes, label: str) -> None:

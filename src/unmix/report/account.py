@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from unmix.report.markup import table
 from unmix.results.result import Result
-from unmix.results.text import counted
+from unmix.results.text import counted_rows
 from unmix.samplers.diagnostics import RHAT_LIMIT, TAIL_SHARE, Diagnostics
 
 
@@ -44,7 +44,7 @@ def listed(names: Sequence[str]) -> str:
 def rows_used(result: Any) -> str:
     skipped = result.rows_skipped
     left_out = f", leaving out {skipped:,} more that lacked a value" if skipped else ""
-    return f"This uses {counted(result.n, 'row')}{left_out}."
+    return f"This uses {counted_rows(result)}{left_out}."
 
 
 def diagnostics_blocks(diagnostics: Diagnostics) -> Blocks:

@@ -7,7 +7,7 @@ from unmix.report.account import Account, Blocks, Shown, rows_used
 from unmix.report.fits import subject
 from unmix.report.markup import table
 from unmix.report.observations import kernel_phrase, observation_sentences
-from unmix.results.text import counted
+from unmix.results.text import counted, counted_rows
 from unmix.results.univariate.estimate import point_cells
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def account(estimate: "Estimate") -> Account:
         " ".join([rows_used(estimate), *estimate.notes]),
     ]
     model = [
-        f"We modelled {counted(estimate.n, 'observation')} as a mixture of {kernel_phrase(estimate)}.",
+        f"We modelled {counted_rows(estimate, 'observation')} as a mixture of {kernel_phrase(estimate)}.",
         *observation_sentences(estimate),
     ]
     return point_account(

@@ -21,7 +21,7 @@ from unmix.report.populations import column_prior_sentences, column_sentences, t
 from unmix.results.fit import Fit
 from unmix.results.multivariate.summary import reading as table_reading
 from unmix.results.summary import component_columns, group_rows
-from unmix.results.text import counted, plausible_ks, probability, with_interval
+from unmix.results.text import counted, counted_rows, plausible_ks, probability, with_interval
 from unmix.results.univariate.summary import component_rows, cutoff_rows, reading
 from unmix.results.wording import cautions, chance, headline, other_counts, prior_on_components, table_caption
 
@@ -157,7 +157,7 @@ def model_sentences(fit: Fit) -> list[str]:
     else:
         parts = kernel_phrase(fit)
     of = f" of {listed(fit.columns)}" if fit.columns else ""
-    sentences = [f"We modelled {counted(fit.n, 'observation')}{of} as a mixture of {parts}."]
+    sentences = [f"We modelled {counted_rows(fit, 'observation')}{of} as a mixture of {parts}."]
     if _is_auto(fit):
         sentences += table_sentences(fit) if _has_several(fit) else column_sentences(fit)
     sentences += table_observation_sentences(fit) if _has_several(fit) else observation_sentences(fit)

@@ -11,7 +11,7 @@ from unmix.report.markup import table
 from unmix.results.fit import Fit
 from unmix.results.latent_class.summary import component_heading, profile_rows, reading
 from unmix.results.summary import group_rows
-from unmix.results.text import counted
+from unmix.results.text import counted_rows
 from unmix.results.univariate.summary import component_rows
 from unmix.results.wording import cautions, table_caption
 
@@ -70,7 +70,7 @@ def _model_sentences(result: Any) -> list[str]:
     laws: dict[str, list[str]] = {}
     for indicator in result.indicators:
         laws.setdefault(_law(indicator), []).append(indicator.name)
-    rows = counted(result.n, "observation")
+    rows = counted_rows(result, "observation")
     if result.angle:
         sentences = [f"We modelled {rows} as a mixture of components that were {next(iter(laws))}."]
     else:

@@ -9,7 +9,7 @@ from unmix.report.markup import table
 from unmix.report.observations import kernel_phrase, observation_sentences
 from unmix.report.varying import weight_blocks, weight_sentence
 from unmix.results.regression.summary import reading
-from unmix.results.text import counted
+from unmix.results.text import counted, counted_rows
 from unmix.results.wording import cautions, headline, table_caption
 
 
@@ -41,7 +41,7 @@ def account(result: Any) -> Account:
         )
     found = counted(result.k, "component") + ", a number chosen by BIC" * bool(result.bic_by_k)
     sentences = [
-        f"We modelled {counted(result.n, 'observation')} as a mixture of {kernel_phrase(result)}.",
+        f"We modelled {counted_rows(result, 'observation')} as a mixture of {kernel_phrase(result)}.",
         *observation_sentences(result),
         *predictors,
         f"The mixture was estimated by maximum likelihood from several starts, and has {found}.",

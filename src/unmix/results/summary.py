@@ -83,12 +83,13 @@ def _k_table(fit: Fit) -> list[str]:
     caption = [f"The number of {fit.noun}s, k, whose prior is {fit.prior_k.label}:"]
     if fit.fuses_components:
         del columns["prior"]
-        caption = paragraphs([f"The number of populations, k. {prior_on_components(fit)}"])
+        caption = ["The number of populations, k:"]
     columns["posterior"] = [chance(fit, fit.p_k[k]) for k in shown]
     bars = ["", *("#" * round(_BAR * fit.p_k[k] / fit.p_k[fit.k]) for k in shown)]
     lines = aligned([list(columns), *map(list, zip(*columns.values(), strict=True))])
     return [
         *caption,
         *(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True)),
+        *paragraphs([prior_on_components(fit)] * fit.fuses_components),
         "",
     ]

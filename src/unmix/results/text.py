@@ -21,6 +21,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def counted_rows(result: Any, noun: str = "row") -> str:
+    """The rows that were given. With row weights, `n` is only what they are worth."""
+    weighted = result.settings.get("weighted_rows")
+    return counted(result.n, noun) if weighted is None else counted(weighted, f"weighted {noun}")
+
+
 def printable(text: str) -> str:
     """A column's name must not steer the terminal."""
     return "".join(character if character.isprintable() else "?" for character in text)

@@ -2,11 +2,14 @@
 
 from itertools import accumulate
 
+import numpy as np
+
 from unmix.results.fit import Fit, mode_of
 from unmix.results.text import counted, most_probable, probability
 
 _PLAUSIBLE = 0.9  # of the posterior of k
-_NOTABLE_STRAYS = 0.001
+_NOTABLE_STRAYS = 3  # rows
+_CLEAR_OF_ZERO = 0.1  # the 5% point over the mean, which is 0.05 with no stray row and 0.18 with one
 _DOUBTFUL = 0.9
 
 
@@ -34,12 +37,20 @@ def headline(fit: Fit) -> list[str]:
         inside = sum(p for k, p in fit.p_k.items() if low <= k <= high)
         span = f"{low} or {high}" if high == low + 1 else f"from {low} to {high}"
         sentences.append(f"With probability {chance(fit, inside)} there are {span}.")
-    if fit.strays >= _NOTABLE_STRAYS or fit.strays * fit.n >= 1:
+    if _has_strays(fit):
         share = f"{100 * fit.strays:.2g}%"
         sentences.append(f"About {share} of the rows are strays, which belong to no {fit.noun}.")
     if "background" in fit.settings:
         sentences.append(f"A flat background holds {fit.background:.0%} of the rows.")
     return sentences
+
+
+def _has_strays(fit: Fit) -> bool:
+    """Whether the rows show any. The prior alone leaves a share of about one row."""
+    if not fit.strays:
+        return False
+    is_many = fit.strays * fit.n * (fit.settings.get("alpha") or 1.0) >= _NOTABLE_STRAYS
+    return is_many or bool(np.quantile(fit.draws.strays, 0.05) > _CLEAR_OF_ZERO * fit.strays)
 
 
 def prior_on_components(fit: Fit) -> str:
@@ -67,7 +78,8 @@ def cautions(fit: Fit) -> list[str]:
     ):
         if numbers := [str(j) for j, component in enumerate(components, 1) if is_meant(component)]:
             several = len(numbers) > 1
-            subject = f"{fit.noun.capitalize()}{'s' * several} {', '.join(numbers)}"
+            which = " and ".join(filter(None, [", ".join(numbers[:-1]), numbers[-1]]))
+            subject = f"{fit.noun.capitalize()}{'s' * several} {which}"
             lines.append(f"{subject} {problem}, so read {'their' if several else 'its'} figures loosely.")
     return lines
 

@@ -14,7 +14,7 @@ from unmix.numerics.arrays import Array
 from unmix.priors.fixed import Fixed
 from unmix.results.fit import Component, text_keys
 from unmix.results.result import Parts, Result
-from unmix.results.text import aligned, counted, labelled, left_out, paragraphs, printable
+from unmix.results.text import aligned, counted, counted_rows, labelled, left_out, paragraphs, printable
 from unmix.results.univariate.column import ColumnResult, column_fields, column_parts
 from unmix.results.univariate.matched import Matched
 from unmix.results.univariate.mixtures import Mixtures
@@ -92,7 +92,7 @@ class Estimate(ColumnResult, Result, Mixture):
         found = counted(self.k, f"{self.predictor.kernel.name} component")
         components = self.components
         lines = [
-            f"{counted(self.n, 'row')}{name}{left_out(self.rows_skipped)}.",
+            f"{counted_rows(self)}{name}{left_out(self.rows_skipped)}.",
             f"{title}: {found}{', chosen by BIC' if self.bic_by_k else ''}.",
             "",
             *density_plot(self),

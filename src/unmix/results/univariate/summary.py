@@ -14,6 +14,7 @@ from unmix.results.text import (
     WIDTH,
     aligned,
     counted,
+    counted_rows,
     curve,
     labelled,
     left_out,
@@ -34,7 +35,7 @@ _MOST_CUTOFFS = 8
 
 def summarise(fit: "UnivariateFit") -> str:
     name = f" of {printable(labelled(fit)[0])}" if fit.columns or "unit" in fit.settings else ""
-    rows = f"{counted(fit.n, 'row')}{name}{left_out(fit.rows_skipped)}."
+    rows = f"{counted_rows(fit)}{name}{left_out(fit.rows_skipped)}."
     table = aligned(component_rows(fit))
     if len(table[0]) > WIDTH:
         kernel = fit.predictor.kernel
@@ -70,8 +71,11 @@ def reading(fit: "UnivariateFit") -> list[str]:
     if fit.predictor.truncated:
         low, high = fit.predictor.truncated
         shares = ", ".join(f"{100 * component.observed_share:.3g}%" for component in fit.components)
-        whole = "the whole population" + ", without the background" * ("background" in settings)
-        lines.append(f"Only values from {low:g} to {high:g} could be seen. Weights are of {whole}.")
+        lines.append(
+            f"The background and the fit cover {low:g} to {high:g}. Weights leave the background out."
+            if "background" in settings
+            else f"Only values from {low:g} to {high:g} could be seen. Weights are of the whole population."
+        )
         if fit.k > 1 or "background" in settings:
             lines.append(
                 f"Of the rows that were seen, the {fit.noun}{'s hold' if fit.k > 1 else ' holds'} {shares}."
@@ -88,7 +92,7 @@ def reading(fit: "UnivariateFit") -> list[str]:
             f"MSWD {figures['mswd']:.3g} (p {probability(figures['p_value'])}); central value "
             f"{_with_error(figures, 'central_value')}, overdispersion {spread}."
         )
-    if "mean" in settings:
+    if "mean" in settings or (fit.noun == "population" and fit.k == 1):
         return lines
     lowest, name = fit.lowest(), kernel.location_name
     fewest, most = lowest.rows_interval
@@ -170,6 +174,8 @@ def density_plot(fit: "UnivariateFit | Estimate") -> list[str]:
         if fit.has_unequal_sizes:
             return curve(heights, low / side, high / side, f"ratio, at {side:g} {kernel.link.side_name}")
         return curve(heights, low, high)
+    if low < 0 <= fit.data.values.min() < high:
+        low = 0.0
     # A narrow component could lie unseen between even points.
     is_log = kernel.on_log_scale or fit.log_span is not None
     even = (np.geomspace if is_log else np.linspace)(low, high, 2 * PLOT_WIDTH + 1)

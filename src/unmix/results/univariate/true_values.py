@@ -4,8 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import betainc, betaincinv, gammainc, gammaincinv
 
+from unmix.families.beta_binomial import BetaBinomial
 from unmix.families.interface import Link, finite_exp
+from unmix.families.negative_binomial import NegativeBinomial
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
 from unmix.numerics.convolution import true_value_mode
@@ -16,6 +19,7 @@ from unmix.results.univariate.mixtures import Mixtures, responsibilities
 
 _NEGLIGIBLE = 1e-9
 _CLOSE = 1e-6  # in probability
+_SAMPLED, _BISECTIONS, _TINY = 50, 14, 1e-30
 
 
 class TrueValues(NamedTuple):
@@ -56,6 +60,10 @@ def true_values(
                 levels[1],
                 figures[rows],
             )
+        elif isinstance(kernel, NegativeBinomial | BetaBinomial):
+            described = fixed.describe(*(array[held] for array in mixtures.parameters))
+            figures[rows, :3] = _own_rates(kernel.link, start[rows], side[rows], chances, described, levels)
+            figures[np.arange(len(start))[rows][width[rows] != 0]] = np.nan
         else:
             means = fixed.describe(*(array[held] for array in mixtures.parameters))["mean"]
             order = np.argsort(means)
@@ -69,6 +77,37 @@ def true_values(
         else:  # if the scale was learned, the mean is that on the scale
             figures[:, :3] = kernel.from_working(zero + figures[:, :3])
     return TrueValues(figures[:, 0], figures[:, 1], figures[:, 2], figures[:, 3], known)
+
+
+def _own_rates(
+    link: Link, x: Array, side: Array, chances: Array, described: dict[str, Array], levels: list[float]
+) -> Array:
+    """Rows x 3: the mean and two quantiles of each row's own rate or probability, under overdispersion.
+
+    Given its component, that has the conjugate gamma or beta law. The quantiles are those of a systematic
+    sample of the row's components, by bisection on the log scale.
+    """
+    order = np.argsort(described["mean"])
+    mean, dispersion, chances = described["mean"][order], described["dispersion"][order], chances[:, order]
+    x, side, is_rate = x[:, np.newaxis], side[:, np.newaxis], link == Link.LOG_RATE
+    if is_rate:
+        a, b = 1 / dispersion + x, 1 / (dispersion * mean) + side
+    else:
+        size = 1 / dispersion - 1
+        a, b = size * mean + x, size * (1 - mean) + np.maximum(side - x, 0)
+    figures = [(chances * a / (b if is_rate else a + b)).sum(axis=1)]
+    shares = (np.arange(_SAMPLED) + 0.5) / _SAMPLED
+    chosen = np.array([np.searchsorted(below, shares * below[-1]) for below in chances.cumsum(axis=1)])
+    a, b = (np.maximum(np.take_along_axis(each, chosen, axis=1), _TINY) for each in (a, b))
+    for level in levels:
+        own = np.maximum(gammaincinv(a, level) / b if is_rate else betaincinv(a, b, level), _TINY)
+        low, high = own.min(axis=1, keepdims=True), own.max(axis=1, keepdims=True)
+        for _ in range(_BISECTIONS):
+            at = np.sqrt(low * high)
+            below = (gammainc(a, b * at) if is_rate else betainc(a, b, at)).mean(axis=1, keepdims=True)
+            low, high = np.where(below < level, at, low), np.where(below < level, high, at)
+        figures.append(np.sqrt(low * high)[:, 0])
+    return np.transpose(figures)
 
 
 @compiled
