@@ -104,8 +104,10 @@ class MixtureEstimator(_Density):
         *,
         kernel: Any = None,
         sd: float | str | None = None,
+        period: float | None = None,
         covariance: str | None = None,
         truncated: Any = None,
+        background: bool = False,
         rounded: float | None = None,
         literal: bool = False,
         prior_k: Any = None,
@@ -114,8 +116,10 @@ class MixtureEstimator(_Density):
         weight_concentration: float | None = None,
         alpha: float | None = None,
         coarsen: float | None = None,
+        level: float = 0.9,
         ess: float = 1000,
         effort: float = 1.0,
+        time_limit: float | None = None,
         threads: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -123,7 +127,9 @@ class MixtureEstimator(_Density):
         self.kernel = kernel
         self.sd = sd
         self.covariance = covariance
+        self.period = period
         self.truncated = truncated
+        self.background = background
         self.rounded = rounded
         self.literal = literal
         self.prior_k = prior_k
@@ -132,8 +138,10 @@ class MixtureEstimator(_Density):
         self.weight_concentration = weight_concentration
         self.alpha = alpha
         self.coarsen = coarsen
+        self.level = level
         self.ess = ess
         self.effort = effort
+        self.time_limit = time_limit
         self.threads = threads
         self.random_state = random_state
 
@@ -178,6 +186,7 @@ class _Latent(_Estimator):
         model: str = "adaptive",
         ess: float | None = None,
         effort: float = 1.0,
+        time_limit: float | None = None,
         threads: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -187,6 +196,7 @@ class _Latent(_Estimator):
         self.model = model
         self.ess = ess
         self.effort = effort
+        self.time_limit = time_limit
         self.threads = threads
         self.random_state = random_state
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from unmix.data.columns import as_columns, as_vector, per_row
+from unmix.data.columns import as_columns, as_labels, as_vector, per_row
 from unmix.numerics.errors import RowError
 
 NAN = np.nan
@@ -118,3 +118,8 @@ def test_side_arguments():
     for bad, cause in [([1], "length 1"), (np.inf, "infinite"), ("se", "text"), (np.ones((3, 2)), "single")]:
         with pytest.raises(ValueError, match=f"^errors .*{cause}"):
             per_row(bad, 3, "errors")
+
+
+def test_long_whole_labels_stay_apart_beside_a_gap():
+    assert as_labels([2**62 + 1, 2**62 + 2, np.nan], "by").tolist() == [2**62 + 1, 2**62 + 2, None]
+    assert as_labels(np.ma.array([1, 2, 3], mask=[0, 0, 1]), "by").tolist() == [1, 2, None]

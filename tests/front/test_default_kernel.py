@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from bs4 import BeautifulSoup
-from gallery import QUICK, X, Y
+from gallery import ERRORS, QUICK, X, Y
 
 import unmix
 
@@ -118,3 +118,67 @@ def test_the_methods_give_the_scale_the_priors_and_the_power(tmp_path):
     text = methods(unmix.fit(X - 5, kernel="auto", k=2, alpha=0.5, **QUICK), tmp_path)
     assert all(part in text for part in ("on the original scale, since", "power 0.5", "was one population"))
     assert "fused" not in text
+
+
+@pytest.fixture(scope="module")
+def ages():
+    """Two populations that are alike only on a log scale, with errors of 2%."""
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(np.log([100, 2000] * 150), 0.3)
+    fit = unmix.fit(x, errors=0.02 * x, **QUICK)
+    assert fit.predictor.kernel.unit
+    return fit
+
+
+def test_a_new_rows_error_is_in_the_values_units_on_a_learned_scale(ages):
+    points, (noise, weights) = np.array([70.0, 100, 140, 2000]), np.polynomial.hermite_e.hermegauss(21)
+    for method in (ages.pdf, ages.cdf):
+        convolved = [np.average(method(at + 4 * noise, errors=0), weights=weights) for at in points]
+        np.testing.assert_allclose(method(points, errors=4), convolved, rtol=0.02)
+    assert np.mean(ages.sample(4000, 1, errors=4) < 70) == pytest.approx(ages.cdf(70, errors=4), abs=0.015)
+    assert ages.cutoffs(errors=4)[0].specificity > 0.99
+
+
+def test_a_radial_plot_on_a_learned_scale_is_about_the_geometric_mean(ages):
+    ax = ages.plot("radial").axes[0]
+    centre = float(ax.get_legend_handles_labels()[1][0].split()[-1])
+    assert centre == pytest.approx(np.exp(np.log(ages.data.lower).mean()), rel=0.01)
+    np.testing.assert_allclose(ax.collections[0].get_offsets()[:, 0], 50)
+
+
+def test_strays_are_mentioned_only_if_the_rows_show_one():
+    assert "strays" not in unmix.fit(X, **QUICK).summary()
+    assert "strays" in unmix.fit(np.append(X, 25), **QUICK).summary()
+
+
+def test_trials_ask_for_a_kernel_and_k_may_be_a_whole_float():
+    with pytest.raises(ValueError, match="Give kernel='binomial' or 'beta-binomial'"):
+        unmix.fit([1, 2, 3], trials=5)
+    with pytest.raises(ValueError, match="Give kernel='poisson' or 'negative-binomial'"):
+        unmix.fit(np.column_stack([X, Y]).round(), exposure=5)
+    assert len(unmix.fit(X, **QUICK).components_for(2.0)) == 2
+
+
+def test_predict_takes_the_censoring_flags_of_the_fit(command):
+    pl.DataFrame({"x": np.minimum(X, 5.0), "alive": X > 5}).write_csv("lives.csv")
+    assert command(f"fit lives.csv -c x --censored alive {BRIEF} --rows rows.csv --out a.nc")[0] == 0
+    assert command("predict a.nc lives.csv --censored alive --out again.csv")[0] == 0
+    np.testing.assert_allclose(pl.read_csv("again.csv")["p_stray"], pl.read_csv("rows.csv")["p_stray"])
+    assert "unmix show" in command("sensitivity a.nc")[2]
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "name"), [("min size (mm)", "max size (mm)", "size (mm)"), ("a", "b", "a to b")]
+)
+def test_weighted_bins_are_named_for_their_columns(command, lower, upper, name):
+    pl.DataFrame({lower: X - 0.1, upper: X + 0.1, "w": ERRORS}).write_csv("bins.csv")
+    options = ["--lower", lower, "--upper", upper, "--row-weights", "w", "--effective-n", "50"]
+    assert f"90 weighted rows of {name}." in command(["fit", "bins.csv", *options, *BRIEF.split()])[1]
+    assert command(["fit", "bins.csv", *options, *BRIEF.split(), "--out", "a.nc"])[0] == 0
+    assert command(["predict", "a.nc", "bins.csv", *options[:4], "--out", "again.csv"])[0] == 0
+
+
+def test_the_table_of_groups_has_each_samples_weights():
+    sites, samples = np.arange(len(X)) % 2, np.where(X > 5.5, "high", "low")
+    table = unmix.by_group(unmix.fit, X, sites, samples=samples, k=2, threads=1, **QUICK).table
+    assert (table["weight[low]"] > 0.8).to_list() == [True, False] * 2

@@ -219,7 +219,7 @@ def test_the_command_takes_flags_and_intervals_alike(run):
     first, *others = found = [
         json.loads(run(content, f"--kernel exponential --json {way}")[1]) for way in ways
     ]
-    assert [each.pop("columns") for each in found] == [["t"], ["t"], []]
+    assert [each.pop("columns") for each in found] == [["t"], ["t"], ["lo to hi"]]
     assert others == [first] * 2
 
 
@@ -240,3 +240,19 @@ def test_the_command_refuses_by_line_or_by_name(run, arguments, words):
     code, out, error = run("x,n\n1,5\n7,6\n", arguments)
     assert (code, out) == (2, "")
     assert words in error
+
+
+@pytest.mark.parametrize("kernel", ["negative-binomial", "beta-binomial"])
+def test_an_overdispersed_count_has_a_true_rate_of_its_own(kernel):
+    rng = np.random.default_rng(3)
+    if kernel == "beta-binomial":
+        true = rng.beta(2, 4, 600)
+        x, side = rng.binomial(12, true), {"trials": 12}
+    else:
+        true = rng.gamma(2, 1.5, 600)
+        x, side = rng.poisson(2 * true), {"exposure": 2}
+    rows = unmix.fit(x, kernel=kernel, k=1, ess=50, seed=1, **side).per_row()
+    covered = np.mean((rows["true_lower"] < true) & (true < rows["true_upper"]))
+    assert covered == pytest.approx(0.9, abs=3 * np.sqrt(0.09 / 600))
+    conjugate = (2 + x) / (18 if kernel == "beta-binomial" else 2 + 1 / 1.5)
+    assert np.mean(np.abs(rows["true_mean"] / conjugate - 1)) < 0.05

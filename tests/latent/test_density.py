@@ -384,3 +384,10 @@ def test_rounding_is_seen_beside_errors(size, unequal):
     truth = stats.norm.pdf(points, 10, 2)
     assert np.all(np.abs(fit.pdf(points) - truth) < 2 * np.sqrt(truth / size))  # a histogram's two sds
     assert "read as rounded, to about 1." in fit.summary()
+
+
+def test_noise_that_sharing_heaps_magnifies_raises_no_modes():
+    generator = np.random.default_rng(3)
+    exact, steps = generator.normal(70, 14, 2000), generator.choice([1, 5, 10], 2000, p=[0.1, 0.6, 0.3])
+    fit = unmix.density(steps * np.round(exact / steps), ess=50, seed=1)
+    assert (fit.n, fit.p_modes[1] > 0.8) == (2000, True)

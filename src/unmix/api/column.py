@@ -27,7 +27,7 @@ from unmix.results.univariate.predictive import Predictor
 _FEW_TRIALS = 20
 _NEAR_ZERO = 0.5  # times the least error
 
-_TAKEN_BY = {
+KERNELS_TAKING = {
     "errors": "'auto', 'normal' or 'lognormal'",
     "exposure": "'poisson' or 'negative-binomial'",
     "trials": "'binomial' or 'beta-binomial'",
@@ -176,9 +176,8 @@ def _kernel_and_side(
     side = sides.pop(kernel.link.side_name)
     for name, value in sides.items():
         if value is not None:
-            raise ValueError(
-                f"{name} cannot be combined with the {kernel.name} kernel. Give kernel={_TAKEN_BY[name]}."
-            )
+            advice = f"Give kernel={KERNELS_TAKING[name]}."
+            raise ValueError(f"{name} cannot be combined with the {kernel.name} kernel. {advice}")
     if side is None and kernel.link == Link.LOG_ODDS:
         raise ValueError(
             f"The {kernel.name} kernel needs trials or failures: one number, or one for each row."

@@ -7,7 +7,7 @@ from typing import Any, cast
 from unmix.api.background import background_window
 from unmix.api.chunked import takes_chunks
 from unmix.api.class_tables import CLASS_OPTIONS, PLAIN_KERNELS, class_table, family_of
-from unmix.api.column import Column, read_column
+from unmix.api.column import KERNELS_TAKING, Column, read_column
 from unmix.api.known import checked_bounds
 from unmix.api.options import left_over, taken_by
 from unmix.api.priors import choose_power, choose_prior
@@ -364,6 +364,8 @@ def _several_columns(values: Array, names: tuple[str, ...] | None, run: Run, opt
         options = options | {"sd": None, "covariance": "shared"}
     for name in left_over(fit, options, fit_columns, Run):
         value = options[name]
+        if name in KERNELS_TAKING:
+            raise ValueError(f"{name} is for counts. Give kernel={KERNELS_TAKING[name]}.")
         if name not in _DONE_ANYWAY or getattr(value, "name", value) != _DONE_ANYWAY[name]:
             shown = f"{name}={value!r}" if isinstance(value, str) else name
             raise ValueError(f"{shown} cannot be used with several columns. Leave it out, or fit one column.")

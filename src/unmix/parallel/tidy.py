@@ -192,6 +192,7 @@ def _rows(result: Row) -> list[Row]:
         middles = [
             {"component": place}
             | _component(component, result.get("coefficient_names") or result.get("columns"))
+            | _own_weights(result, place - 1)
             for place, component in enumerate(result["components"], 1)
         ]
     elif "profile_interval" in result:
@@ -226,6 +227,22 @@ def _component(component: Row, columns: list[str] | None) -> Row:
                 row |= _figure(f"{name}[{column}]", value[i], interval and interval[i])
         elif not isinstance(value, list | dict):
             row |= _figure(name, value, interval)
+    return row
+
+
+def _own_weights(result: Row, j: int) -> Row:
+    """Component j's weight in each sample, or at some values of each predictor of the weights."""
+    row: Row = {}
+    for own in result.get("samples", ()):
+        row |= _figure(f"weight[{own['sample']}]", own["weights"][j], own["weight_intervals"][j])
+    for name, profile in result.get("weights_given", {}).items():
+        for i, value in enumerate(profile["values"]):
+            interval = profile["weight_intervals"][i][j] if "weight_intervals" in profile else None
+            if isinstance(value, str):
+                row |= _figure(f"weight[{name} = {value}]", profile["weights"][i][j], interval)
+            else:  # each group has its own values
+                row[f"{name}[{i + 1}]"] = value
+                row |= _figure(f"weight[{name}[{i + 1}]]", profile["weights"][i][j], interval)
     return row
 
 

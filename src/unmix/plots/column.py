@@ -83,8 +83,7 @@ class PlottedColumn:
 
     def pdf_draws(self, x: Array, most: int) -> Array:
         """Points x draws."""
-        name = self.predictor.kernel.link.side_name
-        return self._over_rows(lambda side: self.result.pdf_draws(x, most, **{name: side} if side else {}))
+        return self._over_rows(lambda side: self.result.pdf_draws(x, most, side))
 
     def component_pdfs(self, x: Array, most: int) -> Array:
         """Components x points: weight x density."""

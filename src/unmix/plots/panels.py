@@ -12,7 +12,7 @@ from unmix.plots import pictures_of
 from unmix.plots.style import FreeFigure, new_axes, plain
 from unmix.results.result import Result
 
-_PANEL = (4.0, 2.5)  # inches
+_PANEL = (4.6, 2.5)  # inches
 _SHARED_ENTRIES = ("data", "fit")
 
 
@@ -42,7 +42,7 @@ def _suits_logs(result: Any) -> bool:
 
 
 def _label(ax: Axes, label: str) -> None:
-    """The label takes the legend's place above the panel. Only the components' entries stay, inside it."""
+    """The label takes the legend's place above the panel. Only the components' entries stay, beside it."""
     ax.set_title(plain(label), loc="left", size="medium", weight="bold")
     if old := ax.get_legend():
         old.remove()
@@ -50,4 +50,9 @@ def _label(ax: Axes, label: str) -> None:
     own = [(handle, text) for handle, text in entries if text not in _SHARED_ENTRIES and "band" not in text]
     if own:
         look = {"frameon": False, "fontsize": "x-small", "handlelength": 1.2, "ncols": 1 + len(own) // 7}
-        ax.legend(*zip(*own, strict=True), loc="best", **look)
+        ax.legend(
+            *zip(*own, strict=True),
+            loc="upper left",
+            bbox_to_anchor=(1.12 if ax.name == "polar" else 1, 1),
+            **look,
+        )

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from unmix.data.observations import Observations
-from unmix.data.working import working_side
 from unmix.families import kernel_named
 from unmix.families.interface import Link
 from unmix.numerics.arguments import number
@@ -69,9 +68,9 @@ def draw_radial(column: PlottedColumn, ax: Axes, centre: float | None = None) ->
         for j, (place, weight) in enumerate(zip(places, weights, strict=True))
     ]
     labels = column.matched.spaced(100).membership(rows).argmax(axis=1)
-    scale = LOGARITHMIC if kernel.on_log_scale else LINEAR
-    own_scale = kernel.error_scale / rows.lower if kernel.error_scale else 1
-    working = kernel.to_working(rows.lower), working_side(kernel, rows) * own_scale
+    is_log = kernel.on_log_scale or (column.result.log_span is not None and rows.lower.min() > 0)
+    scale = LOGARITHMIC if is_log else LINEAR
+    working = scale.forward(rows.lower), rows.side / (rows.lower if is_log else 1)  # type: ignore[operator]
     draw_rows(ax, *working, scale, centre, rays, [colour(j) for j in labels], column.name, rows.counts)
     if hidden := column.rows.n - rows.n:
         footnote(ax, f"{counted(hidden, 'row')} not shown")

@@ -189,7 +189,8 @@ class Fit(Result):
             sizes, rest = matching.of(self.draws.flat("size")).mean(axis=0), self.strays + self.background
             figures["observed_share"] = (1 - rest) * sizes / max(sizes.sum(), 1e-300)
         figures["group"] = self._group_labels(k) + 1
-        return [Component({name: values[j].tolist() for name, values in figures.items()}) for j in range(k)]
+        places = range(len(matching.probability))
+        return [Component({name: values[j].tolist() for name, values in figures.items()}) for j in places]
 
     @property
     def groups(self) -> list[Component]:
@@ -236,6 +237,7 @@ class Fit(Result):
         k = self.k if k is None else k
         if k not in self._matchings:
             self.draws_with(k)
+            k = int(k)  # R gives 2 as 2.0
             known = len(self.settings.get("known", ()))
             self._matchings[k] = match(self._moments(), self.draws.flat("size") > 0, k, known)
         return self._matchings[k]

@@ -42,6 +42,11 @@ def read_table(
     if isinstance(content, Path) or content.startswith(MAGIC):
         return read_parquet(content, source, _MARKS[decimal])
 
+    if content.startswith(b"\x89HDF"):
+        raise ValueError(
+            f"{source} is a NetCDF or HDF5 file, not a table. Give the data as text, Excel or Parquet. "
+            "A result that --out saved is for unmix show and unmix predict."
+        )
     if re.fullmatch(rb"[\s\xef\xbb\xbf\xfe\xff]*", content):  # nothing but, at most, a byte-order mark
         raise NoRowsError(f"{source} is empty.")
 

@@ -143,9 +143,9 @@ class ColumnResult(ABC):
         """
         return self._predictor_for(population, side).sample(self.predictive, size, seed)
 
-    def pdf_draws(self, x: Array, most: int, **side: float) -> Array:
-        """Points x draws: the density of a new row in at most this many of the draws."""
-        predictor = self._predictor_for(False, side)
+    def pdf_draws(self, x: Array, most: int, side: float | None = None) -> Array:
+        """Points x at most this many draws: the density of a new row, with `side` on the working scale."""
+        predictor = self.predictor.with_side(side) if side else self.predictor
         return np.exp(predictor.logpdf(predictor.seen(self.predictive.spaced(most)), x))
 
     def _seen(self, predictor: Predictor) -> Mixtures:
@@ -166,7 +166,7 @@ class ColumnResult(ABC):
                 raise ValueError(
                     "With an sd of 0 and no error, values have no density. Give a positive error."
                 )
-            predictor = predictor.with_side(float(given))
+            predictor = predictor.as_asked(float(given))
         return replace(predictor, truncated=None) if population else predictor
 
 

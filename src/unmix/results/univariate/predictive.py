@@ -53,16 +53,26 @@ def asked_rows(
 class Predictor:
     """`side` is the error, exposure or trials of a new row, on the working scale.
 
-    With `truncated`, densities and samples are of the values that could be seen.
+    With `truncated`, densities and samples are of the values that could be seen. An `error` is in the values'
+    own units. It takes the place of `side` on a learned scale, where its size depends on the value.
     """
 
     kernel: Kernel
     side: float
     truncated: tuple[float, float] | None
+    error: float = 0.0
 
     def with_side(self, side: float) -> "Predictor":
         kernel = self.kernel.with_errors() if self.kernel.link == Link.SHIFT else self.kernel
         return Predictor(kernel, side, self.truncated)
+
+    def as_asked(self, side: float) -> "Predictor":
+        """`with_side`, for an error, exposure or trials as a user gives it."""
+        is_learned = bool(getattr(self.kernel, "unit", 0.0))
+        return replace(self.with_side(0.0), error=side) if is_learned else self.with_side(side)
+
+    def _side_at(self, working: Array) -> Array | float:
+        return self.error * np.exp(self.kernel.log_slope(working)) if self.error else self.side
 
     def logpdf(self, mixtures: Mixtures, x: Array) -> Array:
         """Points x mixtures."""
@@ -75,7 +85,7 @@ class Predictor:
         working = kernel.to_working(np.maximum(x[possible], 1e-300) if kernel.on_log_scale else x[possible])
 
         def on_working_scale(points: Array) -> Array:
-            return log_mixtures(kernel, mixtures, points, 0.0, self.side).T
+            return log_mixtures(kernel, mixtures, points, 0.0, self._side_at(points)).T
 
         constant = kernel.log_constant(working, np.array(self.side)) + kernel.log_slope(working)
         out = np.where(np.isnan(x), np.nan, -np.inf)[:, np.newaxis].repeat(len(mixtures.weight), axis=1)
@@ -93,7 +103,8 @@ class Predictor:
 
         def below(points: Array) -> Array:
             start, width = working_ends(self.kernel, np.full(len(points), low - 0.5 * is_count), points)
-            return np.exp(log_mixtures(self.kernel, mixtures, start, width, self.side).T)
+            side = self._side_at(self.kernel.to_working(points))
+            return np.exp(log_mixtures(self.kernel, mixtures, start, width, side).T)
 
         out = np.where(np.isnan(x), np.nan, x >= high)[:, np.newaxis].repeat(len(mixtures.weight), axis=1)
         if inside.any():
@@ -117,7 +128,7 @@ class Predictor:
         start, width = working_ends(self.kernel, *np.array(self.truncated, float)[:, np.newaxis])
         if not np.isfinite(start[0]):
             return np.zeros((len(mixtures.weight), 1))
-        return log_mixtures(self.kernel, mixtures, start, width, self.side)
+        return log_mixtures(self.kernel, mixtures, start, width, self._side_at(start))
 
     def membership(self, mixtures: Mixtures, rows: Observations) -> Array:
         """Rows x components, averaged over mixtures that line up. A missing row gets the weights."""
@@ -166,5 +177,6 @@ class Predictor:
             location, spread, *shape = (array[chosen] for array in seen.parameters)
             values = self.kernel.sample(rng, location, spread, np.full(len(chosen), self.side), *shape)
             values = self.kernel.from_working(values)
+            values = rng.normal(values, self.error) if self.error else values
             kept = np.append(kept, values[(values >= low) & (values <= high)])
         return kept[:size]
