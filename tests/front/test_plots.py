@@ -201,3 +201,9 @@ def test_a_figure_shows_in_a_notebook_and_joins_pyplot_on_request(monkeypatch):
 def test_the_terminal_draws_two_hills(name):
     row = next(line for line in reversed(result(name).summary().splitlines()) if set(line) == set(" .:#"))
     assert len([hill for hill in row.replace(".", " ").split() if "#" in hill]) == 2
+
+
+def test_a_lognormal_regression_over_decades_has_a_log_axis():
+    x = np.linspace(0, 5, 40)
+    y = np.random.default_rng(0).lognormal(x, 0.3)
+    assert unmix.estimate(y, k=1, kernel="lognormal", given=x).plot().axes[0].get_yscale() == "log"

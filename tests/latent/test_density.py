@@ -391,3 +391,12 @@ def test_noise_that_sharing_heaps_magnifies_raises_no_modes():
     exact, steps = generator.normal(70, 14, 2000), generator.choice([1, 5, 10], 2000, p=[0.1, 0.6, 0.3])
     fit = unmix.density(steps * np.round(exact / steps), ess=50, seed=1)
     assert (fit.n, fit.p_modes[1] > 0.8) == (2000, True)
+
+
+def test_the_level_reaches_every_interval():
+    fit = unmix.density(np.random.default_rng(0).normal(size=200), level=0.5, ess=50, seed=1)
+    wide = fit.with_level(0.99)
+    assert "50% intervals" in fit.summary()
+    assert np.ptp(wide.to_dict()["mean_interval"]) > 3 * np.ptp(fit.to_dict()["mean_interval"])
+    np.testing.assert_array_equal(wide.band([0.0]), fit.band([0.0], level=0.99))
+    assert "99% band" in wide.plot("density").axes[0].get_legend_handles_labels()[1]

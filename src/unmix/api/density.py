@@ -17,8 +17,10 @@ from unmix.latent.ordering import order_responses
 from unmix.latent.rows import WeightedRows, without_errors
 from unmix.latent.sampling import LatentModel, sample
 from unmix.latent.summaries import readable
+from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.blas import one_blas_thread
+from unmix.results.fit import LEVEL
 from unmix.results.latent.density import Density
 from unmix.results.latent.joint import JointDensity
 from unmix.results.result import Draws
@@ -44,6 +46,7 @@ def density(
     unit: Any = None,
     literal: bool = False,
     model: str = "adaptive",
+    level: float = LEVEL,
     ess: float | None = None,
     seed: int | None = None,
     effort: float = 1.0,
@@ -77,6 +80,8 @@ def density(
     model
         "adaptive" keeps the transfer function increasing and lets the noise vary with the latent value.
         "paper" is the model exactly as Pati, Bhattacharya & Dunson (2011) state it, for one variable.
+    level
+        The probability within the intervals that are printed, saved and drawn.
     ess
         Effective draws to reach; by default 1,000, or 400 for each regression.
     seed
@@ -101,12 +106,13 @@ def density(
     >>> len(unmix.density(x, seed=1).modes())
     2
     """
+    interval_ends(level)
     run = Run(1000 if ess is None else ess, seed, effort, threads, progress, time_limit)
     responses = read_responses(y, given, center, bounds, errors, counts, model, literal)
     with one_blas_thread():  # its idle threads spin, and take the cores from the chains
         if len(responses) == 1:
-            return _fit(responses[0], model, run, ess, literal)
-        return _fit_jointly(responses, run, ess, literal)
+            return _fit(responses[0], model, run, ess, literal).with_level(level)
+        return _fit_jointly(responses, run, ess, literal).with_level(level)
 
 
 def _fit(response: DensityResponse, model: str, run: Run, ess: float | None, literal: bool) -> Density:

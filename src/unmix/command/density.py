@@ -13,6 +13,7 @@ from unmix.command.shared import (
     Column,
     Counts,
     FileOptions,
+    Level,
     Literal,
     RunOptions,
     Unit,
@@ -65,6 +66,7 @@ def density(
     *,
     run: DensityRunOptions,
     reader: FileOptions,
+    level: Level = None,
 ) -> None:
     """Estimate a smooth density, without clusters: of one column, of several, or given predictors."""
     if all_columns and column:
@@ -86,7 +88,7 @@ def density(
             "literal": literal,
             "model": model,
             **vars(run),
-        }
+        } | ({} if level is None else {"level": level})
         if spread.by:
             return spread.each_group(unmix.density, arguments, table, output)
         result = unmix.density(**arguments)

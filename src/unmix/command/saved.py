@@ -46,7 +46,7 @@ def show(saved: Saved, output: OutputOptions, level: Level = None) -> None:
     output.check(saved)
     result: Any = unmix.load(saved)
     if level is not None and not hasattr(result, "with_level"):
-        raise ValueError("--level applies only to fits and ages. Leave it out.")
+        raise ValueError("--level applies only to fits, densities and ages. Leave it out.")
     output.deliver(result if level is None else result.with_level(level))
 
 

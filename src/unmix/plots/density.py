@@ -40,7 +40,7 @@ def pictures(density: Density) -> dict[str, Picture]:
     )
     if not density.given_columns:
         whose = "density of the true values" if density.errors.size else "fitted density"
-        curve = Picture(_density, f"The data with the {whose} and its 90% band.")
+        curve = Picture(_density, f"The data with the {whose} and its {100 * density.level:g}% band.")
         modes = Picture(_modes, "The probability of each number of modes.", (3.8, 3.2))
         overview = Picture(_overview, f"Left: {curve.caption} Right: {modes.caption}", (8.4, 3.5), True)
         return {
@@ -56,7 +56,8 @@ def pictures(density: Density) -> dict[str, Picture]:
         _quantiles, f"The median of {name} against {first}, and its central 50% and 90%{others}."
     )
     conditional = Picture(
-        _conditional, f"The density of {name} at chosen values of {first}, with 90% bands{others}."
+        _conditional,
+        f"The density of {name} at chosen values of {first}, with {100 * density.level:g}% bands{others}.",
     )
     overview = Picture(
         _regression, f"Left: {quantiles.caption} Right: {conditional.caption}", (8.8, 3.6), True

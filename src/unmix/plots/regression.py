@@ -10,6 +10,7 @@ from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import evenly
 from unmix.plots.counts import K
 from unmix.plots.estimate import BIC
+from unmix.plots.histogram import Scale, padded
 from unmix.plots.picture import Picture
 from unmix.plots.style import colour, component_label, curve_with_band, dots, legend_above, plain
 from unmix.plots.traces import TRACES
@@ -18,6 +19,7 @@ from unmix.results.text import labelled
 
 _POINTS = 100
 _MOST_DOTS = 5000
+_WIDE = 10  # the ratio of positive values, past which their axis is logarithmic
 
 
 def pictures(result: Any) -> dict[str, Picture]:
@@ -62,8 +64,13 @@ def _regressions(
             curve_with_band(ax, at, mean[:, j], ends, colour(j), label)
     if levels:
         ax.set_xticks(at, [plain(str(each)) for each in levels])
-    margin = 0.06 * (np.ptp(values) or 1.0)
+    kernel = result.predictor.kernel
+    is_log = kernel.link == Link.SHIFT and kernel.on_log_scale and values.max() > _WIDE * values.min() > 0
     ratio = f" / {result.predictor.kernel.link.side_name}" * is_ratio
     ax.set(xlabel=plain(name), ylabel=plain(labelled(result)[0] + ratio))
-    ax.set_ylim(values.min() - margin, values.max() + margin)
+    scale = Scale((values.min(), values.max()), bool(is_log))
+    ax.set(
+        yscale="log" if is_log else "linear",
+        ylim=scale.back(np.array(padded(tuple(scale.forward(scale.limits))))),
+    )
     legend_above(ax)

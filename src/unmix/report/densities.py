@@ -64,7 +64,7 @@ def _single(density: Density) -> Account:
     return Account(
         f"Density of {subject}",
         density.diagnostics.warning,
-        f"{headline} Brackets hold 90% credible intervals.",
+        f"{headline} Brackets hold {100 * density.level:g}% credible intervals.",
         [Shown(density), *further, _table(figures), " ".join([rows_used(density), *density.notes])],
         {
             "The prior's influence": [_departure(figures), Shown(density, "transfer")],
@@ -99,7 +99,7 @@ def _joint(joint: JointDensity) -> Account:
     return Account(
         f"Joint density of {subject}",
         joint.diagnostics.warning,
-        f"The joint density is {product}. Brackets hold 90% credible intervals.",
+        f"The joint density is {product}. Brackets hold {100 * joint.level:g}% credible intervals.",
         [Shown(joint), " ".join([rows_used(joint), *joint.notes])],
         sections | {"Diagnostics": [*checks, traces]},
         " ".join(sentences),

@@ -21,7 +21,7 @@ from unmix.report.populations import column_prior_sentences, column_sentences, t
 from unmix.results.fit import Fit
 from unmix.results.multivariate.summary import reading as table_reading
 from unmix.results.summary import component_columns, group_rows
-from unmix.results.text import counted, counted_rows, plausible_ks, probability, with_interval
+from unmix.results.text import counted_rows, plausible_ks, probability, with_interval
 from unmix.results.univariate.summary import component_rows, cutoff_rows, reading
 from unmix.results.wording import cautions, chance, headline, other_counts, prior_on_components, table_caption
 
@@ -63,7 +63,7 @@ def account_with(fit: Fit, components: Blocks, further: list[str], methods: list
 
 def subject(result: Any) -> str:
     count = len(result.columns)
-    return f"{count} columns" if count > 5 else listed(result.columns or [counted(result.n, "value")])
+    return f"{count} columns" if count > 5 else listed(result.columns or [counted_rows(result, "value")])
 
 
 def _has_several(fit: Fit) -> bool:

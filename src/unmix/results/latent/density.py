@@ -1,7 +1,7 @@
 """The posterior of a latent variable density of one response, with or without predictors."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from unmix.measures.mixture import Mixture
 from unmix.numerics.arguments import interval_ends, whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.interpolation import interpolated
-from unmix.results.fit import shares
+from unmix.results.fit import LEVEL, shares
 from unmix.results.latent.figures import as_dict, medians, over_draws
 from unmix.results.latent.modes import MODE_DRAWS, find_modes
 from unmix.results.latent.pairing import paired, read_given
@@ -230,7 +230,7 @@ class Density(Result):
 
     @in_fitted_unit
     def band(
-        self, at: ArrayLike | None = None, given: Any = None, level: float = 0.9, of: str = "pdf"
+        self, at: ArrayLike | None = None, given: Any = None, level: float | None = None, of: str = "pdf"
     ) -> Band:
         """A pointwise credible band.
 
@@ -241,7 +241,7 @@ class Density(Result):
         given
             The predictors, if the fit had any: one row, or one for each point.
         level
-            The probability within the band.
+            The probability within the band. The default is the density's own `level`.
         of
             "pdf", "logpdf", "cdf", "exceedance", "quantile", "transfer" or "mean".
 
@@ -262,7 +262,7 @@ class Density(Result):
             raise ValueError(
                 "The mean's band takes no points." if of == "mean" else f"Give points for the {of}."
             )
-        ends = interval_ends(level)
+        ends = interval_ends(self.level if level is None else level)
         return Band(
             *self._each(of, 0.0 if at is None else at, given, lambda values: over_draws(values, ends))
         )
@@ -436,7 +436,33 @@ class Density(Result):
     @property
     def center_parameters(self) -> dict[str, float]:
         """Posterior medians for that nearest member, under SciPy's names."""
-        return {name: figures["median"] for name, figures in medians(self.draws, "center_").items()}
+        return {name: figures["median"] for name, figures in medians(self, "center_").items()}
+
+    @property
+    def level(self) -> float:
+        """The probability that the intervals hold, wherever they are printed, saved or drawn."""
+        return self.settings.get("level", LEVEL)
+
+    def with_level(self, level: float) -> Self:
+        """This density, with its intervals at another level.
+
+        Parameters
+        ----------
+        level
+            The probability within each interval, such as 0.95.
+
+        Returns
+        -------
+        Density
+            A copy that shares the draws.
+
+        Examples
+        --------
+        >>> fit.with_level(0.95).level
+        0.95
+        """
+        interval_ends(level)
+        return replace(self, settings=self.settings | {"level": float(level)})
 
     def summary(self) -> str:
         return summarise(self)

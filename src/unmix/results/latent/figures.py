@@ -8,7 +8,6 @@ from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 from unmix.results.fit import shares, text_keys
 from unmix.results.latent.modes import MODE_DRAWS, find_modes
-from unmix.results.result import Draws
 
 if TYPE_CHECKING:
     from unmix.results.latent.density import Density
@@ -17,13 +16,13 @@ _SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
 
 def as_dict(density: "Density", with_curve: bool = True) -> dict[str, Any]:
-    scalars = medians(density.draws)
+    scalars = medians(density)
     figures: dict[str, Any] = {
         "n": density.n,
         "rows_skipped": density.rows_skipped,
         "column": density.column,
         "given": list(density.given_columns),
-        "center": {"family": density.settings["center"], "parameters": medians(density.draws, "center_")},
+        "center": {"family": density.settings["center"], "parameters": medians(density, "center_")},
         **{name: scalars[name] for name in ("departure", "noise", "length_scale")},
     }
     if density.given_columns:
@@ -40,12 +39,12 @@ def as_dict(density: "Density", with_curve: bool = True) -> dict[str, Any]:
     }
 
 
-def medians(draws: Draws, prefix: str = "") -> dict[str, dict[str, Any]]:
-    """The median and 90% interval of each scalar draw whose name has the prefix."""
+def medians(density: "Density", prefix: str = "") -> dict[str, dict[str, Any]]:
+    """The median and interval of each scalar draw whose name has the prefix."""
     found = {}
-    for name, values in vars(draws).items():
+    for name, values in vars(density.draws).items():
         if name.startswith(prefix) and values.ndim == 2:
-            lower, median, upper = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
+            median, lower, upper = np.quantile(values, [0.5, *interval_ends(density.level)]).tolist()
             found[name.removeprefix(prefix)] = {"median": median, "interval": [lower, upper]}
     return found
 
@@ -64,7 +63,7 @@ def _typical_rows(given: Array) -> Array:
 
 
 def _law(density: "Density", given: Array | None) -> dict[str, Any]:
-    cells, ends = density.cells(given, 400 if given is None else 240), interval_ends(0.9)
+    cells, ends = density.cells(given, 400 if given is None else 240), interval_ends(density.level)
     intervals = over_draws(cells.quantile(_SHARES), ends).T.tolist()
     quantiles = zip(_SHARES.tolist(), density.quantile(_SHARES, given).tolist(), intervals, strict=True)
     modes = find_modes(density.cells(given, MODE_DRAWS))
@@ -78,7 +77,7 @@ def _law(density: "Density", given: Array | None) -> dict[str, Any]:
 
 
 def _curve(density: "Density") -> dict[str, list[float]]:
-    """The density and its 90% band, at evenly spaced values and at evenly spaced quantiles."""
+    """The density and its band, at evenly spaced values and at evenly spaced quantiles."""
     quantiles = density.quantile(np.linspace(0.001, 0.999, 100))
     y = np.unique([*quantiles, *np.linspace(quantiles[0], quantiles[-1], 100)])
     columns = {"y": y, "pdf": density.pdf(y)} | density.band(y)._asdict()

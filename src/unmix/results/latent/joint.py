@@ -1,6 +1,6 @@
 """The posterior of a latent variable density of several responses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -167,6 +167,31 @@ class JointDensity(Result):
                 factor.sample(None, own_seed, np.column_stack([rows, *drawn])) if len(rows) else drawn[0]
             )
         return self._in_columns(drawn)
+
+    @property
+    def level(self) -> float:
+        """The probability that the intervals hold, wherever they are printed, saved or drawn."""
+        return self.factors[0].level
+
+    def with_level(self, level: float) -> Self:
+        """This density, with its intervals at another level.
+
+        Parameters
+        ----------
+        level
+            The probability within each interval, such as 0.95.
+
+        Returns
+        -------
+        JointDensity
+            A copy that shares the draws.
+
+        Examples
+        --------
+        >>> fit.with_level(0.95).level
+        0.95
+        """
+        return replace(self, factors=tuple(factor.with_level(level) for factor in self.factors))
 
     def summary(self) -> str:
         heading = f"Joint density of {', '.join(self.columns)}, from {self.n:,} rows, as a product of:"

@@ -28,7 +28,8 @@ def summarise(density: "Density") -> str:
         plot = curve(np.diff(density.cdf(np.linspace(low, high, PLOT_WIDTH + 1))), low, high)
     given = f" given {', '.join(figures['given'])}" if figures["given"] else ""
     lines = [
-        f"Density of {labelled(density)[0]}{given}, from {figures['n']:,} rows. Brackets hold 90% intervals.",
+        f"Density of {labelled(density)[0]}{given}, from {figures['n']:,} rows. "
+        f"Brackets hold {100 * density.level:g}% intervals.",
         "",
         *plot,
     ]
