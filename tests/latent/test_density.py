@@ -400,3 +400,10 @@ def test_the_level_reaches_every_interval():
     assert np.ptp(wide.to_dict()["mean_interval"]) > 3 * np.ptp(fit.to_dict()["mean_interval"])
     np.testing.assert_array_equal(wide.band([0.0]), fit.band([0.0], level=0.99))
     assert "99% band" in wide.plot("density").axes[0].get_legend_handles_labels()[1]
+
+
+def test_heaps_on_tens_that_are_wider_apart_than_the_sd_raise_no_modes():
+    generator = np.random.default_rng(3)
+    exact = generator.normal(170, 8, 3000)
+    told = np.where(generator.random(3000) < 0.3, 10 * np.round(exact / 10), exact.round())
+    assert unmix.density(told, ess=50, seed=1).p_modes[1] > 0.8

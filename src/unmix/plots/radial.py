@@ -70,7 +70,7 @@ def draw_radial(column: PlottedColumn, ax: Axes, centre: float | None = None) ->
     labels = column.matched.spaced(100).membership(rows).argmax(axis=1)
     is_log = kernel.on_log_scale or (column.result.log_span is not None and rows.lower.min() > 0)
     scale = LOGARITHMIC if is_log else LINEAR
-    working = scale.forward(rows.lower), rows.side / (rows.lower if is_log else 1)  # type: ignore[operator]
+    working = scale.forward(rows.lower), np.asarray(rows.side) / (rows.lower if is_log else 1)
     draw_rows(ax, *working, scale, centre, rays, [colour(j) for j in labels], column.name, rows.counts)
     if hidden := column.rows.n - rows.n:
         footnote(ax, f"{counted(hidden, 'row')} not shown")
