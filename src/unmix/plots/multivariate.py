@@ -95,7 +95,8 @@ class _Scene:
         self.tints = [_FIELD if field else colour(j) for j, field in zip(labels, is_field, strict=True)]
 
     def label(self, j: int) -> str | None:
-        return component_label(j, [component.weight for component in self.components])
+        name = "observed_share" if self.fit.background else "weight"
+        return component_label(j, [component[name] for component in self.components])
 
     def pair(self, ax: Axes, a: int, b: int) -> None:
         dots(ax, self.rows[:, a], self.rows[:, b], self.tints)
