@@ -136,6 +136,7 @@ def test_a_new_rows_error_is_in_the_values_units_on_a_learned_scale(ages):
         convolved = [np.average(method(at + 4 * noise, errors=0), weights=weights) for at in points]
         np.testing.assert_allclose(method(points, errors=4), convolved, rtol=0.02)
     assert np.mean(ages.sample(4000, 1, errors=4) < 70) == pytest.approx(ages.cdf(70, errors=4), abs=0.015)
+    assert ages.pdf(np.arange(-500.0, 20_000), errors=20).sum() == pytest.approx(1, abs=2e-3)
     assert ages.cutoffs(errors=4)[0].specificity > 0.99
 
 

@@ -71,12 +71,17 @@ class Predictor:
         is_learned = bool(getattr(self.kernel, "unit", 0.0))
         return replace(self.with_side(0.0), error=side) if is_learned else self.with_side(side)
 
-    def _side_at(self, working: Array) -> Array | float:
-        return self.error * np.exp(self.kernel.log_slope(working)) if self.error else self.side
+    def _widened(self, mixtures: Mixtures) -> Mixtures:
+        """By the delta method, with `error` at its size on the working scale where each component lies."""
+        if not self.error:
+            return mixtures
+        own = self.error * np.exp(self.kernel.log_slope(np.nan_to_num(mixtures.location)))
+        return mixtures._replace(spread=np.hypot(mixtures.spread, own))
 
     def logpdf(self, mixtures: Mixtures, x: Array) -> Array:
         """Points x mixtures."""
         kernel, (low, high) = self.kernel, self.truncated or (-math.inf, math.inf)
+        mixtures = self._widened(mixtures)
         possible = np.isfinite(x) & (x >= low) & (x <= high)
         if kernel.link != Link.SHIFT:
             possible &= (x >= 0) & (x == np.round(x)) & ((x <= self.side) | (kernel.link == Link.LOG_RATE))
@@ -85,7 +90,7 @@ class Predictor:
         working = kernel.to_working(np.maximum(x[possible], 1e-300) if kernel.on_log_scale else x[possible])
 
         def on_working_scale(points: Array) -> Array:
-            return log_mixtures(kernel, mixtures, points, 0.0, self._side_at(points)).T
+            return log_mixtures(kernel, mixtures, points, 0.0, self.side).T
 
         constant = kernel.log_constant(working, np.array(self.side)) + kernel.log_slope(working)
         out = np.where(np.isnan(x), np.nan, -np.inf)[:, np.newaxis].repeat(len(mixtures.weight), axis=1)
@@ -96,6 +101,7 @@ class Predictor:
     def cdf(self, mixtures: Mixtures, x: Array) -> Array:
         """Points x mixtures."""
         low, high = self.truncated or (-math.inf, math.inf)
+        mixtures = self._widened(mixtures)
         edge = 0.0 if self.kernel.on_log_scale or self.kernel.link != Link.SHIFT else -math.inf
         is_count = self.kernel.link != Link.SHIFT
         high = min(high, self.side) if self.kernel.link == Link.LOG_ODDS else high
@@ -103,8 +109,7 @@ class Predictor:
 
         def below(points: Array) -> Array:
             start, width = working_ends(self.kernel, np.full(len(points), low - 0.5 * is_count), points)
-            side = self._side_at(self.kernel.to_working(points))
-            return np.exp(log_mixtures(self.kernel, mixtures, start, width, side).T)
+            return np.exp(log_mixtures(self.kernel, mixtures, start, width, self.side).T)
 
         out = np.where(np.isnan(x), np.nan, x >= high)[:, np.newaxis].repeat(len(mixtures.weight), axis=1)
         if inside.any():
@@ -128,7 +133,7 @@ class Predictor:
         start, width = working_ends(self.kernel, *np.array(self.truncated, float)[:, np.newaxis])
         if not np.isfinite(start[0]):
             return np.zeros((len(mixtures.weight), 1))
-        return log_mixtures(self.kernel, mixtures, start, width, self._side_at(start))
+        return log_mixtures(self.kernel, self._widened(mixtures), start, width, self.side)
 
     def membership(self, mixtures: Mixtures, rows: Observations) -> Array:
         """Rows x components, averaged over mixtures that line up. A missing row gets the weights."""
@@ -165,7 +170,7 @@ class Predictor:
         """Values from the mixtures' average, in random order."""
         size = whole_number("size", size, 0)
         rng = np.random.default_rng(seed)
-        seen = Mixtures(*(array[mixtures.weight > 0] for array in self.seen(mixtures)))
+        seen = Mixtures(*(array[mixtures.weight > 0] for array in self._widened(self.seen(mixtures))))
         weight = seen.weight
         low, high = self.truncated or (-math.inf, math.inf)
         if weight.sum() / len(mixtures.weight) * size > 1e9:
@@ -177,6 +182,5 @@ class Predictor:
             location, spread, *shape = (array[chosen] for array in seen.parameters)
             values = self.kernel.sample(rng, location, spread, np.full(len(chosen), self.side), *shape)
             values = self.kernel.from_working(values)
-            values = rng.normal(values, self.error) if self.error else values
             kept = np.append(kept, values[(values >= low) & (values <= high)])
         return kept[:size]
