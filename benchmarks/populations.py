@@ -179,6 +179,15 @@ def speed(options):
     (fit, seconds), (model, peer) = timed(unmix.fit, x, seed=1, **QUIET), timed(sklearn_bic_search, x)
     print(f"A million rows from three skewed populations: k = {fit.k} in {seconds:.2f} s.", fit.diagnostics)
     print(f"scikit-learn: k = {model.n_components} in {peer:.0f} s, or {peer / seconds:.0f} times as long.")
+    errors, width = rng.uniform(0.2, 1, len(x)), rng.uniform(0.2, 2, len(x))
+    lower = x - width * rng.random(len(x))
+    for name, rows, observed in (
+        ("errors", rng.normal(x, errors), {"errors": errors}),
+        ("intervals of varied width", unmix.Intervals(lower, lower + width), {}),
+    ):
+        unmix.fit(rows, **observed, **QUICK)
+        fit, longer = timed(unmix.fit, rows, seed=1, **observed, **QUIET)
+        print(f"With {name}: k = {fit.k} in {longer / seconds:.1f} times as long.", fit.diagnostics)
 
 
 PARTS = {"speed": speed, "labelled": labelled, "held-out": held_out, "shapes": shapes, "normals": normals}
