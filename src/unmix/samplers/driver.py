@@ -182,6 +182,8 @@ def run_chains(
         progress.close()
     _even_out(workers)
     kept, diagnostics = _judge(workers, watch, run.ess)
+    if stopped == TIME_LIMIT and diagnostics.converged and workers[0].held >= first:
+        stopped = None  # the limit came when the draws were already enough
     return _stack(workers, kept), replace(diagnostics, stopped=stopped)
 
 

@@ -142,8 +142,8 @@ class FissionTrackAges(Result):
         chosen = "was given" if self.settings["k"] else "was chosen by BIC"
         return [
             f"The number of peaks {chosen}. Its posterior probabilities are: {chances}.",
-            f"Errors and intervals include those of zeta, {zeta:g} +- {zeta_error:g} yr cm2, and of the "
-            f"dosimeter's density, {rho_d:,.0f} +- {rho_d_error:,.0f} tracks per cm2.",
+            f"Ages use a zeta of {zeta:g} +- {zeta_error:g} yr cm2 and a dosimeter's density of "
+            f"{rho_d:,.0f} +- {rho_d_error:,.0f} tracks per cm2. Their errors include any in these.",
         ]
 
     def summary(self) -> str:

@@ -11,7 +11,7 @@ from unmix.results.summary import captioned, component_columns, fit_summary, gro
 from unmix.results.text import (
     PLOT_WIDTH,
     aligned,
-    counted,
+    counted_rows,
     curve,
     labelled,
     left_out,
@@ -33,7 +33,7 @@ def summarise(fit: Any) -> str:
 
 def rows_sentence(result: Any) -> str:
     name = printable(labelled(result)[0]) if result.angle else f"{len(result.columns)} columns"
-    return f"{counted(result.n, 'row')}{f' of {name}' * bool(result.columns)}{left_out(result.rows_skipped)}."
+    return f"{counted_rows(result)}{f' of {name}' * bool(result.columns)}{left_out(result.rows_skipped)}."
 
 
 def component_heading(fit: Any) -> list[list[str]]:

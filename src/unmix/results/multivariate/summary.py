@@ -4,6 +4,7 @@ from unmix.results.fit import Fit
 from unmix.results.summary import captioned, component_columns, fit_summary, group_rows, in_panels
 from unmix.results.text import (
     counted,
+    counted_rows,
     digits_for,
     labelled,
     left_out,
@@ -16,7 +17,7 @@ _MOST_COLUMNS = 12
 
 def summarise(fit: Fit) -> str:
     covariance = fit.settings.get("covariance")
-    rows = f"{counted(fit.n, 'row')} of {len(fit.columns)} columns{left_out(fit.rows_skipped)}"
+    rows = f"{counted_rows(fit)} of {len(fit.columns)} columns{left_out(fit.rows_skipped)}"
     rows += f", with {covariance} covariances." if covariance else "."
     tables = [*_component_lines(fit), *captioned("The well-separated groups", group_rows(fit))]
     return fit_summary(fit, rows, [], tables, reading(fit))
