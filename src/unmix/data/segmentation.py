@@ -34,8 +34,8 @@ def segments(x: Array, count: Array, width: Array, error: Array, thrift: float =
     rows = np.bincount(run, count)
     mean = np.bincount(run, count * x) / rows
     squares = np.bincount(run, count * (np.square(x - mean[run]) + table[2]))
-    squares = squares + np.bincount(run, count * squared_spacing) / (rows * np.maximum(rows, 1))
-    return Segments(rows / n, mean, np.sqrt(squares / rows), score / n - math.log(n))
+    least_squares = np.bincount(run, count * squared_spacing) / (rows * np.maximum(rows, 1))
+    return Segments(rows / n, mean, np.sqrt((squares + least_squares) / rows), score / n - math.log(n))
 
 
 def _spacings(x: Array) -> Array:
