@@ -1,4 +1,4 @@
-"""Priors that follow the data's units. docs/defaults.md gives the evidence for them."""
+"""Priors that follow the data's units. docs/benchmarks.md has the evidence."""
 
 import math
 from dataclasses import replace

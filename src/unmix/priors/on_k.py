@@ -195,7 +195,7 @@ def parse_k_prior(prior: PriorOnK, n: float) -> KPrior:
 
 
 def default_k_prior(n: float, groups: int | None = None, seen: float = 1.0) -> KPrior:
-    """The default for `n` rows. docs/defaults.md gives the evidence for it.
+    """The default for `n` rows. docs/benchmarks.md has the evidence for it.
 
     k - 1 is Poisson, and past a thousand rows its rate falls like 1 / n, as in Ohn & Lin (2020). No row can
     speak against a component that censoring or truncation hides, so the rate is also cut to the share of
