@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import unmix
 from unmix import Mixture, wasserstein
 from unmix.estimators.moments import denoised_moments, hermite_moments
-from unmix.numerics.polynomials import gauss_rule
+from unmix.numerics.gauss_rules import gauss_rule
 
 FOUR = Mixture([0.4, 0.1, 0.25, 0.25], [-3, -1, 1, 3])
 SEVEN = Mixture([1 / 7] * 7, range(-6, 7, 2))

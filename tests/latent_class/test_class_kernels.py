@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from unmix.families import kernel_named
 from unmix.models.latent_class.indicators import Category
-from unmix.numerics.log_gamma import vlgamma
+from unmix.numerics.vectormath import vlgamma
 from unmix.results.univariate.mixtures import Mixtures, log_mixtures
 
 

@@ -16,9 +16,8 @@ from scipy.special import gammaln, log_ndtr
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, exact
 from unmix.numerics.tails import normal_log_odds
-from unmix.numerics.vectormath import vexp, vlog
+from unmix.numerics.vectormath import LOG_ROOT_2PI, vexp, vlog
 
-_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _CELLS_PER_ERROR = 5  # of the most precise grain, where a count's likelihood is integrated
 _MOST_CELLS = 2000
 _REACH = 8  # errors above a grain, past which its likelihood is taken as constant
@@ -60,10 +59,10 @@ def _log_normal_cdf(z: float) -> float:
 def _convolved(excess: Array, error: Array, sigma: Array, shift: Array, at: Array, above: Array) -> None:
     """The two terms of Galbraith (2005, section 6.11), for grains that lie `excess` above the minimum."""
     for i in range(len(excess)):
-        at[i] = -0.5 * (excess[i] / error[i]) ** 2 - vlog(error[i]) - _LOG_ROOT_TWO_PI
+        at[i] = -0.5 * (excess[i] / error[i]) ** 2 - vlog(error[i]) - LOG_ROOT_2PI
     for j in range(len(sigma)):
         sd, mode, row = sigma[j], shift[j], above[j]
-        constant = _log_normal_cdf(mode / sd) + _LOG_ROOT_TWO_PI
+        constant = _log_normal_cdf(mode / sd) + LOG_ROOT_2PI
         for i in range(len(excess)):
             variance = sd**2 + error[i] ** 2
             score = (mode * error[i] / sd + excess[i] * sd / error[i]) / math.sqrt(variance)

@@ -20,7 +20,7 @@ from unmix.measures.mixture import Mixture
 from unmix.numerics.arguments import limits, number, whole_number
 from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
-from unmix.numerics.polynomials import Polynomials, gauss_rule
+from unmix.numerics.gauss_rules import Polynomials, gauss_rule, normal_rule
 
 MAX_K = 15
 MAX_BATCHES = 1000
@@ -128,17 +128,12 @@ def _rows(values: ArrayLike, counts: ArrayLike | None) -> tuple[Array, Array]:
     return (points, masses) if used.all() else (points[used], masses[used])
 
 
-def _normal_rule(count: int) -> tuple[Array, Array]:
-    nodes, weights = hermite_e.hermegauss(count)
-    return nodes, weights / weights.sum()
-
-
 def _lindsay_sd(nodes: Array, weights: Array, k: int) -> float:
     """The largest sd that can be taken out of the data and leave valid moments up to order 2k."""
     basis = Polynomials.of(nodes, weights, k + 1)
     if len(basis.diagonal) <= k:
         raise ValueError(f"Estimating the sd needs more than k = {k} distinct values. Lower k, or give sd.")
-    normal, normal_weights = _normal_rule(k + 1)
+    normal, normal_weights = normal_rule(k + 1)
     low, high = 0.0, basis.off[0]
     for _ in range(55):
         sd = (low + high) / 2
@@ -155,7 +150,7 @@ def _weighted_misfit(nodes: Array, weights: Array, order: int, sd: float) -> Mis
     Those moments are a linear map of the means of any polynomials up to that order. The means of
     orthonormal ones have the identity as covariance, so nothing ill-conditioned is ever inverted.
     """
-    normal, normal_weights = _normal_rule(order + 1)
+    normal, normal_weights = normal_rule(order + 1)
     # A slight blur keeps the covariance regular when the data have few distinct values.
     blurred = np.add.outer(nodes, 0.3 * sd * normal).ravel()
     basis = Polynomials.of(blurred, np.outer(weights, normal_weights).ravel(), order + 1)

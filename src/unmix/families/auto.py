@@ -23,8 +23,7 @@ from unmix.families.interface import Kernel, Parameter
 from unmix.families.normal import Normal, NormalWithErrors
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, exact
-from unmix.numerics.tails import normal_log_odds
-from unmix.numerics.vectormath import vexp, vlog
+from unmix.numerics.vectormath import LOG_ROOT_2PI, vexp, vlog
 
 _STEP = 0.7  # between knots, in z
 _LAST_KNOT = 4 * _STEP
@@ -32,7 +31,6 @@ _MOST_SKEW = 2.0
 _LEAST_SLOPE = 0.05  # so that an edge is never a cliff, at which no sampler could mix
 _LEAST_TAIL_RATE = 1e-4  # keeps a quotient from being 0 / 0
 _FURTHEST = 1e100
-_LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _KNOT_WEIGHTS = np.exp(-((_STEP * np.arange(5)) ** 2) / 2)
 _KNOT_WEIGHTS /= 2 * _KNOT_WEIGHTS.sum() - _KNOT_WEIGHTS[0]
 _KNOT_VARIANCE = float(2 * _KNOT_WEIGHTS @ (_STEP * np.arange(5)) ** 2)
@@ -139,9 +137,8 @@ def _score_with_error(x: float, error: float, component: Any) -> Any:
     true_share = 1 / math.sqrt(1 + (error * inverse_spread) ** 2)
     inverse_total, blend = inverse_spread * true_share, true_share**3
     z, slope = _score(x, (location, inverse_total, transfer))
-    return blend * z + (1 - blend) * (x - location) * inverse_total, blend * slope + (
-        1 - blend
-    ) * inverse_total
+    normal_slope = (1 - blend) * inverse_total
+    return blend * z + normal_slope * (x - location), blend * slope + normal_slope
 
 
 @dataclass(frozen=True)
@@ -153,6 +150,7 @@ class Transfer(Kernel):
     """
 
     name = "auto"
+    costs = (3.0, 5.0)
     parameters = (
         Parameter("skew", sd=0.3, scatter=0.3),
         Parameter("tail", sd=0.35, scatter=0.35),
@@ -168,11 +166,7 @@ class Transfer(Kernel):
     @staticmethod
     def log_density(x: float, side: float, component: Any) -> float:
         z, slope = _score(x, component)
-        return vlog(slope) - z * z / 2 - _LOG_ROOT_2PI
-
-    @staticmethod
-    def log_odds(x: float, side: float, component: Any) -> float:
-        return normal_log_odds(_score(x, component)[0])
+        return vlog(slope) - z * z / 2 - LOG_ROOT_2PI
 
     @staticmethod
     def normal_score(x: float, side: float, component: Any) -> float:
@@ -212,11 +206,7 @@ class TransferWithErrors(Transfer):
     @staticmethod
     def log_density(x: float, side: float, component: Any) -> float:
         z, slope = _score_with_error(x, side, component)
-        return vlog(slope) - z * z / 2 - _LOG_ROOT_2PI
-
-    @staticmethod
-    def log_odds(x: float, side: float, component: Any) -> float:
-        return normal_log_odds(_score_with_error(x, side, component)[0])
+        return vlog(slope) - z * z / 2 - LOG_ROOT_2PI
 
     @staticmethod
     def normal_score(x: float, side: float, component: Any) -> float:

@@ -12,8 +12,7 @@ from scipy.special import betaln, expit
 from unmix.families.interface import Kernel, Link, Parameter
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import exact
-from unmix.numerics.log_gamma import vlgamma
-from unmix.numerics.vectormath import vexp, vlog
+from unmix.numerics.vectormath import vexp, vlgamma, vlog
 
 _MOST_LOG = 14.0  # of a + b or its inverse; past it, lgamma loses the digits that matter
 _MOST_LOG_ODDS = 200.0
@@ -35,6 +34,7 @@ def _log_sum_beyond(x: float, trials: float, a: float, b: float) -> float:
 
 class BetaBinomial(Kernel):
     name = "beta-binomial"
+    costs = (5.0, 200.0)
     link = Link.LOG_ODDS
     scalable = False
     parameters = (Parameter("log_dispersion", centre=-4.0, sd=2.0, scatter=0.7),)

@@ -13,6 +13,7 @@ from unmix.numerics.vectormath import vexp, vlog
 
 class Binomial(Kernel):
     name = "binomial"
+    costs = (0.5, 200.0)
     link = Link.LOG_ODDS
     scalable = False
 

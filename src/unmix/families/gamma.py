@@ -23,6 +23,7 @@ _compiled_shape_at = exact(_shape_at)
 
 class Gamma(Kernel):
     name = "gamma"
+    costs = (1.0, 100.0)
     on_log_scale = True
     scalable = False
     allows_zero = True

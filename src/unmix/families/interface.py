@@ -13,7 +13,7 @@ import numpy as np
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import callback, exact
 from unmix.numerics.memory import address_of, floats
-from unmix.numerics.tails import normal_tail, tail_of_odds
+from unmix.numerics.tails import normal_log_odds, normal_tail, tail_of_odds
 
 KERNELS: dict[str, type["Kernel"]] = {}
 """Every kernel class that has been defined, by name."""
@@ -72,8 +72,8 @@ class Kernel:
     """The parameter in `describe` that the location alone fixes."""
     spread_name: ClassVar[str] = "sd"
     """The parameter in `describe` that the spread alone fixes; `spread_for` is the way back."""
-    cost: ClassVar[float] = 1.0
-    """Roughly how many times longer than the normal kernel's a sweep takes. It scales the cap on work."""
+    costs: ClassVar[tuple[float, float]] = (15.0, 15.0)
+    """Nanoseconds that a row's density, and its log odds, roughly take. The cap on work counts with them."""
     error_scale = 0.0
     """If errors add to the values though the working scale is their log, the value to divide them by."""
 
@@ -102,7 +102,7 @@ class Kernel:
 
     @staticmethod
     def prepare(location: float, spread: float, shape: Any) -> Any:
-        """Whatever the next two functions need of a component. It is computed once for all rows."""
+        """Whatever the next functions need of a component. It is computed once for all rows."""
         return location, spread, shape
 
     @staticmethod
@@ -116,6 +116,11 @@ class Kernel:
     @staticmethod
     def log_odds(x: float, side: float, component: Any) -> float:
         """log P(X <= x) - log P(X > x), accurate in both tails. Intervals and truncation need it."""
+        raise NotImplementedError
+
+    @staticmethod
+    def normal_score(x: float, side: float, component: Any) -> float:
+        """The standard normal quantile of P(X <= x). A kernel may supply it in place of `log_odds`."""
         raise NotImplementedError
 
     def log_constant(self, x: Array, side: Array) -> Array | float:
@@ -163,38 +168,33 @@ class Kernel:
 
     def density_address(self, regression: bool = False) -> int:
         """`log_density` over many rows; see `_loop`. In a `regression`, each row has its own location."""
-        return self._address(type(self).log_density, regression)
+        return self._address(self.log_density, regression, _unchanged)
 
     @property
     def has_cdf(self) -> bool:
-        return type(self).log_odds is not Kernel.log_odds
+        return self.log_odds is not Kernel.log_odds or self.normal_score is not Kernel.normal_score
 
     def odds_address(self, regression: bool = False) -> int:
-        return self._address(self._checked_log_odds(), regression)
+        """The log odds over many rows."""
+        return self._cdf_address(regression, _unchanged, normal_log_odds)
 
     def tail_address(self, regression: bool = False) -> int:
-        """`tail_of_odds` over many rows.
+        """`tail_of_odds` over many rows."""
+        return self._cdf_address(regression, tail_of_odds, normal_tail)
 
-        It is quicker if the class that defines `log_odds` also defines `normal_score`, with the same
-        arguments: the standard normal quantile of P(X <= x).
-        """
-        owner = next(each for each in type(self).__mro__ if "log_odds" in vars(each))
-        if score := vars(owner).get("normal_score"):
-            return self._address(score.__func__, regression, normal_tail)
-        return self._address(self._checked_log_odds(), regression, tail_of_odds)
-
-    def _checked_log_odds(self) -> Callable[..., float]:
+    def _cdf_address(self, regression: bool, from_odds: Any, from_score: Any) -> int:
         if not self.has_cdf:
             raise ValueError(f"The {self.name} kernel needs a log_odds function for intervals and the cdf.")
-        return type(self).log_odds
+        if self.log_odds is Kernel.log_odds:
+            return self._address(self.normal_score, regression, from_score)
+        return self._address(self.log_odds, regression, from_odds)
 
     def shape_address(self) -> int:
         """Where the compiled loops find the constant `shape`."""
         return address_of(_kept(float(self.shape)))
 
-    def _address(self, each_row: Callable[..., float], regression: bool, finish: Any = None) -> int:
-        prepare, has_parameters = type(self).prepare, bool(self.parameters)
-        return _over_rows(each_row, finish or _unchanged, prepare, has_parameters, regression).address
+    def _address(self, each_row: Callable[..., float], regression: bool, finish: Any) -> int:
+        return _over_rows(each_row, finish, self.prepare, bool(self.parameters), regression).address
 
 
 def finite_exp(logs: Array) -> Array:

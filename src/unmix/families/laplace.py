@@ -12,6 +12,7 @@ from unmix.numerics.vectormath import vexp, vlog
 
 class Laplace(Kernel):
     name = "laplace"
+    costs = (0.5, 2.0)
     has_kink = True
 
     @staticmethod

@@ -45,7 +45,7 @@ class LognormalWithErrors(Lognormal, NormalWithErrors):
 class LognormalPlusErrors(Lognormal):
     """A row's `side` is its error divided by `error_scale`, which is a typical value."""
 
-    cost = 20.0
+    costs = (45.0, 450.0)
 
     @property
     def shape(self) -> float:

@@ -20,6 +20,7 @@ _MOST_LOG = 14.0  # of the dispersion or its inverse; past it, lgamma loses the 
 
 class NegativeBinomial(Kernel):
     name = "negative-binomial"
+    costs = (30.0, 200.0)
     link = Link.LOG_RATE
     scalable = False
     parameters = (Parameter("log_dispersion", centre=-2.0, sd=1.5, scatter=0.5),)
@@ -58,6 +59,5 @@ class NegativeBinomial(Kernel):
         self, rng: np.random.Generator, location: Array, spread: Array, side: Array, *shape: Array
     ) -> Array:
         size = np.exp(-np.clip(shape[0], -_MOST_LOG, _MOST_LOG))
-        return rng.poisson(np.minimum(side * finite_exp(location) * rng.gamma(size) / size, 1e18)).astype(
-            float
-        )
+        rates = side * finite_exp(location) * rng.gamma(size) / size
+        return rng.poisson(np.minimum(rates, 1e18)).astype(float)

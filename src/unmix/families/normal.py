@@ -7,28 +7,22 @@ import numpy as np
 
 from unmix.families.interface import Kernel
 from unmix.numerics.arrays import Array
-from unmix.numerics.tails import normal_log_odds
-from unmix.numerics.vectormath import vlog
-
-_LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+from unmix.numerics.vectormath import LOG_ROOT_2PI, vlog
 
 
 class Normal(Kernel):
     name = "normal"
+    costs = (0.5, 3.0)
 
     @staticmethod
     def prepare(location: float, spread: float, shape: float) -> Any:
-        return location, 1 / spread, -vlog(spread) - _LOG_ROOT_2PI
+        return location, 1 / spread, -vlog(spread) - LOG_ROOT_2PI
 
     @staticmethod
     def log_density(x: float, side: float, component: Any) -> float:
         location, inverse_spread, log_height = component
         z = (x - location) * inverse_spread
         return log_height - z * z / 2
-
-    @staticmethod
-    def log_odds(x: float, side: float, component: Any) -> float:
-        return normal_log_odds((x - component[0]) * component[1])
 
     @staticmethod
     def normal_score(x: float, side: float, component: Any) -> float:
@@ -54,11 +48,7 @@ class NormalWithErrors(Normal):
     @staticmethod
     def log_density(x: float, side: float, component: Any) -> float:
         variance = component[1] + side * side
-        return -((x - component[0]) ** 2 / variance + vlog(variance)) / 2 - _LOG_ROOT_2PI
-
-    @staticmethod
-    def log_odds(x: float, side: float, component: Any) -> float:
-        return normal_log_odds((x - component[0]) / math.sqrt(component[1] + side * side))
+        return -((x - component[0]) ** 2 / variance + vlog(variance)) / 2 - LOG_ROOT_2PI
 
     @staticmethod
     def normal_score(x: float, side: float, component: Any) -> float:

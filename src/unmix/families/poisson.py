@@ -13,6 +13,7 @@ from unmix.numerics.vectormath import vexp, vlog
 
 class Poisson(Kernel):
     name = "poisson"
+    costs = (0.5, 200.0)
     link = Link.LOG_RATE
     scalable = False
 

@@ -23,6 +23,7 @@ def _prepared(location: float, spread: float, df: float) -> Any:
 @dataclass(frozen=True)
 class Student(Kernel):
     name = "student"
+    costs = (1.0, 140.0)
     df: Any = 4.0
 
     @classmethod

@@ -16,10 +16,11 @@ from unmix.families.interface import Kernel
 from unmix.numerics.arguments import number
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import exact
-from unmix.numerics.vectormath import vexp, vlog
+from unmix.numerics.gauss_rules import legendre_rule
+from unmix.numerics.vectormath import LOG_2PI, vexp, vlog
 
 _ASYMPTOTIC = 20.0  # the concentration from which that series is good to 1e-16
-_NODES, _WEIGHTS = (array / 2 for array in np.polynomial.legendre.leggauss(5))
+_NODES, _WEIGHTS = legendre_rule(-0.5, 0.5, 5)
 
 
 @exact
@@ -36,6 +37,7 @@ def _log_scaled_bessel(kappa: float) -> float:
 @dataclass(frozen=True)
 class VonMises(Kernel):
     name = "von-mises"
+    costs = (50.0, 0.0)
     scalable = False
     period: float = 360.0
     origin: float = 0.0
@@ -46,7 +48,7 @@ class VonMises(Kernel):
     @staticmethod
     def prepare(location: float, spread: float, shape: float) -> Any:
         kappa = 1 / max(spread, 1e-100) ** 2
-        return location, kappa, -_log_scaled_bessel(kappa) - math.log(2 * math.pi)
+        return location, kappa, -_log_scaled_bessel(kappa) - LOG_2PI
 
     @staticmethod
     def log_density(x: float, side: float, component: Any) -> float:

@@ -16,6 +16,7 @@ GUMBEL_SD = math.pi / math.sqrt(6)
 
 class Weibull(Kernel):
     name = "weibull"
+    costs = (1.0, 3.0)
     on_log_scale = True
     scalable = False
     allows_zero = True

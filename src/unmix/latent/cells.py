@@ -10,6 +10,7 @@ from scipy.special import expit, ndtr, ndtri
 from unmix.latent.centers import UNBOUNDED, Bounds
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled
+from unmix.numerics.gauss_rules import normal_rule
 from unmix.numerics.vectormath import vexp
 
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
@@ -119,10 +120,10 @@ class CellMixtures:
             lower, upper = ((wall - atoms) / sds for wall in self.walls)
             edges = (np.exp(-(lower**2) / 2) - np.exp(-(upper**2) / 2)) / _ROOT_TWO_PI
             return np.sum(weights * (atoms * normal_mass(lower, upper) + sds * edges), axis=1)
-        nodes, shares = np.polynomial.hermite_e.hermegauss(9)
+        nodes, shares = normal_rule(9)
         least, most = self._invert(np.array([1e-5, 1 - 1e-5])).T[..., np.newaxis, np.newaxis]
         mapped = np.clip(atoms[..., np.newaxis] + sds[..., np.newaxis] * nodes, least, most)
-        return np.sum(weights * (self.link.back(mapped) @ shares), axis=1) / shares.sum()
+        return np.sum(weights * (self.link.back(mapped) @ shares), axis=1)
 
     def sample(self, size: int, generator: np.random.Generator) -> Array:
         """From the first mixture."""

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
 from unmix.latent.cells import images, mass_within, normal_mass
 from unmix.latent.centers import Bounds
@@ -12,6 +11,7 @@ from unmix.latent.laws import NOISE_LADDER, TiltedLaw
 from unmix.latent.processes import ProcessPrior
 from unmix.latent.rows import WeightedRows
 from unmix.numerics.arrays import Array
+from unmix.numerics.gauss_rules import legendre_rule
 
 _NODES = 24  # across a rounding interval
 
@@ -51,8 +51,8 @@ def _truth_within(rows: WeightedRows, atoms: Array, sds: Array, walls: Bounds) -
         np.minimum(values + reach, nearest + 5 * totals),
     )
     chance, mass = np.zeros((2, *totals.shape))
-    for node, weight in zip(*leggauss(_NODES if reach.any() else 1), strict=True):
-        gaps = start + (stop - start) * (node + 1) / 2 - atoms
+    for node, weight in zip(*legendre_rule(0, 1, _NODES if reach.any() else 1), strict=True):
+        gaps = start + (stop - start) * node - atoms
         weight = weight * np.exp(np.maximum(((nearest - atoms) ** 2 - gaps**2) / (2 * totals**2), -600))
         truth, doubt = atoms + gaps * (sds / totals) ** 2, sds * errors / totals
         chance += weight * normal_mass((walls[0] - truth) / doubt, (walls[1] - truth) / doubt)

@@ -13,17 +13,17 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
 
 from unmix.data.columns import as_vector
 from unmix.measures.mixture import Mixture
 from unmix.numerics.arguments import limits
 from unmix.numerics.arrays import Array
+from unmix.numerics.gauss_rules import legendre_rule
 from unmix.numerics.line_search import backtrack
 
 MAX_ORDER = 16
-_PANELS = 300
+_PANELS, _NODES = 300, 8
 _TOLERANCE = 1e-9  # on each moment, in units of the sd of its power
 
 
@@ -51,7 +51,7 @@ class MaxEntropy:
         edges, totals = self._table
         at = self._standard(np.asarray(x, float))
         panel = np.searchsorted(edges[1:-1], at)
-        nodes, weights = _gauss(edges[panel], at)
+        nodes, weights = legendre_rule(edges[panel], at, _NODES)
         return np.minimum(totals[panel] + np.sum(weights * np.exp(self.exponent(nodes)), axis=-1), 1)
 
     def quantile(self, p: ArrayLike) -> Array:
@@ -92,7 +92,7 @@ class MaxEntropy:
 
     @cached_property
     def _rule(self) -> tuple[Array, Array]:
-        nodes, weights = _gauss(self._edges[:-1], self._edges[1:])
+        nodes, weights = legendre_rule(self._edges[:-1], self._edges[1:], _NODES)
         return nodes.ravel(), (weights * np.exp(self.exponent(nodes))).ravel()
 
     @cached_property
@@ -207,16 +207,10 @@ def _mesh(lower: float, upper: float, panels: int) -> Array:
     return np.unique([lower, upper, *middle, *(lower + ends), *(upper - ends)])
 
 
-def _gauss(starts: Array, stops: Array) -> tuple[Array, Array]:
-    nodes, weights = leggauss(8)
-    halves = (stops - starts)[..., np.newaxis] / 2
-    return starts[..., np.newaxis] + halves * (nodes + 1), halves * weights
-
-
 def _solve(targets: Array, lower: float, upper: float) -> Polynomial:
     """Newton's method on the convex dual (Mead & Papanicolaou 1984), adding two moments at a time."""
     edges = _mesh(lower, upper, _PANELS)
-    nodes, weights = (part.ravel() for part in _gauss(edges[:-1], edges[1:]))
+    nodes, weights = (part.ravel() for part in legendre_rule(edges[:-1], edges[1:], _NODES))
     every = np.vander(nodes, len(targets), increasing=True)
     coefficients = np.array([-1.0, 0.0, -0.5] if len(targets) > 2 else [-1.0, -np.sign(lower + upper)])
     for size in [*range(3, len(targets), 2), len(targets)]:

@@ -14,9 +14,8 @@ import numpy as np
 
 from unmix.numerics.compiling import exact, inner
 from unmix.numerics.tails import normal_log_odds, odds_of
-from unmix.numerics.vectormath import vexp, vlog
+from unmix.numerics.vectormath import LOG_2PI, vexp, vlog
 
-_LOG_2PI = math.log(2 * math.pi)
 _MOST_LOG = 300.0
 
 # The density's nodes spread out on the left, where true values far below the error are all as likely.
@@ -86,7 +85,7 @@ def log_density(log_x: float, location: float, spread: float) -> float:
     x = vexp(min(log_x, _MOST_LOG))
     least = mode * mode + (x - _true_value(mode, location, spread)) ** 2
     _, total = _add_density_nodes((0, 0.0), (x, location, spread, mode, sd, least))
-    return log_x + vlog(sd * total + 1e-300) - least / 2 - _LOG_2PI
+    return log_x + vlog(sd * total + 1e-300) - least / 2 - LOG_2PI
 
 
 @exact
@@ -99,7 +98,7 @@ def log_odds(log_x: float, location: float, spread: float) -> float:
     centre = mode if is_over_z else mode / (spread * true)
     least = mode * mode + ((x - true) ** 2 if is_over_z else centre * centre)
     total = _sum_tail_nodes(x, location, spread, side, is_over_z, centre, least)
-    return side * odds_of(min(vlog(_TAIL_STEP * total + 1e-300) - (least + _LOG_2PI) / 2, 0.0))
+    return side * odds_of(min(vlog(_TAIL_STEP * total + 1e-300) - (least + LOG_2PI) / 2, 0.0))
 
 
 @inner

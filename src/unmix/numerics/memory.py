@@ -1,6 +1,6 @@
 """Addresses as compiled code uses them.
 
-The sampler takes a few hundred nanoseconds a step, and passing it arrays would cost as much again.
+The marginal sampler takes a few hundred nanoseconds a step, and passing it arrays would cost as much again.
 So its state is NumPy records, which Numba passes as one pointer, and records refer to buffers by
 address. The Python object that fills in an address must keep that buffer alive.
 """
@@ -59,15 +59,16 @@ def start_of(typing_context: Any, array: Any) -> Any:
 
 @intrinsic
 def square(typing_context: Any, flat: Any, size: Any) -> Any:
-    """The start of a flat buffer as a contiguous matrix, which `reshape` cannot give without allocating."""
+    """The start of an array, or the floats at an address, as a matrix that needs no reference count."""
     matrix = types.Array(types.float64, 2, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         view, word = context.make_array(matrix)(context, builder), context.get_constant(types.intp, WORD)
-        data, strides = (
-            context.make_array(flat)(context, builder, args[0]).data,
-            [builder.mul(args[1], word), word],
-        )
+        if isinstance(flat, types.Array):
+            data = context.make_array(flat)(context, builder, args[0]).data
+        else:
+            data = builder.inttoptr(args[0], view.data.type)
+        strides = [builder.mul(args[1], word), word]
         context.populate_array(
             view, data=data, shape=[args[1]] * 2, strides=strides, itemsize=word, meminfo=None
         )

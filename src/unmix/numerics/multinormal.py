@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import exact, inner
-from unmix.numerics.vectormath import vexp, vlog
+from unmix.numerics.vectormath import LANES, LOG_ROOT_2PI, vexp, vlog
 
 Four = tuple[float, float, float, float]
 
 TILE = 256
 _ZEROS = (0.0, 0.0, 0.0, 0.0)
-LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 MISSING = 1e60
 """A missing value is read as one whose error has this variance, which no standardised spread comes near."""
@@ -27,8 +26,8 @@ MISSING = 1e60
 
 def aligned_zeros(*shape: int) -> Array:
     """Zeros that start on a cache line, where vector loads are a third quicker."""
-    spare = np.zeros(math.prod(shape) + 8)
-    skip = -spare.ctypes.data % 64 // 8
+    spare = np.zeros(math.prod(shape) + LANES)
+    skip = -spare.ctypes.data // spare.itemsize % LANES
     return spare[skip : skip + math.prod(shape)].reshape(shape)
 
 

@@ -1,4 +1,4 @@
-"""`exp` and `log` without branches or library calls, so that loops over them use vector instructions."""
+"""`exp`, `log` and `lgamma` without branches or library calls, so that loops over them vectorise."""
 
 import math
 from typing import Any
@@ -8,6 +8,12 @@ from numba import types
 from numba.extending import intrinsic
 
 from unmix.numerics.compiling import exact
+
+LANES = 8
+"""Floats in the widest vector. Blocks of rows are padded to a multiple of it."""
+
+LOG_2PI = math.log(2 * math.pi)
+LOG_ROOT_2PI = LOG_2PI / 2
 
 _LOG2_HIGH = 0.6931471803691238  # its low bits are zero, so whole multiples of it are exact
 _LOG2_LOW = 1.9082149292705877e-10
@@ -57,3 +63,17 @@ def vlog(x: float) -> float:
     even = 2 + s4 * (2 / 5 + s4 * (2 / 9 + s4 * (2 / 13 + s4 * (2 / 17))))
     odd = 2 / 3 + s4 * (2 / 7 + s4 * (2 / 11 + s4 * (2 / 15)))
     return np.int32(power) * math.log(2.0) + s * (even + s2 * odd)
+
+
+@exact
+def vlgamma(x: float) -> float:
+    """To an absolute error of 1e-11 besides rounding, for x from 1e-300 to 1e35.
+
+    It is Stirling's series at x + 8, brought back by the recurrence Gamma(x + 1) = x Gamma(x).
+    """
+    z, pair = x + 8, x * (x + 7)
+    inverse = 1 / z
+    square = inverse * inverse
+    series = inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680))))
+    rising = pair * (pair + 6) * (pair + 10) * (pair + 12)  # x (x + 1) ... (x + 7)
+    return (z - 0.5) * vlog(z) - z + LOG_ROOT_2PI + series - vlog(rising)

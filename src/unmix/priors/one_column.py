@@ -9,10 +9,10 @@ from scipy.special import gammaln
 
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import record
+from unmix.numerics.vectormath import LOG_ROOT_2PI
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior
 from unmix.priors.state import place
 
-_LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _WILD_SHARE = 0.1
 LOG_SPREAD_LIMIT = 150.0
 
@@ -112,7 +112,7 @@ class Prior:
         if isinstance(law, NormalLocations):
             packed["location_law"], packed["centre"], packed["sd"] = NORMAL_LOCATIONS, law.centre, law.sd
             packed["reach"] = law.reach
-            packed["log_height"] = -math.log(law.sd) - _LOG_ROOT_2PI
+            packed["log_height"] = -math.log(law.sd) - LOG_ROOT_2PI
             if law.reach:
                 packed["log_height"] += math.log(1 - _WILD_SHARE)
                 packed["wild_height"] = _WILD_SHARE / (2 * law.sd * math.asinh(law.reach / law.sd))
@@ -149,7 +149,7 @@ class Prior:
             packed["scatter_precision"], packed["level_precision"] = 1 / variance, (count / total).ravel()
             packed["log_spread_height"] = (
                 np.log(law.chances)
-                - count * _LOG_ROOT_2PI
+                - count * LOG_ROOT_2PI
                 - ((count - 1) * np.log(variance) + np.log(total)) / 2
             ).ravel()
         else:

@@ -47,7 +47,7 @@ def score_rows(chain: Any, grid: Any, index: int, location: float, log_spread: f
     """Put a component's log densities in one of the grid's density columns, and return that."""
     out = column(grid, DENSITY + index)
     log_densities(grid, chain.kernel, location, spread_of(chain.kernel, location, log_spread), out)
-    chain.work += component_work(grid)
+    chain.work += component_work(grid, chain.kernel)
     return floats(out)
 
 

@@ -121,7 +121,7 @@ class MarginalChain:
 
     @property
     def work(self) -> float:
-        return float(self.record["scorer"]["work"]) * 1e-9 * self._problem.kernel.cost
+        return float(self.record["scorer"]["work"]) * 1e-9
 
     def warm_up(self) -> Iterator[object]:
         if (yield from self._needs_search()):

@@ -9,9 +9,8 @@ from typing import Any
 
 from unmix.families.interface import Link
 from unmix.numerics.compiling import inner
-from unmix.numerics.memory import WORD, floats, record
+from unmix.numerics.memory import WORD, floats, record, square
 from unmix.numerics.triangular import cholesky, log_determinant, solve, solve_transposed
-from unmix.numerics.views import square_at
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import (
     OWN_SPREADS,
@@ -100,7 +99,8 @@ def compute_geometry(geometry: Any, scorer: Any, grid: Any, prior: Any, scales: 
                 with_second += counted[i] * second[i]
             metric[p * size + q], metric[p * size + min(q + 1, p)] = with_first, with_second
     _add_prior(geometry, scorer.kernel, prior, scales, state)
-    scorer.work += 3 * state.k * component_work(grid) + size * size * (3 + 0.02 * rows + 0.1 * size)
+    scorer.work += 3 * state.k * component_work(grid, scorer.kernel)
+    scorer.work += size * size * (3 + 0.02 * rows + 0.1 * size)
 
 
 @inner
@@ -194,7 +194,7 @@ def factorise(geometry: Any, damping: float) -> None:
 
     Truncation can leave the metric indefinite far from the mode. The damping is then raised until it is not.
     """
-    size, metric, factor = geometry.size, floats(geometry.metric), square_at(geometry.factor, geometry.size)
+    size, metric, factor = geometry.size, floats(geometry.metric), square(geometry.factor, geometry.size)
     for _ in range(_MOST_RAISES):
         for p in range(size):
             for q in range(p + 1):
@@ -211,7 +211,7 @@ def factorise(geometry: Any, damping: float) -> None:
 @inner
 def whiten(geometry: Any, vector: Any) -> None:
     """Turn a step in the coordinates into a whitened one, in place."""
-    factor = square_at(geometry.factor, geometry.size)
+    factor = square(geometry.factor, geometry.size)
     for p in range(geometry.size):
         vector[p] *= factor[p, p]
         for q in range(p + 1, geometry.size):
@@ -221,7 +221,7 @@ def whiten(geometry: Any, vector: Any) -> None:
 @inner
 def unwhiten(geometry: Any, vector: Any) -> None:
     """Turn a whitened step into coordinates, in place."""
-    solve_transposed(square_at(geometry.factor, geometry.size), vector)
+    solve_transposed(square(geometry.factor, geometry.size), vector)
 
 
 @inner

@@ -6,13 +6,12 @@ from typing import Any
 from unmix.data.panels import panel_of, stratum_at, write_rows
 from unmix.numerics.compiling import exact, inner
 from unmix.numerics.memory import WORD, call, floats, integers, record
-from unmix.numerics.vectormath import vexp, vlog
+from unmix.numerics.vectormath import LANES, vexp, vlog
 from unmix.priors.on_k import MAX_COMPONENTS
 
 # The columns of a grid. Densities are divided by exp(OFFSET), which keeps them in range on any row.
 X, SIDE, WIDTH, COUNT, UPPER, OFFSET, MIX, LOG_MIX, WORK, DENSITY = range(10)
 COLUMNS = DENSITY + 2 * MAX_COMPONENTS
-LANES = 8  # blocks of rows are padded to whole vectors
 _IN_RANGE = 400.0
 
 KERNEL = record(
@@ -21,6 +20,8 @@ KERNEL = record(
     shape=int,  # an address
     link=int,
     has_kink=int,
+    density_cost=float,
+    odds_cost=float,
     floor=float,  # no spread counts as less than this
     blurs=int,  # as in `Sketch`
     blur_count=int,

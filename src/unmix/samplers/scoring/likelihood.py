@@ -16,6 +16,7 @@ from unmix.data.sketch import Sketch
 from unmix.families.interface import Kernel
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import address_of, integers, record, record_at
+from unmix.numerics.vectormath import LANES
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.state import UNSCORED
 from unmix.samplers.scoring.accuracy import error_bound, refine
@@ -23,7 +24,6 @@ from unmix.samplers.scoring.grid import (
     COLUMNS,
     GRID,
     KERNEL,
-    LANES,
     exponentiate,
     lay_out,
     score_afresh,
@@ -68,6 +68,7 @@ class ScorerBuffers:
             kernel.shape_address(),
             kernel.link,
             kernel.has_kink,
+            *kernel.costs,
             floor,
             address_of(sketch.blurs),
             len(sketch.blurs),
@@ -120,7 +121,7 @@ def score_trial(scorer: Any, now: Any, trial: Any, needed: float) -> float:
             trial.slot[j] = slot
             score_component(grid, scorer.kernel, trial, j)
             exponentiate(grid, slot)
-            scorer.work += component_work(grid)
+            scorer.work += component_work(grid, scorer.kernel)
             slot += 1
     scorer.work += 100 + grid.size * (0.5 + 0.05 * trial.k)
     total, in_range = sum_logs(grid, trial)
@@ -133,8 +134,8 @@ def score_trial(scorer: Any, now: Any, trial: Any, needed: float) -> float:
 
 
 @inner
-def component_work(grid: Any) -> float:
-    return 20 + 0.5 * grid.exact + 5.0 * (grid.size - grid.exact)
+def component_work(grid: Any, kernel: Any) -> float:
+    return 20 + kernel.density_cost * grid.exact + 2 * kernel.odds_cost * (grid.size - grid.exact)
 
 
 @inner
@@ -162,7 +163,7 @@ def _resolve(scorer: Any, state: Any, panels: int, panel_count: int, needed: flo
         if not lay_out(grid, arena):
             break
         score_afresh(grid, scorer.kernel, state)
-        scorer.work += 2 * grid.size + 1.3 * state.k * component_work(grid)
+        scorer.work += 2 * grid.size + 1.3 * state.k * component_work(grid, scorer.kernel)
         total, _ = sum_logs(grid, state)
         bound = error_bound(grid, arena, scorer.kernel, state)
         if not total + 2 * bound >= needed:

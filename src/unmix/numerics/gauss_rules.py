@@ -1,16 +1,31 @@
-"""Orthonormal polynomials of a discrete measure, and its Gauss rule (Golub & Welsch 1969).
+"""Gauss rules: of the normal law, of an interval, and of any discrete measure (Golub & Welsch 1969).
 
-Raw moments of high order lose every digit to rounding. These hold the same information without loss.
+Raw moments of high order lose every digit to rounding. A measure's orthonormal polynomials hold the same
+information without loss. `jacobi` does the same for a few atoms within a sampler's compiled step.
 """
 
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.polynomial import hermite_e, legendre
+from numpy.typing import ArrayLike, NDArray
 
 from unmix.numerics.arrays import Array
 
 _BLOCK = 1 << 13
+
+
+def normal_rule(count: int) -> tuple[Array, Array]:
+    """Nodes and weights for a mean over the standard normal law."""
+    nodes, weights = hermite_e.hermegauss(count)
+    return nodes, weights / weights.sum()
+
+
+def legendre_rule(starts: ArrayLike, stops: ArrayLike, count: int) -> tuple[Array, Array]:
+    """Nodes and weights for an integral over each interval, along a new last axis."""
+    nodes, weights = legendre.leggauss(count)
+    halves = np.subtract(stops, starts)[..., np.newaxis] / 2
+    return np.expand_dims(starts, -1) + halves * (nodes + 1), halves * weights
 
 
 class Polynomials(NamedTuple):
