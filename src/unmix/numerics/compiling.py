@@ -8,6 +8,7 @@ With `NUMBA_BOUNDSCHECK=1` every index into an array is checked, and that code i
 
 import contextlib
 import functools
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -48,10 +49,8 @@ def _left_to_callers(library: Any, optimise: Callable[[], None]) -> None:
     """
     library._shared_module = library._final_module.clone()
     for shared, own in zip(library._shared_module.functions, library._final_module.functions, strict=True):
-        if own.linkage == llvm.Linkage.linkonce_odr:
-            own.linkage = llvm.Linkage.available_externally
-        elif own.linkage == llvm.Linkage.external and not own.is_declaration:
-            shared.linkage = llvm.Linkage.linkonce_odr
+        if own.linkage in (llvm.Linkage.linkonce_odr, llvm.Linkage.external) and not own.is_declaration:
+            shared.linkage, own.linkage = llvm.Linkage.linkonce_odr, llvm.Linkage.available_externally
 
 
 def _kept_apart(library: Any, optimise: Callable[[], None]) -> None:
@@ -133,18 +132,26 @@ def callback(function: Function, signature: Any) -> Any:
 
 
 class _Notice(event.Listener):
-    """Says once that the wait is for compiling."""
+    """Says once that the wait is for compiling, and pauses the garbage collector, which would slow it."""
 
     said = False
+    paused_for: Any = None
 
     def on_start(self, started: event.Event) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""  # Numba's generated code has none
-        if not self.said and module.startswith("unmix."):
+        dispatcher = started.data["dispatcher"]
+        if not (dispatcher.py_func.__module__ or "").startswith("unmix."):  # generated code has no module
+            return
+        if not self.said:
             self.said = True
             print("unmix: compiling for this machine; later runs start at once.", file=sys.stderr)
+        if gc.isenabled():
+            self.paused_for = dispatcher
+            gc.disable()
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if ended.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
 event.register("numba:compile", _Notice())

@@ -18,9 +18,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaln
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.vectormath import vexp, vlog
 from unmix.priors.on_k import MAX_COMPONENTS
 
@@ -61,10 +62,14 @@ _COLUMN = np.dtype(
 
 
 class ComponentPrior(NamedTuple):
-    """`kinds` is structures x columns. `background` is the beta law of its share, or else zeros."""
+    """`kinds` is structures x columns. `background` is the beta law of its share, or else zeros.
+
+    `log_dirichlet` is the log of the Dirichlet density's constant for each k.
+    """
 
     log_p_k: Array
     concentration: float
+    log_dirichlet: Array
     background: tuple[float, float]
     log_p_structure: Array
     kinds: NDArray[np.int64]
@@ -92,7 +97,8 @@ def component_prior(
         row["shared_sd"] = math.sqrt(column.sd**2 + np.dot(column.chances, np.square(column.scatters)))
     kinds = np.array([(OWN, *kinds) for kinds in structures], np.int64)
     log_p = np.log(np.array(list(structures.values())) / sum(structures.values()))
-    return ComponentPrior(log_p_k, float(concentration), background, log_p, kinds, table)
+    log_dirichlet = (gammaln(k * concentration) - k * gammaln(concentration)).ravel()
+    return ComponentPrior(log_p_k, float(concentration), log_dirichlet, background, log_p, kinds, table)
 
 
 @inner
@@ -147,7 +153,7 @@ def _own(column: Any, theta: Array, k: int, a: int) -> tuple[float, float, float
     return peak + vlog(mass), diagonal / mass, common / mass, total
 
 
-@inner
+@apart
 def log_prior_of_columns(prior: ComponentPrior, theta: Array, k: int, structure: int) -> float:
     """The log density of everything but the weights."""
     value = 0.0
@@ -162,26 +168,25 @@ def log_prior_of_columns(prior: ComponentPrior, theta: Array, k: int, structure:
 
 
 @inner
-def log_prior(prior: ComponentPrior, theta: Array, k: int, structure: int) -> float:
-    """The joint log density of k, the structure and the labelled components."""
-    gamma, log_total = prior.concentration, log_total_weight(theta, k)
-    value = prior.log_p_k[k] + prior.log_p_structure[structure] - (LOG_2PI + log_total**2) / 2
-    value += math.lgamma(k * gamma) - k * math.lgamma(gamma)
+def log_prior_of_weights(
+    prior: ComponentPrior, theta: Array, k: int, structure: int, log_total: float
+) -> float:
+    """The joint log density of k, the structure and the labelled weights, up to a constant."""
+    value = prior.log_p_k[k] + prior.log_p_structure[structure] + prior.log_dirichlet[k] - log_total**2 / 2
     for j in range(1, k + 1):
-        value += gamma * (theta[j, 0] - log_total)
+        value += prior.concentration * (theta[j, 0] - log_total)
     a, b = prior.background
     if a:
         log_odds = theta[0, 0] - log_total
-        value += a * log_odds - (a + b) * math.log1p(math.exp(log_odds))
-        value += math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
-    return value + log_prior_of_columns(prior, theta, k, structure)
+        value += a * log_odds - (a + b) * vlog(1 + math.exp(log_odds))
+    return value
 
 
-@inner
+@apart
 def add_prior_geometry(
     prior: ComponentPrior, theta: Array, k: int, block: NDArray[np.int64], gradient: Array, metric: Array
 ) -> None:
-    """Add the gradient of `log_prior`, and a positive definite stand-in for its curvature.
+    """Add the gradient of the log prior, and a positive definite stand-in for its curvature.
 
     Each row of `block` is a coordinate: a component, or -1 for a shared value, and a column. Those of one
     column are together, and the weights come first.

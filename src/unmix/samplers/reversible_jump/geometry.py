@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.memory import square
 from unmix.numerics.triangular import cholesky, log_determinant, solve, solve_transposed
 from unmix.priors.components import FIXED, LOG_2PI, OWN, SHARED, ComponentPrior, add_prior_geometry
@@ -50,7 +50,7 @@ def _differentiate(model: Model, work: Workspace, state: State, j: int) -> None:
             work.cost[0] += (kind != FIXED) * evaluation_cost(likelihood) / len(likelihood.terms)
 
 
-@inner
+@apart
 def _gradient_of_rows(model: Model, work: Workspace, state: State, size: int) -> None:
     """Fill `scores` with each row's derivative by each coordinate, and `vectors[0]` with their totals."""
     likelihood, inverse = model.likelihood, work.rows[1]
@@ -77,7 +77,7 @@ def _gradient_of_rows(model: Model, work: Workspace, state: State, size: int) ->
     work.cost[0] += size * (60 + len(inverse) * (1.0 if len(likelihood.runs) else 0.5))
 
 
-@inner
+@apart
 def _gradient_of_patterns(model: Model, work: Workspace, state: State, size: int) -> None:
     """The same totals, from each component's expected rows in each pattern."""
     likelihood, block, totals = model.likelihood, work.block, work.vectors[0]
@@ -117,7 +117,7 @@ def _dot(first: Array, second: Array) -> float:
     return total
 
 
-@inner
+@apart
 def _cross_products(scores: Array, rows: int, metric: Array) -> None:
     """The lower triangle of scores scores'. Rows are taken in stretches that stay in the cache."""
     for first in range(0, rows, _STRETCH):
@@ -150,7 +150,7 @@ def gradient(model: Model, work: Workspace, state: State, size: int) -> None:
     add_prior_geometry(model.prior, state.theta, state.head.k, work.block[:size], work.vectors[0], metric)
 
 
-@inner
+@apart
 def linearise(model: Model, work: Workspace, state: State, size: int) -> None:
     """Leave the precision's Cholesky factor L in `metric`, and L^-1 times the gradient in `vectors[0]`."""
     _gradient_of_rows(model, work, state, size)

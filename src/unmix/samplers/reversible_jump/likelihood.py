@@ -17,16 +17,15 @@ from numpy.typing import NDArray
 from unmix.data.rows import GroupedRows
 from unmix.families.interface import Kernel
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.memory import WORD, call, start_of
-from unmix.numerics.vectormath import vexp
+from unmix.numerics.vectormath import LANES, vexp
 
 TINY = 1e-280
 """No row's likelihood counts as less."""
 
 _DIFFERENCE = 1e-6  # the step of the finite differences, which only ever shape proposals
 _STEEPEST = 1e6  # in units of that step
-_LANES = 8
 
 _TERM = np.dtype(
     [(name, int) for name in ("exact", "points", "first", "slopes", "end")]
@@ -52,7 +51,9 @@ class Response(NamedTuple):
 
 
 class Likelihood(NamedTuple):
-    """The rows and then their normalisers, which have negative counts. `power` is already in `counts`.
+    """The rows and then their normalisers, which have negative counts.
+
+    `power` is already in `counts`, and in their total over the rows, `weighed_rows`.
 
     Each response is a term. Its kernel is evaluated at its `points` (x, side, log constant): the density at
     exact values, and then the smaller tail at the ends of intervals. A row's factor is the
@@ -72,6 +73,7 @@ class Likelihood(NamedTuple):
     predictors: Array
     weight_predictors: Array
     power: float
+    weighed_rows: float
     runs: NDArray[np.int64] = np.empty((0, 3), np.int64)
     pattern_of: NDArray[np.uint32] = np.empty((0, 0), np.uint32)
 
@@ -89,12 +91,9 @@ class Likelihood(NamedTuple):
     def rows(self) -> int:
         return len(self.normaliser)
 
-    @property
-    def weighed_rows(self) -> float:
-        return float(self.counts[: self.rows].sum())
-
     def with_power(self, power: float) -> "Likelihood":
-        return self._replace(counts=self.counts * (power / self.power), power=power)
+        ratio = power / self.power
+        return self._replace(counts=self.counts * ratio, power=power, weighed_rows=self.weighed_rows * ratio)
 
 
 def likelihood_of(
@@ -148,6 +147,7 @@ def likelihood_of(
         np.ascontiguousarray(predictors[source].T),
         np.ascontiguousarray(weight_predictors[source].T),
         1.0,
+        float(count.sum()),
     )
 
 
@@ -178,19 +178,10 @@ def _points(
 
 def _in_lanes(points: NDArray[np.intp]) -> NDArray[np.intp]:
     """Repeat points to fill the last vector, since a loop takes as long over one left over as over five."""
-    return np.resize(points, len(points) + (-len(points) % _LANES if len(points) >= _LANES - 2 else 0))
+    return np.resize(points, len(points) + (-len(points) % LANES if len(points) >= LANES - 2 else 0))
 
 
-@inner
-def rows_weighed(likelihood: Likelihood) -> float:
-    """`weighed_rows`, for compiled code."""
-    rows = 0.0
-    for count in likelihood.counts[len(likelihood.normaliser) :]:
-        rows -= count
-    return rows
-
-
-@inner
+@apart
 def _factor(likelihood: Likelihood, t: int, component: Array, work: Array, out: Array) -> None:
     """Each row's density or probability under response `t`. `work` is 2 x (points + 2)."""
     term, points, values, locations = likelihood.terms[t], likelihood.points[t], work[0], work[1]
@@ -229,7 +220,7 @@ def _factor(likelihood: Likelihood, t: int, component: Array, work: Array, out: 
         out[i] = max(1 + high - low if (high < 0) & (low >= 0) else high - low, 0.0)
 
 
-@inner
+@apart
 def evaluate(likelihood: Likelihood, component: Array, work: Array, spare: Array, out: Array) -> None:
     """The component's likelihood at each row, times whatever its predictors add to its weight there."""
     for r in range(len(likelihood.runs)):
@@ -262,7 +253,7 @@ def run_of(likelihood: Likelihood, column: int) -> int:
     return -1
 
 
-@inner
+@apart
 def differentiate(
     likelihood: Likelihood,
     component: Array,

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.numerics.memory import record
 from unmix.numerics.vectormath import vlog
-from unmix.priors.components import ComponentPrior, log_prior
+from unmix.priors.components import ComponentPrior, log_prior_of_columns, log_prior_of_weights
 from unmix.samplers.reversible_jump.likelihood import TINY, Likelihood, evaluate
 
 _POINT_COST = 5.0  # nominal nanoseconds to evaluate a kernel once
@@ -30,7 +30,14 @@ class Model(NamedTuple):
         return int(np.flatnonzero(np.isfinite(self.prior.log_p_k))[-1])
 
 
-_HEAD = record(k=int, structure=int, log_likelihood=float, log_prior=float, log_proposal=float)
+_HEAD = record(
+    k=int,
+    structure=int,
+    log_likelihood=float,
+    log_prior=float,
+    log_prior_of_columns=float,
+    log_proposal=float,
+)
 
 
 class State(NamedTuple):
@@ -100,14 +107,15 @@ def copy_row(into: Array, row: Array) -> None:
         into[a] = row[a]
 
 
-@inner
+@apart
 def copy_state(into: State, state: State) -> None:
     head = into.head
     head.k, head.structure = state.head.k, state.head.structure
     head.log_likelihood, head.log_prior = state.head.log_likelihood, state.head.log_prior
-    head.log_proposal = state.head.log_proposal
+    head.log_prior_of_columns, head.log_proposal = state.head.log_prior_of_columns, state.head.log_proposal
     for j in range(head.k + 1):
-        copy_row(into.theta[j], state.theta[j])
+        for a in range(state.theta.shape[1]):
+            into.theta[j, a] = state.theta[j, a]
     for j in range(len(state.slot)):
         into.slot[j] = state.slot[j]
 
@@ -137,15 +145,16 @@ def refresh(likelihood: Likelihood, work: Workspace, j: int) -> None:
     work.cost[0] += evaluation_cost(likelihood) + likelihood.pattern_of.size / 2
 
 
-@inner
+@apart
 def score(model: Model, work: Workspace) -> float:
     """The log posterior of the proposal, whose changed components have been refreshed."""
     head, theta, slot, total = work.trial
-    count = model.likelihood.counts
+    count, total_weight = model.likelihood.counts, 0.0
     for i in range(len(total)):
         total[i] = TINY
     for j in range(0 if model.prior.background[0] else 1, head.k + 1):
         weight, density = math.exp(theta[j, 0]), work.density[slot[j]]
+        total_weight += weight if j else 0.0
         for i in range(len(total)):
             total[i] += weight * density[i]
     value, check = 0.0, 0.0
@@ -153,8 +162,10 @@ def score(model: Model, work: Workspace) -> float:
         value += count[i] * vlog(total[i])
         check += total[i]
     work.cost[0] += 6 * _CALL_COST + len(total) * (1 + head.k / 8)
-    head.log_likelihood, head.log_prior = value, log_prior(model.prior, theta, head.k, head.structure)
-    head.log_proposal = math.nan
+    head.log_likelihood, head.log_proposal = value, math.nan
+    head.log_prior_of_columns = log_prior_of_columns(model.prior, theta, head.k, head.structure)
+    of_weights = log_prior_of_weights(model.prior, theta, head.k, head.structure, math.log(total_weight))
+    head.log_prior = head.log_prior_of_columns + of_weights
     return value + head.log_prior if check < math.inf and head.log_prior > -math.inf else -math.inf
 
 

@@ -84,7 +84,7 @@ def _attempt(
     if move <= COMMON:
         first = second = ALL if move == WHOLE else 0 if move == COMMON else pick(rng, k)
         if move == PAIR and k > 1:
-            first, second = pick_pair(prior, work.now, rng)
+            first, second = pick_pair(prior, work.now, rng, work.vectors[2])
         if not choose_block(prior, work.now, work, first, second):
             return math.nan
         is_accepted = langevin(

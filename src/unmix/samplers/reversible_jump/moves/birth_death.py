@@ -11,8 +11,7 @@ import math
 from typing import Any
 
 from unmix.numerics.compiling import inner
-from unmix.priors.components import LOG_2PI, draw_component, log_prior_of_columns, log_total_weight
-from unmix.samplers.reversible_jump.likelihood import rows_weighed
+from unmix.priors.components import LOG_2PI, draw_component, log_total_weight
 from unmix.samplers.reversible_jump.moves.neighbours import pick
 from unmix.samplers.reversible_jump.state import (
     Model,
@@ -32,17 +31,15 @@ _LOG_WEIGHT_SD = 1.5
 
 @inner
 def _usual_log_weight(model: Model, fewer: State) -> float:
-    k, rows = fewer.head.k, rows_weighed(model.likelihood)
+    k, rows = fewer.head.k, model.likelihood.weighed_rows
     return log_total_weight(fewer.theta, k) - max(_LIGHTNESS * math.log1p(rows), math.log(k))
 
 
 @inner
-def _log_proposal(model: Model, fewer: State, more: State, log_weight: float) -> float:
-    k, structure = fewer.head.k, fewer.head.structure
-    z = (log_weight - _usual_log_weight(model, fewer)) / _LOG_WEIGHT_SD
-    value = log_prior_of_columns(model.prior, more.theta, k + 1, structure)
-    value -= log_prior_of_columns(model.prior, fewer.theta, k, structure)
-    return value - (LOG_2PI + z * z) / 2 - math.log(_LOG_WEIGHT_SD)
+def _log_proposal(fewer: State, more: State, z: float) -> float:
+    """Both states have been scored, and `z` is the newborn's log weight in standard units."""
+    newborn = more.head.log_prior_of_columns - fewer.head.log_prior_of_columns
+    return newborn - (LOG_2PI + z * z) / 2 - math.log(_LOG_WEIGHT_SD)
 
 
 @inner
@@ -50,13 +47,10 @@ def birth(model: Model, work: Workspace, rng: Any) -> bool:
     now, trial, k = work.now, work.trial, work.now.head.k
     copy_state(trial, now)
     draw_component(model.prior, trial.theta, k, now.head.structure, rng)
-    trial.theta[k + 1, 0] = _usual_log_weight(model, now) + _LOG_WEIGHT_SD * rng.standard_normal()
-    trial.head.k = k + 1
+    z = rng.standard_normal()
+    trial.head.k, trial.theta[k + 1, 0] = k + 1, _usual_log_weight(model, now) + _LOG_WEIGHT_SD * z
     refresh(model.likelihood, work, k + 1)
-    log_ratio = (
-        score(model, work) - log_posterior(now) - _log_proposal(model, now, trial, trial.theta[k + 1, 0])
-    )
-    return decide(work, log_ratio, rng)
+    return decide(work, score(model, work) - log_posterior(now) - _log_proposal(now, trial, z), rng)
 
 
 @inner
@@ -64,5 +58,5 @@ def death(model: Model, work: Workspace, rng: Any) -> bool:
     now, trial, j = work.now, work.trial, pick(rng, work.now.head.k)
     copy_state(trial, now)
     remove(trial, j)
-    log_ratio = score(model, work) - log_posterior(now) + _log_proposal(model, trial, now, now.theta[j, 0])
-    return decide(work, log_ratio, rng)
+    z = (now.theta[j, 0] - _usual_log_weight(model, trial)) / _LOG_WEIGHT_SD
+    return decide(work, score(model, work) - log_posterior(now) + _log_proposal(trial, now, z), rng)

@@ -12,7 +12,6 @@ from typing import Any
 
 from unmix.numerics.compiling import inner
 from unmix.priors.components import OWN
-from unmix.samplers.reversible_jump.likelihood import rows_weighed
 from unmix.samplers.reversible_jump.state import (
     Model,
     Workspace,
@@ -43,7 +42,7 @@ def interweave(model: Model, work: Workspace, rng: Any, a: int) -> bool:
     if rng.random() < 0.5:
         log_factor = _LOG_FACTOR_SD * rng.standard_normal()
     else:
-        shift = _SHIFT_SD * rng.standard_normal() / math.sqrt(1 + rows_weighed(model.likelihood))
+        shift = _SHIFT_SD * rng.standard_normal() / math.sqrt(1 + model.likelihood.weighed_rows)
     mean = 0.0
     for j in range(1, k + 1):
         mean += now.theta[j, a] / k

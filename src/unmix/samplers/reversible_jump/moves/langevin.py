@@ -46,7 +46,6 @@ def langevin(model: Model, work: Workspace, rng: Any, first: int, second: int, l
         move[c] = -move[c]
     log_ratio += log_density_of_move(factor, mean, length, noise, move)
     if first != second:
-        log_ratio += log_chance_of_pair(prior, trial, first, second) - log_chance_of_pair(
-            prior, now, first, second
-        )
+        log_ratio += log_chance_of_pair(prior, trial, first, second, work.vectors[2])
+        log_ratio -= log_chance_of_pair(prior, now, first, second, work.vectors[2])
     return decide(work, log_ratio, rng)

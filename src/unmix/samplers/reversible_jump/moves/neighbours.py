@@ -4,14 +4,14 @@ import math
 from typing import Any
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.compiling import inner
+from unmix.numerics.compiling import apart, inner
 from unmix.priors.components import OWN, ComponentPrior
 from unmix.samplers.reversible_jump.state import State
 
 
 @inner
 def pick(rng: Any, count: int) -> int:
-    """One of 1, ..., `counts`."""
+    """One of 1, ..., `count`."""
     return 1 + int(rng.random() * count)
 
 
@@ -22,39 +22,38 @@ def unit_of(prior: ComponentPrior, component: Array, a: int) -> float:
     return math.hypot(math.exp(component[column.spread_column]), column.blur) if column.spread_column else 1.0
 
 
-@inner
-def _closeness(prior: ComponentPrior, state: State, i: int, j: int) -> float:
-    squares, theta = 0.0, state.theta
+@apart
+def _closeness(prior: ComponentPrior, state: State, i: int, out: Array) -> float:
+    """Fill `out` with each component's closeness to component `i`, and return the total."""
+    theta, k, total = state.theta, state.head.k, 0.0
+    for j in range(k + 1):
+        out[j] = 0.0
     for a in range(1, theta.shape[1]):
         if prior.kinds[state.head.structure, a] == OWN:
-            squares += (
-                (theta[i, a] - theta[j, a]) / (prior.columns[a].split * unit_of(prior, theta[i], a))
-            ) ** 2
-    return 0.0 if i == j else 1 / (4 + min(squares, 1e100)) ** 2
-
-
-@inner
-def _total_closeness(prior: ComponentPrior, state: State, i: int) -> float:
-    total = 0.0
-    for j in range(1, state.head.k + 1):
-        total += _closeness(prior, state, i, j)
+            inverse_unit = 1 / (prior.columns[a].split * unit_of(prior, theta[i], a))
+            for j in range(1, k + 1):
+                out[j] += ((theta[i, a] - theta[j, a]) * inverse_unit) ** 2
+    for j in range(1, k + 1):
+        out[j] = 0.0 if i == j else 1 / (4 + min(out[j], 1e100)) ** 2
+        total += out[j]
     return total
 
 
 @inner
-def pick_pair(prior: ComponentPrior, state: State, rng: Any) -> tuple[int, int]:
+def pick_pair(prior: ComponentPrior, state: State, rng: Any, scratch: Array) -> tuple[int, int]:
     """Any component, and another that is probably near it. The lower label comes first."""
     i = pick(rng, state.head.k)
-    rest, chosen = rng.random() * _total_closeness(prior, state, i), i
+    rest, chosen = rng.random() * _closeness(prior, state, i, scratch), i
     for j in range(1, state.head.k + 1):
         if rest >= 0 and j != i:
-            rest, chosen = rest - _closeness(prior, state, i, j), j
+            rest, chosen = rest - scratch[j], j
     return min(i, chosen), max(i, chosen)
 
 
 @inner
-def log_chance_of_pair(prior: ComponentPrior, state: State, i: int, j: int) -> float:
+def log_chance_of_pair(prior: ComponentPrior, state: State, i: int, j: int, scratch: Array) -> float:
     """The probability that `pick_pair` gives these two."""
-    chance = _closeness(prior, state, i, j) / _total_closeness(prior, state, i)
-    chance += _closeness(prior, state, j, i) / _total_closeness(prior, state, j)
-    return math.log(chance / state.head.k)
+    total = _closeness(prior, state, i, scratch)
+    chance = scratch[j] / total
+    total = _closeness(prior, state, j, scratch)
+    return math.log((chance + scratch[i] / total) / state.head.k)

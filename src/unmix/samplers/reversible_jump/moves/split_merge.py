@@ -15,7 +15,7 @@ from typing import Any
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
-from unmix.priors.components import LOG_2PI, OWN
+from unmix.priors.components import LOG_2PI, OWN, ComponentPrior
 from unmix.samplers.reversible_jump.moves.neighbours import log_chance_of_pair, pick, pick_pair, unit_of
 from unmix.samplers.reversible_jump.state import (
     Model,
@@ -32,23 +32,26 @@ from unmix.samplers.reversible_jump.state import (
 
 
 @inner
-def _shrink(model: Model, structure: int, component: Array, u: float, gaps: Array, sign: float) -> None:
+def _shrink(
+    prior: ComponentPrior, structure: int, component: Array, u: float, gaps: Array, sign: float
+) -> None:
     """Take from each own spread the variance that the gap between the locations adds, or give it back."""
-    kinds = model.prior.kinds[structure]
+    kinds = prior.kinds[structure]
     for a in range(1, len(kinds)):
-        spread = model.prior.columns[a].spread_column
+        spread = prior.columns[a].spread_column
         if spread and kinds[a] == OWN and kinds[spread] == OWN:
             component[spread] -= sign * math.log1p(u * (1 - u) * gaps[a] ** 2) / 2
 
 
 @inner
 def _log_split_terms(
-    model: Model, more: State, i: int, j: int, middle: Array, u: float, gaps: Array
+    prior: ComponentPrior, more: State, i: int, j: int, middle: Array, u: float, vectors: Array
 ) -> float:
-    """All of a split's ratio but the posteriors. `middle` is the halves' weighted mean."""
-    prior, k = model.prior, more.head.k - 1
-    value = math.log(k * (k + 1) / 2) + log_chance_of_pair(prior, more, i, j)
-    value -= math.log(6 * u * (1 - u)) + math.log(u * (1 - u))
+    """All of a split's ratio but the posteriors. `middle` is the halves' mean, and d is `vectors[0]`."""
+    k, gaps = more.head.k - 1, vectors[0]
+    value = log_chance_of_pair(prior, more, i, j, vectors[2]) + math.log(
+        k * (k + 1) / (12 * (u * (1 - u)) ** 2)
+    )
     for a in range(1, len(middle)):
         if prior.kinds[more.head.structure, a] == OWN:
             sd = prior.columns[a].split
@@ -67,7 +70,7 @@ def split(model: Model, work: Workspace, rng: Any) -> bool:
         gaps[a] = prior.columns[a].split * rng.standard_normal() if kinds[a] == OWN else 0.0
     copy_state(trial, now)
     copy_row(middle, now.theta[i])
-    _shrink(model, now.head.structure, middle, u, gaps, 1.0)
+    _shrink(prior, now.head.structure, middle, u, gaps, 1.0)
     trial.theta[i, 0], trial.theta[k + 1, 0] = middle[0] + math.log(u), middle[0] + math.log1p(-u)
     for a in range(1, len(kinds)):
         gap = gaps[a] * unit_of(prior, middle, a)
@@ -76,7 +79,9 @@ def split(model: Model, work: Workspace, rng: Any) -> bool:
     refresh(model.likelihood, work, i)
     refresh(model.likelihood, work, k + 1)
     log_ratio = (
-        score(model, work) - log_posterior(now) + _log_split_terms(model, trial, i, k + 1, middle, u, gaps)
+        score(model, work)
+        - log_posterior(now)
+        + _log_split_terms(prior, trial, i, k + 1, middle, u, work.vectors)
     )
     return decide(work, log_ratio, rng)
 
@@ -84,7 +89,7 @@ def split(model: Model, work: Workspace, rng: Any) -> bool:
 @inner
 def merge(model: Model, work: Workspace, rng: Any) -> bool:
     prior, now, trial = model.prior, work.now, work.trial
-    (i, j), theta, gaps = pick_pair(prior, now, rng), now.theta, work.vectors[0]
+    (i, j), theta, gaps = pick_pair(prior, now, rng, work.vectors[2]), now.theta, work.vectors[0]
     copy_state(trial, now)
     middle, u = trial.theta[i], 1 / (1 + math.exp(theta[j, 0] - theta[i, 0]))
     middle[0] -= math.log(u)
@@ -92,8 +97,8 @@ def merge(model: Model, work: Workspace, rng: Any) -> bool:
         middle[a] += (1 - u) * (theta[j, a] - theta[i, a])
     for a in range(1, len(middle)):
         gaps[a] = (theta[j, a] - theta[i, a]) / unit_of(prior, middle, a)
-    log_ratio = -log_posterior(now) - _log_split_terms(model, now, i, j, middle, u, gaps)
-    _shrink(model, now.head.structure, middle, u, gaps, -1.0)
+    log_ratio = -log_posterior(now) - _log_split_terms(prior, now, i, j, middle, u, work.vectors)
+    _shrink(prior, now.head.structure, middle, u, gaps, -1.0)
     refresh(model.likelihood, work, i)
     remove(trial, j)
     return decide(work, log_ratio + score(model, work), rng)
