@@ -81,12 +81,12 @@ CROWDED_CELLS = {
 }
 
 
-def outcome(case: Case, seed: int) -> tuple[bool, bool, dict[str, float]]:
+def outcome(case: Case, seed: int, kernel: str) -> tuple[bool, bool, dict[str, float]]:
     """Whether k is right, whether the run converged, and the share of each parameter's intervals that cover.
 
     Intervals are given the true k. If that was never drawn, they all miss.
     """
-    options = {"kernel": "normal", "ess": 100, "effort": 0.1, "threads": 1, "progress": False} | case.options
+    options = {"kernel": kernel, "ess": 100, "effort": 0.1, "threads": 1, "progress": False} | case.options
     fit, k = unmix.fit(case.x, seed=seed, **options), len(next(iter(case.truth.values())))
     covered = dict.fromkeys(case.truth, 0.0)
     if k in fit.p_k:
@@ -103,6 +103,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=200, help="a tenth as many are run with many groups")
     parser.add_argument("--only", default="", help="run the cells whose names hold this text")
+    parser.add_argument("--kernel", default="auto", help="for the cells that name none")
     arguments = parser.parse_args()
     print(
         "| Rows | Data sets | Converged | k is right | Coverage | Of the worst parameter |\n"
@@ -114,7 +115,10 @@ def main():
             continue
         repeats = max(2, arguments.repeats // 10) if name in CROWDED_CELLS else arguments.repeats
         right, converged, covered = zip(
-            *(outcome(draw(np.random.default_rng([index, seed])), seed) for seed in range(repeats)),
+            *(
+                outcome(draw(np.random.default_rng([index, seed])), seed, arguments.kernel)
+                for seed in range(repeats)
+            ),
             strict=True,
         )
         shares = np.array([list(each.values()) for each in covered])

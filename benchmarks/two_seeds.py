@@ -34,17 +34,22 @@ def main():
     arguments = parser.parse_args()
     options = {"kernel": arguments.kernel, "ess": 100, "effort": arguments.effort, "progress": False}
     print("| Problem | Groups | Rows | Most probable k | Both converged | Distance |\n" + "|---" * 6 + "|")
-    distances = []
+    distances, errors = [], []
     for index in range(arguments.first, arguments.first + arguments.problems):
         k, x = problem(index)
-        fits = [unmix.fit(x, seed=seed, **options) for seed in (1, 2)]
+        fits = [unmix.fit(x, seed=1, **options)]
+        if fits[0].diagnostics.converged:
+            fits.append(unmix.fit(x, seed=2, **options))
         converged = all(fit.diagnostics.converged for fit in fits)
-        distances += [distance(*fits)] * converged
-        found = f"{fits[0].k}, {fits[1].k}"
-        print(f"| {index} | {k} | {len(x)} | {found} | {converged} | {distance(*fits):.2f} |", flush=True)
+        gap = distance(fits[0], fits[-1])
+        distances += [gap] * converged
+        errors.append(fits[0].k - k)
+        found = ", ".join(str(fit.k) for fit in fits)
+        print(f"| {index} | {k} | {len(x)} | {found} | {converged} | {gap:.2f} |", flush=True)
     print(
         f"\nBoth fits converged on {len(distances)} of {arguments.problems} problems, and disagreed on "
-        f"{sum(gap > MOST_DISTANCE for gap in distances)} of those."
+        f"{sum(gap > MOST_DISTANCE for gap in distances)} of those. k was right in {errors.count(0)}, and "
+        f"too low by three or more in {sum(error <= -3 for error in errors)}."
     )
 
 

@@ -38,9 +38,10 @@ def fit_populations(
     problem, notes = column.problem, list(column.notes)
     concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
     power = None if alpha is None and coarsen is None else choose_power(alpha, coarsen, problem.n)
+    groups = problem.plain_groups or None
     found = sample_populations(
         problem,
-        lambda rows: choose_k_prior(prior_k, k, max(rows, 1) if prior_k is None else problem.n),
+        lambda rows: choose_k_prior(prior_k, k, max(rows, 1) if prior_k is None else problem.n, groups),
         concentration,
         column.shared_spread,
         power,

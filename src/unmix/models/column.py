@@ -167,21 +167,22 @@ class ColumnModel:
         A comb of close peaks gains little on a flat hill until nearly every peak has a component, so a start
         with many more runs is tried too.
         """
-        runs = [self._runs(self.segments, least_rows)]
-        share, mean, sd = runs[0]
-        if len(share) > 1:
-            centre = np.average(mean, weights=share)
-            spread = np.sqrt(np.average(sd**2 + (mean - centre) ** 2, weights=share))
-            runs.append((np.array([share.sum()]), np.array([centre]), np.array([spread])))
-        seen = self.seen
+        seen, runs = self.seen, self._runs(self.segments, least_rows)
         finer = self._runs(segments(seen.middle, seen.counts, seen.width, seen.side, _THRIFT), least_rows)
-        if len(finer[0]) >= max(_COMB, len(share) + 2):
-            runs.insert(1, finer)
-        tables = [self.components(*each) for each in runs]
-        backgrounds = [math.log(max(1 - each[0].sum(), 0) + 0.1 / self.n) for each in runs]
-        return [
-            np.insert(table, 0, weight, axis=0) for table, weight in zip(tables, backgrounds, strict=True)
-        ]
+        combs = [self._start(*finer)] if len(finer[0]) >= max(_COMB, len(runs[0]) + 2) else []
+        return [self._start(*runs), *combs, *([self.overall(least_rows)] if len(runs[0]) > 1 else [])]
+
+    def overall(self, least_rows: float = 0.0) -> Array:
+        """The start with one component."""
+        share, mean, sd = self._runs(self.segments, least_rows)
+        centre = np.average(mean, weights=share)
+        spread = np.sqrt(np.average(sd**2 + (mean - centre) ** 2, weights=share))
+        return self._start(*np.array([[share.sum()], [centre], [spread]]))
+
+    def _start(self, share: Array, mean: Array, sd: Array) -> Array:
+        """A `theta` whose background has the rows that these components leave."""
+        background = math.log(max(1 - share.sum(), 0) + 0.1 / self.n)
+        return np.insert(self.components(share, mean, sd), 0, background, axis=0)
 
     def seeds(self) -> Array:
         """Components that might be added: a narrow and a wider one about many of the rows."""

@@ -33,7 +33,8 @@ _BURN_IN = 0.1  # of the draws
 _AGREEING_DRAWS = 400  # about as many effective draws as a small R-hat takes
 _PATIENT_GROWTH = 1.3  # of a round past the cap, so that little is run beyond the need
 _GROWTH = (1.25, 4.0)  # the least and the most by which a round lengthens the run
-_NEARLY_DONE = 2.5  # first rounds; a run that needs no more finishes, even if one round used up its work
+_LEAST_ROUNDS = 2.5  # first rounds; a run that needs no more finishes, even if one round used up its work
+_LEAST_ROOM = 1.1  # the growth that is worth another round
 _MARGIN = 1.15  # by which a round aims past the estimated need
 
 is_one_of_many = contextvars.ContextVar("is_one_of_many", default=False)
@@ -85,6 +86,11 @@ class Run:
         limit = {} if self.time_limit is None else {"time_limit": float(self.time_limit)}
         return {"ess": float(self.ess), "effort": float(self.effort), "seed": self.seed} | limit
 
+    @property
+    def work_scale(self) -> float:
+        """The factor on every cap on work."""
+        return self.effort * max(1.0, self.ess / 1000)
+
     def until(self, share: float) -> "Run":
         """This run, as one of several that must stop once that share of the time limit has passed."""
         return replace(self, time_share=share)
@@ -111,20 +117,20 @@ def run_chains(
     run: Run,
     work_cap: float,
     patience: float = 1.0,
-    overrun: float = 1.0,
+    most_need: float = math.inf,
 ) -> tuple[Block, Diagnostics]:
     """Sample until every quantity in `watch` has `run.ess` effective draws and a small R-hat.
 
     `start(index, generator)` makes a chain; even and odd indices should start far apart. A chain stops
-    near `work_cap` nominal seconds, which is scaled up by `run.effort` and by an `ess` above 1,000.
-    It may take `patience` times that for as long as this looks likely to be enough, and `overrun` times
-    more again if it is that near to the end.
+    near `work_cap` nominal seconds, times `run.work_scale`.
+    It may take `patience` times that, for as long as this looks likely to be enough and the run looks too
+    short by a factor under `most_need`.
     Returns arrays of chains x draws x ..., and their diagnostics. After Ctrl-C, or at the time limit, those
     are of the draws so far.
     """
     streams = np.random.default_rng(run.seed).spawn(CHAINS)
     workers = [_Worker(start(index, stream)) for index, stream in enumerate(streams)]
-    work_cap *= run.effort * max(1.0, run.ess / 1000)
+    work_cap *= run.work_scale
     first = max(_LEAST_DRAWS, math.ceil(1.5 * run.ess / CHAINS))
     progress = Progress(run.progress, run.deadline, lambda: min(worker.sweeps for worker in workers))
     pool = ThreadPoolExecutor(min(CHAINS, run.threads or usable_cores()))
@@ -151,21 +157,17 @@ def run_chains(
         progress.expect(wanted)
         while in_turns(run.deadline, _Worker.extend, wanted, thin):
             kept, diagnostics = _judge(workers, watch, run.ess)
-            room = min(worker.room(work_cap) for worker in workers)
-            furthest = min(worker.room(patience * work_cap) for worker in workers)
-            is_hopeful = _is_within_reach(diagnostics, furthest)
-            progress.expect(
-                wanted * thin * min(_need(diagnostics), furthest if is_hopeful else room), diagnostics
-            )
-            if is_hopeful:
-                room = max(room, min(furthest, _PATIENT_GROWTH))
-            if _need(diagnostics) < min(overrun, *(w.room(overrun * patience * work_cap) for w in workers)):
-                room = max(room, _need(diagnostics), _GROWTH[0])
-            if wanted * thin * _need(diagnostics) < _NEARLY_DONE * first:
-                room = max(room, _NEARLY_DONE * first / (wanted * thin))
-            if diagnostics.converged or room < 1.1:
+            need, rounds = _need(diagnostics), wanted * thin / first
+            room, furthest = (min(w.room(times * work_cap) for w in workers) for times in (1, patience))
+            if need >= most_need or not _is_within_reach(diagnostics, furthest):
+                furthest = room
+            if rounds * need < _LEAST_ROUNDS:
+                room = furthest = max(furthest, _LEAST_ROUNDS / rounds)
+            progress.expect(wanted * thin * min(need, furthest), diagnostics)
+            if diagnostics.converged or furthest < _LEAST_ROOM:
                 return _stack(workers, kept), replace(diagnostics, stopped=stopped)
-            wanted = math.ceil(wanted * min(float(np.clip(_need(diagnostics), *_GROWTH)), room))
+            growth = min(float(np.clip(need, *_GROWTH)), max(room, _PATIENT_GROWTH), furthest)
+            wanted = math.ceil(wanted * growth)
             while wanted > 4 * first:
                 wanted, thin = math.ceil(wanted / 2), thin * 2
         stopped = TIME_LIMIT

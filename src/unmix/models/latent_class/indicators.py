@@ -84,7 +84,7 @@ class Indicator(ABC):
 
     def overall(self, response: Response) -> Array:
         """A `theta` that roughly suits all the rows."""
-        return ColumnModel(response).starts()[-1][1, 1:]
+        return ColumnModel(response).overall()[1, 1:]
 
     def seeds(self, overall: Array, rows: GroupedRows) -> Array:
         """Rows x `theta`: a component about each row, with spreads from narrow to wide."""

@@ -28,6 +28,7 @@ _PATCH_GAIN = 5.0  # in log-likelihood, which one more component can gain by cha
 _PATCH_MARGIN = 6.0  # in log evidence, by which a patch that gains more must lose
 _POPULATION_MARGIN = 15.0  # by which a mixture that lacks a population must still lose
 _OVERLAP_ROWS = 6.0  # over the square of the overlap; the most rows that learned shapes may count as
+_LOWEST = 0.002  # the quantile that stands for the lowest rows
 _OFFSETS = 1.5 * 0.2 ** np.arange(8)  # of the log's origin below the rows, in units of their lower 70%
 _PURE_LOG = 0.01  # of a detection limit, above which the scale is a log
 _LEAST_OFFSET = 3.0  # errors of the lowest rows
@@ -94,26 +95,29 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     The origin of the log is set from the lowest values, so that shifting the values changes nothing. But
     values below a positive detection limit are taken to be positive too.
     """
-    low, near, tenth, high = standard.quantiles([0.002, 0.01, 0.1, 0.7])
-    rows, gain = standard.guide, 0.0
-    error = np.median(rows.side[rows.middle <= tenth])
-    step = min(8 * standard.response.floor, np.ptp(rows.middle[:3]) / 2)  # of any rounding of the lowest rows
-    near = max(near, rows.middle[rows.middle > low].min(initial=high))  # the lowest rows may be one pile
-    hidden = rows.counts[np.isinf(rows.lower)].sum() / standard.n  # below a limit, where they need room too
-    room = standard.quantiles([min(1.5 * hidden, (1 + hidden) / 2)])[0] - low
-    least = max((near - low) / 2, _LEAST_OFFSET * error, step, room)
+    low, high = standard.quantiles([_LOWEST, 0.7])
+    least, gain = _least_offset(standard), 0.0
     if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
         best = max(logs, key=lambda scale: scale.normality)
-        if (
-            hidden
-            and best.kernel.origin - best.kernel.unit < (zero := -standard.centre / standard.unit) < low
-        ):
+        zero = -standard.centre / standard.unit
+        if np.isinf(standard.guide.lower).any() and best.kernel.origin - best.kernel.unit < zero < low:
             best = standard.on_log_scale(zero, (low - zero) * _PURE_LOG)
         gain = best.normality - standard.normality
         if gain * standard.n > _LOG_SCALE_COST / 2:
             yield best
     if gain < _PLAINLY_LOG[0] or gain * standard.n < _PLAINLY_LOG[1]:
         yield standard
+
+
+def _least_offset(standard: PopulationModel) -> float:
+    """How far a log's origin must lie below the lowest rows, so as not to stretch what they cannot show."""
+    rows, (low, near, tenth, high) = standard.guide, standard.quantiles([_LOWEST, 0.01, 0.1, 0.7])
+    spacing = max(near, rows.middle[rows.middle > low].min(initial=high)) - low  # they may be one pile
+    error = np.median(rows.side[rows.middle <= tenth])
+    rounding = min(8 * standard.response.floor, np.ptp(rows.middle[:3]) / 2)
+    censored = rows.counts[np.isinf(rows.lower)].sum() / standard.n
+    room_for_censored = standard.quantiles([min(1.5 * censored, (1 + censored) / 2)])[0] - low
+    return float(max(spacing / 2, _LEAST_OFFSET * error, rounding, room_for_censored))
 
 
 class _Counts(NamedTuple):

@@ -23,12 +23,12 @@ from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, Workspace, workspace
 from unmix.samplers.reversible_jump.sweep import room_for, schedule_of, sweeps
 
-_PILOTS = ((30, math.inf), (70, 7.0), (140, 3.0))  # trajectories, for modes so near the best in log evidence
+_NEGLIGIBLE = 7.0  # in log evidence below the best
+_PILOTS = ((30, math.inf), (70, _NEGLIGIBLE), (140, 3.0))  # trajectories, for modes so near the best
 _PILOT_MOVES = {"hamiltonian": 1.0, "single": 0.3}
 _FIRST_STEP = 0.4  # of the leapfrog
 _GOOD_STEP = 0.6  # at which the metric needs no further round
 _PRIOR_DRAWS = 3.0  # that the approximation so far counts as
-_NEGLIGIBLE = 7.0  # in log evidence below the best
 _FLATTENING = 0.4  # the power of the evidence in a mode's chance; a chain leaves a mode at about that chance
 _LEAST_DF = 6.0  # of a proposal, whose tails must outlast the posterior's
 _STUCK_DRAWS, _MOST_ADDED = 40, 10
@@ -38,13 +38,20 @@ _VISIT_BONUS = 1.0  # in log evidence, which is only approximate, for each draw 
 
 
 class Approximation(NamedTuple):
-    """A normal law for the coordinates of `mode`, its leapfrog step, and the log evidence that it gives."""
+    """A normal law for the coordinates of `mode`, its leapfrog step, and the log evidence that it gives.
+
+    One that `is_local` lies where a chain was stuck, and not at a peak. It has no step and no evidence.
+    """
 
     mode: Mode
     theta: Array
     factor: Array
-    step: float
-    evidence: float
+    step: float = 0.0
+    evidence: float = -math.inf
+
+    @property
+    def is_local(self) -> bool:
+        return self.step == 0
 
 
 def laplace(mode: Mode) -> Approximation:
@@ -70,7 +77,8 @@ def packed(normals: Sequence[Approximation], columns: int) -> Approximations:
         )
     evidence = _FLATTENING * np.array([normal.evidence for normal in normals])
     chances = np.exp(evidence - evidence.max(initial=-np.inf))
-    chances[steps == 0] = chances.sum() / max(np.sum(steps == 0), 1)  # half of all, for the local ones
+    local = [m for m, normal in enumerate(normals) if normal.is_local]
+    chances[local] = chances.sum() / max(len(local), 1)  # so that they have half of all
     chances, order = chances / chances.sum(), np.zeros(1 + MAX_COMPONENTS, np.int64)
     return Approximations(sizes, chances, df, log_heights, theta, precision, factors, steps, order)
 
@@ -98,8 +106,8 @@ def readapted(
 ) -> list[Approximation]:
     """More approximations, for where the chains that made these `draws` were stuck.
 
-    As in incremental mixture MCMC (Maire et al. 2019), some are local: they lie at such draws, with a step of
-    0, and come last. The others are at the modes uphill of them.
+    As in incremental mixture MCMC (Maire et al. 2019), some are local: they lie at such draws, and come
+    last. The others are at the modes uphill of them.
     """
     model, stuck, tried = search.model, _stuck(draws), {normal.mode for normal in normals}
     visits: Counter[Mode] = Counter()
@@ -111,9 +119,9 @@ def readapted(
     work = workspace(model)
     near = [find_mode(model, work, theta, structure, _LOCAL_STEPS) for theta, structure, _ in stuck[::2]]
     return [
-        *adapted(model, modes[:_MOST_ADDED], rng, [normal for normal in normals if normal.step]),
-        *(normal for normal in normals if not normal.step),
-        *(Approximation(at, at.theta, at.factor, 0.0, -math.inf) for at in near if at.evidence > -math.inf),
+        *adapted(model, modes[:_MOST_ADDED], rng, [normal for normal in normals if not normal.is_local]),
+        *(normal for normal in normals if normal.is_local),
+        *(Approximation(at, at.theta, at.factor) for at in near if at.evidence > -math.inf),
     ]
 
 

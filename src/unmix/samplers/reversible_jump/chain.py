@@ -12,6 +12,7 @@ from unmix.samplers.reversible_jump.modes import Mode, set_state
 from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model, workspace
 from unmix.samplers.reversible_jump.sweep import (
+    BIRTH_DEATH,
     HAMILTONIAN,
     INDEPENDENCE,
     MOVES,
@@ -24,27 +25,29 @@ from unmix.samplers.reversible_jump.sweep import (
     sweeps,
 )
 
-_WORK_CAP = 12.0  # nominal seconds for each chain
+_WORK_CAP = 12.0  # nominal seconds for each chain, its pilots included
 _WARM_UP = 50  # sweeps
-_PILOTS = ((0.05, 2.0), (0.3, 2.5), (1.2, 6.0))
+_PILOTS = ((0.05, 3.0), (0.3, 3.0), (1.2, 6.0))
 """Each pilot's cap, and how many times its length it may still need and yet not start again."""
 _MOST_PILOTED = 12  # components; no proposal of a whole mixture fits more, however it is adapted
-_PATIENCE = 1.5  # times its cap, that a pilot may take if that looks enough to converge
+_PATIENCE = 1.5  # times the most that a pilot may look to need, that it may take
+_LEAST_LEFT = 0.3  # of the work, with which it pays to start again
 _PILOTS_TIME_SHARE = 0.4  # of a time limit
 _FIRST_TRIES = dict.fromkeys(MOVES, 0.3) | {"birth_death": 2.0, "split_merge": 2.0, "independence": 3.0}
 _TIME_SHARES = {
-    "whole": 0.03,
-    "pair": 0.3,
-    "single": 0.15,
-    "common": 0.05,
-    "birth_death": 0.3,
-    "split_merge": 0.45,
+    "whole": 0.015,
+    "pair": 0.22,
+    "single": 0.09,
+    "common": 0.04,
+    "birth_death": 0.25,
+    "split_merge": 0.9,
     "structure": 0.1,
     "independence": 1.0,
-    "hamiltonian": 0.3,
-    "interweaving": 0.15,
+    "hamiltonian": 0.2,
+    "interweaving": 0.1,
 }
 _USEFUL_RATE, _MOST_FREED = 0.03, 0.6  # of independence proposals, below which they give up so much time
+_LEAST_KEPT = 0.2  # of its share, by a move that redraws stand in for
 _MOST_TRIES = 16.0  # of one move in a sweep
 _LEAST_COST = 1000.0  # nominal nanoseconds for a try
 _REDRAWS = 1.0  # accepted independence proposals or trajectories that a sweep should have
@@ -90,6 +93,8 @@ class ReversibleJumpChain:
         freed = shares[INDEPENDENCE] * np.clip(1 - rates[INDEPENDENCE] / _USEFUL_RATE, 0.0, _MOST_FREED)
         shares[INDEPENDENCE] -= freed
         shares[HAMILTONIAN] = shares[HAMILTONIAN] * (1 - rates[INDEPENDENCE]) + freed
+        if not accepted[[BIRTH_DEATH, SPLIT_MERGE]].any():  # then redraws do what the other moves would
+            shares[np.arange(len(MOVES)) != INDEPENDENCE] *= max((1 - rates[INDEPENDENCE]) ** 2, _LEAST_KEPT)
         wanted = shares * tries / np.maximum(cost, 1 + _LEAST_COST * tries)
         if tries[HAMILTONIAN] and tries[INDEPENDENCE]:
             redraws = wanted[HAMILTONIAN] + wanted[INDEPENDENCE] * rates[INDEPENDENCE]
@@ -128,25 +133,31 @@ def sample_mixture(
     proposals, its draws are dropped, and the chains start again with more room.
     """
     model, rng = search.model, np.random.default_rng(run.seed)
-    normals = adapted(model, search.plausible, rng)
+    normals, chains = adapted(model, search.plausible, rng), list[ReversibleJumpChain]()
 
     def start(index: int, rng: np.random.Generator) -> ReversibleJumpChain:
-        modes = [normal.mode for normal in normals if normal.step]
-        return ReversibleJumpChain(model, normals, modes[index % len(modes)], rng, summarise)
+        modes = [normal.mode for normal in normals if not normal.is_local]
+        chains.append(ReversibleJumpChain(model, normals, modes[index % len(modes)], rng, summarise))
+        return chains[-1]
 
-    pilot, early = None, run.until(_PILOTS_TIME_SHARE * run.time_share)
+    pilot, early, left = None, run.until(_PILOTS_TIME_SHARE * run.time_share), _WORK_CAP
     try:
-        for work_cap, overrun in _PILOTS if normals[0].mode.k <= _MOST_PILOTED else ():
-            if _PATIENCE * overrun * work_cap > _WORK_CAP * run.effort:
+        for work_cap, most_need in _PILOTS if normals[0].mode.k <= _MOST_PILOTED else ():
+            work_cap /= run.effort
+            if work_cap * most_need > left:
                 break
-            pilot = run_chains(start, watch, early, work_cap / run.effort, _PATIENCE, overrun)
-            draws, diagnostics = pilot
+            patience = min(_PATIENCE * most_need, left / work_cap)
+            draws, diagnostics = pilot = run_chains(start, watch, early, work_cap, patience, most_need)
+            left -= max(chain.work for chain in chains) / run.work_scale
+            chains.clear()
             if diagnostics.converged or diagnostics.stopped == INTERRUPTED:
                 return pilot
             if diagnostics.stopped:
                 break
+            if left < _LEAST_LEFT * _WORK_CAP:
+                return pilot
             normals = readapted(search, normals, draws, rng)
-        return run_chains(start, watch, run, _WORK_CAP)
+        return run_chains(start, watch, run, left)
     except KeyboardInterrupt:
         if pilot is None or is_one_of_many.get():
             raise

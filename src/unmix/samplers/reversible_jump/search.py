@@ -28,6 +28,8 @@ _SPLIT_GAP = 0.65  # of the gap that the split move proposes
 MOST_SURPLUS = 2
 _MOST_PLAIN_SURPLUS = 4  # on the way to several plain components, fewer may all overlap
 _MOST_GROWTH = 3
+_RESTRUCTURED_AT = {*range(11), 12, 15, 19, 24, 30, 38, 48, 60}
+"""The k at which a step tries every structure. Among many components, one more seldom changes the best."""
 _FORBIDDEN = 100.0  # in log prior for each row, and for each component fewer than the prior allows
 
 
@@ -131,8 +133,8 @@ class Search:
         self._visited.add((purpose, mode))
         return is_first
 
-    def _best_with(self, k: int, structure: int | None = None) -> Mode:
-        return max((m for m in self.modes if m.k == k and structure in (None, m.structure)), key=_evidence)
+    def _best_with(self, k: int) -> Mode:
+        return max((mode for mode in self.modes if mode.k == k), key=_evidence)
 
     def _restructured(self, mode: Mode) -> Mode:
         """The best mode with as many components, once this one has been tried under every structure."""
@@ -144,11 +146,15 @@ class Search:
                     self._visited.add(("structures", latest))
         return self._best_with(mode.k)
 
+    def _after_step(self, mode: Mode) -> Mode:
+        """The best mode with as many components, which a step up or down in k has just reached."""
+        return self._restructured(mode) if mode.k in _RESTRUCTURED_AT else self._best_with(mode.k)
+
     def _descend(self, mode: Mode) -> None:
         highest = mode.evidence
         while mode.k > 1 and self._is_first_visit("down", mode):
             smaller = max((self.add(theta, mode.structure) for theta in self._smaller(mode)), key=_evidence)
-            smaller = self._restructured(smaller)
+            smaller = self._after_step(smaller)
             least = max(mode.evidence - PLAUSIBLE, highest - _HOPELESS)
             if smaller.evidence < least and not self._surplus(smaller):
                 return
@@ -169,11 +175,14 @@ class Search:
             ]
             if not found:
                 return
-            larger, best = self._restructured(max(found, key=_evidence)), self.best.evidence
+            larger, best = self._after_step(max(found, key=_evidence)), self.best.evidence
             leader = larger if larger.evidence > best - PLAUSIBLE / 3 else None
             if plain:
-                before, plain = plain.evidence, self._best_with(k, 0)
-                plain = plain if plain.evidence + 2 * (plain.evidence - before) > best else None
+                before = plain.evidence
+                plain = max(
+                    (m for m in self.modes if (m.k, m.structure) == (k, 0)), key=_evidence, default=None
+                )
+                plain = plain if plain and plain.evidence + 2 * (plain.evidence - before) > best else None
 
     def _units(self, mode: Mode) -> Array:
         """Components x columns: the gap that a split would make in each own parameter."""
