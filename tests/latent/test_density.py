@@ -402,6 +402,12 @@ def test_the_level_reaches_every_interval():
     assert "99% band" in wide.plot("density").axes[0].get_legend_handles_labels()[1]
 
 
+def test_values_that_repeat_for_each_visit_raise_no_modes():
+    generator = np.random.default_rng(7)
+    y = np.repeat(np.round(generator.normal(60, 12, 600)), generator.integers(1, 40, 600))
+    assert len(unmix.density(y, seed=1, ess=100).modes()) == 1
+
+
 def test_heaps_on_tens_that_are_wider_apart_than_the_sd_raise_no_modes():
     generator = np.random.default_rng(3)
     exact = generator.normal(170, 8, 3000)

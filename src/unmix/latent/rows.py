@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.data.heaping import without_heaps
+from unmix.data.heaping import roughness, without_heaps
 from unmix.data.rounding import rounding_cells, tally
 from unmix.data.sketch import Sketch, Stratum
 from unmix.latent.centers import Bounds
@@ -50,9 +50,13 @@ class WeightedRows(NamedTuple):
     def without_heaps(self) -> tuple["WeightedRows", bool]:
         """With heaps on round numbers shared among their neighbours, and whether there were any.
 
-        Sharing magnifies the noise in the neighbours' counts, so the weights shrink by that design effect.
+        Sharing magnifies the noise in the neighbours' counts, and cells may be rougher than a sample's would
+        be. The weights shrink by those design effects.
         """
         weights, steps, added = without_heaps(self.values, self.weights)
+        if self.reach.all():
+            rough = roughness(self.values - self.reach, self.values + self.reach, weights)
+            added = max(added, (rough - 1) * weights.sum())
         return self._replace(weights=weights / (1 + added / weights.sum())), steps is not None
 
     def _read_as_rounded(self) -> "WeightedRows":
