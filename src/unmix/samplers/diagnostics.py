@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,7 +91,8 @@ class Diagnostics:
 
 def diagnose(watched: Mapping[str, NDArray[Any]], target_ess: float) -> Diagnostics:
     """Diagnostics for named arrays of chains x draws."""
-    figures = {name: ess_and_rhat(values) for name, values in watched.items()}
+    ranked = {name: _Ranked.of(values) for name, values in watched.items()}
+    figures = {name: each.ess_and_rhat() for name, each in ranked.items()}
     chains, draws = next(iter(watched.values())).shape
     return Diagnostics(
         {name: ess for name, (ess, _) in figures.items()},
@@ -99,7 +100,7 @@ def diagnose(watched: Mapping[str, NDArray[Any]], target_ess: float) -> Diagnost
         target_ess,
         chains,
         draws,
-        {name: tail_ess(values) for name, values in watched.items()},
+        {name: each.tail_ess() for name, each in ranked.items()},
     )
 
 
@@ -108,24 +109,50 @@ def ess_and_rhat(values: NDArray[Any]) -> tuple[float, float]:
 
     A quantity that has one value in every draw of every chain counts as independent draws.
     """
-    halves = _halves(_tied(values))
-    bulk = _normal_scores(halves)
-    folded = _normal_scores(np.abs(halves - np.median(halves)))
-    return effective_draws(bulk), max(_rhat(bulk), _rhat(folded))
+    return _Ranked.of(values).ess_and_rhat()
 
 
 def tail_ess(values: NDArray[Any]) -> float:
     """The lesser of the effective sample sizes for the 5% and 95% points, of chains x draws."""
-    halves = _halves(values)
-    ends = np.quantile(halves, _TAILS, method="lower")
-    ends = ends + _ROUNDING * np.abs(ends)
-    return min(effective_draws((halves <= end).astype(float)) for end in ends)
+    return _Ranked.of(values).tail_ess()
 
 
-def _halves(values: NDArray[Any]) -> NDArray[Any]:
-    """Each chain as two, so that a trend counts as disagreement."""
-    half = values.shape[1] // 2
-    return np.concatenate([values[:, :half], values[:, -half:]])
+class _Ranked(NamedTuple):
+    """The distinct values in order, how many draws have each, and which of them each draw is."""
+
+    distinct: NDArray[Any]
+    ties: NDArray[Any]
+    which: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, values: NDArray[Any]) -> "_Ranked":
+        """Each chain counts as two, so that a trend is a disagreement.
+
+        Values that differ only by rounding, which each chain does in its own way, count as one.
+        """
+        half = values.shape[1] // 2
+        halves = np.concatenate([values[:, :half], values[:, -half:]])
+        order = np.argsort(halves, axis=None)
+        ordered, which = halves.ravel()[order], np.empty(halves.size, np.intp)
+        is_new = np.append(True, ~np.isclose(ordered[:-1], ordered[1:], rtol=_ROUNDING, atol=0))
+        which[order] = np.cumsum(is_new) - 1
+        return cls(ordered[is_new], np.bincount(which), which.reshape(halves.shape))
+
+    def at(self, *ranks: int) -> NDArray[np.intp]:
+        """Which value has each of these ranks, from 0."""
+        return np.searchsorted(np.cumsum(self.ties), ranks, "right")
+
+    def ess_and_rhat(self) -> tuple[float, float]:
+        size = self.which.size
+        median = self.distinct[self.at((size - 1) // 2, size // 2)].mean()
+        _, fold = np.unique(np.abs(self.distinct - median), return_inverse=True)
+        bulk = _normal_scores(self.ties)[self.which]
+        folded = _normal_scores(np.bincount(fold, self.ties))[fold][self.which]
+        return effective_draws(bulk), max(_rhat(bulk), _rhat(folded))
+
+    def tail_ess(self) -> float:
+        ends = self.at(*(int(share * (self.which.size - 1)) for share in _TAILS))
+        return min(effective_draws((self.which <= end).astype(float)) for end in ends)
 
 
 def effective_draws(values: NDArray[Any]) -> float:
@@ -134,7 +161,8 @@ def effective_draws(values: NDArray[Any]) -> float:
     if np.ptp(values) == 0:
         return float(values.size)
     within, total = _variances(values)
-    length = 1 << (2 * draws - 1).bit_length()
+    unit = 1 << max(draws.bit_length() - 2, 0)
+    length = unit * -(-2 * draws // unit)  # at least twice the draws, with only small prime factors
     spectrum = np.fft.rfft(values - values.mean(axis=1, keepdims=True), length)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=0)
     correlation = 1 - (within - np.fft.irfft(power, length)[:draws] / draws) / total
@@ -144,17 +172,10 @@ def effective_draws(values: NDArray[Any]) -> float:
     return float(values.size / max(time, 1 / np.log10(values.size)))
 
 
-def _tied(values: NDArray[Any]) -> NDArray[Any]:
-    """Make equal what differs only by rounding, which each chain does in its own way. Ranks would see it."""
-    distinct, which = np.unique(values, return_inverse=True)
-    is_new = np.append(True, ~(np.diff(distinct) <= _ROUNDING * np.abs(distinct[1:])))
-    return distinct[is_new][np.cumsum(is_new) - 1][which].reshape(values.shape)
-
-
-def _normal_scores(values: NDArray[Any]) -> NDArray[np.float64]:
-    _, which, ties = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(ties) - (ties - 1) / 2
-    return ndtri((ranks - 0.375) / (values.size + 0.25))[which].reshape(values.shape)
+def _normal_scores(ties: NDArray[Any]) -> NDArray[np.float64]:
+    """Blom's scores of values in order that occur this often."""
+    ends = np.cumsum(ties)
+    return ndtri((ends - (ties - 1) / 2 - 0.375) / (ends[-1] + 0.25))
 
 
 def _variances(values: NDArray[Any]) -> tuple[float, float]:
