@@ -31,8 +31,8 @@ from unmix.samplers.scoring.geometry import GEOMETRY, TRIANGLE_FLOATS
 from unmix.samplers.scoring.likelihood import TOLERANCE, ScorerBuffers
 
 WATCHED = ("k", "log_likelihood", "balance", "mean_location", "mean_spread")
-WORK_CAP = 12.0
-_PATIENCE = 3.0
+_WORK_CAP = 12.0  # nominal seconds for each chain, so that four take under a minute
+_PATIENT_FROM, _PATIENCE = 100_000, 3.0  # rows, from which a hopeful run may take this many times the cap
 _PILOT_FROM = 200_000  # rows
 _SKETCHED_GROUP = 50  # rows; smaller groups gain less from a sketch than from the Gibbs move that it bars
 
@@ -40,7 +40,7 @@ _SEARCH_FROM = 3000  # rows, from which sampling alone is slow to find the modes
 _SEARCH_IF_OCCUPIED = 4.3  # components in a short run, which has the same effect unless rows are few
 _BEFORE_SEARCH = -1  # the stage under which the states of that run are shared
 _SHEDDING_SWEEPS = 10  # for each component of the start
-_SEARCH_WORK = 4.0
+_SEARCH_WORK = 3.0
 _MOST_FAILURES, _MOST_FAILURES_WITH_GIBBS = 100, 15  # in a row; with Gibbs, sampling soon finds the rest
 _SEARCH_TOLERANCE = 2.0  # a bound; errors are far smaller, and no state of the search is kept as a draw
 _HOPELESS = 8.0  # a chain is moved to the best mode if its own has this much less log evidence
@@ -48,6 +48,8 @@ _HOPELESS = 8.0  # a chain is moved to the best mode if its own has this much le
 _TUNING_ROUNDS, _TUNING_SWEEPS = 8, 20
 _MALA_ACCEPTANCE = 0.58  # near the optimum of Roberts & Rosenthal (1998)
 _TUNING_GAIN = 6.0
+_UNTRIED = 10  # added to the tries, since a few of them say little of an acceptance rate
+_MOST_SWEEP_WORK = 5e-3  # dearer sweeps are cut down, so that the shortest run keeps within the cap
 
 
 class MarginalChain:
@@ -108,8 +110,8 @@ class MarginalChain:
             record["address"] = move.address if record["repeats"] else 0
 
     def _schedule_moves(self, **changes: Any) -> None:
-        self._context = replace(self._context, **changes)
-        self.set_moves({move.name: move.repeats(self._context) for move in MOVES})
+        self._context = context = replace(self._context, **changes)
+        self.set_moves({move.name: context.pace * move.repeats(context) for move in MOVES})
 
     def set_state(self, weights: Array, locations: Array, log_spreads: Array) -> None:
         state, k = self.record["now"], len(weights)
@@ -126,12 +128,16 @@ class MarginalChain:
     def warm_up(self) -> Iterator[object]:
         if (yield from self._needs_search()):
             yield from self._search_for_modes()
-        mala = self.move("mala")
+        mala, jump = self.move("mala"), self.move("mode-jump")
         for done in range(_TUNING_ROUNDS):  # Robbins-Monro steps in the log of the damping
-            mala["tried"] = mala["accepted"] = 0
+            mala["tried"], mala["accepted"], before = 0, 0, self.work
             self.advance(1, _TUNING_SWEEPS)
-            excess = (mala["accepted"] - _MALA_ACCEPTANCE * mala["tried"]) / (10 + mala["tried"])
+            excess = (mala["accepted"] - _MALA_ACCEPTANCE * mala["tried"]) / (_UNTRIED + mala["tried"])
             self.record["usual_damping"] *= math.exp(-_TUNING_GAIN * excess / math.sqrt(1 + done))
+            pace = self._context.pace * _MOST_SWEEP_WORK * _TUNING_SWEEPS / (self.work - before)
+            self._schedule_moves(
+                pace=min(pace, 1.0), mode_jump_acceptance=jump["accepted"] / (_UNTRIED + jump["tried"])
+            )
             yield None
 
     def _needs_search(self) -> Generator[object, None, bool]:
@@ -228,10 +234,11 @@ def sample_marginal(
         pilot.laplace_mode(LocalMode(0.0, pilot.record["now"].copy()))
         problem = replace(problem, sketch=pilot.sketch)
     findings: Findings = {}
+    patience = _PATIENCE if problem.n >= _PATIENT_FROM else 1.0
     return run_chains(
         lambda index, rng: kind(problem, prior, power, index, rng, findings),
         WATCHED,
         run,
-        WORK_CAP,
-        patience=_PATIENCE,
+        _WORK_CAP,
+        patience,
     )

@@ -41,7 +41,7 @@ def step(chain: Any, move: Any, rng: Any) -> bool:
     if not log_ratio > -math.inf:
         return False
     # What the likelihood must make up.
-    shortfall = -math.inf if move.is_always_kept else math.log(rng.random()) - log_ratio
+    shortfall = -math.inf if move.is_always_kept else -rng.standard_exponential() - log_ratio
     is_deferred = chain.deferred_bound > -math.inf
     bound = chain.deferred_bound if is_deferred else 0.0
     trial.log_likelihood = score_trial(scorer, now, trial, now.log_likelihood + (shortfall - bound) / power)

@@ -20,6 +20,7 @@ OCCAM_WINDOW = 6.0
 _MARGIN = 4.0
 _LEAST_GAIN = 0.5
 _FAILURES, _FAILURES_PER_COMPONENT = 10, 8  # in a row, after which a search ends
+_HOPS_PER_COMPONENT, _FEW_COMPONENTS = 2, 3  # from each lesser mode, for each component past these few
 _SAME_WITHIN = 0.5  # spreads of distance, plus the difference in log spread
 _MOST_STAGES = 5
 _MOST_MODES = 16
@@ -72,7 +73,21 @@ def _improve(
         if mode.evidence > best.evidence - OCCAM_WINDOW:
             others.append(mode)
         yield
-    return [best, *others]
+    return [best, *(yield from _widen(hop, distinct([best, *others]), best))]
+
+
+def _widen(hop: Hop, modes: list[LocalMode], searched: LocalMode) -> Generator[None, None, list[LocalMode]]:
+    """These modes and the good ones near them. A chain would stay long in any that the table lacked."""
+    starts = [searched]
+    while len(starts) < _MOST_MODES and (left := [m for m in modes if all(m is not s for s in starts)]):
+        starts.append(left[0])
+        for _ in range(_HOPS_PER_COMPONENT * (int(searched.state["k"]) - _FEW_COMPONENTS)):
+            mode = hop(left[0].state, modes[0].evidence - OCCAM_WINDOW)
+            is_good = mode is not None and mode.evidence > modes[0].evidence - OCCAM_WINDOW
+            if mode and is_good and not any(is_same(mode.state, other.state) for other in modes):
+                modes = sorted([*modes, mode], key=lambda mode: -mode.evidence)
+            yield
+    return modes
 
 
 def _patience(mode: LocalMode) -> int:

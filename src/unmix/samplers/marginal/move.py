@@ -44,6 +44,8 @@ class MoveContext:
     has_one_k: bool
     k: int = 4  # at the mode that the warm-up reached
     has_mode_table: bool = False
+    mode_jump_acceptance: float = 0.0  # in the warm-up
+    pace: float = 1.0  # a factor on every move
 
     @property
     def has_few_rows(self) -> bool:

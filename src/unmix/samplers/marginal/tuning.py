@@ -9,9 +9,11 @@ from unmix.families.normal import Normal
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import Prior
-from unmix.samplers.marginal.move import FEW_ROWS, MoveContext
+from unmix.samplers.marginal.move import MoveContext
 from unmix.samplers.marginal.occupancy import MOST_ALLOCATED
 
+_WIDE_SPLIT_SHARES = 0.05, 0.5  # the least and most; between them it is the root of the rows over
+_ROWS_FOR_WIDE_SPLITS = 400_000
 _BIRTH_ROWS, _BIRTH_DECAY = 3.0, 0.8  # a newborn's odds are near (others + rows / the first) ** -the second
 _BIRTH_SCALE, _BIRTH_SCALE_GROWTH = 0.5, 0.06  # of its log odds, and the growth of that with log(rows)
 _SPARSE_SCALE = 0.7  # the least scale, times the weight concentration if that is under 1
@@ -42,7 +44,7 @@ def move_context(problem: Problem, prior: Prior, power: float) -> MoveContext:
 
 def split_share(rows: float) -> float:
     """The share of splits that take one component, apart from those that come to by chance."""
-    return 0.9 if rows < FEW_ROWS else 0.5
+    return 1 - float(np.clip(math.sqrt(rows / _ROWS_FOR_WIDE_SPLITS), *_WIDE_SPLIT_SHARES))
 
 
 def birth_weight_law(rows: float, concentration: float) -> tuple[Array, float]:

@@ -11,6 +11,7 @@ from unmix.families.interface import Link
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import WORD, floats, record, square
 from unmix.numerics.triangular import cholesky, log_determinant, solve, solve_transposed
+from unmix.numerics.vectormath import vlog
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import (
     OWN_SPREADS,
@@ -21,7 +22,16 @@ from unmix.priors.one_column import (
     spread_slope,
 )
 from unmix.priors.state import place
-from unmix.samplers.scoring.grid import COUNT, DENSITY, MIX, column, log_densities, mix_densities, spread_of
+from unmix.samplers.scoring.grid import (
+    COUNT,
+    DENSITY,
+    MIX,
+    OFFSET,
+    column,
+    log_densities,
+    mix_densities,
+    spread_of,
+)
 from unmix.samplers.scoring.likelihood import component_work
 
 _MOST = 3 * MAX_COMPONENTS
@@ -99,7 +109,7 @@ def compute_geometry(geometry: Any, scorer: Any, grid: Any, prior: Any, scales: 
                 with_second += counted[i] * second[i]
             metric[p * size + q], metric[p * size + min(q + 1, p)] = with_first, with_second
     _add_prior(geometry, scorer.kernel, prior, scales, state)
-    scorer.work += 3 * state.k * component_work(grid, scorer.kernel)
+    scorer.work += state.k * (0.5 * rows + 2 * component_work(grid, scorer.kernel))
     scorer.work += size * size * (3 + 0.02 * rows + 0.1 * size)
 
 
@@ -109,7 +119,8 @@ def _score_rows(geometry: Any, scorer: Any, grid: Any, scales: Any, state: Any) 
     rows, kernel, size = grid.size, scorer.kernel, geometry.size
     mix_densities(grid, state)
     mix, table = floats(column(grid, MIX)), floats(scorer.scratch)
-    here, nudged = scorer.scratch + WORD * rows * size, scorer.scratch + WORD * rows * (size + 1)
+    nudged, offset = scorer.scratch + WORD * rows * size, floats(column(grid, OFFSET))
+    after, before = floats(nudged), floats(nudged + WORD * rows)
     for i in range(rows):
         mix[i] = 1 / mix[i]
     for i in range(rows * size):
@@ -121,7 +132,8 @@ def _score_rows(geometry: Any, scorer: Any, grid: Any, scales: Any, state: Any) 
                 table[j * rows + i] = weight * (density[i] * mix[i] - 1)
         location, log_spread = state.location[j], state.log_spread[j]
         spread = spread_of(kernel, location, log_spread)
-        log_densities(grid, kernel, location, spread, here)
+        for i in range(rows):
+            before[i] = vlog(density[i]) + offset[i]
         for index, is_location in ((geometry.location_index[j], True), (geometry.spread_index[j], False)):
             if index == _FIXED:
                 continue
@@ -134,12 +146,7 @@ def _score_rows(geometry: Any, scorer: Any, grid: Any, scales: Any, state: Any) 
             else:
                 step = _NUDGE
                 log_densities(grid, kernel, location, spread_of(kernel, location, log_spread + step), nudged)
-            score, before, after, gain = (
-                floats(scorer.scratch + WORD * rows * index),
-                floats(here),
-                floats(nudged),
-                weight / step,
-            )
+            score, gain = floats(scorer.scratch + WORD * rows * index), weight / step
             for i in range(rows):
                 score[i] += (after[i] - before[i]) * (density[i] * mix[i]) * gain
 

@@ -35,6 +35,7 @@ TOLERANCE = 0.01
 """The error bound on the total log-likelihood of every state that is kept."""
 
 _HEADROOM = 4.0  # a new cut is this much finer than it need be, so that it serves nearby states too
+_BETWEEN_COST = 2.0  # nominal nanoseconds of `log_between`
 
 SCORER = record(
     kernel=KERNEL,
@@ -135,7 +136,8 @@ def score_trial(scorer: Any, now: Any, trial: Any, needed: float) -> float:
 
 @inner
 def component_work(grid: Any, kernel: Any) -> float:
-    return 20 + kernel.density_cost * grid.exact + 2 * kernel.odds_cost * (grid.size - grid.exact)
+    interval_cost = 2 * kernel.odds_cost + _BETWEEN_COST
+    return 20 + kernel.density_cost * grid.exact + interval_cost * (grid.size - grid.exact)
 
 
 @inner

@@ -135,12 +135,12 @@ def _birth_density(chain: Any, weight: float, location: float, log_spread: float
 
 
 def _births(context: MoveContext) -> float:
-    usual = 3 if context.allows_gibbs else 4 if context.has_few_rows else 2
+    usual = 2.5 if context.allows_gibbs else 4 if context.has_few_rows else 1
     return 0 if context.has_one_k else usual * context.per_component + 2 * context.has_one_location
 
 
 def _relocations(context: MoveContext) -> float:
-    return 1.5 if context.has_one_k else 0.1 if context.allows_gibbs else 0.3
+    return 1.5 if context.has_one_k else 0.3 if context.has_few_rows and not context.allows_gibbs else 0.1
 
 
 BIRTH_DEATH = Move("birth-death", birth_or_death, 80, _births)

@@ -4,6 +4,9 @@ With few rows nothing else is as quick. It needs normal components, exact rows t
 are, and no power on the likelihood. Each parameter is drawn from its conditional law under a conjugate
 stand-in h for the prior p, and is kept with probability min(1, [p(new) / h(new)] / [p(old) / h(old)]). The
 move as a whole is then always accepted.
+
+The allocations hold the weights and spreads near where they were, so those are over-relaxed (Adler 1981):
+each goes to the far side of its conditional law.
 """
 
 import math
@@ -24,13 +27,21 @@ from unmix.samplers.marginal.move import Move
 from unmix.samplers.marginal.occupancy import allocate
 from unmix.samplers.scoring.grid import spread_of
 
+_RELAXATION = 0.85  # minus the correlation between an old value and the new
+_PLAIN_CHANCE = 0.1  # of a sweep of fresh draws, since an over-relaxed step cannot leave a far tail
+_LEAST_RELAXED_SHAPE = 4.0  # the root of a gamma variable with a smaller shape is too far from normal
+
 
 @inner
 def gibbs(chain: Any, rng: Any) -> float:
     state, prior = chain.trial, chain.prior
     allocate(chain, rng)
     law = (0.0, 0.0) if prior.spread_kind == KNOWN_SPREAD else draw_spread_law(prior, state, rng)
-    total, shared_size, shared_squares = 0.0, 0.0, 0.0
+    relaxes = rng.random() > _PLAIN_CHANCE
+    total, shared_size, shared_squares, shapes = 0.0, 0.0, 0.0, 0.0
+    for j in range(state.k):
+        shapes += prior.concentration + chain.size[j]
+    mass = rng.standard_gamma(shapes)  # the weights times this are independent gamma variables
     for j in range(state.k):
         size, log_spread = chain.size[j], state.log_spread[j]
         shift = _draw_shift(chain, j, rng) if prior.free_location[j] else 0.0
@@ -38,15 +49,32 @@ def gibbs(chain: Any, rng: Any) -> float:
         if prior.free_spread[j]:
             shared_size, shared_squares = shared_size + size, shared_squares + squares
             if prior.spread_kind == OWN_SPREADS:
-                log_spread = _draw_log_spread(chain, law, log_spread, size, squares, rng)
-        place(state, j, rng.standard_gamma(prior.concentration + size), state.location[j] + shift, log_spread)
+                log_spread = _draw_log_spread(chain, law, log_spread, size, squares, relaxes, rng)
+        weight = _step_gamma(prior.concentration + size, mass * state.weight[j], relaxes, rng)
+        place(state, j, weight, state.location[j] + shift, log_spread)
         total += state.weight[j]
     for j in range(state.k):
         state.weight[j] /= total
     if prior.spread_kind == SHARED_SPREAD:
-        log_spread = _draw_log_spread(chain, law, state.shared_log_spread, shared_size, shared_squares, rng)
-        share_spread(prior, state, log_spread)
+        old = state.shared_log_spread
+        share_spread(
+            prior, state, _draw_log_spread(chain, law, old, shared_size, shared_squares, relaxes, rng)
+        )
     return 0.0
+
+
+@inner
+def _step_gamma(shape: float, old: float, relaxes: bool, rng: Any) -> float:
+    """A step from `old` that is reversible under the standard gamma law.
+
+    The root is nearly normal with sd 1 / 2. It is over-relaxed under that law, with a Metropolis correction.
+    """
+    if not relaxes or shape < _LEAST_RELAXED_SHAPE:
+        return rng.standard_gamma(shape)
+    mode, root = math.sqrt(shape - 0.5), math.sqrt(old)
+    new = mode - _RELAXATION * (root - mode) + math.sqrt(1 - _RELAXATION**2) / 2 * rng.standard_normal()
+    log_ratio = (2 * shape - 1) * math.log(new / root) + (new - root) * (new + root - 4 * mode)
+    return new * new if new > 0 and (log_ratio > 0 or rng.standard_exponential() > -log_ratio) else old
 
 
 @inner
@@ -77,18 +105,18 @@ def _draw_shift(chain: Any, j: int, rng: Any) -> float:
 
 @inner
 def _draw_log_spread(
-    chain: Any, law: tuple[float, float], old: float, size: float, squares: float, rng: Any
+    chain: Any, law: tuple[float, float], old: float, size: float, squares: float, relaxes: bool, rng: Any
 ) -> float:
     prior, floor = chain.prior, chain.scorer.kernel.floor
-    shape, rate = law
-    precision = rng.standard_gamma(shape + size / 2) / (rate + squares / 2)
+    shape, rate, old_precision = law[0] + size / 2, law[1] + squares / 2, math.exp(-2 * old)
+    precision = _step_gamma(shape, rate * old_precision, relaxes, rng) / rate
     new = -math.log(precision) / 2
     if new >= prior.most_log_spread:
         return old
     if prior.shape and floor == 0:
         return new
     log_ratio = _log_importance(chain, law, new, precision, size, squares)
-    log_ratio -= _log_importance(chain, law, old, math.exp(-2 * old), size, squares)
+    log_ratio -= _log_importance(chain, law, old, old_precision, size, squares)
     return new if log_ratio >= 0 or rng.random() < math.exp(log_ratio) else old
 
 

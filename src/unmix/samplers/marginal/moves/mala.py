@@ -12,7 +12,7 @@ import math
 from typing import Any
 
 from unmix.numerics.compiling import inner
-from unmix.samplers.marginal.move import FEW_ROWS, Move, MoveContext
+from unmix.samplers.marginal.move import Move, MoveContext
 from unmix.samplers.marginal.records import geometry_at
 from unmix.samplers.scoring.geometry import (
     compute_geometry,
@@ -94,7 +94,7 @@ def _drift(geometry: Any, share: float) -> float:
 def _repeats(context: MoveContext) -> float:
     if context.allows_gibbs:
         return 0 if context.has_few_rows else min(context.rows / 4000, 2)
-    return 0.5 + context.rows / FEW_ROWS if context.has_few_rows else 2.5
+    return min(0.5 + math.sqrt(context.rows / 2000), 2.5)
 
 
 MALA = Move("mala", mala, 200, _repeats)

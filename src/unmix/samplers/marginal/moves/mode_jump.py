@@ -18,7 +18,7 @@ from typing import Any
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import floats, integers
 from unmix.priors.state import copy_state, place
-from unmix.samplers.marginal.move import Move
+from unmix.samplers.marginal.move import Move, MoveContext
 from unmix.samplers.marginal.records import MODE, draw_logistic, geometry_at, logistic_density, mode_at
 from unmix.samplers.scoring.geometry import (
     compute_geometry,
@@ -176,4 +176,10 @@ def _match(chain: Any, mode: Any, state: Any) -> float:
     return total
 
 
-MODE_JUMP = Move("mode-jump", mode_jump, 500, lambda context: 0.3 * context.has_mode_table)
+def _repeats(context: MoveContext) -> float:
+    """The more rows, the less the other jumps can do."""
+    earned = 3 * context.mode_jump_acceptance * min(context.rows / 20_000, 1.0)
+    return context.has_mode_table * min(0.2 + earned, 1.2)
+
+
+MODE_JUMP = Move("mode-jump", mode_jump, 500, _repeats)

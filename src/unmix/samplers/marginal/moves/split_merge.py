@@ -10,11 +10,11 @@ Jacobi matrix with one more row, whose diagonal entry is drawn. Its other entrie
 Where components have their own variances, those are a polynomial in the location. Its coefficients
 in the orthonormal polynomials are kept, and one more is drawn.
 
-A split and its merge choose the same window of neighbours with the same probability, and a result that does
-not stay between the window's own neighbours is withdrawn. Directions are lifted as in `birth_death`. For a
-split,
+A window of neighbours is chosen with a chance c that favours those that overlap, which is an informed
+proposal (Zanella 2020). A result that does not stay between the window's own neighbours is withdrawn.
+Directions are lifted as in `birth_death`. For a split,
 
-    proposal ratio x Jacobian = J / (the joint density of what was drawn).
+    proposal ratio x Jacobian = c(the new window) / c(the old) x J / (the joint density of what was drawn).
 
 With M the window's mass and W = product of the new shares of M / product of the old, J is M W for a plain
 split. A trade multiplies that by `_trade_jacobian`. Variances of the components' own multiply it by
@@ -37,8 +37,9 @@ MOST = 5
 """The largest r. Past it, moments lose too many digits."""
 
 _TRADE_CHANCE, _SHARED_TRADE_CHANCE = 0.85, 0.5  # with spreads of their own, and with a shared one
-_CONTRASTS, _LARGER_CONTRAST_CHANCE = (0.3, 0.08), 0.6  # the relative change in some variance
+_CONTRASTS, _LARGER_CONTRAST_CHANCE = (0.35, 0.08), 0.8  # the relative change in some variance
 _TRADE_POWERS = 1.3, 2.0  # the share of the variance traded is uniform to this power: for r = 1, and for more
+_LEAST_OVERLAP = 0.01  # that counts for a pair, however far apart
 _DIAGONAL_SCALE = 0.6  # of the new diagonal entry if r > 1, in units of the atoms' own scatter
 
 _ROOM = 2 * MOST + 2
@@ -72,7 +73,11 @@ def split_or_merge(chain: Any, rng: Any) -> float:
     if prior.spread_kind == SHARED_SPREAD and prior.known == 0 and free <= MOST:
         trade = rng.random() < _SHARED_TRADE_CHANCE
         r = free if trade else r
-    first = int(rng.random() * (free - r + 1))
+    total = _weigh_windows(chain, r + (not grow))
+    first, ticket = 0, total * rng.random()
+    while first < free - r and ticket >= chain.step[first]:
+        first, ticket = first + 1, ticket - chain.step[first]
+    forward = chain.step[first] / total
     contrast = _CONTRASTS[0] if rng.random() < _LARGER_CONTRAST_CHANCE else _CONTRASTS[1]
     small, large = _side_at(chain.work), _side_at(chain.work + _SIDE_BYTES)
     old, new = (small, large) if grow else (large, small)
@@ -94,19 +99,38 @@ def split_or_merge(chain: Any, rng: Any) -> float:
         share_spread(prior, state, math.log(new.series[0]) / 2)
     _scatter(chain, new, first, old.size)
     log_ratio = _log_split_ratio(chain, small, large, traded, contrast)
-    return log_ratio if grow else -log_ratio
+    total = _weigh_windows(chain, new.size)
+    return (log_ratio if grow else -log_ratio) + math.log(chain.step[first] / (total * forward))
 
 
 @inner
-def _gather(chain: Any, side: Any, first: int, size: int) -> tuple[float, float]:
-    """Describe the window that starts at the `first` lowest location. Returns its neighbours' locations."""
-    state, order, known = chain.trial, chain.order, chain.prior.known
+def _weigh_windows(chain: Any, size: int) -> float:
+    """Sort the trial into `chain.order`, and put each window's odds in `chain.step`. Returns their sum."""
+    state, order, odds, known = chain.trial, chain.order, chain.step, chain.prior.known
     for j in range(known, state.k):
         at = j - known
         while at and state.location[order[at - 1]] > state.location[j]:
             order[at] = order[at - 1]
             at -= 1
         order[at] = j
+    windows, total, below, below_width = state.k - known - size + 1, 0.0, 0.0, 0.0
+    for first in range(windows):
+        odds[first] = 1.0
+    for at in range((state.k - known) * (size > 1)):
+        location = state.location[order[at]]
+        width = row_width(chain.scorer.kernel, chain.scales, location, state.log_spread[order[at]])
+        for first in range(max(at - size + 1, 0), min(at, windows)):  # those that hold this one and the last
+            odds[first] *= _LEAST_OVERLAP + (1 + (location - below) ** 2 / (width**2 + below_width**2)) ** -2
+        below, below_width = location, width
+    for first in range(windows):
+        total += odds[first]
+    return total
+
+
+@inner
+def _gather(chain: Any, side: Any, first: int, size: int) -> tuple[float, float]:
+    """Describe the window that starts at the `first` lowest location. Returns its neighbours' locations."""
+    state, order, known = chain.trial, chain.order, chain.prior.known
     side.size, side.mass, side.centre = size, 0.0, 0.0
     for i in range(size):
         side.mass += state.weight[order[first + i]]
@@ -295,7 +319,7 @@ def _trade_jacobian(small: Any, large: Any, traded: float) -> float:
 def _repeats(context: MoveContext) -> float:
     if context.has_one_k or context.has_one_location:
         return 0
-    return (1 if context.allows_gibbs else 2 if context.has_few_rows else 2.5) * context.per_component
+    return (1.5 if context.allows_gibbs else 2 if context.has_few_rows else 3) * context.per_component
 
 
 SPLIT_MERGE = Move("split-merge", split_or_merge, 600, _repeats)
