@@ -10,6 +10,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import unmix
 from unmix.api.indicators import read_indicators
+from unmix.data.herding import herded
+from unmix.models.latent_class.dependence import coarsening_for
 
 RUN = {"ess": 100, "seed": 1, "progress": False}
 
@@ -75,6 +77,40 @@ def test_the_pathologists_form_three_classes_with_the_published_likelihood(data_
 def test_pure_noise_is_one_class(rows, columns, levels):
     x = np.random.default_rng(0).integers(levels, size=(rows, columns))
     assert unmix.fit(x, categorical=list(range(columns)), **RUN).k == 1
+
+
+def chained(size, rng):
+    """Two classes in six columns, and then a chain of six in which each mostly repeats the one before."""
+    own = rng.random((size, 6)) < np.resize([0.1, 0.9], (size, 1))
+    return np.hstack([own, np.logical_xor.accumulate(rng.random((size, 6)) < [0.5, *[0.35] * 5], axis=1)])
+
+
+def test_columns_that_depend_on_each_other_do_not_add_ever_more_classes():
+    x = chained(10_000, np.random.default_rng(0))
+    fit = unmix.fit(x, **RUN)
+    assert fit.k <= 3
+    assert "depend directly on each other" in fit.summary()
+    assert np.nansum(fit.draws.size, axis=2) == pytest.approx(10_000)
+    is_upper = np.array([component.mean[0] > 0.5 for component in fit.components])
+    assert np.mean(is_upper[fit.partition().labels] == np.arange(10_000) % 2) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_true_classes_are_not_coarsened(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((5000, 9)) < rng.choice(rng.uniform(0.05, 0.95, (6, 9)), 5000)
+    assert coarsening_for(*np.unique(1.0 * x, axis=0, return_counts=True), [2] * 9) is None
+
+
+def test_a_herded_table_keeps_the_joint_frequencies():
+    """A random sample's errors would have a root mean square of 1."""
+    x, counts = np.unique(chained(3000, np.random.default_rng(0)), axis=0, return_counts=True)
+    flags = np.hstack([x, ~x]) * 1.0
+    own = herded(flags, counts, 300)
+    assert own.sum() == 300
+    assert (np.abs(own - counts / 10) < 1).all()
+    exact, found = (flags.T * each @ flags / each.sum() for each in (counts, own))
+    assert np.sqrt(300 * np.square(found - exact).sum() / np.sum(exact * (1 - exact))) < 0.25
 
 
 def test_the_search_stops_at_classes_too_small_to_learn():

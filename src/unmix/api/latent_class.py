@@ -10,9 +10,11 @@ from unmix.api.indicators import IndicatorTable
 from unmix.api.priors import choose_power
 from unmix.api.row_weights import weights_notes
 from unmix.models.latent_class.conjugate import sample_conjugate, suits_collapsing
-from unmix.models.latent_class.indicators import Category, Measurement
-from unmix.models.latent_class.model import sample_classes
+from unmix.models.latent_class.dependence import coarsening_for
+from unmix.models.latent_class.indicators import Measurement
+from unmix.models.latent_class.model import ClassModel, sample_classes
 from unmix.numerics.arguments import number
+from unmix.numerics.blas import one_blas_thread
 from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior
 from unmix.results.fit import Fit
 from unmix.results.latent_class.fit import LatentClassFit
@@ -37,6 +39,8 @@ def fit_classes(
         weight_concentration = _CLASS_CONCENTRATION if len(model.indicators) > 1 else 1.0
     concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
     power = choose_power(alpha, coarsen, n)
+    if k is None and alpha is None and coarsen is None and len(model.levels) == len(model.indicators):
+        power = _default_power(model, notes)
     on_k = choose_k_prior(prior_k, k, n if prior_k is not None else max(power * n, 1))
     if on_k.is_dirichlet_process:
         raise ValueError(
@@ -45,7 +49,7 @@ def fit_classes(
     settings = table.settings | {"weight_concentration": concentration, "alpha": power} | run.settings
     if suits_collapsing(model, power):
         settings["sampler"] = "allocation"
-        draws, diagnostics = sample_conjugate(model, on_k, concentration, run)
+        draws, diagnostics = sample_conjugate(model, on_k, concentration, power, run)
     else:
         are_units = 0 < table.settings.get("effective_n", 0) <= table.settings.get("weighted_rows", 0)
         sampled = model.without_spikes() if are_units else model
@@ -71,6 +75,20 @@ def fit_classes(
     )
 
 
+def _default_power(model: ClassModel, notes: list[str]) -> float:
+    """For a table of categories alone. A note says why, if it is under 1."""
+    with one_blas_thread():
+        found = coarsening_for(*model.patterns, model.levels)
+    if found is None:
+        return 1.0
+    first, second = (model.indicators[a].name for a in found.columns)
+    notes.append(
+        f"Some columns depend directly on each other, most of all {first!r} and {second!r}, and more classes "
+        f"would only patch that. So the classes and intervals are those that {found.rows:,} rows would show."
+    )
+    return found.rows / model.rows.n
+
+
 def fit_profiles(table: IndicatorTable, fit_measurements: Callable[[dict[str, Any]], Fit]) -> Fit | None:
     """The populations of the continuous columns alone, unless the categories show further classes.
 
@@ -85,10 +103,9 @@ def fit_profiles(table: IndicatorTable, fit_measurements: Callable[[dict[str, An
 
     measured = rows.values[:, is_measured]
     found = fit_measurements(dict(zip(compress(table.names, is_measured), measured.T, strict=True)))
-    levels = [len(indicator.labels) for indicator in indicators if isinstance(indicator, Category)]
     membership = found.membership(measured)
     units = np.sign(rows.counts) if "row_weights" in table.settings else rows.counts
-    if shows_further_classes(rows.values[:, ~is_measured], levels, measured, membership, units):
+    if shows_further_classes(rows.values[:, ~is_measured], table.model.levels, measured, membership, units):
         return None
     note = (
         f"The categories show no further classes, so the {found.noun}s are those of the other columns. The "

@@ -95,6 +95,11 @@ def codes_of(column: Any, labels: Sequence[str], name: str, gaps: Sequence[float
     return _codes([None if label in missing else label for label in found], place, labels, name)
 
 
+def flags_of(codes: Array, levels: Sequence[int]) -> list[Array]:
+    """For each column of `codes`, rows x its categories: 1 for the one that a row has, if any."""
+    return [1.0 * (column[:, np.newaxis] == np.arange(m)) for column, m in zip(codes.T, levels, strict=True)]
+
+
 def _codes(found: list[str | None], place: Any, labels: Sequence[str | None], name: str) -> Array:
     numbered: dict[str | None, float] = {None: np.nan} | {label: code for code, label in enumerate(labels)}
     codes = np.array([numbered.get(label, -1) for label in found], float)[place]

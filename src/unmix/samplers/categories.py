@@ -7,7 +7,7 @@ nearer to b than one is, would win on noise.
 
 The state is a partition of the rows, with each column's b and c. The weights, k and the probabilities are
 integrated out (Miller & Harrison 2018), and drawn only for the states that are kept. A sweep has Gibbs scans
-over the rows, a sequentially allocated split or merge (Dahl 2003), and an independence proposal for each
+over the rows, sequentially allocated splits and merges (Dahl 2003), and an independence proposal for each
 column's b and c. With q the chance of allocating the rows as the split has them, a split is accepted with
 
     prior(split) evidence(first) evidence(second) / (prior(merged) evidence(merged) q).
@@ -36,11 +36,12 @@ Indices = NDArray[np.int64]
 STRENGTHS = (0.5, 2.0, 50.0)
 """For two even categories, the classes' log odds then have sds of about 3.1, 1.1 and 0.2."""
 
-_SCANS = 3  # in a sweep
+_SCANS, _SPLITS = 2, 24  # in a sweep; the latter are tries to split or merge
 _WARM_UP = 100  # sweeps
 _MANY_CLASSES = 8  # that every other chain starts with
 _BLOCK = 32  # columns, whose product cannot overflow
 _ROW_COST, _VALUE_COST, _LOG_GAMMA_COST = 15.0, 0.8, 20.0  # nominal nanoseconds
+_LEAST_PRODUCT = 0.01  # of chances, at which its log is taken
 _LEAST_GAMMA = 1e-12  # that a probability is drawn from, so that its log survives in a sum with others
 _IMPORTANCE_DRAWS = 10_000  # which leave an error of about 1% in each column's evidence
 _NODES = 48
@@ -142,64 +143,92 @@ def _scan(answers: Answers, state: Classes, opening: Array, odds: Array, rng: An
 
 @inner
 def _log_evidence(answers: Answers, state: Classes, slot: int, other: int) -> float:
-    """Of the rows of two slots as one class, with its factor in the prior on partitions."""
+    """Of the rows of two slots as one class, with its factor in the prior on partitions.
+
+    It lacks the Dirichlet laws' constant, which is the same for every class.
+    """
     value = math.lgamma(state.size[slot] + state.size[other] + answers.partition.offset)
     for entry in range(len(state.empty) - 1):
-        prior = state.empty[entry]
-        term = math.lgamma(state.held[slot, entry] + state.held[other, entry] - prior) - math.lgamma(prior)
+        term = math.lgamma(state.held[slot, entry] + state.held[other, entry] - state.empty[entry])
         value += term if entry < answers.starts[-1] else -term
-    state.cost[0] += 2 * _LOG_GAMMA_COST * len(state.empty)
+    state.cost[0] += _LOG_GAMMA_COST * len(state.empty)
     return value
 
 
 @inner
-def _log_gain(answers: Answers, state: Classes, first: int, second: int, fewer: int) -> float:
-    """The posterior with two slots as two classes, over that with them as one of `fewer`."""
-    log_v, empty = answers.partition.log_v, state.slots[state.used[0]]
-    value = log_v[fewer + 1] - log_v[fewer] - _log_evidence(answers, state, first, second)
-    return value + _log_evidence(answers, state, first, empty) + _log_evidence(answers, state, second, empty)
+def _allocate(
+    answers: Answers, state: Classes, members: Indices, size: int, least: float, odds: Array, rng: Any
+) -> float:
+    """Put the first `size` members in the two slots after the empty one. Returns log q.
+
+    The first two found the halves. If they are of one class, the others go at random. If not, each follows
+    its own class, and the work stops once log q is below `least`.
+    """
+    rows, sides, labels = members[0], members[1], state.labels
+    halves, is_split = state.slots[state.used[0] + 1 : state.used[0] + 3], labels[rows[0]] == labels[rows[1]]
+    _clear(state, halves[0])
+    _clear(state, halves[1])
+    log_q, q = 0.0, 1.0
+    for m in range(size):
+        sides[m] = m
+        if m > 1:
+            place = m + int(rng.random() * (size - m))
+            rows[m], rows[place] = rows[place], rows[m]
+            for side in range(2):
+                odds[side] = state.size[halves[side]] + answers.partition.offset
+            total = _weigh(answers.entries[rows[m]], state.held, halves, odds)
+            sides[m] = rng.random() * total >= odds[0] if is_split else labels[rows[m]] == labels[rows[1]]
+            q *= odds[sides[m]] / total
+        _add(answers.entries[rows[m]], state, halves[sides[m]], 1)
+        state.cost[0] += 2 * _ROW_COST + 4 * _VALUE_COST * answers.entries.shape[2]
+        if q < _LEAST_PRODUCT:
+            log_q, q = log_q + math.log(q), 1.0
+            if log_q < least:
+                break
+    return log_q + math.log(q)
 
 
 @inner
-def _split_or_merge(answers: Answers, state: Classes, members: Indices, odds: Array, rng: Any) -> None:
-    """`members` is scratch of 2 x rows, for the rows that are allocated and the half that each goes to."""
-    n, t, labels = len(state.labels), state.used[0], state.labels
+def _split_or_merge(
+    answers: Answers, state: Classes, evidence: Array, members: Indices, odds: Array, rng: Any
+) -> None:
+    """`evidence` has that of each class's slot, and last the constant that it lacks. It is kept up to date.
+
+    `members` is scratch of 2 x rows, for the rows that are allocated and the half that each goes to.
+    """
+    n, t, labels, log_v = len(state.labels), state.used[0], state.labels, answers.partition.log_v
     one, other = int(rng.random() * n), int(rng.random() * (n - 1))
     other += other >= one
-    first, second, halves = labels[one], labels[other], state.slots[t + 1 : t + 3]
-    is_split, log_ratio = first == second, rng.standard_exponential()
-    if not is_split:
-        log_ratio -= _log_gain(answers, state, first, second, t - 1)
-    if not log_ratio > 0 or (is_split and answers.partition.log_v[t + 1] == -math.inf):
+    first, second, empty = labels[one], labels[other], state.slots[t]
+    is_split, log_ratio, kept = first == second, rng.standard_exponential(), 0.0
+    if is_split:
+        log_ratio += log_v[t + 1] - log_v[t] + evidence[-1] - evidence[first]
+    else:
+        kept = _log_evidence(answers, state, first, second)
+        log_ratio += log_v[t - 1] - log_v[t] + kept - evidence[-1] - evidence[first] - evidence[second]
+    if not log_ratio > (-math.inf if is_split else 0):
         return
-    rows, sides, size = members[0], members[1], 2
+    rows, size = members[0], 2
     rows[0], rows[1] = one, other
     for i in range(n):
-        if (labels[i] == first or labels[i] == second) and i != one and i != other:
-            place = 2 + int(rng.random() * (size - 1))
-            rows[size] = rows[place]
-            rows[place], size = i, size + 1
-    _clear(state, halves[0])
-    _clear(state, halves[1])
-    for m in range(size):
-        entries, sides[m] = answers.entries[rows[m]], m
-        if m > 1:
-            for side in range(2):
-                odds[side] = state.size[halves[side]] + answers.partition.offset
-            total = _weigh(entries, state.held, halves, odds)
-            sides[m] = rng.random() * total >= odds[0] if is_split else labels[rows[m]] == second
-            log_ratio += math.log(odds[sides[m]] / total) * (-1 if is_split else 1)
-        _add(entries, state, halves[sides[m]], 1)
-    state.cost[0] += size * (2 * _ROW_COST + 4 * _VALUE_COST * answers.entries.shape[2])
+        rows[size] = i
+        size += ((labels[i] == first) | (labels[i] == second)) & (i != one) & (i != other)
+    state.cost[0] += _VALUE_COST * n
     if is_split:
-        log_ratio += _log_gain(answers, state, halves[0], halves[1], t)
+        log_ratio -= _allocate(answers, state, members, size, -math.inf, odds, rng)
+        kept = _log_evidence(answers, state, state.slots[t + 1], empty)
+        evidence[empty] = _log_evidence(answers, state, state.slots[t + 2], empty)
+        log_ratio += kept + evidence[empty]
+    else:
+        log_ratio += _allocate(answers, state, members, size, -log_ratio, odds, rng)
     if log_ratio > 0:
-        source, target = (first, state.slots[t]) if is_split else (second, first)
+        source, target = (first, empty) if is_split else (second, first)
         for m in range(size):
-            if sides[m]:
+            if members[1, m]:
                 labels[rows[m]] = target
                 _add(answers.entries[rows[m]], state, source, -1)
                 _add(answers.entries[rows[m]], state, target, 1)
+        evidence[first] = kept
         if is_split:
             state.used[0] = t + 1
         else:
@@ -262,19 +291,24 @@ def _sweeps(
     opening: Array,
     rng: Any,
     scans: int,
+    splits: int,
     thin: int,
     size: Array,
     held: Array,
 ) -> None:
     """Fill each draw's `size` and `held` for its k components. Those without rows come last."""
     odds, prior = np.empty(_SLOTS), np.empty(len(state.empty))
-    members = np.zeros((2, len(state.labels)), np.int64)
+    members, evidence = np.zeros((2, len(state.labels) + 1), np.int64), np.empty(_SLOTS + 1)
     for draw in range(len(size)):
         for _ in range(thin):
             for _ in range(scans):
                 _scan(answers, state, opening, odds, rng)
-            if len(state.labels) > 1:
-                _split_or_merge(answers, state, members, odds, rng)
+            empty = state.slots[state.used[0]]
+            for slot in state.slots[: state.used[0] + 1]:
+                evidence[slot] = _log_evidence(answers, state, slot, empty)
+            evidence[-1] = math.lgamma(answers.partition.offset) - evidence[empty]
+            for _ in range(splits if len(state.labels) > 1 else 0):
+                _split_or_merge(answers, state, evidence, members, odds, rng)
             _update_priors(answers, state, prior, rng)
         t = state.used[0]
         for j in range(draw_k(answers.partition.k_given_t, t, rng.random())):
@@ -357,7 +391,7 @@ class CategoryChain:
     def advance(self, draws: int, thin: int) -> Block:
         starts, rng = self._answers.starts, self._rng
         size, held = np.full((draws, MAX_COMPONENTS), np.nan), np.empty((draws, MAX_COMPONENTS, starts[-1]))
-        _sweeps(self._answers, self._state, self._opening, rng, _SCANS, thin, size, held)
+        _sweeps(self._answers, self._state, self._opening, rng, _SCANS, _SPLITS, thin, size, held)
         k = np.count_nonzero(size >= 0, axis=1)
         size, held = size[:, : k.max()].copy(), held[:, : k.max()]
         held[k == 1, 0], is_there = 1 + self._answers.totals, size >= 0

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
+from unmix.data.categories import flags_of
 from unmix.numerics.arrays import Array
 
 PRIOR_ROWS = 0.5
@@ -20,7 +21,7 @@ _MOST_ROWS = 3000
 
 def category_totals(codes: Array, levels: Sequence[int], membership: Array, counts: Array) -> list[Array]:
     """For each column, populations x categories: the expected rows, by EM with the populations held fixed."""
-    flags, shares = _flags(codes, levels), membership
+    flags, shares = flags_of(codes, levels), membership
     for _ in range(_EM_STEPS):
         totals = [(counts * shares.T) @ each + PRIOR_ROWS for each in flags]
         shares = np.exp(log_joint(codes, totals, membership))
@@ -30,7 +31,7 @@ def category_totals(codes: Array, levels: Sequence[int], membership: Array, coun
 
 def log_joint(codes: Array, totals: Sequence[Array], membership: Array) -> Array:
     """Rows x populations: the log probability of that population and of the row's categories."""
-    flags = _flags(codes, [total.shape[1] for total in totals])
+    flags = flags_of(codes, [total.shape[1] for total in totals])
     logs = (
         f @ np.log(total / total.sum(axis=1, keepdims=True)).T for f, total in zip(flags, totals, strict=True)
     )
@@ -55,7 +56,7 @@ def shows_further_classes(
     population = (logs[rows] + rng.gumbel(size=logs[rows].shape)).argmax(axis=1)
     blocks = []
     for members in (rows[population == j] for j in np.unique(population)):
-        flags = _flags(codes[members], levels)
+        flags = flags_of(codes[members], levels)
         ranks = _standardised(rankdata(measurements[members], axis=0, nan_policy="omit"))
         gaps = np.isnan(codes[members]).T[..., np.newaxis]
         blocks.append(
@@ -75,10 +76,6 @@ def shows_further_classes(
 
     observed = statistic(False)
     return all(statistic(True) < observed * (1 - 1e-9) for _ in range(_PERMUTATIONS))
-
-
-def _flags(codes: Array, levels: Sequence[int]) -> list[Array]:
-    return [1.0 * (column[:, np.newaxis] == np.arange(m)) for column, m in zip(codes.T, levels, strict=True)]
 
 
 def _standardised(table: Array) -> Array:

@@ -86,7 +86,18 @@ class ClassModel:
     @property
     def free_probabilities(self) -> int:
         """Of one class, in the columns of categories."""
-        return sum(len(each.labels) - 1 for each in self.indicators if isinstance(each, Category))
+        return sum(self.levels) - len(self.levels)
+
+    @property
+    def levels(self) -> list[int]:
+        """The number of categories in each column that has them."""
+        return [len(each.labels) for each in self.indicators if isinstance(each, Category)]
+
+    @property
+    def patterns(self) -> tuple[Array, Array]:
+        """The rows that differ, as rows x indicators with NaN for a gap, and their counts."""
+        values = np.transpose([response.rows.lower for response in self.responses])
+        return np.where(np.isinf(values), np.nan, values), self.responses[0].rows.counts
 
     def without_spikes(self) -> "ClassModel":
         """This table of weighted units, with its counts `shared_out` along the rows' principal axes."""

@@ -133,6 +133,13 @@ class Search:
         self._visited.add((purpose, mode))
         return is_first
 
+    def _is_padded(self, mode: Mode) -> bool:
+        """Whether two components fewer fit as well. Laplace's approximation flatters copies of one."""
+        smaller = (
+            m for m in self.modes if self._least <= m.k <= mode.k - 2 and m.structure == mode.structure
+        )
+        return any(other.log_likelihood + _LEAST_GAIN > mode.log_likelihood for other in smaller)
+
     def _best_with(self, k: int) -> Mode:
         return max((mode for mode in self.modes if mode.k == k), key=_evidence)
 
@@ -170,7 +177,7 @@ class Search:
             found = [
                 self.add(theta, parent.structure)
                 for parent in parents
-                if self._is_first_visit("up", parent)
+                if not self._is_padded(parent) and self._is_first_visit("up", parent)
                 for theta in self._larger(parent)
             ]
             if not found:
