@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from unmix.files.tables import grid, read_table
+from unmix.files.tables import read_table
 
 X = np.random.default_rng(0).normal(12, 1, 60).round(2)
 MEAN, SD = X.mean(), X.std(ddof=1)
@@ -84,10 +84,13 @@ def test_summaries_may_come_first_be_numbered_or_be_labelled_in_any_column(read)
         assert_array_equal(read(*lines).numbers("x"), X)
 
 
-def test_a_long_table_loses_its_footer_too(read, monkeypatch):
-    monkeypatch.setattr(grid, "MANY_ROWS", 20)
-    monkeypatch.setattr(grid, "SAMPLE_ROWS", 15)
-    assert_array_equal(read("id,x", *rows(X), f"Summe,{X.sum():.2f}").numbers("x"), X)
+@pytest.mark.parametrize("label", ["Summe", "", "Mean"])
+@pytest.mark.parametrize("parts", [1, 2, 100])
+def test_a_long_table_loses_its_summaries_too(read, label, parts):
+    x = np.random.default_rng(1).normal(12, 1, 3000).round(2)
+    summary = np.mean if label == "Mean" else np.sum
+    lines = [line for part in np.split(x, parts) for line in [*rows(part), f"{label},{summary(part):.2f}"]]
+    assert_array_equal(read("id,x", *lines).numbers("x"), x)
 
 
 @pytest.mark.parametrize(
@@ -102,6 +105,22 @@ def test_a_long_table_loses_its_footer_too(read, monkeypatch):
 )
 def test_a_label_that_only_sounds_like_a_statistic_is_data(read, labels):
     assert_array_equal(read("id,x", *map("{},{}".format, labels, X)).numbers("x"), X)
+
+
+def test_summaries_of_small_groups_are_weighed_together(read):
+    x = np.random.default_rng(2).poisson(9, (6, 5))
+    lines = [line for part in x for line in [*rows(part), f"Media,{part.mean():.1f}", "Casi,5"]]
+    assert_array_equal(read("id,x", *lines).numbers("x"), x.ravel())
+
+
+def test_countries_answers_and_the_cells_of_a_design_are_data(read):
+    rng = np.random.default_rng(3)
+    counts = rng.poisson(0.2, (40, 6))
+    codes = ["CV", "SD", "SE", "CI", *(a + b for a in "ABDFGH" for b in "KLMOPT")]
+    answers = rng.choice(["Average", "n", "High"], 40)
+    for labels in (np.roll(codes, 20), answers, np.repeat([*"ABCD"], 10)):
+        lines = [",".join([label, *map(str, row)]) for label, row in zip(labels, counts, strict=True)]
+        assert len(read("id,a,b,c,d,e,f", *lines)) == 40
 
 
 def test_an_odd_closing_row_that_matches_nothing_is_kept_and_mentioned(read):

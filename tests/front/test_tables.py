@@ -3,7 +3,6 @@ import gzip
 import io
 import zipfile
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from unmix.files.tables import delimited, read_table
+from unmix.files.tables import read_table
 
 NAN = np.nan
 
@@ -277,40 +276,6 @@ def test_files_as_published(data_dir, file, column, rows, observed, first):
     values = read_table(data_dir / "raw" / file, wanted=[column]).numbers(column)
     assert (len(values), np.isfinite(values).sum()) == (rows, observed)
     assert values[0] == pytest.approx(first)
-
-
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                "a,1.5",
-                "b, -2e3",
-                "Total,3",
-                "c,",
-                "",
-                "d,4,5",
-                "e,1.5x",
-                "f,nan",
-                "g,7,",
-                "z,SUM",
-                "Summe,SUM",
-            ]
-        ),
-        max_size=4,
-    )
-)
-def test_the_short_cut_for_clean_files_changes_nothing(read, rows):
-    def outcome(first):
-        body = [f"z,{at % 7}.5" for at in range(60)]
-        text = "\n".join(["id,x", first, *body, *rows]).replace("SUM", "205") + "\n"
-        try:
-            table = read(text, wanted=["x"])
-            return str((table.numbers("x").tolist(), table.lines.tolist(), table.notes))
-        except ValueError as error:
-            return str(error)
-
-    with mock.patch.object(delimited, "MANY_ROWS", 10):
-        assert outcome("w,1") == outcome('"w",1')  # a quote rules the short cut out
 
 
 @pytest.mark.parametrize(

@@ -60,8 +60,12 @@ _LONGEST = 100  # characters of a measurement
 _remembered = functools.lru_cache(1 << 13)  # each of a file's first cells is asked about many times
 
 
+def _plainly(cell: str) -> str:
+    return cell if cell.isascii() else cell.translate(_TO_ASCII)
+
+
 def is_number(cell: str, marks: str = ".,") -> bool:
-    cell = cell.translate(_TO_ASCII)
+    cell = _plainly(cell)
     return len(cell) <= _LONGEST and any(_NUMBERS[mark].match(cell) for mark in marks)
 
 
@@ -73,7 +77,7 @@ def is_missing(cell: str) -> bool:
 @_remembered
 def measurement(cell: str) -> re.Match[str] | None:
     """The parts of a measurement, if the cell holds one."""
-    found = _MEASUREMENT.match(cell.translate(_TO_ASCII)) if len(cell) <= _LONGEST else None
+    found = _MEASUREMENT.match(_plainly(cell)) if len(cell) <= _LONGEST else None
     return found if found and not (found["unit"] and found["value"][-1].isalpha()) else None  # "infant"
 
 

@@ -1,6 +1,5 @@
 """The cells of a text file or a sheet, sorted into data and the rows that are not."""
 
-import contextlib
 import reprlib
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,15 +8,10 @@ import numpy as np
 import polars as pl
 
 from unmix.files.tables.layout import COMMENT, RULE, SAMPLE_ROWS, Layout, Row, has_decimal_commas, is_comment
-from unmix.files.tables.looks import Mask, describe
-from unmix.files.tables.measurements import values_in
-from unmix.files.tables.numbers import to_numbers
-from unmix.files.tables.summaries import find_summaries
-from unmix.numerics.arrays import Array
-from unmix.numerics.errors import RowError
+from unmix.files.tables.looks import IS_NAME, Looks, Mask, describe
+from unmix.files.tables.measurements import lenient_numbers
+from unmix.files.tables.summaries import SHORT_TABLE, ends_plainly, find_summaries
 
-MANY_ROWS = 50_000
-"""A longer table was written by a program, and only its end is searched for summaries."""
 _MOST_EXAMINED, _MOST_EXAMINED_CELLS = 12, 1_000_000  # columns of each kind, and their numbers in all
 _MOST_LISTED = 8
 
@@ -28,7 +22,7 @@ class Grid(NamedTuple):
     `cells` has columns "0", "1", ... Where a sheet stores true numbers, column "3" has them in "3 exact",
     and "3 merged" repeats its merged cells. Its first row is on line `first_line`, and `keep` says which rows
     are data (None: all). `is_text` marks a text file, in which a row with a line break in a cell takes
-    several lines. `parsed` holds a column that the reader has already turned into numbers, and its position.
+    several lines.
     """
 
     cells: pl.LazyFrame
@@ -39,7 +33,6 @@ class Grid(NamedTuple):
     is_text: bool = False
     commas_nearby: bool = False
     notes: tuple[str, ...] = ()
-    parsed: tuple[int, Array] | None = None
 
 
 def is_blank(column: int) -> pl.Expr:
@@ -53,72 +46,83 @@ def make_grid(
     width: int,
     lines: Sequence[int],
     decimal: str | None,
-    misfit: pl.Expr | None = None,
-) -> tuple[Grid, int | None]:
+) -> Grid:
     """Leave out blank rows, comments and summaries. `cells` starts at the layout's first data row.
 
-    `rows` are the file's first rows, which start on `lines`. Also gives the first row that is a `misfit`.
+    `rows` are the file's first rows, which start on `lines`.
     """
     numeric = [column for column in layout.numeric if column < width]
-    has_digits = (
-        pl.col(str(column)).str.contains(r"^\W*\d") for column in numeric[:_MOST_EXAMINED] if column
-    )
-    flags = cells.select(
-        blank=pl.all_horizontal(is_blank(column) for column in range(width)),
-        ruled=pl.col("0").str.contains(RULE).fill_null(False),
-        hashed=pl.col("0").str.contains(COMMENT).fill_null(False),
-        filled=pl.any_horizontal(pl.lit(False), *has_digits).fill_null(False),
-        misfit=pl.lit(False) if misfit is None else misfit,
-    ).collect(engine="streaming")
-    blank, ruled, hashed, filled, misfits = (column.to_numpy() for column in flags.get_columns())
+    names = [*([] if layout.header is None else rows[layout.header]), *[""] * width][:width]
+    blank, ruled, hashed, named, filled = _row_flags(cells, width, numeric)
     comment = hashed & ~filled if layout.has_hashed_ids else hashed
     keep = ~(blank | comment | (ruled & ~filled))
-    grid = plain_grid(cells, rows, layout, width, lines, keep)
-    notes = list(grid.notes)
+    grid = Grid(
+        cells,
+        names,
+        numeric,
+        keep,
+        lines[layout.start],
+        commas_nearby=has_decimal_commas(rows[layout.start :]),
+    )
+    notes = _header_notes(rows, layout, lines)
     if count := np.count_nonzero(comment & filled):
         notes.append(f"rows of numbers that start with # were taken for comments ({count:,} of them)")
-    if keep.any():
-        summaries, remarks = _summaries(grid, keep, np.r_[False, (blank | ruled)[:-1]], decimal)
+    if keep.any() and numeric:
+        summaries, remarks = _summaries(grid, keep, np.r_[False, (blank | ruled)[:-1]], named.any(), decimal)
         keep[summaries] = False
         notes += remarks
-    misfits = misfits & keep
     if width == 1 and keep.any():  # in a lone column, a blank above the last value is a missing value
         above = slice(len(keep) - keep[::-1].argmax())
         keep[above] |= blank[above]
-    bad_row = int(keep[: misfits.argmax()].sum()) if misfits.any() else None
-    return grid._replace(keep=keep, notes=tuple(notes)), bad_row
+    return grid._replace(notes=tuple(notes))
 
 
-def plain_grid(
-    cells: pl.LazyFrame, rows: Sequence[Row], layout: Layout, width: int, lines: Sequence[int], keep: Mask
-) -> Grid:
-    """As `make_grid`, where it is known which rows to keep."""
-    names = [] if layout.header is None else rows[layout.header][:width]
-    return Grid(
-        cells,
-        names=[*names, *[""] * (width - len(names))],
-        numeric=[column for column in layout.numeric if column < width],
-        keep=keep,
-        first_line=lines[layout.start],
-        commas_nearby=has_decimal_commas(rows[layout.start :]),
-        notes=tuple(_header_notes(rows, layout, lines)),
-    )
+def _row_flags(cells: pl.LazyFrame, width: int, numeric: list[int]) -> Mask:
+    """Whether each row is blank, is a rule, opens with #, opens with a statistic's name, and has numbers.
+
+    The first cell rules out the first four in most rows, and only the other rows are read further.
+    """
+    opens = pl.col("0").fill_null("").str.contains
+    is_unusual = opens(rf"^\s*$|{RULE}|{COMMENT}|{IS_NAME}")
+    chosen = cells.select(is_unusual).collect(engine="streaming").to_series().to_numpy()
+    flags = np.zeros((5, len(chosen)), bool)
+    if chosen.any():
+        digits = (pl.col(str(at)).str.contains(r"^\W*\d") for at in numeric[:_MOST_EXAMINED] if at)
+        found = cells.filter(is_unusual).select(
+            blank=pl.all_horizontal(map(is_blank, range(width))),
+            ruled=opens(RULE),
+            hashed=opens(COMMENT),
+            named=opens(IS_NAME),
+            filled=pl.any_horizontal(pl.lit(False), *digits).fill_null(False),
+        )
+        flags[:, chosen] = found.collect(engine="streaming").to_numpy().T
+    return flags
 
 
-def _summaries(grid: Grid, keep: Mask, is_set_off: Mask, decimal: str | None) -> tuple[list[int], list[str]]:
-    """The rows that sum up others, and the notes that say so."""
-    places, width = np.flatnonzero(keep), len(grid.names)
+def _summaries(
+    grid: Grid, keep: Mask, is_set_off: Mask, has_names: bool, decimal: str | None
+) -> tuple[list[int], list[str]]:
+    """The rows that sum up others, and the notes that say so.
+
+    A table with subtotals ends with one, so a long one that ends plainly is searched only if it `has_names`.
+    """
+    places = np.flatnonzero(keep)
     numeric = grid.numeric[: int(np.clip(_MOST_EXAMINED_CELLS // len(places), 1, _MOST_EXAMINED))]
-    others = [column for column in range(width) if column not in grid.numeric][:_MOST_EXAMINED]
-    found = grid.cells.select(list(map(str, numeric))).collect(engine="streaming")
-    numbers = {column.name: _leniently(column.filter(keep), decimal) for column in found.get_columns()}
-    rows = np.column_stack([*numbers.values()]) if numbers else np.empty((len(places), 0))
+    others = [column for column in range(len(grid.names)) if column not in grid.numeric][:_MOST_EXAMINED]
+    text = grid.cells.select(list(map(str, numeric))).collect(engine="streaming").get_columns()
+    numbers = {column.name: lenient_numbers(column, decimal)[keep] for column in text}
+    rows, is_long = np.array([*numbers.values()]).T, len(places) > SHORT_TABLE
+    shown = pl.col([str(column) for column in sorted(numeric + others)]).str.strip_chars().replace("", None)
 
-    places = places[-SAMPLE_ROWS:] if len(places) > MANY_ROWS else places
-    text = pl.col([str(column) for column in sorted(numeric + others)]).str.strip_chars().replace("", None)
-    cells = grid.cells.slice(int(places[0])).select(text).collect(engine="streaming")[places - places[0]]
-    looks = describe(cells, {name: own[-len(places) :] for name, own in numbers.items()}, is_set_off[places])
-    summaries, doubtful = find_summaries(rows, looks)
+    def last_looks(size: int) -> Looks:
+        last = places[-size:]
+        cells = grid.cells.slice(int(last[0])).select(shown).collect(engine="streaming")[last - last[0]]
+        return describe(cells, {name: own[-size:] for name, own in numbers.items()}, is_set_off[last])
+
+    if is_long and not has_names and ends_plainly(rows, last_looks(SAMPLE_ROWS)):
+        return [], []
+    looks = last_looks(len(places))
+    summaries, doubtful = find_summaries(rows, looks, is_long)
 
     def listed(rows: list[int]) -> str:
         names = list(dict.fromkeys(reprlib.repr(looks.labels[row]) for row in rows))
@@ -132,19 +136,6 @@ def _summaries(grid: Grid, keep: Mask, is_set_off: Mask, decimal: str | None) ->
     if doubtful:
         notes.append(f"these rows are labelled unlike the others, but were read as data: {listed(doubtful)}")
     return places[summaries].tolist(), notes
-
-
-def _leniently(text: pl.Series, decimal: str | None) -> Array:
-    """A column's numbers, with NaN for any other cell. What is wrong with it is said once it is used."""
-    with contextlib.suppress(pl.exceptions.InvalidOperationError):
-        return text.cast(pl.Float64).to_numpy() if decimal != "," else _read(text, decimal)
-    with contextlib.suppress(RowError):
-        return _read(text, decimal)
-    return _read(text, ".")
-
-
-def _read(text: pl.Series, decimal: str | None) -> Array:
-    return to_numbers(values_in(text), "", decimal)[0].to_numpy()
 
 
 def _header_notes(rows: Sequence[Row], layout: Layout, lines: Sequence[int]) -> list[str]:

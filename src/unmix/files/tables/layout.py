@@ -95,19 +95,13 @@ def _hashed_ids(rows: Sequence[Row]) -> set[int]:
 def _without_units(rows: Sequence[Row]) -> list[Row]:
     """12 mm is a value in a column where most numbers are in mm."""
     parts = [list(map(measurement, row)) for row in rows]
-    if not any(found and found["unit"] for row in parts for found in row):
-        return list(rows)
-    units: dict[int, Counter[str | None]] = {}
-    for row in parts:
-        for column, found in enumerate(row):
-            if found:
-                units.setdefault(column, Counter())[found["unit"]] += 1
-    usual = {column: unit for column, uses in units.items() for unit in uses if 2 * uses[unit] > uses.total()}
+    usual = set()
+    for column, found in enumerate(zip_longest(*parts)):
+        units = Counter(each["unit"] for each in found if each)
+        if any(unit and 2 * uses > units.total() > 1 for unit, uses in units.items()):
+            usual.add(column)
     return [
-        [
-            found["value"] if found and usual.get(column) and units[column].total() > 1 else cell
-            for column, (cell, found) in enumerate(zip(row, own, strict=True))
-        ]
+        [own[at]["value"] if at in usual and own[at] else cell for at, cell in enumerate(row)]  # type: ignore[index]
         for row, own in zip(rows, parts, strict=True)
     ]
 

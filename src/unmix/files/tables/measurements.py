@@ -1,5 +1,6 @@
 """A column whose cells may say more than a number: 12 mm, 12.3 ± 0.4 or <10."""
 
+import contextlib
 import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -77,9 +78,16 @@ def read_measurements(
     return found._replace(errors=errors.to_numpy(), error_unit=error_unit)
 
 
-def values_in(text: pl.Series) -> pl.Series:
-    """Each cell without its limit, error and unit."""
-    return _parts(text)["value"]
+def lenient_numbers(text: pl.Series, decimal: str | None) -> Array:
+    """A column's values, with NaN for any other cell. What is wrong with it is said once it is used."""
+    if decimal != ",":
+        with contextlib.suppress(pl.exceptions.InvalidOperationError):
+            return text.cast(pl.Float64).to_numpy()
+    values = _parts(text)["value"]
+    try:
+        return to_numbers(values, "", decimal)[0].to_numpy()
+    except RowError:
+        return to_numbers(values, "", ".")[0].to_numpy()
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:

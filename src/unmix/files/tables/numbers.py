@@ -3,12 +3,10 @@
 import re
 import reprlib
 
-import numpy as np
 import polars as pl
 
 from unmix.files.tables import cells
 from unmix.files.tables.cells import MINUSES, NUMBER, OTHER_MARK, SPACERS, SUPERSCRIPTS
-from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
 
 _MARK_NAMES = {".": "point", ",": "comma"}
@@ -36,33 +34,22 @@ def to_numbers(
         grouped = ~bad & rest.str.contains(rf"\d[{OTHER_MARK[mark]}]\d")
         if grouped.any() and not rest.filter(~bad).str.contains(r"\d[.,]\d+[.,]").any():
             raise _ambiguous(text, rows.filter(grouped)[0], name)
-        if mark == "." and may_hide_thousands(values.to_numpy()) and (row := _thousands(text)) is not None:
+        if mark == "." and (row := _thousands(text, values.abs())) is not None:
             raise _ambiguous(text, row, name)
     return values, rows.filter(bad), mark
 
 
-def may_hide_thousands(values: Array) -> bool:
-    """A quick test, which is true of every column that `_thousands` would doubt."""
-    first = np.abs(values[:_SAMPLE])
-    first = first[first > 0]
-    if not (((first >= 1) & (first < 1000)).all() and (np.round(first, 3) == first).all()):
-        return False
-    is_whole = np.floor(values) == values
-    return bool(is_whole.any() and (np.floor(values) < values).any())
-
-
-def _thousands(text: pl.Series) -> int | None:
+def _thousands(text: pl.Series, sizes: pl.Series) -> int | None:
     """The first row like 1.006, if every point has three digits after it and larger values have no point.
 
     Then 1.006, 985 and 1.049 may well lie on either side of a thousand. Nines alone are a code for a gap.
     """
-    text = tidy(text)
-    has_point = text.str.contains(r"\d\.|\.\d").fill_null(False)
-    pointed, whole = text.filter(has_point), text.filter(~has_point & ~text.str.contains("^9+$"))
-    if pointed.is_empty() or not pointed.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
-        return None
-    largest = whole.cast(pl.Float64, strict=False).max() or 0
-    is_doubtful = 2 * pointed.cast(pl.Float64).abs().min() < largest < 1000  # type: ignore[operator]
+    for part in (text.head(_SAMPLE), text):
+        has_point = part.str.contains(".", literal=True) & sizes[: len(part)].is_not_null()
+        if not part.filter(has_point).str.contains(r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$").all():
+            return None
+    whole = sizes.filter(~has_point & ~sizes.is_in([9.0, 99.0, 999.0, 9999.0, 99999.0]))
+    is_doubtful = has_point.any() and 2 * sizes.filter(has_point).min() < (whole.max() or 0) < 1000  # type: ignore[operator]
     return has_point.arg_true()[0] if is_doubtful else None
 
 

@@ -15,6 +15,7 @@ _SPACE_IN_A_CELL = re.compile(  # as in 12 mm, 12.3 ± 0.4, < 10 or Age (Ma)
     rf"(?<=\d) +(?=(?:{KNOWN_UNIT})(?!\S))| +(?=±|\+/?- )|(?:(?<=[±<>≤≥])|(?<=\+-|/-|[<>]=)) +(?=[-.\d])"
     r"|(?<=\S) +(?=[(\[][^\d\s]\S*[)\]](?!\S))"
 )
+_SCORED = 50  # lines at each end of the sample
 _ENOUGH = 20_000  # characters of a line; `csv` refuses a much longer field
 
 
@@ -30,8 +31,9 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?[,;]*', lines[0])):  # Excel's convention
         return declared[1]
     lines = [line[:_ENOUGH] for line in lines if line.strip() and not is_comment([line])]
-    scores = {separator: _score(lines, separator) for separator in [*_UNMISTAKABLE, ",", SPACES]}
-    alone = sum(_holds_value(cell) for line in lines for cell in split(line, NO_SEPARATOR))
+    ends = [*lines[:_SCORED], *lines[_SCORED:][-_SCORED:]]
+    scores = {separator: _score(ends, separator) for separator in [*_UNMISTAKABLE, ",", SPACES]}
+    alone = sum(_holds_value(cell) for line in ends for cell in split(line, NO_SEPARATOR))
     best = max(alone, *scores.values())
     if best == 0:  # there are no numbers, so the header alone must tell
         return next((mark for mark in _UNMISTAKABLE + "," if lines and mark in lines[-1]), NO_SEPARATOR)

@@ -1,91 +1,68 @@
-"""Whether a row's numbers are statistics of other rows, and how likely that would be by chance."""
-
-from decimal import Decimal
+"""The evidence that a row's numbers are a statistic of other rows, and not more data."""
 
 import numpy as np
 
 from unmix.numerics.arrays import Array
 
-_NEIGHBOURS = 3  # from which the density of the data at a point is judged
+_NEIGHBOURS = 2  # from which the density of the data at a point is judged
 _RECENT = 20  # values from which the data's last digit is judged
-_ROUNDING = 1e-9  # relative, of a statistic that is stored in full
-# A row of data equals these too easily.
-_LIKE_DATA = {
-    "min",
-    "max",
-    "median",
-    "count",
-    "lower quartile",
-    "upper quartile",
-    "range",
-}
+_ROUNDING = 2e-7  # relative, of a number that may once have been held in single precision
+_UNLISTED = 0.25  # the Bayes factor of a cell that matches nothing, since it may be some other statistic
+_WINDOW, _LATEST = 250, 5  # rows on each side from which the data's density is judged, and those just above
+_POWERS = 10.0 ** np.arange(30)
 
 
 class Statistics:
     """The usual statistics of each column of some rows, which have NaN for a gap."""
 
     def __init__(self, rows: Array) -> None:
-        columns = (column[np.isfinite(column)] for column in rows.T)
-        self._columns = {at: _Column(x) for at, x in enumerate(columns) if len(x) > 1 and np.ptp(x) > 0}
-        self._used: set[tuple[int, str]] = set()
+        x, n = np.sort(rows, axis=0), (~np.isnan(rows)).sum(axis=0)
+        self._latest, self._step = rows[-_LATEST:], _last_digit(rows[-_RECENT:]).min(axis=0)
+        places = np.outer([0, 0.25, 0.5, 0.75, 1], n - 1)
+        below, above = (np.take_along_axis(x, end(places).astype(int), 0) for end in (np.floor, np.ceil))
+        low, lower, median, upper, high = below + places % 1 * (above - below)
+        self._range, mean = high - low, np.nansum(x, axis=0) / n
+        sd = np.sqrt(np.nansum((x - mean) ** 2, axis=0) / (n - 1))
+        se, geometric = sd / np.sqrt(n), np.exp(np.nansum(np.log(x), axis=0) / n)
+        others = [2 * sd, sd**2, sd * np.sqrt(1 - 1 / n), 2 * se, 1.96 * se, sd / mean, 100 * sd / mean]
+        others += [geometric, lower, upper, upper - lower, self._range]
+        usual = [mean, n * mean, sd, n, median, se, low, high]
+        self._values = np.array(usual + others)
+        self._priors = np.array([0.25, 0.2, 0.15, 0.08, 0.06, 0.04, 0.03, 0.03] + [0.013] * len(others))
 
-    def chance(self, row: Array, strictly: bool = False) -> float:
-        """The chance that a row of data would match as well as this one; 1 if it does not match.
+    def evidence(self, table: Array, at: int) -> float:
+        """The log Bayes factor for one row of a table. A statistic that has served one row serves no other.
 
-        Most of its numbers must match, or `strictly` all, and each statistic serves only one row.
+        It must fit half of the columns. They are seldom independent, so the r-th most telling counts 1 / r.
         """
-        matches = []
-        filled = [at for at in self._columns if np.isfinite(row[at])]
-        for at in filled:
-            barred = {name for column, name in self._used if column == at} | (
-                _LIKE_DATA if strictly else set()
-            )
-            if match := self._columns[at].match(float(row[at]), barred):
-                matches.append((*match, at))
-        if 2 * len(matches) <= len(filled) or (strictly and len(matches) < len(filled)):
-            return 1.0
-        self._used |= {(at, name) for _, name, at in matches}
-        return min(min(matches)[0], 0.99)
+        row = table[at]
+        used = (self._range > 0) & ~np.isnan(row)
+        if not used.any():
+            return 0.0 if np.isnan(row).all() else np.log(_UNLISTED)
+        step, gaps, blur = _last_digit(row), np.abs(self._values - row), _ROUNDING * np.abs(row)
+        is_match = gaps <= step / 2 + blur
+        is_match &= 2 * is_match[:, used].sum(axis=1, keepdims=True) >= used.sum()
+        width = 2 * np.maximum(gaps, np.minimum(step, self._step) / 2 + blur)
+        around = np.vstack([table[max(at - _WINDOW, 0) : at], table[at + 1 : at + _WINDOW]])
+        chance = np.fmax(_chance(row, width, around), _chance(row, width, self._latest))  # data may drift
+        cells = np.log(_UNLISTED + np.where(is_match, 1 / chance, 0))[:, used]
+        ranks = np.argsort(np.argsort(-np.abs(cells), axis=1), axis=1) + 1
+        each = np.log(self._priors) + (cells / ranks).sum(axis=1)
+        if is_match[best := each.argmax(), used].any():
+            self._values[best] = np.nan
+        return float(np.logaddexp.reduce(each))
 
 
-class _Column:
-    def __init__(self, x: Array) -> None:
-        self.x, self.step = x, min(map(_last_digit, x[-_RECENT:].tolist()))
-        with np.errstate(all="ignore"):
-            mean, sd, root = x.mean(), x.std(ddof=1), np.sqrt(len(x))
-            lower, median, upper = np.quantile(x, [0.25, 0.5, 0.75])
-            self.statistics = {
-                "sum": x.sum(), "mean": mean, "geometric mean": np.exp(np.log(x).mean()),
-                "sd": sd, "population sd": x.std(), "2 sd": 2 * sd, "variance": sd**2,
-                "se": sd / root, "2 se": 2 * sd / root, "95% margin": 1.96 * sd / root,
-                "cv": sd / mean, "percent cv": 100 * sd / mean,
-                "min": x.min(), "max": x.max(), "range": np.ptp(x), "count": len(x), "median": median,
-                "lower quartile": lower, "upper quartile": upper, "interquartile range": upper - lower,
-            }  # fmt: skip
-
-    def match(self, value: float, barred: set[str]) -> tuple[float, str] | None:
-        """The nearest statistic that rounds to this value, and a p-value for coming so near one."""
-        step = _last_digit(value)
-        reach = step / 2 + _ROUNDING * abs(value)
-        gaps = {name: abs(value - exact) for name, exact in self.statistics.items() if name not in barred}
-        name = min((name for name, gap in gaps.items() if gap <= reach), key=gaps.__getitem__, default=None)
-        if name is None:
-            return None
-        width = max(2 * gaps[name], min(step, self.step))
-        own = self._share_near(value, width)
-        others = (self._share_near(self.statistics[other], width) for other in gaps if other != name)
-        return own + sum(share for share in others if share < own), name
-
-    def _share_near(self, point: float, width: float) -> float:
-        """Of new rows: by the nearest neighbours, and falling off like a Cauchy law beyond the data."""
-        distances, k = np.abs(self.x - point), min(_NEIGHBOURS, len(self.x))
-        with np.errstate(all="ignore"):
-            density = k / (2 * len(self.x) * max(np.partition(distances, k - 1)[k - 1], width))
-            span = np.ptp(self.x)
-            return float(
-                max(np.mean(distances <= width / 2), width * density * span / max(distances.max(), span))
-            )
+def _chance(row: Array, width: Array, others: Array) -> Array:
+    """That data lie this near the row: by its nearest neighbours, with Cauchy tails beyond the other rows."""
+    distances, count = np.sort(np.abs(others - row), axis=0), (~np.isnan(others)).sum(axis=0)
+    reach, span = np.fmax.reduce(distances[:_NEIGHBOURS]), np.fmax.reduce(others) - np.fmin.reduce(others)
+    density = np.minimum(count, _NEIGHBOURS) / (2 * count * np.maximum(reach, width))
+    ties = (distances <= _ROUNDING * np.abs(row)).sum(axis=0) / count
+    return np.fmax(ties, width * density * span / np.fmax(np.fmax.reduce(distances), span))
 
 
-def _last_digit(value: float) -> float:
-    return 10.0 ** min(0, int(Decimal(repr(value)).normalize().as_tuple().exponent))
+def _last_digit(values: Array) -> Array:
+    """The place of each value's last decimal, such as 0.01 for 2.35, and 1 for a whole number or a gap."""
+    scaled = values[..., None] * _POWERS
+    return 1 / _POWERS[np.argmax(np.abs(scaled - scaled.round()) <= _ROUNDING / 2 * np.abs(scaled), axis=-1)]

@@ -1,28 +1,31 @@
 """Finds the rows of a table that are not measurements but sum up others: totals, means and the like.
 
-A row's numbers may equal statistics of the rows above it, it may look unlike those rows, and its label may
-name a statistic. The less a row stands out, the less likely its match must be by chance.
+Each guess at which rows those are is weighed by the evidence of their numbers, their looks and their labels.
 """
 
 import math
-from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from unmix.files.tables.cells import is_text
-from unmix.files.tables.looks import Looks, numbers_rows
+from unmix.files.tables.looks import Looks, Mask, numbers_rows
 from unmix.files.tables.statistics import Statistics
 from unmix.numerics.arrays import Array
 
-# The chance of a match below which a row is taken for a summary, by how much it stands out.
-_CHANCE_IF_NAMED, _CHANCE_IF_ODD, _CHANCE_IF_ORDINARY = 0.05, 0.005, 1e-4
-_CHANCE_OF_A_HINT = 0.15  # which the first row of a footer, and half of all its rows, must stay below
-_CHANCE_IN_THE_MIDDLE = 0.01  # shared among all the rows there that look odd
-_LONGEST_BLOCK = 30
-_FEWEST_ROWS = 3  # of which a statistic is taken, unless a label names it
-_SHORT_TABLE = 2000  # rows, past which a footer that does not stand out must have a stray number
-_MOST_FALSE_ALARMS = 200  # after which only the end of the table is examined
+SHORT_TABLE = 2000
+"""In a longer table, a footer must look unlike the data or have a far value."""
+_LONGEST_FOOTER, _LONGEST_SUBTOTAL, _MOST_WEIGHED = 30, 10, 8  # rows, rows and blocks of rows
+_MARGIN = 0.05  # the share of the data's range by which a far value lies outside it
+
+# Log odds. The first is what a guess must reach, and the others are added to the evidence of its numbers.
+_ENOUGH = 7.0
+_NEW_LOOK = 4.0  # at most, if the guess opens with a look that no row of data has
+_OLD_LOOK = -1.5  # for each row that looks like data
+_HINTED = 3.0  # for each label that hints at a statistic, if its numbers agree
+_CALLED = 20.0  # for each closing row that alone bears the name of a statistic
+_SCATTERED = -2.0  # if the guess is more than a footer; or the log of one in all rows, if nothing marks it
 
 
 class Found(NamedTuple):
@@ -32,155 +35,136 @@ class Found(NamedTuple):
     doubtful: list[int]
 
 
-def find_summaries(numbers: Array, looks: Looks) -> Found:
-    """`numbers` is rows x columns. If `looks` describes only the last rows, only a footer is looked for."""
+def find_summaries(numbers: Array, looks: Looks, is_long: bool) -> Found:
+    """`numbers` is rows x columns."""
     measured = [not numbers_rows(column) for column in numbers.T]
-    with np.errstate(over="ignore", invalid="ignore"):
-        return _Search(numbers[:, measured] if any(measured) else numbers, looks).run()
+    numbers = numbers[:, measured] if any(measured) else numbers
+    with np.errstate(all="ignore"):
+        return _Search(np.where(np.isfinite(numbers), numbers, np.nan), looks, is_long).run()
+
+
+def ends_plainly(numbers: Array, looks: Looks) -> bool:
+    """Whether a long table's last rows, which `looks` describes, show no sign of a summary."""
+    closing, earlier = slice(-_LONGEST_FOOTER, None), slice(-_LONGEST_FOOTER)
+    return not (
+        _is_far(numbers[closing], numbers[earlier]).any()
+        or looks.has_name[closing].any()
+        or any(set(code[closing].tolist()) - set(code[earlier].tolist()) for code in looks.codes)
+        or find_summaries(numbers[-len(looks.labels) :], looks, True).summaries
+    )
 
 
 class _Search:
-    def __init__(self, numbers: Array, looks: Looks) -> None:
-        self.labels, self.is_name, self.has_name, self.is_symbol, self.since, is_odd, self.is_apart = looks
-        self.size = len(self.labels)
-        self.earlier, self.numbers = numbers[: -self.size], numbers[-self.size :]
-        self.has_numbers = (~np.isnan(self.numbers)).sum(axis=1) > 0
-        self.is_named = self.is_name | self.has_name | self.is_symbol
-        self.is_odd = is_odd | self.is_named
-        self.is_short = len(numbers) <= _SHORT_TABLE
-        bulk = numbers[: max(len(numbers) - _LONGEST_BLOCK, len(numbers) // 2, 1)]
-        is_beyond = (self.numbers < np.fmin.reduce(bulk)) | (self.numbers > np.fmax.reduce(bulk))
-        self.is_stray = is_beyond.sum(axis=1) > 0
-        self.is_data = np.ones(self.size, bool)
-        self.start = 0  # of the rows since the last subtotal
+    def __init__(self, numbers: Array, looks: Looks, is_long: bool) -> None:
+        self.numbers, self.looks, self.is_long = numbers, looks, is_long
+        self.has_numbers, self.rows = ~np.isnan(numbers).all(axis=1), np.arange(len(numbers))
+        self.labels = looks.labels.rank("dense").to_numpy()
+        self.is_unique = np.bincount(self.labels)[self.labels] == 1
+        self.is_hinted = looks.is_name | looks.has_name | looks.is_symbol
+        self.is_far = _is_far(numbers, numbers[: max(len(numbers) - _LONGEST_FOOTER, len(numbers) // 2, 1)])
+        self.end = self._above_remarks(len(numbers))
 
     def run(self) -> Found:
-        is_whole, end, alarms = not len(self.earlier), self.size, 0
-        is_last = np.arange(self.size) >= self.size - _LONGEST_BLOCK
-        sizes = np.abs(np.nan_to_num(self.numbers, posinf=0, neginf=0))
-        before = np.vstack([np.zeros((2, sizes.shape[1])), sizes])
-        is_spike = (sizes > 2 * np.maximum(before[1:-1], before[:-2])).any(axis=1)
-        sums = np.vstack([np.zeros(self.numbers.shape[1]), np.where(sizes, self.numbers, 0).cumsum(axis=0)])
-        if is_whole:
-            self.start = self._opening_summaries()
-            self.is_data[: self.start] = False
-        for row in np.flatnonzero(is_last | is_whole & (self.is_odd | is_spike)).tolist():
-            if row < max(self.start, 1):
-                continue
-            if is_last[row] and self._opens_footer(row):
-                end = row
-                break
-            found = []
-            if is_whole and self.is_odd[row] and alarms < _MOST_FALSE_ALARMS:
-                found = self._subtotals(row)
-                alarms += not found
-            is_sum = np.abs(sums[row] - sums[self.start] - self.numbers[row]) < 1e-9 * sizes[row]
-            if not found and is_whole and is_sum.any() and self._is_bare_sum(row):
-                found = [row]
-            if found:
-                self.is_data[found], self.start = False, found[-1] + 1
-        while end > 1 and self._is_remark(end - 1):
+        is_remark = self.rows >= self.end
+        guesses = {
+            (guess | is_remark).tobytes(): guess | is_remark for guess in self._guesses() if guess.any()
+        }
+        scored = ((self._score(guess), guess) for guess in guesses.values() if not guess.all())
+        _, best = max([(_ENOUGH, is_remark), *scored], key=lambda pair: pair[0])
+        best[self._above_remarks(self.rows[~best][-1] + 1) :] = True
+        return Found(self.rows[best].tolist(), self._doubtful(best))
+
+    def _above_remarks(self, end: int) -> int:
+        while end > 1 and self.looks.is_remark[end - 1] and is_text(self.looks.labels[int(end) - 1]):
             end -= 1
-        self._follow_labels(end)
-        self.is_data[end:] = False
-        return Found(np.flatnonzero(~self.is_data).tolist(), self._doubtful(end))
+        return end
 
-    def _references(self, row: int, fewest: int) -> list[Statistics]:
-        """A summary is of the rows since the last one, or of all."""
-        choices = [np.vstack([self.earlier, self.numbers[:row][self.is_data[:row]]])]
-        choices += [self.numbers[self.start : row]] if self.start else []
-        return [Statistics(rows) for rows in choices if len(rows) >= fewest]
-
-    def _opening_summaries(self) -> int:
-        """How many of the first rows are named as statistics, and are those of the rows below."""
-        count = int(np.argmin(self.is_named[:_LONGEST_BLOCK]))
-        below = self.numbers[count:][~self.is_named[count:]]
-        if (
-            not count
-            or len(below) < _FEWEST_ROWS
-            or any(self.labels.count(own) > 1 for own in self.labels[:count])
-        ):
-            return 0
-        chances = list(map(Statistics(below).chance, self.numbers[:count]))
-        return count if max(chances) < 1 and math.prod(chances) < _CHANCE_IF_NAMED else 0
-
-    def _opens_footer(self, row: int) -> bool:
-        block = range(row, self.size)
-        is_marked = ((self.since >= row) & self.is_odd) | self.is_named
-        is_loose = is_marked | ~self.has_numbers
-        if not (is_marked[row] or self.is_short or self.is_stray[row:].any()):
-            return False
-        is_hinted = self.has_name[row] or (self.is_symbol[row] and self.is_stray[row])
-        is_called = self.is_name[row] or (is_hinted and self.since[row] >= row)
-        if is_called:  # a label that repeats names a group
-            is_called = self.is_data[np.array(self.labels, object) == self.labels[row]].sum() == 1
-        if is_called and is_loose[row:].all():
-            return True
-        for statistics in self._references(row, _FEWEST_ROWS):
-            chances = [statistics.chance(self.numbers[row], strictly=not is_marked[row])]
-            if chances[0] == 1 and not is_called:
-                continue
-            chances += [statistics.chance(self.numbers[at]) for at in block[1:]]
-            if any(chance == 1 and not is_loose[at] for at, chance in zip(block, chances, strict=True)):
-                continue
-            if is_called:
-                return True
-            if 2 * sum(chance < _CHANCE_OF_A_HINT for chance in chances) < self.has_numbers[row:].sum():
-                continue
-            limit = _CHANCE_IF_NAMED if self.is_named[row] else _CHANCE_IF_ODD
-            if is_marked[row] and chances[0] < _CHANCE_OF_A_HINT and math.prod(chances) < limit:
-                return True
-            plain = [chance for at, chance in zip(block, chances, strict=True) if not is_marked[at]] or [1.0]
-            is_telling = min(plain) < 10 * _CHANCE_IF_ORDINARY and math.prod(plain) < _CHANCE_IF_ORDINARY
-            if is_telling and chances[0] < _CHANCE_IF_NAMED:
-                return True
-        return False
-
-    def _subtotals(self, row: int) -> list[int]:
-        """The odd rows from this one on that sum up those before it."""
-        is_named = self.is_named[row]
-        limit = _CHANCE_IF_NAMED if is_named else _CHANCE_IN_THE_MIDDLE / self.is_odd.sum()
-        for statistics in reversed(self._references(row, 2 if is_named else _FEWEST_ROWS)):
-            found, joint = list[int](), 1.0
-            for at in range(row, min(row + _LONGEST_BLOCK, self.size)):
-                chance = statistics.chance(self.numbers[at], strictly=not (found or is_named))
-                if not self.is_odd[at] or (chance == 1 and not (found and self.is_named[at])):
+    def _guesses(self) -> Iterator[Mask]:
+        """A footer; the rows that look like the last few; those with names; or those that are sums."""
+        for start in range(self.end - 1, max(self.end - _LONGEST_FOOTER - 1, 0), -1):
+            yield self.rows >= start
+        for code in [self.labels, *self.looks.codes]:
+            guess = np.zeros(len(code), bool)
+            for closing in code[: self.end][: -_LONGEST_SUBTOTAL - 1 : -1]:
+                if (guess := guess | (code == closing)).mean() > 0.6:
                     break
-                found, joint = [*found, at], joint * chance
-            if joint < limit:
-                return found
-        return []
+                yield guess
+        yield from (self.is_hinted, self.looks.is_name | self.looks.has_name)
+        yield from map(_sums, np.nan_to_num(self.numbers).T)
 
-    def _is_bare_sum(self, row: int) -> bool:
-        """Values of both signs often add up to the next one, but not to one beyond them all."""
-        run = self.numbers[self.start : row]
+    def _score(self, guess: Mask) -> float:
+        """The log odds that these rows are the summaries, to judge by their last few blocks.
+
+        Blocks of subtotals are short, and all as long.
+        """
+        edges = np.flatnonzero(np.diff(np.r_[False, guess[: self.end], False]))
+        starts, stops, others = edges[::2], edges[1::2], np.count_nonzero(~guess)
+        *subtotals, closing = (stops - starts).tolist() or [math.inf]
         if (
-            len(run) < _FEWEST_ROWS
-            or not (np.abs(self.numbers[row]) > 2 * np.nan_to_num(np.abs(run)).max(axis=0)).any()
+            closing > _LONGEST_FOOTER
+            or len(set(subtotals)) > 1
+            or max(subtotals, default=0) > _LONGEST_SUBTOTAL
         ):
-            return False
-        return Statistics(run).chance(self.numbers[row], strictly=True) < _CHANCE_IF_ORDINARY
+            return -math.inf
+        novelty, is_footer = self._novelty(guess), starts[0] == others
+        is_plain = not (novelty[starts[0]] or self.is_hinted[starts[0]])
+        if is_plain and (others < 3 or (self.is_long and is_footer and not self.is_far[guess].any())):
+            return -math.inf
+        score = novelty[starts].min() + (0 if is_footer else -math.log(others) if is_plain else _SCATTERED)
+        hints = set()
+        for row, evidence in self._evidence(starts, stops, self.numbers[~guess]):
+            is_new, is_hinted = novelty[row] > 0, self.is_hinted[row]
+            is_vouched = is_new and (self.looks.has_name[row] or (is_hinted and self.is_far[row]))
+            if (self.looks.is_name[row] or is_vouched) and self.is_unique[row] and guess[row:].all():
+                score += _CALLED
+            elif is_hinted and evidence > 0:
+                hints.add(self.labels[row])
+            elif self.has_numbers[row] and not (is_new or is_hinted):
+                score += _OLD_LOOK if evidence + _OLD_LOOK * is_plain > 0 else -math.inf
+            if (score := score + evidence) < -_ENOUGH:
+                return -math.inf
+        return float(score + _HINTED * len(hints))
 
-    def _is_remark(self, row: int) -> bool:
-        is_worded = not self.has_numbers[row] and is_text(self.labels[row])
-        return bool(is_worded and (self.is_apart[row] or self.is_name[row]))
+    def _evidence(self, starts: Array, stops: Array, data: Array) -> Iterator[tuple[int, float]]:
+        """A summary is of the rows since the last one. One that opens or closes the table may be of all."""
+        for start, stop, run in list(zip(starts, stops, [0, *stops], strict=False))[::-1][:_MOST_WEIGHED]:
+            statistics = [Statistics(self.numbers[run:start])] if start else []
+            if not start or (run and stop == self.end):
+                statistics.append(Statistics(data))
+            for row in range(start, stop):
+                yield row, max(each.evidence(self.numbers, row) for each in statistics)
 
-    def _follow_labels(self, end: int) -> None:
-        """Rows with one label go the way of most of them: "total" may name a group, or every subtotal."""
-        dropped = Counter(
-            self.labels[row] for row in np.flatnonzero(~self.is_data[:end] & self.is_named[:end])
-        )
-        uses = Counter(self.labels[:end]) if dropped else {}
-        for row in np.flatnonzero(self.is_named[:end]):
-            if label := self.labels[row] if self.labels[row] in dropped else None:
-                self.is_data[row] = 2 * dropped[label] < uses[label]
+    def _novelty(self, guess: Mask) -> Array:
+        """For each row, the surprise of a look that the other rows lack. It is slight if they have many."""
+        novelty = np.zeros(len(guess))
+        for code in self.looks.codes:
+            uses = np.bincount(code, ~guess)
+            surprise = min(math.log(uses.sum() / (np.count_nonzero(uses) - 0.5)), _NEW_LOOK)
+            novelty[guess] = np.maximum(novelty[guess], surprise * (uses[code[guess]] == 0))
+        return novelty
 
-    def _doubtful(self, end: int) -> list[int]:
-        uses = Counter(self.labels[row] for row in np.flatnonzero(self.is_name))
-        rows = {row for row in np.flatnonzero(self.is_name).tolist() if uses[self.labels[row]] == 1}
-        for start in range(max(end - _LONGEST_BLOCK, 3 * end // 4, _LONGEST_BLOCK // 3), end):
-            labels = self.labels[start:end]
-            if ((self.since >= start) & self.is_odd)[start:end].all() and all(map(is_text, labels)):
-                rows |= set(range(start, end)) if len(set(labels)) == len(labels) else set()
+    def _doubtful(self, is_out: Mask) -> list[int]:
+        """The rows of data that alone bear a statistic's name, or that close the table with new labels."""
+        is_odd, end = self.looks.is_name & self.is_unique, self.rows[~is_out][-1] + 1
+        for start in range(end - 1, max(end - _LONGEST_FOOTER, 3 * end // 4, _LONGEST_SUBTOTAL) - 1, -1):
+            if not (self.is_unique[start] and is_text(self.looks.labels[start])):
                 break
-        return sorted(row for row in rows if self.is_data[row] and self.has_numbers[row])
+            is_odd[start:end] |= self._novelty(is_out | (self.rows >= start))[start:end].min() > 2
+        return self.rows[is_odd & ~is_out & self.has_numbers].tolist()
+
+
+def _is_far(values: Array, data: Array) -> Mask:
+    """Whether each row has a value well outside the range of the data."""
+    low, high = np.fmin.reduce(data), np.fmax.reduce(data)
+    return (np.maximum(low - values, values - high) > _MARGIN * (high - low)).any(axis=1)
+
+
+def _sums(values: Array) -> Mask:
+    """The rows that equal the sum of three or more since the last such row, or of all the others above."""
+    is_sum, total, earlier, count = np.zeros(len(values), bool), 0.0, 0.0, 0
+    for row, value in enumerate(values.tolist()):
+        if value and math.isclose(value, total if count > 2 else earlier * (count == 0)):
+            is_sum[row], earlier, total, count = True, earlier + total, 0.0, 0
+        else:
+            total, count = total + value, count + 1
+    return is_sum

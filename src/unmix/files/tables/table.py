@@ -1,6 +1,5 @@
 """A table that was read from a file: its columns by name, and each row's place in the file."""
 
-import contextlib
 import copy
 import difflib
 import functools
@@ -15,14 +14,13 @@ from numpy.typing import NDArray
 
 from unmix.files.tables.grid import Grid
 from unmix.files.tables.layout import SAMPLE_ROWS, name_key, stem_key
+from unmix.files.tables.looks import numbers_rows
 from unmix.files.tables.measurements import Measurements, read_measurements
-from unmix.files.tables.numbers import may_hide_thousands
 from unmix.numerics.arrays import Array
 from unmix.numerics.errors import RowError
 
 _MOST_LISTED = 100
 _DITTO = ['"', "\u3003", "\u201d"]
-_FEWEST_NUMBERED = 5  # rows, before a column can be told to number them
 
 
 class NoRowsError(ValueError):
@@ -118,15 +116,7 @@ class Table(Source):
         return self._rows
 
     def measured(self, names: Sequence[str]) -> list[Measurements]:
-        grid, chosen = self._grid, [self._find(name) for name in names]
-        if grid.parsed is not None and chosen == [grid.parsed[0]]:
-            return [Measurements(grid.parsed[1])]
-        if grid.is_text and self._decimal != "," and not grid.commas_nearby:
-            with contextlib.suppress(ValueError):  # clean columns are read without ever being held as text
-                frame = self._collect(pl.col(list(map(str, chosen))).cast(pl.Float64))
-                columns = [column.to_numpy() for column in frame.get_columns()]
-                if not any(map(may_hide_thousands, columns)):
-                    return [Measurements(values) for values in columns]
+        chosen = [self._find(name) for name in names]
         frame = self._collect(pl.col(f"^({'|'.join(map(str, chosen))})( exact)?$"))
         return [self._measured(frame, column) for column in chosen]
 
@@ -245,11 +235,8 @@ class Table(Source):
         return free, [column for column in free if column in self._grid.numeric]
 
     def _numbers_rows(self, column: int) -> bool:
-        """Whether the column's first values rise in steps of 1."""
         first = self._grid.cells.select(pl.col(str(column)).cast(pl.Float64, strict=False)).head(SAMPLE_ROWS)
-        values = first.collect().to_series()
-        values = values if self._grid.keep is None else values.filter(self._grid.keep[: len(values)])
-        return len(values) >= _FEWEST_NUMBERED and bool((np.diff(values.to_numpy()) == 1).all())
+        return numbers_rows(first.collect().to_series().to_numpy())
 
     def _only_numeric(self, besides: Sequence[str | None]) -> int:
         free, numeric = self._free(besides)

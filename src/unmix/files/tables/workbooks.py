@@ -44,7 +44,7 @@ def read_workbook(
         notes.append(f"hidden rows were read like the others ({hidden:,} of them)")
     cells = text.hstack(exact).hstack(_merged(text, markup, places, layout.start)).slice(layout.start)
     cells = cells.with_columns(_flags_as_numbers(name) for name in text.columns)
-    grid, _ = make_grid(cells.lazy(), rows, layout, text.width, range(1, len(rows) + 2), decimal)
+    grid = make_grid(cells.lazy(), rows, layout, text.width, range(1, len(rows) + 2), decimal)
     return Table(grid._replace(notes=(*notes, *grid.notes)), source, decimal, unit="row")
 
 
