@@ -60,9 +60,8 @@ def describe(cells: pl.DataFrame, numbers: dict[str, Array], is_set_off: Mask) -
 
 def numbers_rows(values: Array) -> bool:
     """Whether a column mostly rises in steps of 1, to judge by its first rows."""
-    first = values[:SAMPLE_ROWS]
-    steps = np.diff(first[np.isfinite(first)])
-    return len(steps) > 3 and bool(np.mean(steps == 1) > 0.75)
+    first = values[:SAMPLE_ROWS][np.isfinite(values[:SAMPLE_ROWS])]
+    return len(first) > 4 and bool(np.mean(first[1:] - 1 == first[:-1]) > 0.75)
 
 
 def _has(cells: pl.Series, pattern: str) -> pl.Series:

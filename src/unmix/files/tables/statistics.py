@@ -9,6 +9,7 @@ _RECENT = 20  # values from which the data's last digit is judged
 _ROUNDING = 2e-7  # relative, of a number that may once have been held in single precision
 _UNLISTED = 0.25  # the Bayes factor of a cell that matches nothing, since it may be some other statistic
 _WINDOW, _LATEST = 250, 5  # rows on each side from which the data's density is judged, and those just above
+_ANY_SIZE = 0.01  # the least density of the data's logs, since they may span many powers of ten
 _POWERS = 10.0 ** np.arange(30)
 
 
@@ -45,6 +46,7 @@ class Statistics:
         width = 2 * np.maximum(gaps, np.minimum(step, self._step) / 2 + blur)
         around = np.vstack([table[max(at - _WINDOW, 0) : at], table[at + 1 : at + _WINDOW]])
         chance = np.fmax(_chance(row, width, around), _chance(row, width, self._latest))  # data may drift
+        chance = np.fmax(chance, _ANY_SIZE * np.minimum(width / np.abs(row), 1))
         cells = np.log(_UNLISTED + np.where(is_match, 1 / chance, 0))[:, used]
         ranks = np.argsort(np.argsort(-np.abs(cells), axis=1), axis=1) + 1
         each = np.log(self._priors) + (cells / ranks).sum(axis=1)

@@ -35,14 +35,15 @@ class Found(NamedTuple):
     doubtful: list[int]
 
 
+@np.errstate(all="ignore")
 def find_summaries(numbers: Array, looks: Looks, is_long: bool) -> Found:
     """`numbers` is rows x columns."""
     measured = [not numbers_rows(column) for column in numbers.T]
     numbers = numbers[:, measured] if any(measured) else numbers
-    with np.errstate(all="ignore"):
-        return _Search(np.where(np.isfinite(numbers), numbers, np.nan), looks, is_long).run()
+    return _Search(np.where(np.isfinite(numbers), numbers, np.nan), looks, is_long).run()
 
 
+@np.errstate(all="ignore")
 def ends_plainly(numbers: Array, looks: Looks) -> bool:
     """Whether a long table's last rows, which `looks` describes, show no sign of a summary."""
     closing, earlier = slice(-_LONGEST_FOOTER, None), slice(-_LONGEST_FOOTER)
