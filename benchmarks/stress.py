@@ -56,7 +56,8 @@ def attempt(index, run, repeat):
         figures = fit.diagnostics
         outcome |= {"converged": figures.converged, "ess": round(figures.ess), "rhat": round(figures.rhat, 3)}
         if hasattr(fit, "p_k"):
-            assert np.isfinite(fit.per_row()["p_1"]).any(), "no row has a membership"
+            if fit.n <= LARGE_ROWS:  # a larger fit does not keep its rows
+                assert np.isfinite(fit.per_row()["p_1"]).any(), "no row has a membership"
             outcome["k"] = fit.draws.k.mean(axis=1).round(1).tolist()
         if repeat and figures.converged:
             other = function(x, seed=index + 10**6, **options)
