@@ -91,6 +91,17 @@ DESIGNS = {
 }
 
 
+def presences():
+    """For components in samples with like probabilities of being present, how often they were."""
+    chance, is_present = np.transpose(PRESENCES)
+    PRESENCES.clear()
+    classes = np.digitize(chance, [0.1, 0.5, 0.9]) == np.arange(4)[:, np.newaxis]
+    found = [(own.sum(), chance[own].mean(), is_present[own].mean()) for own in classes if own.any()]
+    return "; ".join(
+        f"of {count} given {given:.0%}, {present:.0%} were present" for count, given, present in found
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
@@ -105,11 +116,8 @@ def main():
             shares = [hits.mean() for hits in found if hits is not None]
             coverage = f"{np.mean(shares):.0%} ± {np.std(shares) / np.sqrt(len(shares)):.0%}"
             print(f"| {name} | {len(found)} | {len(shares)} | {coverage} |", flush=True)
-    if PRESENCES:
-        chance, is_present = np.transpose(PRESENCES)
-        print("\n| Components in samples | Mean probability of being present | Present |\n|---|---|---|")
-        for own in np.digitize(chance, [0.1, 0.5, 0.9]) == np.arange(4)[:, np.newaxis]:
-            print(f"| {own.sum()} | {chance[own].mean():.0%} | {is_present[own].mean():.0%} |")
+            if PRESENCES:
+                print(f"| {presences()} | | | |")
 
 
 if __name__ == "__main__":

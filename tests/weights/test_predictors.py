@@ -14,6 +14,8 @@ from scipy import special, stats
 import unmix
 from unmix.api.regression import regression_for
 from unmix.data.design import design_of, predictor_columns
+from unmix.models import weight_predictors
+from unmix.results.varying.logit import Logits
 from unmix.samplers.logit_weights import LogitChain, LogitRows
 
 RUN = {"seed": 1, "progress": False, "ess": 200, "threads": 1}
@@ -65,17 +67,21 @@ def test_a_regression_matches_importance_sampling_from_the_prior(y, options, den
         assert abs(drawn.mean() - mean) < Z_LIMIT * np.hypot(error, standard_error(drawn))
 
 
-def test_weights_by_a_predictor_match_quadrature():
+@pytest.mark.parametrize("is_joint", [True, False])
+def test_weights_by_a_predictor_match_quadrature(is_joint, monkeypatch):
     """Far apart, two components leave a logistic regression, whose slope is the difference of two priors'."""
+    monkeypatch.setattr(weight_predictors, "_LEAST_CONFUSION", -1 if is_joint else 1)
     rng, z = np.random.default_rng(0), np.linspace(-1, 1, 40)
     is_upper = rng.random(40) < special.expit(2 * z)
     options = {"kernel": "normal", "k": 2, "sd": 1, "weights_given": z, "linear_weights": True}
-    fit = unmix.fit(rng.normal(50.0 * is_upper), **options, **RUN | {"ess": 2000})
+    fit = unmix.fit(rng.normal(50.0 * is_upper), **options, **RUN | {"ess": 1000})
+    assert fit.settings.get("two_step", False) != is_joint
     level, slope = np.meshgrid(np.linspace(-4, 4, 161), np.linspace(-3, 6, 181))
-    prior = stats.logistic.pdf(level) * sum(stats.norm.pdf(slope, 0, np.sqrt(2) * sd) for sd in (0.6, 1.8))
+    prior = stats.logistic.pdf(level) if is_joint else stats.norm.pdf(level, 0, np.sqrt(2) * 3)
+    prior *= sum(stats.norm.pdf(slope, 0, np.sqrt(2) * sd) for sd in (0.6, 1.8))
     chance = special.expit(level[..., None] + slope[..., None] * stats.zscore(z))
     posterior = prior * np.where(is_upper, chance, 1 - chance).prod(axis=2)
-    drawn = fit.logits.weights(fit.matching(), fit.weight_design.matrix(z[[0, 20, 39], None]))[..., 1]
+    drawn = Logits.weights(*fit._logits(None), fit.weight_design.matrix(z[[0, 20, 39], None]))[..., 1]
     for own, exact in zip(drawn.T, np.moveaxis(chance[..., [0, 20, 39]], -1, 0), strict=True):
         assert abs(own.mean() - np.average(exact, weights=posterior)) < Z_LIMIT * standard_error(own)
 
@@ -177,7 +183,8 @@ def test_the_second_step_matches_importance_sampling_from_the_prior():
     matrix, counts, density = np.array([0 * Z + 1, Z]), X + 1, np.array([X + 0.2, 5.2 - X]) ** 2
     tables = rng.normal(0, scatters[rng.integers(2, size=200_000), np.newaxis], (200_000, 2, 2))
     logs = np.log((special.softmax(tables @ matrix, axis=1) * density).sum(axis=1)) @ counts
-    chain, drawn = LogitChain(LogitRows(matrix, counts, scatters), density, rng), []
+    rows, density = LogitRows(matrix.T.copy(), scatters, np.arange(6), np.arange(6), counts), density.T.copy()
+    chain, drawn = LogitChain(rows, density, rng), []
     for _ in range(800):
         chain.advance(density)
         drawn.append(chain.table)

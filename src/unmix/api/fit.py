@@ -24,6 +24,7 @@ from unmix.results.fit import LEVEL, Fit
 from unmix.samplers.driver import Run
 
 _DONE_ANYWAY = {"sampler": "allocation", "alpha": 1}  # with several columns
+_FIRST_STAGE_SHARE = 0.8  # of a time limit, if weights that differ between rows come after
 _MEASUREMENTS_SHARE = 0.5  # of a time limit, where latent classes may have to follow
 
 
@@ -200,7 +201,7 @@ def fit(
     options |= dict.fromkeys(CLASS_OPTIONS)
     if not table:
         return _measurements(x, run, options).with_level(level)
-    return _in_stages(partial(_classes, table, run), len(table.model.rows.counts), options).with_level(level)
+    return _in_stages(partial(_classes, table), len(table.model.rows.counts), run, options).with_level(level)
 
 
 def _measurements(x: Any, run: Run, options: dict[str, Any]) -> Fit:
@@ -214,25 +215,27 @@ def _measurements(x: Any, run: Run, options: dict[str, Any]) -> Fit:
         return allowing_for_design(
             found, lambda rows: _one_column(x, names or (), run, options | {"effective_n": rows})
         )
-    return _in_stages(partial(_several_columns, x, names, run), len(x), options)
+    return _in_stages(partial(_several_columns, x, names), len(x), run, options)
 
 
-def _in_stages(pooled: Callable[[dict[str, Any]], Fit], rows: int, options: dict[str, Any]) -> Fit:
+def _in_stages(
+    pooled: Callable[[Run, dict[str, Any]], Fit], rows: int, run: Run, options: dict[str, Any]
+) -> Fit:
     """`pooled` fits several columns under some options. Any weights that differ between rows come after."""
     plain = options | {"samples": None, "weights_given": None, "linear_weights": False}
+    first = partial(pooled, run.until(_FIRST_STAGE_SHARE), plain)
     for name in ("samples", "weights_given"):
         if options[name] is not None and (options["background"] or options["truncated"] is not None):
             raise ValueError(f"With several columns, {name} cannot be combined with truncated or background.")
     if options["samples"] is not None:
-        from unmix.api.samples import by_sample, read_samples
+        from unmix.api.samples import columns_by_sample
 
-        labels = read_samples(options["samples"], rows)
-        return cast(Fit, by_sample(pooled(plain), labels))
+        return cast(Fit, columns_by_sample(first, rows, options["samples"], run))
     if options["weights_given"] is not None:
-        from unmix.api.two_step import by_predictors
+        from unmix.api.weights_given import columns_by_predictors
 
-        return cast(Fit, by_predictors(partial(pooled, plain), rows, options))
-    return pooled(options)
+        return cast(Fit, columns_by_predictors(first, rows, run, options))
+    return pooled(run, options)
 
 
 def _classes(table: Any, run: Run, options: dict[str, Any]) -> Fit:
@@ -295,24 +298,20 @@ def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any
         from unmix.api.regression import fit_regression
 
         return fit_regression(x, names, run, options)
-    if options["weights_given"] is not None:
-        from unmix.api.predictors import read_predicted, weight_predictors, with_predictors
 
-        predicted = read_predicted(x, options, not options["linear_weights"])
-        weights = weight_predictors(predicted)
-        pooled = _pooled(predicted.column, names, run, options, weights)
-        return cast(Fit, with_predictors(pooled, predicted, weights))
+    def first(column: Column, weights: Any) -> Fit:
+        return _pooled(column, names, run.until(_FIRST_STAGE_SHARE), options, weights)
+
+    if options["weights_given"] is not None:
+        from unmix.api.weights_given import column_by_predictors
+
+        return cast(Fit, column_by_predictors(first, x, run, options))
     column = read_column(x, **taken_by(read_column, options))
     if options["samples"] is None:
         return _pooled(column, names, run, options)
-    from unmix.api.samples import by_sample, read_samples, sample_predictors
+    from unmix.api.samples import column_by_sample
 
-    labels = read_samples(options["samples"], len(column.rows.in_place(column.rows.lower)))
-    by_label = sample_predictors(column, labels) if _is_auto(options) else None
-    pooled = _pooled(column, names, run, options, by_label)
-    if by_label is not None and by_label.logits is not None:
-        pooled = pooled.revised(settings=pooled.settings | {"joint_samples": True})
-    return cast(Fit, by_sample(pooled, labels, column))
+    return cast(Fit, column_by_sample(first, column, options["samples"], run, _is_auto(options)))
 
 
 def _pooled(

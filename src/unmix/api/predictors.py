@@ -15,10 +15,7 @@ from unmix.data.missing_codes import without_codes
 from unmix.data.observations import Intervals
 from unmix.data.standard_rows import kept_places, standard_rows
 from unmix.data.units import plain_predictors
-from unmix.models.weight_predictors import WeightPredictors, alike_rows, slope_priors
 from unmix.numerics.arrays import Array
-from unmix.results.varying.logit import Logits
-from unmix.results.varying.predictors import VaryingWeightsFit
 
 
 class Predicted(NamedTuple):
@@ -87,20 +84,3 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
         design = replace(design, units=units)
         found += [design, coded if table else np.empty((len(column.rows.lower), 0))]
     return Predicted(column, *found)
-
-
-def weight_predictors(predicted: Predicted) -> WeightPredictors:
-    design, rows = predicted.weight_design, predicted.rows
-    return WeightPredictors(
-        rows, *alike_rows(design, predicted.weight_coded, rows.counts), slope_priors(design)
-    )
-
-
-def with_predictors(pooled: Any, predicted: Predicted, sampled: WeightPredictors) -> VaryingWeightsFit:
-    table = sampled.logits
-    assert table is not None
-    home = np.broadcast_to(np.arange(table.shape[1]), table.shape[:2])
-    if "component_population" in vars(pooled.draws):  # the curves of the strays' fixed density come first
-        home = pooled.draws.flat("component_population")[:, -table.shape[1] :]
-    logits = Logits(table, np.where(np.isnan(table[..., 0]), -1, home).astype(np.int64))
-    return VaryingWeightsFit(pooled, predicted.kept(predicted.weight_coded), predicted.weight_design, logits)

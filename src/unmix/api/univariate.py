@@ -37,10 +37,13 @@ def fit_column(
     further = [f"raw_{parameter.name}" for parameter in problem.kernel.parameters]
     if weights is not None:
         check_further_parameters(settings.get("sampler"), column, prior, "weights_given")
+    found = None
     if further or weights is not None:
         from unmix.models.family import sample_family
 
-        draws, diagnostics = sample_family(problem, prior, power, run, weights)
+        found = sample_family(problem, prior, power, run, weights)
+    if found:
+        draws, diagnostics = found
     elif sampler == "allocation":
         from unmix.samplers.allocation.chain import sample_allocations
 

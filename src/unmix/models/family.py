@@ -7,7 +7,7 @@ import numpy as np
 
 from unmix.data.problem import Problem
 from unmix.models.column import ColumnModel, likelihood_offset, response_of, shape_kinds
-from unmix.models.weight_predictors import WeightPredictors, sampler_for
+from unmix.models.weight_predictors import WeightPredictors
 from unmix.priors.components import FIXED, OWN, SHARED, ColumnPrior, component_prior
 from unmix.priors.one_column import Prior, UniformMeans
 from unmix.samplers.diagnostics import Diagnostics
@@ -46,13 +46,19 @@ def family_model(column: ColumnModel, prior: Prior) -> Model:
 
 def sample_family(
     problem: Problem, prior: Prior, power: float, run: Run, weights: WeightPredictors | None = None
-) -> tuple[Block, Diagnostics]:
-    """Draws as the other samplers for one column give them, and `raw_NAME` for each further parameter."""
+) -> tuple[Block, Diagnostics] | None:
+    """Draws as the other samplers for one column give them, and `raw_NAME` for each further parameter.
+
+    None if those samplers will do, since there is no such parameter and the `weights` would not help.
+    """
     column = ColumnModel(response_of(problem, _BINS))
     model = family_model(column, prior)
-    search = Search(model.with_power(power), column.seeds(), np.random.default_rng(run.seed))
+    search = Search(model.with_power(power), column.seeds(), np.random.default_rng(0))
     search.explore(column.starts())
-    draws, diagnostics = sampler_for(weights, column.response.rows)(search, _summaries, _WATCHED, run)
+    joint = weights.sample(column.response.rows, search, _summaries, _WATCHED, run) if weights else None
+    if not (joint or problem.kernel.parameters):
+        return None
+    draws, diagnostics = joint or sample_posterior(search, run)
     theta, size = draws["theta"][:, :, 1:], draws["size"][:, :, 1:]
     weight = np.exp(theta[..., 0])
     return {

@@ -1,12 +1,13 @@
 """Weights that follow predictors, by a multinomial logit (Dayton & Macready 1988).
 
-Each component's log weight gains a slope on every column of the design. The slopes are sampled with the other
-parameters, so rows with different predictors help to tell overlapping components apart.
+Each component's log weight gains a slope on every column of the design. Sampling those with the other
+parameters lets rows with different predictors tell overlapping populations apart. But it is slow, and where
+components only patch a population's shape, the slopes mostly serve those. So it is done only where it helps.
 """
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -30,7 +31,8 @@ from unmix.samplers.reversible_jump.state import Model, workspace
 _LINEAR_SCATTERS = (0.6, 1.8)  # of a log weight's change over one sd of a predictor
 _BEND_SCATTERS = (0.2, 0.7)  # for the gentlest bend; the mth has 1 / sqrt(m) of these
 _SAMPLE_SCATTERS = (0.8, 5.0)  # of a log weight between samples; the greater allows for absences
-_MOST_SAMPLE_SLOPES = 75
+_MOST_SLOPES = 75  # of all the components
+_MOST_PATCHES = 1  # components beyond the populations, if the predictors reveal a population
 _LEAST_CONFUSION = 0.05  # the share of a population's rows that another could claim
 _SPLIT = 0.5  # of the lesser scatter
 _FEW_ROWS = 600  # whose predictors are kept as they are
@@ -82,11 +84,11 @@ def alike_rows(design: Design, coded: Array, counts: Array) -> tuple[NDArray[np.
 
 @dataclass
 class WeightPredictors:
-    """Takes the place of `sample_mixture` in a model of one column, whose `rows` these are one by one.
+    """Predictors for a model of one column, whose `rows` these are one by one.
 
     Each row has the predictors in the row of `matrix` that `alike` names, and their slopes have the `priors`.
-    The model then sees each weight as its average over the rows. After a run, `logits` is draws x components
-    x (1 + columns): each log weight at the average predictors, and its slopes.
+    The model sees each weight as its average over the rows. After a run that used them, `logits` is draws x
+    components x (1 + columns): each log weight at the average predictors, and its slopes.
     """
 
     rows: GroupedRows
@@ -95,11 +97,35 @@ class WeightPredictors:
     priors: list[ColumnPrior]
     logits: Array | None = None
 
+    @classmethod
+    def of_samples(cls, rows: GroupedRows, codes: NDArray[np.intp]) -> Self | None:
+        """`codes` is -1 for a row of no sample, which then counts as one more. None for a lone sample."""
+        sizes = np.bincount(codes + 1, rows.counts)
+        if np.count_nonzero(sizes) < 2:
+            return None
+        contrasts = helmert(np.count_nonzero(sizes)).T
+        matrix = contrasts - np.average(contrasts, axis=0, weights=sizes[sizes > 0])
+        prior = ColumnPrior(0.0, 0.0, _SAMPLE_SCATTERS, (0.5, 0.5), split=_SPLIT * _SAMPLE_SCATTERS[0])
+        return cls(rows, (np.cumsum(sizes > 0) - 1)[codes + 1], matrix, [prior] * matrix.shape[1])
+
     def sample(
         self, groups: GroupedRows, pooled: Search, summarise: Summarise, watch: Sequence[str], run: Run
-    ) -> tuple[Block, Diagnostics]:
-        """`pooled` has searched the `groups` without the predictors, and its modes are the starts."""
-        return self._sample(self._widened(groups, pooled), summarise, watch, run)
+    ) -> tuple[Block, Diagnostics] | None:
+        """The joint posterior, or None if the predictors would not help.
+
+        `pooled` has searched the `groups` without the predictors, and its modes are the starts.
+        """
+        populations = _populations(pooled.best.theta, pooled.model, summarise)[0]
+        if pooled.best.k * len(self.priors) > _MOST_SLOPES or pooled.best.k > populations + _MOST_PATCHES:
+            return None
+        search = self._widened(groups, pooled)
+        [theta] = self._averaged(search.model, search.best.theta[np.newaxis])
+        found, confusion = _populations(theta, pooled.model, summarise)
+        is_revealing = found > populations and search.best.k <= found + _MOST_PATCHES
+        is_sharpening = found == search.best.k and confusion > _LEAST_CONFUSION
+        if search.best.evidence <= pooled.best.evidence or not (is_revealing or is_sharpening):
+            return None
+        return self._sample(search, summarise, watch, run)
 
     def _widened(self, groups: GroupedRows, pooled: Search) -> Search:
         (likelihood, prior), cells = pooled.model, grouped_by(groups, self.rows, self.alike)
@@ -137,49 +163,16 @@ class WeightPredictors:
         return np.bincount(self.alike, self.rows.counts, len(self.matrix)).astype(float)
 
 
-class SamplePredictors(WeightPredictors):
-    """The rows' samples as a predictor, which is used only where it helps to tell populations apart.
-
-    That is where the samples differ and the populations overlap. If the best mode also has components that
-    only patch a population's shape, the slopes would mostly serve those. If it is not used, `logits` is None.
-    """
-
-    @classmethod
-    def of(cls, rows: GroupedRows, codes: NDArray[np.intp]) -> Self | None:
-        """`codes` is -1 for a row of no sample, which then counts as one more. None for a lone sample."""
-        sizes = np.bincount(codes + 1, rows.counts)
-        if np.count_nonzero(sizes) < 2:
-            return None
-        contrasts = helmert(np.count_nonzero(sizes)).T
-        matrix = contrasts - np.average(contrasts, axis=0, weights=sizes[sizes > 0])
-        prior = ColumnPrior(0.0, 0.0, _SAMPLE_SCATTERS, (0.5, 0.5), split=_SPLIT * _SAMPLE_SCATTERS[0])
-        return cls(rows, (np.cumsum(sizes > 0) - 1)[codes + 1], matrix, [prior] * matrix.shape[1])
-
-    def sample(
-        self, groups: GroupedRows, pooled: Search, summarise: Summarise, watch: Sequence[str], run: Run
-    ) -> tuple[Block, Diagnostics]:
-        if pooled.best.k * len(self.priors) <= _MOST_SAMPLE_SLOPES:
-            search = self._widened(groups, pooled)
-            if search.best.evidence > pooled.best.evidence and self._helps(search, pooled.model, summarise):
-                return self._sample(search, summarise, watch, run)
-        return sample_mixture(pooled, summarise, watch, run)
-
-    def _helps(self, search: Search, pooled: Model, summarise: Summarise) -> bool:
-        [theta] = self._averaged(search.model, search.best.theta[np.newaxis])
-        rows, counts = pooled.likelihood.rows, pooled.likelihood.counts / pooled.likelihood.power
-        joint = np.exp(theta[1:, :1]) * component_likelihoods(pooled, workspace(pooled), theta[1:])[:, :rows]
-        membership = joint / (joint.sum(axis=0) + 1e-300)
-        size = membership @ counts[:rows]
-        confusion = (membership * (1 - membership)) @ counts[:rows] / (size + 1)
-        [populations] = summarise({"theta": theta[np.newaxis], "size": np.append(0, size)[np.newaxis]})["k"]
-        return bool(populations == search.best.k and confusion.max() > _LEAST_CONFUSION)
-
-
-def sampler_for(
-    weights: WeightPredictors | None, groups: GroupedRows
-) -> Callable[..., tuple[Block, Diagnostics]]:
-    """`sample_mixture`, or what takes its place for these `groups` if the weights have predictors."""
-    return sample_mixture if weights is None else functools.partial(weights.sample, groups)
+def _populations(theta: Array, model: Model, summarise: Summarise) -> tuple[int, float]:
+    """Their number in one mixture, and the greatest share of a component's rows that others could claim."""
+    rows, counts = model.likelihood.rows, model.likelihood.counts / model.likelihood.power
+    joint = np.exp(theta[1:, :1]) * component_likelihoods(model, workspace(model), theta[1:])[:, :rows]
+    membership = joint / (joint.sum(axis=0) + 1e-300)
+    size = membership @ counts[:rows]
+    confusion = (membership * (1 - membership)) @ counts[:rows] / (size + 1)
+    block = {"theta": theta, "size": np.append(0, size), "components": np.array(len(size))}
+    [populations] = summarise({name: array[np.newaxis] for name, array in block.items()})["k"]
+    return int(populations), float(confusion.max())
 
 
 def _with_slopes(prior: ComponentPrior, slopes: list[ColumnPrior]) -> ComponentPrior:

@@ -75,7 +75,7 @@ class Result(ABC):
         """The inverse of `to_parts`."""
 
     def revised(self, **fields: Any) -> Self:
-        """A copy with other `settings` or `notes`."""
+        """A copy with other `settings`, `notes` or `diagnostics`."""
         return replace(self, **fields)  # type: ignore[type-var]
 
     # The front ends sit above the results. These methods are the only place that reaches up to them.

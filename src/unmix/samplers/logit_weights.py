@@ -1,83 +1,121 @@
 """The coefficients of a multinomial logit for the weights, given the components' densities at each row.
 
 It is Hamiltonian Monte Carlo (Neal 2011), whose mass matrix is the empirical Fisher information at the mode.
-The coefficients are components x columns of the design. In each column they are normal about 0, with one of
-two sds that are equally probable.
+A trajectory is accepted with exp(-change in energy). The coefficients are components x columns of the design.
+In each column they are normal about 0, with one of two sds that are equally probable.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from unmix.numerics.arrays import Array
+from unmix.numerics.compiling import compiled
+from unmix.numerics.vectormath import vexp, vlog
 
 _WARM_UP = 40  # trajectories
 _DURATION = 1.8  # a quarter turn, in a normal posterior, takes 1.57
-_FIRST_STEP, _MOST_STEPS = 0.5, 16
+_FIRST_STEP, _MOST_STEPS = 0.5, 32
+_JITTER = (0.6, 1.4)  # of the step
 _ACCEPTANCE, _TUNING_GAIN = 0.8, 0.3
+_CALL_COST, _VALUE_COST = 2e-5, 2e-9  # nominal seconds for a gradient, and for each value in it
 
 
 class LogitRows(NamedTuple):
-    """`matrix` is columns x rows, with an intercept, and `scatters` is 2 x columns."""
+    """`matrix` is groups x columns, with an intercept, and `scatters` is 2 x columns.
+
+    The rows are counted in cells, each of which has a `group` and a `place` in the table of densities.
+    """
 
     matrix: Array
-    counts: Array
     scatters: Array
+    group: NDArray[np.intp]
+    place: NDArray[np.intp]
+    counts: Array
 
-    def residuals(self, table: Array, density: Array) -> tuple[Array, Array]:
-        """Each row's log-likelihood, and its slope in each log weight. `density` is components x rows."""
-        weights = softmax(table @ self.matrix, axis=0)
-        joint = weights * density + 1e-300
-        total = joint.sum(axis=0)
-        return np.log(total), joint / total - weights
 
-    def log_posterior(self, table: Array, density: Array) -> tuple[float, Array]:
-        """With its gradient."""
-        logs, residuals = self.residuals(table, density)
-        priors = -len(table) * np.log(self.scatters) - np.square(table).sum(axis=0) / (2 * self.scatters**2)
-        precision = np.sum(softmax(priors, axis=0) / self.scatters**2, axis=0)
-        gradient = (self.counts * residuals) @ self.matrix.T - precision * table
-        return float(self.counts @ logs + logsumexp(priors, axis=0).sum()), gradient
+@compiled
+def _log_likelihood(rows: LogitRows, logs: Array, density: Array, slopes: Array) -> float:
+    """Fill in its `slopes` in the groups' log weights, `logs`, which become the weights."""
+    value, k = 0.0, logs.shape[1]
+    for weights in logs:
+        top, total = weights[0], 0.0
+        for j in range(k):
+            top = max(top, weights[j])
+        for j in range(k):
+            weights[j] = vexp(max(weights[j] - top, -100.0))
+            total += weights[j]
+        for j in range(k):
+            weights[j] /= total
+    for i in range(len(rows.counts)):
+        group, place, total = rows.group[i], rows.place[i], 0.0
+        for j in range(k):
+            total += logs[group, j] * density[place, j]
+        value += rows.counts[i] * vlog(total)
+        for j in range(k):
+            slopes[group, j] += rows.counts[i] * logs[group, j] * (density[place, j] / total - 1)
+    return value
 
 
 class LogitChain:
-    """It starts at the mode under these typical densities."""
+    """It starts at the mode under a typical `density`, which is places x components.
+
+    `table` has the coefficients, and `work` counts nominal seconds.
+    """
 
     def __init__(self, rows: LogitRows, density: Array, rng: np.random.Generator) -> None:
-        self._rows, self._rng, shape = rows, rng, (len(density), len(rows.matrix))
+        self._rows, self._rng, self.work, k = rows, rng, 0.0, density.shape[1]
 
         def loss(flat: Array) -> tuple[float, Array]:
-            value, gradient = rows.log_posterior(flat.reshape(shape), density)
+            value, gradient = self._log_posterior(flat.reshape(k, -1), density)
             return -value, -gradient.ravel()
 
-        self.table = minimize(loss, np.zeros(math.prod(shape)), jac=True, method="L-BFGS-B").x.reshape(shape)
-        residuals = rows.residuals(self.table, density)[1]
-        blocks = [[rows.counts * a * b * rows.matrix @ rows.matrix.T for a in residuals] for b in residuals]
-        metric = np.block(blocks) + np.diag(np.tile(1 / rows.scatters.prod(axis=0), len(density)))
-        self._root, self._step = np.linalg.inv(np.linalg.cholesky(metric)), _FIRST_STEP
+        mode = minimize(loss, np.zeros(k * rows.matrix.shape[1]), jac=True, method="L-BFGS-B").x
+        self.table = mode.reshape(k, -1)
+        self._root, self._step = np.linalg.inv(np.linalg.cholesky(self._metric(density))), _FIRST_STEP
         for _ in range(_WARM_UP):
             self._step = min(1.0, self._step * math.exp(_TUNING_GAIN * (self.advance(density) - _ACCEPTANCE)))
 
     def advance(self, density: Array) -> float:
         """One trajectory. Returns its chance of being accepted."""
-        momentum = self._rng.standard_normal(self.table.size)
-        (first, _), *_, (last, table) = self._leapfrog(momentum, density)
-        chance = math.exp(min(last - first, 0.0)) if math.isfinite(last) else 0.0
+        table, momentum = self.table, self._rng.standard_normal(self.table.size)
+        step, (value, gradient) = (
+            self._step * self._rng.uniform(*_JITTER),
+            self._log_posterior(table, density),
+        )
+        before = value - momentum @ momentum / 2
+        for _ in range(min(math.ceil(_DURATION / step), _MOST_STEPS)):
+            momentum += step / 2 * (self._root @ gradient.ravel())
+            table = table + step * (momentum @ self._root).reshape(table.shape)
+            value, gradient = self._log_posterior(table, density)
+            momentum += step / 2 * (self._root @ gradient.ravel())
+        after = value - momentum @ momentum / 2
+        chance = math.exp(min(after - before, 0.0)) if math.isfinite(after) else 0.0
         if self._rng.random() < chance:
             self.table = table
         return chance
 
-    def _leapfrog(self, momentum: Array, density: Array) -> Iterator[tuple[float, Array]]:
-        """The joint log density and the coefficients, at the start and after each step."""
-        table, step = self.table, self._step * self._rng.uniform(0.6, 1.4)
-        for leap in range(1 + min(math.ceil(_DURATION / step), _MOST_STEPS)):
-            value, gradient = self._rows.log_posterior(table, density)
-            kick = step / 2 * self._root @ gradient.ravel()
-            momentum = momentum + kick * bool(leap)
-            yield value - float(momentum @ momentum) / 2, table
-            momentum = momentum + kick
-            table = table + step * (momentum @ self._root).reshape(table.shape)
+    def _log_posterior(self, table: Array, density: Array) -> tuple[float, Array]:
+        """With its gradient."""
+        rows, slopes = self._rows, np.zeros((len(self._rows.matrix), len(table)))
+        value = _log_likelihood(rows, rows.matrix @ table.T, density, slopes)
+        priors = -len(table) * np.log(rows.scatters) - np.square(table).sum(axis=0) / (2 * rows.scatters**2)
+        prior = np.logaddexp(*priors)
+        precision = np.sum(np.exp(priors - prior) / rows.scatters**2, axis=0)
+        self.work += _CALL_COST + _VALUE_COST * len(table) * (2 * len(rows.counts) + rows.matrix.size / 4)
+        return value + float(prior.sum()), slopes.T @ rows.matrix - precision * table
+
+    def _metric(self, density: Array) -> Array:
+        matrix, scatters, group, place, counts = self._rows
+        weights = softmax(matrix @ self.table.T, axis=1)[group]
+        joint = weights * density[place] + 1e-300
+        scores = (joint / joint.sum(axis=1, keepdims=True) - weights).T
+        blocks = [
+            [np.bincount(group, counts * a * b, len(matrix)) * matrix.T @ matrix for a in scores]
+            for b in scores
+        ]
+        return np.block(blocks) + np.diag(np.tile(1 / scatters.prod(axis=0), len(scores)))

@@ -221,11 +221,10 @@ def _sweeps(cells: SampleRows, density: Array, overlap: Array, state: Weights, s
 def sweep_weights(
     cells: SampleRows, density: Array, pooled: Array, state: Weights, sweeps: int, rng: np.random.Generator
 ) -> None:
-    """Advance `state`. `density` is places x components, and each of its rows may be on any scale.
+    """Advance `state`. `density` is places x components, and positive.
 
     The `pooled` weights only say which components overlap.
     """
-    density = np.maximum(density / density.max(axis=1, keepdims=True), 1e-200, order="C")
     membership = density * pooled / (density @ pooled)[:, np.newaxis]
     shared = membership.T * np.bincount(cells.place, cells.counts, len(density)) @ membership
     overlap = shared / np.maximum(shared.sum(axis=1, keepdims=True), 1e-300)

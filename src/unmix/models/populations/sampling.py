@@ -14,11 +14,12 @@ from unmix.models.populations.choosing import choose
 from unmix.models.populations.fusing import STRAY
 from unmix.models.populations.model import PopulationModel
 from unmix.models.populations.strays import pooled
-from unmix.models.weight_predictors import WeightPredictors, sampler_for
+from unmix.models.weight_predictors import WeightPredictors
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
+from unmix.samplers.reversible_jump.chain import sample_mixture
 from unmix.samplers.reversible_jump.state import Model
 
 _BINS = 40
@@ -72,7 +73,8 @@ def sample_populations(
             "mean_log_spread": (shares * np.log(np.hypot(hills.sd, scale.error) + (shares == 0))).sum(axis=1),
         }
 
-    drawn, diagnostics = sampler_for(weights, response.rows)(search, summarise, _WATCHED, run)
+    joint = weights.sample(response.rows, search, summarise, _WATCHED, run) if weights else None
+    drawn, diagnostics = joint or sample_mixture(search, summarise, _WATCHED, run)
     drawn["log_likelihood"] = (
         drawn["log_likelihood"]
         + scale.log_jacobian

@@ -18,8 +18,8 @@ from unmix.results.varying.logit import FollowsPredictors, Logits
 class VaryingWeightsFit(FollowsPredictors, VaryingFit):
     """What `unmix.fit` returns with `weights_given`.
 
-    For one column, the `pooled` fit comes from the same joint posterior, with each weight averaged over the
-    rows. For several it came first, and the `logits` are those of its components at the most probable k.
+    Either the `pooled` fit comes from the same joint posterior, with each weight averaged over the rows; or
+    it came first, and the `logits` are those of its components at the most probable k.
     """
 
     option: ClassVar[str] = "weights_given"

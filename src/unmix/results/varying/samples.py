@@ -34,9 +34,9 @@ class Distances(NamedTuple):
 class SamplesFit(VaryingFit):
     """What `unmix.fit` returns with `samples`.
 
-    `weight_draws` is draws x samples x components, with 0 where a component is absent, and belongs with
-    `matching().spaced(draws)` in turn. `sizes` counts each sample's rows. All of it is given the most
-    probable k. `sample_column` names the column that the labels came from.
+    `weight_draws` is draws x samples x components, with 0 where a component is absent. `sizes` counts each
+    sample's rows. All of it is given the most probable k.
+    `sample_column` names the column that the labels came from.
     """
 
     option: ClassVar[str] = "samples"
