@@ -48,6 +48,8 @@ _HOPELESS = 8.0  # a chain is moved to the best mode if its own has this much le
 _TUNING_ROUNDS, _TUNING_SWEEPS = 8, 20
 _MALA_ACCEPTANCE = 0.58  # near the optimum of Roberts & Rosenthal (1998)
 _TUNING_GAIN = 6.0
+_EASY_EXCESS, _EASY_ROUNDS = 0.1, 3  # so much more acceptance, in so many rounds running, ends the tuning
+_LEAST_STEP_SHARES = 0.2, 0.7  # as a rule, and after that
 _UNTRIED = 10  # added to the tries, since a few of them say little of an acceptance rate
 _MOST_SWEEP_WORK = 5e-3  # dearer sweeps are cut down, so that the shortest run keeps within the cap
 
@@ -98,6 +100,7 @@ class MarginalChain:
             rows, prior.weight_concentration
         )
         chain["usual_damping"], chain["split_share"] = math.sqrt(rows), split_share(rows)
+        chain["least_step_share"] = _LEAST_STEP_SHARES[0]
 
     def move(self, name: str) -> Any:
         """The MOVE record of this name."""
@@ -128,17 +131,25 @@ class MarginalChain:
     def warm_up(self) -> Iterator[object]:
         if (yield from self._needs_search()):
             yield from self._search_for_modes()
-        mala, jump = self.move("mala"), self.move("mode-jump")
-        for done in range(_TUNING_ROUNDS):  # Robbins-Monro steps in the log of the damping
+        yield from self._tune_mala()
+        jump = self.move("mode-jump")
+        self._schedule_moves(mode_jump_acceptance=jump["accepted"] / (_UNTRIED + jump["tried"]))
+
+    def _tune_mala(self) -> Iterator[None]:
+        """Robbins-Monro steps in the log of the damping. A posterior that needs none gets longer steps."""
+        mala, easy_rounds = self.move("mala"), 0
+        for done in range(_TUNING_ROUNDS):
             mala["tried"], mala["accepted"], before = 0, 0, self.work
             self.advance(1, _TUNING_SWEEPS)
             excess = (mala["accepted"] - _MALA_ACCEPTANCE * mala["tried"]) / (_UNTRIED + mala["tried"])
             self.record["usual_damping"] *= math.exp(-_TUNING_GAIN * excess / math.sqrt(1 + done))
-            pace = self._context.pace * _MOST_SWEEP_WORK * _TUNING_SWEEPS / (self.work - before)
-            self._schedule_moves(
-                pace=min(pace, 1.0), mode_jump_acceptance=jump["accepted"] / (_UNTRIED + jump["tried"])
-            )
+            if (sweep_work := (self.work - before) / _TUNING_SWEEPS) > _MOST_SWEEP_WORK:
+                self._schedule_moves(pace=self._context.pace * _MOST_SWEEP_WORK / sweep_work)
             yield None
+            easy_rounds = easy_rounds + 1 if excess > _EASY_EXCESS else 0
+            if easy_rounds == _EASY_ROUNDS:
+                self.record["least_step_share"] = _LEAST_STEP_SHARES[1]
+                return
 
     def _needs_search(self) -> Generator[object, None, bool]:
         rows, problem = self._context.rows, self._problem

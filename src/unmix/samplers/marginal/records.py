@@ -48,6 +48,7 @@ CHAIN = record(
     here_is_current=int,
     step=(float, 3 * MAX_COMPONENTS),
     step_share=float,  # of the way to the mode, in the Langevin step being tried
+    least_step_share=float,  # it is uniform from this to 1
     damping=float,  # rows' worth of information added to the metric, which shortens steps along curved ridges
     usual_damping=float,  # the tuned centre of its law
     birth_edges=(float, BIRTH_CELLS + 1),  # births are equally likely between each pair

@@ -25,7 +25,6 @@ from unmix.samplers.scoring.geometry import (
 from unmix.samplers.scoring.likelihood import grid_at
 
 _DAMPING_SCATTER = 1.2  # the sd of its log
-_LEAST_SHARE = 0.2  # d is uniform from this to 1
 _MOST_INFORMATION_GAIN = 100.0  # no direction's information grows in a step by this times the rows
 _USUAL_SQUARES, _USUAL_SQUARES_PER_COORDINATE = 12.0, 3.0  # of the whitened gradient, at most
 
@@ -55,7 +54,7 @@ def mala(chain: Any, rng: Any) -> float:
         return _log_return(chain)
     _prepare(chain, rng)
     here = geometry_at(chain.here)
-    share = chain.step_share = 1 - (1 - _LEAST_SHARE) * rng.random()
+    share = chain.step_share = 1 - (1 - chain.least_step_share) * rng.random()
     drift, noise, squares = _drift(here, share), math.sqrt(share * (2 - share)), 0.0
     for p in range(here.size):
         z = rng.standard_normal()
