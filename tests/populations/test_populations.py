@@ -38,6 +38,7 @@ CASES = {
     ),
     "one flat": (1, lambda rng: rng.random(200_000)),
     "one exponential": (1, lambda rng: rng.exponential(size=100_000)),
+    "one flat hill": (1, lambda rng: rng.random(10_000)),
     "one with a power tail": (1, lambda rng: rng.pareto(1.5, 5000)),
     "three on a log scale": (3, lambda rng: rng.lognormal(2.2 * rng.integers(3, size=3000), 0.5)),
     "four normals 2 sd apart": (4, lambda rng: rng.normal(2 * rng.integers(4, size=10**6))),

@@ -13,6 +13,7 @@ from unmix.data.segmentation import Segments, segments
 from unmix.families.interface import Kernel, Link
 from unmix.numerics.arrays import Array, evenly
 from unmix.priors.components import FIXED, OWN, SHARED, ColumnPrior
+from unmix.priors.defaults import past_limit
 from unmix.priors.one_column import LogNormalSpreads
 from unmix.samplers.reversible_jump.likelihood import Response
 
@@ -20,7 +21,8 @@ _FLOOR = 1 / 8  # of the width of a rounding cell, or of a tie
 _FENCE = 6.0  # interquartile ranges past the quartiles, beyond which a value is outside the bulk
 _LEAST_LOG_RANGE = 2.0  # for rates and odds, which few counts say little about
 _UNSEEN_WIDENING = 8.0  # of the range, for each share of the rows that is censored
-_TRUNCATED_SHARE = 0.15  # what truncation counts as
+_NEAR_LIMIT = 0.6  # ranges of the bulk from its middle, within which a truncation limit cuts it
+_LEVELS = np.linspace(0.005, 0.995, 100).tolist()
 _LOCATION_SPLIT, _LOG_SPLIT = 2.0, 0.5  # in spreads; and on a log scale
 _FAR_SHARE, _FAR_ROWS = 0.02, 4  # outside the bulk, with which far rows are no longer the exception
 _THRIFT, _COMB = 0.55, 8  # of the usual penalty on a run; and the fewest runs that make a comb
@@ -118,6 +120,17 @@ class ColumnModel:
         least = 4 * self.error if self.response.kernel.link == Link.SHIFT else _LEAST_LOG_RANGE
         return (ends.min() + ends.max()) / 2, max(float(np.ptp(ends)), least) or 1.0
 
+    @cached_property
+    def _untruncated(self) -> tuple[float, float]:
+        """The middle and the range of the `bulk` and of what truncation may hide beside it."""
+        (centre, extent), (low, high) = self.bulk, self.response.window
+        if self.response.kernel.link != Link.SHIFT:
+            return centre, extent * (2 if np.isfinite([low, high]).any() else 1)
+        gaps = np.clip(self.quantiles(_LEVELS) - centre, -extent / 2, extent / 2)
+        below = past_limit(extent / 2 + gaps) if centre - low < _NEAR_LIMIT * extent else 0.0
+        above = past_limit(extent / 2 - gaps) if high - centre < _NEAR_LIMIT * extent else 0.0
+        return centre + (above - below) / 2, extent + below + above
+
     def quantiles(self, levels: list[float]) -> Array:
         below = np.cumsum(self.guide.counts)
         return self.guide.middle[np.searchsorted(below, np.multiply(levels, below[-1]))]
@@ -127,10 +140,10 @@ class ColumnModel:
 
         Both widen where part of the rows is censored or truncated, since what was seen then says less.
         """
-        (kernel, rows, window, floor), (centre, extent) = self.response, self.bulk
+        (kernel, rows, _, floor), (centre, extent) = self.response, self._untruncated
         share, mean, sd = self._runs(self.segments, least_rows)
         unseen = rows.counts[np.isinf(rows.upper - rows.lower)].sum() / self.n
-        widening = 1 + _UNSEEN_WIDENING * (unseen + _TRUNCATED_SHARE * np.isfinite(window).any())
+        widening = 1 + _UNSEEN_WIDENING * unseen
         reach = float(np.max(np.abs(mean - centre) + sd))
         scatters = (widening * extent / 2, *([reach] if reach > widening * extent else []))
         distance = np.abs(self.guide.middle - centre)
@@ -144,7 +157,8 @@ class ColumnModel:
             split = _LOCATION_SPLIT * max(self.error, _LOG_SPLIT / 2)
             return [ColumnPrior(centre, 0.0, scatters, chances, split=split), ColumnPrior(), *shapes]
         law = LogNormalSpreads(
-            np.average(np.log(np.hypot(sd, floor)), weights=share) + math.log(widening) / 2
+            np.average(np.log(np.hypot(sd, floor)), weights=share)
+            + math.log(widening * extent / self.bulk[1]) / 2
         )
         return [
             ColumnPrior(

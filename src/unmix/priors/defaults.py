@@ -60,12 +60,13 @@ def _population_range(problem: Problem, truncated: tuple[float, float] | None) -
             return outline.low - below - seen / 2, outline.high + above + seen / 2
         low, high = map(problem.standard, truncated)
         bulk = outline.quantiles.clip(outline.low, outline.high)
-        below += _past_limit(bulk - outline.low) if outline.low - low < seen else 0.0
-        above += _past_limit(outline.high - bulk) if high - outline.high < seen else 0.0
+        below += past_limit(bulk - outline.low) if outline.low - low < seen else 0.0
+        above += past_limit(outline.high - bulk) if high - outline.high < seen else 0.0
     return outline.low - below, outline.high + above
 
 
-def _past_limit(distances: Array) -> float:
+def past_limit(distances: Array) -> float:
+    """How far a population may reach past a truncation limit, from the rows' distances to the limit."""
     variation = distances.std() / distances.mean() if distances.any() else 1.0
     return float(np.interp(variation, _VARIATIONS, _RANGES_PAST_LIMIT) * distances.max())
 

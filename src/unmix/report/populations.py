@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from unmix.models.populations.model import SHAPES, STRAY_SHARE
+from unmix.models.populations.model import SHAPES, STRAY_SHARE, TRUNCATED_STRAY_SHARE
 from unmix.priors.components import FIXED, OWN, SHARED
 
 _SHAPE_NAMES = {FIXED: "all normal", SHARED: "all of one shape", OWN: "each of its own shape"}
@@ -85,9 +85,10 @@ def column_prior_sentences(fit: Any) -> list[str]:
             "Locations were uniform over the observed range. Log spreads and shapes had hierarchical normal "
             "priors, and that of the spreads was centred from the data.",
         ]
+    a, b = TRUNCATED_STRAY_SHARE if fit.predictor.truncated else STRAY_SHARE
     return [
         *sentences,
-        f"The share of the strays' fixed density had a Beta({STRAY_SHARE[0]:g}, {STRAY_SHARE[1]:g}) prior. "
+        f"The share of the strays' fixed density had a Beta({a:g}, {b:g}) prior. "
         "Locations, log spreads and shapes had hierarchical normal priors, and those of the first two were "
         "placed from the data.",
     ]

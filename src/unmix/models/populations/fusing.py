@@ -26,6 +26,8 @@ _EDGES_CONFUSION = 0.12  # for unlike shapes with an edge, which can abut as hal
 _SHOULDER_CONFUSION, _SHOULDER = 0.18, math.log(5)  # for one that has under a fifth of the other's weight
 _LIKE_WEIGHTS, _LIKE_WIDTHS = math.log(2.5), math.log(1.5)
 _EDGE = -0.15  # a tail lighter than this is an edge
+_FLAT_TOP = -0.75  # with two tails lighter than this, a shape is flatter than the beta(1.5, 1.5) law
+_LEVEL = 0.7  # the least ratio of the lowest to the highest density across one flat hill
 _FAR = 6.0  # times their two widths, past which components need not be compared
 _OFFSETS = np.linspace(-3.0, 3.0, 13)  # of each component's width, at which the densities are compared
 
@@ -80,6 +82,18 @@ def _allowed_confusion(first: Array, second: Array, error: float) -> float:
 
 
 @inner
+def _are_tiles(first: Array, second: Array, first_mass: Array, second_mass: Array, work: Array) -> bool:
+    """Whether two flat-topped components abut, so that the density is level from one to the other."""
+    grid, inverse_width, lowest, highest = work[0], work[2], math.inf, 0.0
+    for cell in range(len(first_mass)):
+        if inverse_width[cell] > 0 and (grid[cell] - first[1]) * (grid[cell] - second[1]) <= 0:
+            height = (first_mass[cell] + second_mass[cell]) * inverse_width[cell]
+            lowest, highest = min(lowest, height), max(highest, height)
+    heaviest_tail = max(first[4] + abs(first[5]), second[4] + abs(second[5]))
+    return heaviest_tail < _FLAT_TOP and lowest > _LEVEL * highest
+
+
+@inner
 def _are_far(first: Array, second: Array, blur: float) -> bool:
     return abs(first[1] - second[1]) > _FAR * (math.exp(first[2]) + math.exp(second[2]) + 2 * blur)
 
@@ -113,6 +127,17 @@ def _masses(
     return size - 1
 
 
+@inner
+def _likeness(
+    first: Array, second: Array, first_mass: Array, second_mass: Array, error: float, work: Array
+) -> float:
+    """0 if these two are different populations, and else their confusion."""
+    confusion = _confusion(first_mass, second_mass)
+    if confusion < _allowed_confusion(first, second, error):
+        return confusion if _are_tiles(first, second, first_mass, second_mass, work) else 0.0
+    return 0.0 if _valley(first_mass, second_mass, work[2], work[3]) < _VALLEY else confusion
+
+
 @compiled
 def _fuse(
     tail: int,
@@ -137,15 +162,13 @@ def _fuse(
             highest, kept, lost = 0.0, 0, 0
             for a in range(k):
                 for b in range(a if group[a] == a else 0):
-                    if changed == -1 and _are_far(theta[draw, members[a]], theta[draw, members[b]], blur):
+                    first, second = theta[draw, members[a]], theta[draw, members[b]]
+                    if changed == -1 and _are_far(first, second, blur):
                         likeness[a, b] = 0.0
                     elif group[b] == b and changed in (-1, a, b):
-                        confusion = _confusion(mass[a, :cells], mass[b, :cells])
-                        allowed = _allowed_confusion(theta[draw, members[a]], theta[draw, members[b]], error)
-                        is_apart = confusion < allowed or (
-                            _valley(mass[a, :cells], mass[b, :cells], work[2], work[3]) < _VALLEY
+                        likeness[a, b] = _likeness(
+                            first, second, mass[a, :cells], mass[b, :cells], error, work
                         )
-                        likeness[a, b] = 0.0 if is_apart else confusion
                     if group[b] == b and likeness[a, b] > highest:
                         highest, kept, lost = likeness[a, b], b, a
             if highest == 0:

@@ -25,6 +25,9 @@ SHAPES = {FIXED: 0.8, SHARED: 0.13, OWN: 0.07}
 STRAY_SHARE = (1.0, 80.0)
 """The beta prior on the share of strays."""
 
+TRUNCATED_STRAY_SHARE = (0.2, 16.0)
+"""The same if rows were lost. Strays are then a tiny share of a population that lay mostly out of sight."""
+
 _STRAY_WIDTH = 0.6  # of the bulk's range
 _MOST_WIDER = 5  # normals that carry strays out to far values, a power of ten apart or more
 
@@ -79,7 +82,8 @@ class PopulationModel(ColumnModel):
     def model(self, log_p_k: Array, concentration: float, shared_spread: bool) -> Model:
         spreads = SHARED if shared_spread else OWN
         structures = {(OWN, spreads, kind, kind, kind): chance for kind, chance in SHAPES.items()}
-        prior = component_prior(log_p_k, concentration, self.priors(LEAST_ROWS), structures, STRAY_SHARE)
+        strays = TRUNCATED_STRAY_SHARE if np.isfinite(self.response.window).any() else STRAY_SHARE
+        prior = component_prior(log_p_k, concentration, self.priors(LEAST_ROWS), structures, strays)
         model = Model(likelihood_of([self.response]), prior)
         background = np.exp(self.strays[:, 0]) @ component_likelihoods(model, workspace(model), self.strays)
         return Model(model.likelihood._replace(background=background), prior)
