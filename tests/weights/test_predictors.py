@@ -274,6 +274,29 @@ def test_bad_predictors_are_refused_by_cause(option, values, cause):
 def test_a_predictor_that_is_the_values_is_refused():
     with pytest.raises(ValueError, match="give the values exactly"):
         unmix.fit(Z, given=3 * Z)
+    tied = np.arange(200.0) % 7
+    with pytest.raises(ValueError, match="give the values exactly"):
+        unmix.fit(tied, given=2 * tied + 1)
+    for option, kernel in itertools.product(("given", "weights_given"), ("auto", "poisson")):
+        with pytest.raises(ValueError, match="is the values themselves"):
+            unmix.fit(tied, kernel=kernel, **{option: tied})
+
+
+def test_flat_residuals_do_not_pay_for_ever_more_lines():
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=5000)
+    fit = unmix.fit(dose + rng.uniform(0, 9, 5000), given=dose, **RUN | {"ess": 20, "effort": 0.01})
+    assert fit.k <= 4
+    assert "more lines would only patch that" in " ".join(fit.notes)
+
+
+def test_unevenly_rounded_values_do_not_get_a_line_each():
+    rng = np.random.default_rng(0)
+    dose, marks = rng.normal(size=300), np.sinh(np.linspace(-2, 2, 15))
+    y = marks[np.abs(rng.normal(dose / 2) - marks[:, np.newaxis]).argmin(axis=0)]
+    fit = unmix.fit(y, given=dose, **RUN)
+    assert fit.k == 1
+    assert fit.components[0].coefficients[1] == pytest.approx(0.5, abs=0.15)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from montecarlo import Z_LIMIT, standard_error, z_score
 
 import unmix
+from unmix.api import samples, second_stage
 from unmix.api.column import read_column
 from unmix.data.standard_rows import grouped_by, standard_rows
 from unmix.models.column import response_of
@@ -132,6 +133,15 @@ def test_it_is_saved_pickled_and_reported(fit, tmp_path):
     assert fit.with_level(0.5).to_dict()["samples"] != fit.to_dict()["samples"]
     fit.report(tmp_path / "fit.html")
     assert "cut posterior" in (tmp_path / "fit.html").read_text()
+
+
+def test_a_second_stage_that_falls_short_is_reported(rows, monkeypatch):
+    """Chains that never move from their different starts must be caught."""
+    monkeypatch.setattr(samples, "sweep_weights", lambda *_: None)
+    monkeypatch.setattr(second_stage, "_WORK_CAP", 0.01)
+    fit = unmix.fit(rows[0], kernel="normal", k=3, sd=1, samples=rows[1], **RUN)
+    assert "DID NOT CONVERGE" in fit.summary().splitlines()[0]
+    assert fit.diagnostics.rhat_of["sample_weights"] > 2
 
 
 def test_missing_labels_and_a_sample_of_one_row(rows):

@@ -311,7 +311,8 @@ def _one_column(x: Any, names: tuple[str, ...], run: Run, options: dict[str, Any
         return _pooled(column, names, run, options)
     from unmix.api.samples import column_by_sample
 
-    return cast(Fit, column_by_sample(first, column, options["samples"], run, _is_auto(options)))
+    may_be_joint = _needs_named_kernel(options) is None
+    return cast(Fit, column_by_sample(first, column, options["samples"], run, may_be_joint))
 
 
 def _pooled(

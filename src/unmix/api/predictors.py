@@ -66,6 +66,12 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
     ends = [x] if not isinstance(x, Intervals) else [x.lower, x.upper]
     lower = as_vector(ends[0], allow_infinite=True)
     tables = {option: predictor_table(options, option, len(lower)) for option in ("given", "weights_given")}
+    for option, table in tables.items():
+        for name, values in table.columns.items():
+            if values.dtype != object and np.array_equal(values, lower, equal_nan=True):
+                raise ValueError(
+                    f"The predictor {name!r} in {option} is the values themselves. Leave it out."
+                )
     lacking = np.any([table.lacking for table in tables.values()], axis=0)
     if lacking.all():
         raise ValueError("There is nothing to fit: every row lacks a predictor.")

@@ -1,19 +1,23 @@
 """Mixtures of regressions, for `fit` and `estimate`."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from unmix.api.class_tables import family_of
+from unmix.api.column import Column
 from unmix.api.predictors import Predicted, read_predicted
 from unmix.api.priors import choose_power
 from unmix.api.row_weights import require_sample_size
 from unmix.estimators.em import MOST_BY_BIC
 from unmix.estimators.general import RESTARTS, maximum_likelihood
 from unmix.families.interface import Link
-from unmix.models.column import response_of
+from unmix.models.column import response_of, unheaped_response_of
 from unmix.models.family import sample_posterior
 from unmix.models.regression import RegressionModel
+from unmix.models.regression_misfit import LEAST_ROWS, rows_for_lines
 from unmix.models.weight_predictors import mean_log_weights, slope_priors
 from unmix.numerics.arguments import number
 from unmix.numerics.arrays import Array
@@ -27,6 +31,8 @@ from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model
 
 _REFUSED = ("known", "mean", "bounds", "prior", "sampler", "least_sd")
+_SET_POWER = ("k", "alpha", "coarsen")  # with any of these, it is not chosen from the rows
+_HEAP_BINS = 40
 _CONCENTRATION = 2.0  # above 1, so that a line which holds almost no rows is seldom there
 _ROOM = 1e8  # components x parameters x rows that a chain sets memory aside for
 _LEAST_ROOM = 10  # components
@@ -39,14 +45,22 @@ def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, 
     require_sample_size(column.settings)
     n, given_prior = column.problem.n, options["prior_k"]
     power = choose_power(options["alpha"], options["coarsen"], n)
-    prior_k = choose_k_prior(given_prior, options["k"], max(power * n, 1) if given_prior is None else n)
-    if prior_k.is_dirichlet_process:
-        raise ValueError("A Dirichlet process cannot be combined with given. Use a finite prior on k.")
     concentration = number(
         "weight_concentration", options.get("weight_concentration", _CONCENTRATION), least=1e-3, most=1e6
     )
-    model = _model(predicted, regression, prior_k, concentration)
-    search = Search(model.with_power(power), regression.seeds(rng), rng)
+
+    def prior_at(power: float) -> KPrior:
+        return choose_k_prior(given_prior, options["k"], max(power * n, 1) if given_prior is None else n)
+
+    def model_at(power: float) -> Model:
+        return _model(predicted, regression, prior_at(power), concentration).with_power(power)
+
+    if prior_at(power).is_dirichlet_process:
+        raise ValueError("A Dirichlet process cannot be combined with given. Use a finite prior on k.")
+    if family_of(options["kernel"]) == "auto" and all(options[name] is None for name in _SET_POWER):
+        power = _default_power(column, regression, model_at, run.deadline)
+    model = model_at(power)
+    search = Search(model, regression.seeds(rng), rng, deadline=run.deadline)
     search.explore(regression.starts())
     drawn, diagnostics = sample_posterior(search, run)
     size = drawn["size"][:, :, 1:]
@@ -63,12 +77,25 @@ def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, 
         )
     settings = column.settings | {"weight_concentration": concentration, "alpha": power} | run.settings
     return RegressionFit(
-        prior_k=prior_k,
+        prior_k=prior_at(power),
         draws=Draws(draws),
         diagnostics=diagnostics,
         settings=settings,
         **_fields(predicted, names),
     )
+
+
+def _default_power(
+    column: Column, regression: RegressionModel, model_at: Callable[[float], Model], deadline: float
+) -> float:
+    """It allows for heaps and repeats among the values, and for a series of patches. A note says so."""
+    n, (_, design_effect) = column.problem.n, unheaped_response_of(column.problem, _HEAP_BINS)
+    rows, cause = min(n, max(round(n / design_effect), LEAST_ROWS)), "Some values are heaped or repeated"
+    if fewer := rows_for_lines(regression, model_at(rows / n), deadline):
+        rows, cause = fewer, "The residuals are far from normal, and more lines would only patch that"
+    if rows < n:
+        column.notes.append(f"{cause}, so the lines and intervals are those that {rows:,} rows would show.")
+    return rows / n
 
 
 def estimate_regression(
@@ -101,26 +128,34 @@ def regression_for(x: Any, options: dict[str, Any], is_smooth: bool) -> tuple[Pr
     for name in _REFUSED:
         if options.get(name) is not None:
             raise ValueError(f"{name} cannot be combined with a mixture of regressions. Leave it out.")
-    kernel = options.get("kernel") or "auto"
-    if str(getattr(kernel, "name", kernel)).strip().lower() == "auto":
+    if family_of(options.get("kernel") or "auto") == "auto":
         options = options | {"kernel": "normal"}
     predicted = read_predicted(x, options, is_smooth)
     rows = predicted.rows
     keys = np.column_stack([rows.lower, rows.upper, rows.side, predicted.coded, predicted.weight_coded])
     _, distinct, which = np.unique(keys, return_index=True, return_inverse=True, axis=0)
     rows = rows.take(distinct)._replace(counts=np.bincount(which.ravel(), rows.counts).astype(float))
+    response = response_of(predicted.column.problem, 1)
     regression = RegressionModel(
-        response_of(predicted.column.problem, 1)._replace(rows=rows),
+        response._replace(rows=rows, floor=max(response.floor, predicted.column.problem.floor)),
         predicted.design.matrix(predicted.coded[distinct]),
         predicted.weight_design.matrix(predicted.weight_coded[distinct]),
         slope_priors(predicted.weight_design),
     )
-    if predicted.column.spread is None and regression.unexplained < _EXACT:
+    if regression.unexplained < _EXACT and _learns_spread(predicted):
         raise ValueError(
             "The predictors give the values exactly, so no spread can be learned. Check that the values are "
             "not among them."
         )
     return predicted, regression
+
+
+def _learns_spread(predicted: Predicted) -> bool:
+    """Counts and rows with errors have a scatter of their own, so they may lie on a line by chance."""
+    column = predicted.column
+    return (
+        column.spread is None and column.problem.kernel.link == Link.SHIFT and not predicted.rows.side.any()
+    )
 
 
 def _model(predicted: Predicted, regression: RegressionModel, prior_k: KPrior, concentration: float) -> Model:

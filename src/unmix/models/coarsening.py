@@ -13,9 +13,6 @@ from scipy.special import entr
 
 from unmix.numerics.arrays import Array
 
-LEAST_ROWS = 300
-"""That a table counts as. The next choices are twice as many, and so on."""
-
 LEAST_GAIN, _SAFE_GAIN, WEAK_GAIN = 2.0, 4.0, 10.0
 """With which a component may be found, with which it will be, and under which it is weak."""
 
@@ -39,13 +36,16 @@ def entropy_of(membership: Array, counts: Array) -> float:
     return float(entr(membership).sum(axis=0) @ counts)
 
 
-def coarsened_rows(added: Sequence[Addition], n: float) -> int | None:
-    """None if all the `n` rows should count. `added` starts at the second component."""
+def coarsened_rows(added: Sequence[Addition], n: float, least: int) -> int | None:
+    """None if all the `n` rows should count. `added` starts at the second component.
+
+    The rows are the `least`, or twice or four times as many and so on, so that a small change seldom matters.
+    """
     places = [place for place, each in enumerate(added) if each.is_doubtful]
     if len(places) <= _MOST_DOUBTFUL or (len(places) < ENDLESS and added[-1].gain > WEAK_GAIN):
         return None
     unwanted = sorted(added[place].gain for place in places)[-1 - _MOST_DOUBTFUL]
     kept = [_SAFE_GAIN / each.gain for each in added[: places[_MOST_DOUBTFUL]] if not each.is_doubtful]
-    wanted = max(n * max([1 / unwanted, *kept]), LEAST_ROWS)
-    rows = LEAST_ROWS * 2 ** round(math.log2(wanted / LEAST_ROWS))
+    wanted = max(n * max([1 / unwanted, *kept]), least)
+    rows = least * 2 ** round(math.log2(wanted / least))
     return rows if rows <= _MOST_POWER * n else None

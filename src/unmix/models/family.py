@@ -53,7 +53,7 @@ def sample_family(
     """
     column = ColumnModel(response_of(problem, _BINS))
     model = family_model(column, prior)
-    search = Search(model.with_power(power), column.seeds(), np.random.default_rng(0))
+    search = Search(model.with_power(power), column.seeds(), np.random.default_rng(0), deadline=run.deadline)
     search.explore(column.starts())
     joint = weights.sample(column.response.rows, search, _summaries, _WATCHED, run) if weights else None
     if not (joint or problem.kernel.parameters):

@@ -29,6 +29,8 @@ _LOCATION_SPLIT, _SLOPE_SPLIT, _LOG_SPLIT = 1.5, 1.0, 0.5  # in spreads, in spre
 _SEEDS, _SEED_ROWS, _SEED_CELLS = 120, 1500, 4e6
 _SEED_SHARES = (0.1, 0.2, 0.4)  # of the rows, that a seed is drawn towards
 _CONCENTRATION_STEPS = 4
+_RIDGE = 1e-3  # rows, which keep a seed's regression defined
+_SEED_SPREAD, _NARROWEST_SEED = 2.0, 0.01  # of its nearest rows' residual sd; and of that of all the rows
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,24 @@ class RegressionModel:
         return rows.middle, np.column_stack([np.ones(len(weight)), self.predictors]), weight
 
     @cached_property
-    def _overall(self) -> tuple[Array, float]:
-        """The coefficients of one regression by least squares, and its residual sd."""
+    def _least_squares(self) -> tuple[Array, float]:
+        """The coefficients of one regression through all the rows, and its residual sd."""
         y, design, weight = self._guide
         line = np.linalg.lstsq(design * np.sqrt(weight)[:, np.newaxis], y * np.sqrt(weight))[0].astype(float)
-        scale = math.sqrt(np.average(np.square(y - design @ line), weights=weight))
+        return line, math.sqrt(np.average(np.square(y - design @ line), weights=weight))
+
+    @cached_property
+    def _overall(self) -> tuple[Array, float]:
+        """The same, with an sd that is no less than the rows can show."""
+        line, scale = self._least_squares
         if self.response.kernel.link != Link.SHIFT:
             return line, max(scale, _LEAST_LOG_SCALE)
-        return line, max(scale, self._error, self.response.floor, _LEAST_SCALE * float(y.std()))
+        return line, max(scale, self._error, self.response.floor, _LEAST_SCALE * float(self._guide[0].std()))
 
     @property
     def unexplained(self) -> float:
-        """The residual sd of one regression, over the sd of the values."""
-        return self._overall[1] / (float(self._guide[0].std()) or 1.0)
+        """The residual sd of one regression over the sd of the values, or 1 if they are all the same."""
+        return self._least_squares[1] / sd if (sd := float(self._guide[0].std())) else 1.0
 
     @cached_property
     def _error(self) -> float:
@@ -120,11 +127,11 @@ class RegressionModel:
         for _ in range(1 + _CONCENTRATION_STEPS):
             is_near = distance <= np.sort(distance, axis=1)[np.arange(count), taken - 1, np.newaxis]
             near = is_near[:, np.newaxis] * design.T
-            ridged = near @ design + 1e-3 * np.eye(columns)
+            ridged = near @ design + _RIDGE * np.eye(columns)
             lines = np.linalg.solve(ridged, (near @ residual)[..., np.newaxis])[..., 0]
             distance, taken = np.abs(residual - lines @ design.T), wanted
-        sd = 2 * np.sqrt(np.sum(is_near * distance**2, axis=1) / is_near.sum(axis=1))
-        return self._components(line + lines, np.clip(sd, scale / 100, scale))
+        sd = _SEED_SPREAD * np.sqrt(np.sum(is_near * distance**2, axis=1) / is_near.sum(axis=1))
+        return self._components(line + lines, np.clip(sd, _NARROWEST_SEED * scale, scale))
 
     def _components(self, lines: Array, spread: Array) -> Array:
         kernel, count = self.response.kernel, len(lines)

@@ -33,6 +33,7 @@ _BEND_SCATTERS = (0.2, 0.7)  # for the gentlest bend; the mth has 1 / sqrt(m) of
 _SAMPLE_SCATTERS = (0.8, 5.0)  # of a log weight between samples; the greater allows for absences
 _MOST_SLOPES = 75  # of all the components
 _MOST_PATCHES = 1  # components beyond the populations, if the predictors reveal a population
+_MOST_OVERLAPPING = 4  # components; more of a named kernel are mostly patches
 _LEAST_CONFUSION = 0.05  # the share of a population's rows that another could claim
 _SPLIT = 0.5  # of the lesser scatter
 _FEW_ROWS = 600  # whose predictors are kept as they are
@@ -116,13 +117,16 @@ class WeightPredictors:
         `pooled` has searched the `groups` without the predictors, and its modes are the starts.
         """
         populations = _populations(pooled.best.theta, pooled.model, summarise)[0]
-        if pooled.best.k * len(self.priors) > _MOST_SLOPES or pooled.best.k > populations + _MOST_PATCHES:
+        most = min(
+            _MOST_SLOPES / len(self.priors), populations + _MOST_PATCHES, _MOST_OVERLAPPING + _MOST_PATCHES
+        )
+        if pooled.best.k > most:
             return None
         search = self._widened(groups, pooled)
         [theta] = self._averaged(search.model, search.best.theta[np.newaxis])
         found, confusion = _populations(theta, pooled.model, summarise)
         is_revealing = found > populations and search.best.k <= found + _MOST_PATCHES
-        is_sharpening = found == search.best.k and confusion > _LEAST_CONFUSION
+        is_sharpening = found == search.best.k <= _MOST_OVERLAPPING and confusion > _LEAST_CONFUSION
         if search.best.evidence <= pooled.best.evidence or not (is_revealing or is_sharpening):
             return None
         return self._sample(search, summarise, watch, run)

@@ -431,6 +431,6 @@ def text_keys(probabilities: dict[int, float]) -> dict[str, float]:
 
 def membership_columns(membership: Array, has_value: Any = True) -> dict[str, Array]:
     """Each row's most probable component, counted from 1, and its probability of each; or NaN."""
-    shares = {f"p_{j}": column for j, column in enumerate(membership.T, 1)}
+    shares = {f"p_{j}": np.minimum(column, 1) for j, column in enumerate(membership.T, 1)}
     columns = {"component": membership.argmax(axis=1) + 1.0, **shares}
     return {name: np.where(has_value, column, np.nan) for name, column in columns.items()}

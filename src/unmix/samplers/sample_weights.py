@@ -8,7 +8,10 @@ is present is seldom too light to tell from one that is absent.
 
 A sweep allocates the rows, updates c, b, p and the presences with the weights integrated out, and draws the
 weights. Allocations mix slowly where components overlap, so weight is also moved between such pairs with the
-allocations summed out.
+allocations summed out. There the part u of a pair's weight takes a random walk on its log odds, or is born
+or dies (Green 1995). With g the density of proposing those log odds, a birth is accepted with
+
+    likelihood ratio x p_j / (1 - p_j) x Dirichlet ratio x Jacobian of the log odds / g(u).
 """
 
 import math
@@ -24,6 +27,7 @@ from unmix.numerics.vectormath import vlog
 _FIRST_CONCENTRATION = 10.0
 _LOG_STEPS = (-6.0, 1.0)  # the range of the log of a random walk's step
 _WALKS = 3  # for each of c and the b_j, in a sweep
+_PAIR_WALKS = 2  # after each try at a birth or a death
 _LEAST_OVERLAP = 0.01  # the share of a component's rows that another could claim, for the pair to be moved
 _BIRTH_MEAN, _BIRTH_SD = -2.0, 2.5  # of the log odds of the part of its neighbour that a newborn takes
 _NEGLIGIBLE = 1e-12  # chance of a row, below which no random number is spent on it
@@ -187,7 +191,7 @@ def _move_pairs(cells: SampleRows, density: Array, overlap: Array, state: Weight
                 gap[i] = density[cells.place[i], j] - density[cells.place[i], other]
             mass, law = weights[j] + weights[other], (alpha[j], alpha[other])
             others = _others(alpha, weights, j)
-            for step in range(3):
+            for step in range(1 + _PAIR_WALKS):
                 u, new = weights[j] / mass, 0.0
                 if step and not 0 < u < 1:
                     break

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.special import entr
 
 from unmix.data.categories import flags_of
-from unmix.models.coarsening import LEAST_GAIN, LEAST_ROWS, WEAK_GAIN, Addition, coarsened_rows, entropy_of
+from unmix.models.coarsening import LEAST_GAIN, WEAK_GAIN, Addition, coarsened_rows, entropy_of
 from unmix.numerics.arrays import Array
 
+_LEAST_ROWS = 300  # that a table counts as
 _DIRECT_SHARE = 0.6  # of a class's gain
 _MOST_ADDED = 11
 _TRIAL_STEPS, _EM_STEPS = 12, 50  # for the split of each class, and then for the best
@@ -30,10 +31,10 @@ class Coarsening(NamedTuple):
 
 def coarsening_for(codes: Array, counts: Array, levels: Sequence[int]) -> Coarsening | None:
     """None if all the rows should count. `codes` is patterns x columns, with NaN for a gap."""
-    if counts.sum() <= LEAST_ROWS:
+    if counts.sum() <= _LEAST_ROWS:
         return None
     found = list(islice(_additions(_Table(codes, counts, levels)), _MOST_ADDED))
-    if (rows := coarsened_rows([added for added, _ in found], counts.sum())) is None:
+    if (rows := coarsened_rows([added for added, _ in found], counts.sum(), _LEAST_ROWS)) is None:
         return None
     direct = np.max([gains for added, gains in found if added.is_doubtful], axis=0)
     first, second = np.unravel_index(direct.argmax(), direct.shape)

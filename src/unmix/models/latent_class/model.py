@@ -192,7 +192,7 @@ def sample_classes(
         """Laplace's approximation flatters a class that has fewer rows than probabilities to learn."""
         return int(np.sum(power * table.rows.n * mode.shares < table.free_probabilities))
 
-    search = Search(model.with_power(power), table.seeds(rng), rng, surplus)
+    search = Search(model.with_power(power), table.seeds(rng), rng, surplus, run.deadline)
     search.explore([table.start()])
     found, diagnostics = sample_mixture(search, summarise, WATCHED, run)
     draws = {name: found[name] for name in ("k", "log_prior")}

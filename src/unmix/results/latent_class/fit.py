@@ -108,7 +108,7 @@ class LatentClassFit(ClassResult, Fit):
         p_stray = np.hstack(
             [(is_stray * softmax(block, axis=1)).sum(axis=1).mean(axis=0) for block in blocks]
         )
-        return columns | {"p_stray": np.where(rows.has_value, p_stray, np.nan)}
+        return columns | {"p_stray": np.where(rows.has_value, np.minimum(p_stray, 1), np.nan)}
 
     def check(self, seed: int | None = 0) -> ClassCheck:
         """A posterior predictive check of each column and each pair. A small `p_value` shows a misfit."""
@@ -159,7 +159,8 @@ class LatentClassFit(ClassResult, Fit):
         own = np.where(np.take_along_axis(is_own, chosen, axis=2), own, 0.0)
         own *= (weight / own.sum(axis=2))[..., np.newaxis]
         curves = Classes(own.reshape(len(own), -1), theta.reshape(len(own), -1, theta.shape[-1]))
-        return self._shares(curves, rows).reshape(len(rows.counts), *own.shape[1:]).sum(axis=2)
+        by_curve = self._shares(curves, rows).reshape(len(rows.counts), *own.shape[1:])
+        return np.minimum(by_curve.sum(axis=2), 1)
 
     def _moments(self) -> Moments:
         weight, theta = self._drawn

@@ -5,6 +5,7 @@ EM (Ueda et al. 2000). Its modes only become starts and proposals, so it cannot 
 """
 
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -37,7 +38,8 @@ class Search:
     """The modes found so far.
 
     `seeds` has a row for each component that might be added. `surplus` says how many of a mode's components
-    only refine others; a mode with several such is not grown further.
+    only refine others; a mode with several such is not grown further. Past the `deadline`, which is a run's,
+    the search only grows to a k that the prior allows.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class Search:
         seeds: Array,
         rng: np.random.Generator,
         surplus: Callable[[Mode], int] = lambda _: 0,
+        deadline: float = math.inf,
     ) -> None:
         self.model, log_p_k = model, model.prior.log_p_k.copy()
         self._least = int(np.isfinite(log_p_k).argmax())
@@ -55,6 +58,7 @@ class Search:
         self._seeds, self._seed_likelihoods = seeds, component_likelihoods(model, self._work, seeds)
         self._most, self._structures = model.most_components, range(len(model.prior.kinds))
         self._visited: set[tuple[str, Mode]] = set()
+        self._deadline = deadline
         self.modes: list[Mode] = []
 
     @property
@@ -105,7 +109,13 @@ class Search:
         `narrowed` turns a mode of that model into one of this.
         """
         padding = [(0, 0), (0, model.likelihood.columns - self.model.likelihood.columns)]
-        search = Search(model, np.pad(self._seeds, padding), self._rng, lambda m: self._surplus(narrowed(m)))
+        search = Search(
+            model,
+            np.pad(self._seeds, padding),
+            self._rng,
+            lambda m: self._surplus(narrowed(m)),
+            self._deadline,
+        )
         for mode in self.plausible:
             search.add(np.pad(mode.theta, padding), mode.structure)
         search.settle()
@@ -131,7 +141,7 @@ class Search:
     def _is_first_visit(self, purpose: str, mode: Mode) -> bool:
         is_first = (purpose, mode) not in self._visited
         self._visited.add((purpose, mode))
-        return is_first
+        return is_first and (time.monotonic() < self._deadline or (purpose == "up" and mode.k < self._least))
 
     def _is_padded(self, mode: Mode) -> bool:
         """Whether two components fewer fit as well. Laplace's approximation flatters copies of one."""
