@@ -42,6 +42,8 @@ def rows(values, form="S{}"):
         "SEM,0.2",
         f"x̄,{MEAN:.2f}\nQ1,{np.quantile(X, 0.25):.2f}\nRange,{np.ptp(X):.2f}",
         "Weighted mean,12.7\nMSWD,1.3",
+        "Central age,12.7\nPooled age,12.4",
+        f"mean,{MEAN}\n25%,{np.quantile(X, 0.25)}\n50%,{np.median(X)}\nmax,{X.max()}",
     ],
 )
 def test_a_footer_is_left_out_with_a_note(read, form, footer):

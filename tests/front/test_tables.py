@@ -88,6 +88,8 @@ def only(table):
         ("# id x site\na 1.5 km/s A\nb -2 km/s B\nc 30 km/s C\n", [2, 3, 4]),
         ("x sex\n1 1.5 m\n2 -2 f\n3 30 f\n", [2, 3, 4]),
         ("id,x\n,µg kg-1\na,1.5\nb,-2\nc,30\n", [3, 4, 5]),
+        ("id,x\na,±1.5\nb,-2\nc,± 30\n", [2, 3, 4]),
+        ("id,x\na,1.5\nb,-2\nc,30\nNote: errors are 2 sigma, 95% conf.\n", [2, 3, 4]),
         ("x^2,x\na,1.5\nb,-2\nc,30\n", [2, 3, 4]),
     ],
 )
@@ -169,6 +171,8 @@ def test_values(read, content, expected):
         (b"FCS3.0" + b"/$P1N/FSC-A" * 300 + np.random.default_rng(0).bytes(4000), "not text"),
         ("a,b\n1,2\n", "several numeric columns: 'a', 'b'"),
         ("a,b\np,q\n", "no numeric column"),
+        ("id,x\na,9.6 +1.2/-0.8\nb,9.9 +1.1/-0.7\n", "no numeric column. Its columns are 'id', 'x'"),
+        ("id;x\na;9.6 (1.2)\nb;9.9 (1.1)\n", "no numeric column. Its columns are 'id', 'x'"),
         ("a,b\n", "no rows"),
         ("", "is empty"),
         (bytes(range(256)), "not text"),

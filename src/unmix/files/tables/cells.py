@@ -30,12 +30,12 @@ def _number(mark: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}(?:[{OTHER_MARK[mark]}{SPACERS}]\d{{3}})+(?:[{mark}]\d*)?"
     plain = r"\d+\.?\d*|\.\d+" if mark == "." else r"\d+(?:,\d+)?|,\d+"
     power = rf"[edED]{sign}\d+|{TIMES_TEN}(?:\^{sign}\d+|[{SUPERSCRIPTS}]+)"
-    return rf"{sign}(?:{grouped}|(?:{plain})(?:{power})?|(?i:infinity|inf)|∞)"
+    return rf"(?:± ?|{sign})(?:{grouped}|(?:{plain})(?:{power})?|(?i:infinity|inf)|∞)"
 
 
 NUMBER = {mark: f"^{_number(mark)}$" for mark in ".,"}
 _EITHER = f"(?:{_number('.')}|{_number(',')})"
-_UNIT_WORD = "[A-Za-zµÅ%‰°/\u0370-\u052f\u2103\u2126\u212b\u3040-\u9fff][^\\s,;|±()]{0,15}"
+_UNIT_WORD = "/?[A-Za-zµÅ%‰°\u0370-\u052f\u2103\u2126\u212b\u3040-\u9fff][^\\s,;|±()]{0,15}"
 _UNIT = f"{_UNIT_WORD}(?: {_UNIT_WORD})?|[\u2032\u2033\"']"
 KNOWN_UNIT = (
     r"[^\d\s]*[/%‰°²³]\S*|[pnµμumcdkMG]?(?:m|g|s|l|L|a|V|A|W|J|N|M|Pa|Hz|Gy|Bq|eV|mol|pc|Jy)(?:\^?-\d|[23])?"

@@ -10,12 +10,16 @@ from unmix.files.tables.cells import MISSING
 from unmix.files.tables.layout import SAMPLE_ROWS
 from unmix.numerics.arrays import Array
 
-_NAMES = r"(?:(?:grand |sub-? ?)?totals?|sum|means?|average|avg|median|count|std|st\.? ?dev\w*|variance)"
+_NAMES = (
+    r"(?:(?:grand |sub-? ?)?totals?|sum|means?|average|avg|median|count|std|st\.? ?dev\w*|variance"
+    r"|mswd|(?:central|pooled) age)"
+)
 IS_NAME = rf"(?i)^\W*{_NAMES}\W*$"
 _HAS_NAME = rf"(?i)(?:^|\s){_NAMES}(?:$|[\s:=])"
 # These may as well be a person, a site or a state, so they are never enough by themselves.
 _SYMBOLS = r"n|r?s\.?d|s\.?e\.?m?|c\.?[vi]|iqr|range|min(?:imum)?|max(?:imum)?"
 _IS_SYMBOL = rf"(?i)^\W*(?:\d+\W*)?(?:{_SYMBOLS})\W*(?:[:=].*)?$"
+_IS_SENTENCE = r"\p{L}: |\p{L}{2} \p{L}+ \p{L}"
 _KINDS_OF_CHARACTER = (r"\p{L}", r"\d", " ", "[:=]")
 
 Mask = NDArray[np.bool_]
@@ -54,7 +58,9 @@ def describe(cells: pl.DataFrame, numbers: dict[str, Array], is_set_off: Mask) -
         _has(labels, each).to_numpy() for each in (IS_NAME, _HAS_NAME, _IS_SYMBOL)
     )
     is_lone = cells.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series().to_numpy()
-    is_apart = opens_anew & ((is_lone & (cells.width > 1)) | is_set_off)
+    is_apart = opens_anew & (
+        (is_lone & (cells.width > 1)) | is_set_off | _has(labels, _IS_SENTENCE).to_numpy()
+    )
     return Looks(labels, codes, is_name, has_name, is_symbol, (is_apart | is_name) & ~has_numbers)
 
 

@@ -83,7 +83,10 @@ def lenient_numbers(text: pl.Series, decimal: str | None) -> Array:
     if decimal != ",":
         with contextlib.suppress(pl.exceptions.InvalidOperationError):
             return text.cast(pl.Float64).to_numpy()
-    values = _parts(text)["value"]
+    parts = _parts(text)
+    values = parts["value"]
+    if "unit" in parts and 2 * parts["unit"].count() < values.count():  # as in a label, such as 25%
+        values = values.set(parts["unit"].is_not_null(), None)
     try:
         return to_numbers(values, "", decimal)[0].to_numpy()
     except RowError:

@@ -89,7 +89,7 @@ def tidy(text: pl.Series) -> pl.Series:
 def _spelled(text: pl.Series, mark: str) -> pl.Series:
     """The reading of grouped thousands, typographic signs, powers of ten and Fortran's exponents."""
     text = tidy(text)
-    changes = dict.fromkeys(OTHER_MARK[mark] + SPACERS, "") | dict.fromkeys(MINUSES, "-")
+    changes = dict.fromkeys(OTHER_MARK[mark] + SPACERS + "±", "") | dict.fromkeys(MINUSES, "-")
     changes |= dict(zip(SUPERSCRIPTS, "0123456789+-", strict=True))
     changes |= {mark: ".", "d": "e", "D": "e", "∞": "inf"}
     values = text.str.replace(rf"{cells.TIMES_TEN}\^?", "e").str.replace_many(changes)

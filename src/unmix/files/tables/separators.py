@@ -33,6 +33,8 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     lines = [line[:_ENOUGH] for line in lines if line.strip() and not is_comment([line])]
     ends = [*lines[:_SCORED], *lines[_SCORED:][-_SCORED:]]
     scores = {separator: _score(ends, separator) for separator in [*_UNMISTAKABLE, ",", SPACES]}
+    if len(ends) > 1 and not any(map(_holds_value, split(ends[0], SPACES))):  # whatever the cells hold
+        scores |= {mark: len(ends) for mark in _UNMISTAKABLE + "," if all(mark in line for line in ends)}
     alone = sum(_holds_value(cell) for line in ends for cell in split(line, NO_SEPARATOR))
     best = max(alone, *scores.values())
     if best == 0:  # there are no numbers, so the header alone must tell
