@@ -93,3 +93,30 @@ def test_the_zeros_among_counts_are_not_a_floor():
 def test_a_pile_that_the_other_rows_could_not_hide_is_not_a_floor(pile, mean, rows):
     x = np.r_[np.full(500, pile), np.abs(np.random.default_rng(0).normal(mean, 35, rows))]
     assert "floor" not in read_column(x).settings
+
+
+@pytest.mark.parametrize(("divisor", "digits"), [(2, 9), (2**0.5, 2)])
+def test_a_share_of_the_detection_limit_stands_for_values_below_it(divisor, digits):
+    x = np.random.default_rng(0).lognormal(1, 1, 300)
+    fit = unmix.fit(np.where(x < 1.2, 1.2 / divisor, x).round(digits), **QUICK | {"kernel": "lognormal"})
+    assert (fit.k, fit.settings["detection_limit"]) == (1, pytest.approx(1.2, abs=0.01))
+    medians = fit.draws.median[fit.draws.k == 1, 0]
+    assert abs(medians.mean() - np.e) < Z_LIMIT * medians.std()
+
+
+@pytest.mark.parametrize("pile", [44, 60])
+def test_a_pile_at_half_of_a_thin_tail_is_no_substitute(pile):
+    assert (
+        "floor" not in read_column(np.r_[[pile] * 30, np.random.default_rng(0).normal(120, 12, 200)]).settings
+    )
+
+
+@pytest.mark.parametrize(("steps", "sd", "lowest"), [([3], 2.5, 5), ([0, 5], 1.1, 0), ([-5, 5], 1.2, 1)])
+def test_titres_are_intervals_on_a_log_scale(steps, sd, lowest):
+    true = np.random.default_rng(0).normal(np.resize(steps, 600), sd)
+    titres = np.where(true < -0.5, lowest, 10 * 2 ** np.minimum(true.round(), 7))
+    fit = unmix.fit(titres, **QUICK | {"kernel": "auto"})
+    assert (fit.k, fit.settings["dilution"]) == (len(steps), 2)
+    means = fit.draws.mean[fit.draws.k == fit.k][:, : fit.k].max(axis=1)
+    assert abs(means.mean() - 10 * 2 ** steps[-1] * np.exp((sd * np.log(2)) ** 2 / 2)) < Z_LIMIT * means.std()
+    assert fit.per_row([lowest, 640])["component"].tolist() == [1, fit.k]

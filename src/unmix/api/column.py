@@ -9,10 +9,11 @@ import numpy as np
 from unmix.api.known import fixed_settings
 from unmix.api.row_weights import weighted, weights_notes
 from unmix.data.count_sides import with_trials
+from unmix.data.dilutions import dilution_note, dilution_settings
 from unmix.data.error_model import are_additive
 from unmix.data.missing_codes import codes_note
 from unmix.data.observations import Observations, observe, standard_errors
-from unmix.data.pile_ups import pile_note, piled_limits
+from unmix.data.pile_ups import pile_notes, piled_limits
 from unmix.data.problem import Problem, pose
 from unmix.data.row_weights import without_spikes
 from unmix.data.support import as_recorded, supported, within, zero_limit
@@ -120,7 +121,8 @@ def read_column(
         settings["truncated"] = [end if math.isfinite(end) else None for end in truncated]
     if kernel.link == Link.SHIFT and not literal:
         low, high = truncated or (-math.inf, math.inf)
-        settings |= piled_limits(rows, (max(low, 0) if kernel.on_log_scale else low, high))
+        series = dilution_settings(rows) if rounded is None and errors is None else {}
+        settings |= series or piled_limits(rows, (max(low, 0) if kernel.on_log_scale else low, high))
         rows = as_recorded(rows, settings)
     if kernel.allows_zero and not rows.upper.all():
         settings |= _zero_settings(rows, kernel, rounded, truncated is None, spread)
@@ -220,7 +222,8 @@ def _zero_settings(
 
 def _notes(rows: Observations, problem: Problem, step_was_given: bool, settings: dict[str, Any]) -> list[str]:
     notes = [codes_note(rows.codes)] if rows.codes else []
-    notes += [pile_note(rows, name, settings[name]) for name in ("floor", "ceiling") if name in settings]
+    notes += [dilution_note(settings)] if "dilution" in settings else []
+    notes += pile_notes(rows, settings)
     if settings.get("error_scale"):
         notes.append(
             "The errors do not grow with the values, so they were added to the values and not to their logs. "

@@ -16,6 +16,7 @@ _MOST_STEPS, _WIDEST_STEP = 30.0, 1.6  # times the usual step, and times the val
 _FULL = 0.25  # of the highest count nearby, with which a value marks the lattice
 _MOSTLY = 0.75  # of the rows
 _SLACK = 0.2  # of a step; the middle of a cell beside a narrow one is off its value
+_WIDEST_CELL = 1.4  # steps
 _LEAST_CELLS, _CLEARLY_ROUGH = 20, 2.0
 _UNEVEN_FACTOR = 6.0  # cells that meet halfway share their gaps, which hides most of their roughness
 _FOURTH_DIFFERENCE = np.array([1, -4, 6, -4, 1]) / np.sqrt(70)
@@ -90,13 +91,14 @@ def coarser_cells(lower: Array, upper: Array, counts: Array) -> tuple[Array, Arr
     anchor = step * np.angle(counts @ np.exp(2j * np.pi * values / step)) / (2 * np.pi)
     places = (values - anchor) / step
     is_on = np.abs(places - np.round(places)) < _SLACK
-    if is_on.all() or counts[is_on].sum() < _MOSTLY * counts.sum():
+    is_held = is_on & (upper - lower < _WIDEST_CELL * step)  # cells that double in width are no finer lattice
+    if is_on.all() or counts[is_held].sum() < _MOSTLY * counts.sum():
         return lower, upper, counts
     places, cell = np.unique(np.round(places), return_inverse=True)
     return (
         anchor + step * (places - 0.5),
         anchor + step * (places + 0.5),
-        np.bincount(cell, counts).astype(float).astype(float),
+        np.bincount(cell, counts).astype(float),
     )
 
 

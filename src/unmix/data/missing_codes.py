@@ -13,10 +13,35 @@ from unmix.numerics.arrays import Array
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _DECIMALS = [nines + part for nines in (9, *_NINES[:4]) for part in (0.9, 0.99, 0.999)]
-_OTHERS = [777, 888, 997, 998, 7777, 8888, 9997, 9998, 999.25]  # of surveys, and of well logs
-_FILL_VALUES = [2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 1e20, 1e30, 9.96921e36, 3.4028235e38]
+_OTHERS = [
+    777,
+    888,
+    997,
+    998,
+    6666,
+    7777,
+    8888,
+    9997,
+    9998,
+    99997,
+    99998,
+    999.25,
+]  # of surveys, and of well logs
+_FILL_VALUES = [
+    2**15 - 1,
+    2**15,
+    2**16 - 1,
+    2**31 - 1,
+    2**31,
+    1e20,
+    1e30,
+    1e31,
+    1e32,
+    9.96921e36,
+    3.4028235e38,
+]
 _MAGNITUDES = np.array([*_NINES, *_DECIMALS, *_OTHERS, *_FILL_VALUES], float)
-_CODES = np.sort([*_MAGNITUDES, *-_MAGNITUDES, -9, -1])
+_CODES = np.sort([*_MAGNITUDES, *-_MAGNITUDES, -1e10, -1e9, -9, -8, -7, -1])
 _SINGLE_PRECISION = 2.0**-23  # a code may have passed through it
 
 _LEAST_OTHERS = 5  # rows, without which nothing can be said to stand clear

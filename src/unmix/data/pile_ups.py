@@ -2,8 +2,13 @@
 
 A pile-up is a lowest or highest value that is tied far more often than its neighbours, and that they run
 right up to. A tied value that stands apart from the rest is a point mass instead, and the zeros among
-counts are just zeros.
+counts are just zeros. A laboratory may also write a fixed share of its detection limit for what lay below it
+(Hornung & Reed 1990), which leaves a pile with the other values starting abruptly at that limit.
 """
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from scipy.special import betainc
@@ -19,11 +24,13 @@ _STEEPEST_RISE = 4.0  # in ties, from one value to the next, that is put down to
 _THIN = 0.15  # of the other rows, in each of their sds next to the pile; a normal cut 1.3 sd below its mean
 _MOST_SDS, _MOST_SDS_AT_ZERO = 10.0, 4.0  # that the pile would fill at that density; half a normal fills 2
 _LEVEL = 0.005  # of the test
+_SUBSTITUTES, _SLACK = (2, math.sqrt(2)), 0.01  # what a detection limit is divided by, and its rounding
+_SKEWED_GAPS = 4.0  # the mean gap over the median, past which the mean spans a void
 _USUAL_GAPS = 1.5, 7.0  # the most between a pile and its neighbour: on a lattice, and among exact values
 
 
 def piled_limits(rows: Observations, within: tuple[float, float]) -> dict[str, float]:
-    """The "floor" and the "ceiling" of exact rows, if they have them. A limit must lie inside `within`."""
+    """The "floor", "detection_limit" and "ceiling" that exact rows have `within` these limits."""
     if not rows.all_exact or rows.condensed is not None:
         return {}
     x, limits = rows.lower, {}
@@ -31,19 +38,39 @@ def piled_limits(rows: Observations, within: tuple[float, float]) -> dict[str, f
         pile = np.count_nonzero(x == end) if rows.counts is None else rows.counts[x == end].sum()
         if pile >= _LEAST_PILE and within[0] < end < within[1]:
             distinct, counts = _inwards(rows, inwards)
-            if _is_pile(distinct, counts) and not _are_counts(distinct):
+            if _are_counts(distinct):
+                continue
+            if _is_pile(distinct, counts):
                 limits[name] = float(end)
+            elif name == "floor" and (limit := _substituted_limit(distinct, counts)):
+                limits |= {name: float(end), "detection_limit": limit}
     return limits
 
 
-def pile_note(rows: Observations, name: str, limit: float) -> str:
-    """For rows in which the pile at this "floor" or "ceiling" has been censored."""
-    is_piled = np.isinf(rows.lower if name == "floor" else rows.upper)
-    count = np.count_nonzero(is_piled) if rows.counts is None else round(rows.counts[is_piled].sum())
-    return (
-        f"{count:,} rows pile up at {limit:.10g}, which was read as the instrument's {name}: their true "
-        f"values are {'at most' if name == 'floor' else 'at least'} that. If that is wrong, set literal."
-    )
+def pile_notes(rows: Observations, settings: Mapping[str, Any]) -> Iterator[str]:
+    """For rows in which the piles that the settings name have been censored."""
+    for name, ends, side in (("floor", rows.lower, "most"), ("ceiling", rows.upper, "least")):
+        if name in settings:
+            count = (
+                np.count_nonzero(np.isinf(ends)) if rows.counts is None else rows.counts[np.isinf(ends)].sum()
+            )
+            reading = f"the instrument's {name}: their true values are at {side} that"
+            if name == "floor" and "detection_limit" in settings:
+                reading = f"standing for values below a detection limit of {settings['detection_limit']:.4g}"
+            yield (
+                f"{count:,.0f} rows pile up at {settings[name]:.10g}, which was read as {reading}. "
+                "If that is wrong, set literal."
+            )
+
+
+def _substituted_limit(distinct: Array, counts: Array) -> float | None:
+    """The detection limit that the lowest value stands for, if it would be a pile-up at that limit."""
+    for factor in _SUBSTITUTES if len(distinct) >= _LEAST_VALUES else ():
+        limit = min(factor * distinct[0], distinct[1])
+        is_near = limit > (1 - _SLACK) * factor * distinct[0] > 0
+        if is_near and _is_pile(np.append(limit, distinct[1:]), counts, must_be_abrupt=True):
+            return float(limit)
+    return None
 
 
 def _inwards(rows: Observations, direction: int) -> tuple[Array, Array]:
@@ -61,18 +88,19 @@ def _are_counts(distinct: Array) -> bool:
     return bool(distinct[0] in (0, 1) and distinct[1] == distinct[0] + 1 and not (distinct % 1).any())
 
 
-def _is_pile(distinct: Array, counts: Array) -> bool:
+def _is_pile(distinct: Array, counts: Array, must_be_abrupt: bool = False) -> bool:
     """Whether the first value is a pile-up, by a binomial test of its ties against its neighbours'."""
     if len(distinct) < _LEAST_VALUES:
         return False
     size = min(int(np.searchsorted(np.cumsum(counts[1:]), _BLOCK_ROWS)) + 1, (len(distinct) - 1) // 2)
     near, far = counts[1 : 1 + size], counts[1 + size : 1 + 2 * size]
-    usual_gap = abs(distinct[1 + size] - distinct[1]) / size
+    gaps = np.abs(np.diff(distinct[1 : 2 + size]))
+    usual_gap = min(gaps.mean(), _SKEWED_GAPS * np.median(gaps))
     if abs(distinct[1] - distinct[0]) > usual_gap * np.clip(size, *_USUAL_GAPS):
         return False
     sd = np.sqrt(np.cov(distinct[1:], aweights=counts[1:], ddof=0))
     beside = near.sum() * sd / abs(distinct[size] - distinct[0])  # rows in each sd next to the pile
-    if beside < _THIN * counts[1:].sum() and counts[0] > _MOST_SDS * beside:
+    if beside < _THIN * counts[1:].sum() and (must_be_abrupt or counts[0] > _MOST_SDS * beside):
         return False  # only a thin tail reaches it, which could not hide so many rows
     if distinct[0] == 0 and counts[0] > _MOST_SDS_AT_ZERO * beside:
         return False  # true zeros, as of earnings or rain, are likelier than a hill that is mostly negative

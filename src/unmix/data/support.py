@@ -58,15 +58,21 @@ def zero_limit(rows: Observations, rounded: float | None) -> float:
 def as_recorded(rows: Observations, settings: Mapping[str, Any]) -> Observations:
     """The rows as a fit with these settings reads them.
 
-    A value at the `floor` or the `ceiling` is censored there, and so is any under `censored_below`. No
-    lifetime is left at exactly 0: one that was `rounded_down` moves to the middle of its step, and otherwise
-    0 lies below `zero_limit`.
+    A value among dilutions reaches halfway to the next on a log scale. One at the `floor` or the `ceiling` is
+    censored there, or at any `detection_limit`, and so is any under `censored_below`. No lifetime is left at
+    exactly 0: one that was `rounded_down` moves to the middle of its step, and otherwise 0 lies below
+    `zero_limit`.
     """
-    if "floor" in settings or "ceiling" in settings:
-        is_exact = rows.lower == rows.upper
-        lower = np.where(is_exact & (rows.lower == settings.get("floor", np.nan)), -np.inf, rows.lower)
-        upper = np.where(is_exact & (rows.upper == settings.get("ceiling", np.nan)), np.inf, rows.upper)
-        rows = replace(rows, lower=lower, upper=upper)
+    if settings.keys() & {"floor", "ceiling", "dilution"}:
+        x = np.maximum(rows.lower, settings.get("least_dilution", -np.inf))
+        reach, is_exact = np.sqrt(settings.get("dilution", 1.0)), rows.lower == rows.upper
+        lower, upper = np.sort([x / reach, x * reach], axis=0)
+        is_low, is_high = (x == settings.get(name, np.nan) for name in ("floor", "ceiling"))
+        lower = np.where(is_low, -np.inf, lower)
+        upper = np.select([is_low, is_high], [settings.get("detection_limit", upper), np.inf], upper)
+        rows = replace(
+            rows, lower=np.where(is_exact, lower, rows.lower), upper=np.where(is_exact, upper, rows.upper)
+        )
     if (limit := settings.get("censored_below")) and (is_below := rows.upper < limit).any():
         rows = replace(
             rows, lower=np.where(is_below, -np.inf, rows.lower), upper=np.maximum(rows.upper, limit)

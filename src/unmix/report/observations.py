@@ -48,6 +48,10 @@ def observation_sentences(result: Any) -> list[str]:
     for name in ("floor", "ceiling"):
         if name in settings:
             sentences.append(f"Values at the {name} of {settings[name]:.10g} were treated as censored.")
+    if limit := settings.get("detection_limit"):
+        sentences.append(f"Those at the floor were taken to lie below {limit:.4g}.")
+    if ratio := settings.get("dilution"):
+        sentences.append(f"Each value stood for a {ratio:.3g}-fold range, with itself as the geometric mean.")
     if not rows.all_exact:
         sentences.append("Binned or censored rows entered as the probability of their interval.")
     if step := settings.get("rounded"):

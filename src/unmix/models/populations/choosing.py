@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unmix.data.dilutions import are_dilutions
 from unmix.models.populations.fusing import LEAST_ROWS, STRAY
 from unmix.models.populations.model import PopulationModel
 from unmix.samplers.reversible_jump.modes import Mode, component_likelihoods
@@ -93,13 +94,15 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     """The log scale on which runs of the rows look most normal, if it helps; and the values' own scale.
 
     The origin of the log is set from the lowest values, so that shifting the values changes nothing. But
-    values below a positive detection limit are taken to be positive too.
+    values below a positive detection limit are taken to be positive too, and dilutions call for a plain log.
     """
     low, high = standard.quantiles([_LOWEST, 0.7])
-    least, gain = _least_offset(standard), 0.0
+    least, gain, zero = _least_offset(standard), 0.0, -standard.centre / standard.unit
+    if are_dilutions(standard.seen.lower - zero, standard.seen.upper - zero):
+        yield standard.on_log_scale(zero, (low - zero) * _PURE_LOG)
+        return
     if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
         best = max(logs, key=lambda scale: scale.normality)
-        zero = -standard.centre / standard.unit
         if np.isinf(standard.guide.lower).any() and best.kernel.origin - best.kernel.unit < zero < low:
             best = standard.on_log_scale(zero, (low - zero) * _PURE_LOG)
         gain = best.normality - standard.normality

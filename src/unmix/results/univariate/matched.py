@@ -56,7 +56,7 @@ class Matched:
 
     def membership(self, rows: Observations) -> Array:
         """Rows x components: the probability that each row came from each component."""
-        return self._by_component(self.predictor.membership(self.curves, rows))
+        return np.minimum(self._by_component(self.predictor.membership(self.curves, rows)), 1)
 
     def around(self, offsets: Array) -> Array:
         """Components x points, in the user's units: about this many sds from each component's middle."""
