@@ -99,7 +99,7 @@ def _is_pile(distinct: Array, counts: Array, must_be_abrupt: bool = False) -> bo
     if abs(distinct[1] - distinct[0]) > usual_gap * np.clip(size, *_USUAL_GAPS):
         return False
     sd = np.sqrt(np.cov(distinct[1:], aweights=counts[1:], ddof=0))
-    beside = near.sum() * sd / abs(distinct[size] - distinct[0])  # rows in each sd next to the pile
+    beside = near.sum() * sd / max(abs(distinct[size] - distinct[0]), usual_gap)  # rows in an sd by the pile
     if beside < _THIN * counts[1:].sum() and (must_be_abrupt or counts[0] > _MOST_SDS * beside):
         return False  # only a thin tail reaches it, which could not hide so many rows
     if distinct[0] == 0 and counts[0] > _MOST_SDS_AT_ZERO * beside:
