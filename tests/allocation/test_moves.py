@@ -39,7 +39,7 @@ class Silent(Kernel):
 def draws_of(problem, prior, move, ratio_error=0.0):
     chain = AllocationChain(problem, prior, True, np.random.default_rng(4))
     chain.record["scans"], chain.record["splits"] = (1, 0) if move == "scan" else (0, 4)
-    chain.record["ratio_error"] = ratio_error
+    chain.record["log_v"] += ratio_error * np.arange(len(chain.record["log_v"]))  # only splits read it
     chain.advance(1, 500)
     return chain.advance(10_000, 4)
 

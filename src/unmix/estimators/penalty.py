@@ -7,16 +7,17 @@ import numpy as np
 from unmix.estimators.parameter_space import Coordinates, ParameterSpace
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled
-from unmix.numerics.memory import address_of, record_at
+from unmix.numerics.memory import address_of
+from unmix.numerics.records import reader_of
 from unmix.priors.on_k import KPrior
-from unmix.priors.one_column import PRIOR, UniformMeans, log_prior
-from unmix.priors.state import STATE, place
+from unmix.priors.one_column import PriorRecord, UniformMeans, log_prior
+from unmix.priors.state import StateRecord, place
 
 _DIFFERENCE = 1e-3
 _FLAT = UniformMeans(-1e100, 1e100)
 
-_prior_at = record_at(PRIOR)
-_state_at = record_at(STATE)
+_prior_at = reader_of(PriorRecord)
+_state_at = reader_of(StateRecord)
 
 
 class Penalty:
@@ -26,7 +27,7 @@ class Penalty:
             k = coordinates.numbers.shape[1]
             # The optimiser keeps within bounds itself, and differences must be able to step past them.
             locations = _FLAT if isinstance(prior.locations, UniformMeans) else prior.locations
-            self._packed, self._state = np.zeros((), PRIOR), np.zeros((), STATE)
+            self._packed, self._state = np.zeros((), PriorRecord.dtype), np.zeros((), StateRecord.dtype)
             replace(prior, k=KPrior("fixed", (k,)), locations=locations, weight_concentration=1.0).pack(
                 self._packed
             )

@@ -11,6 +11,7 @@ from unmix.data.problem import Problem
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled
 from unmix.numerics.memory import WORD, address_of, floats, integers, record_at
+from unmix.numerics.records import reader_of
 from unmix.numerics.vectormath import vexp
 from unmix.samplers.scoring.accuracy import error_bound, refine
 from unmix.samplers.scoring.grid import (
@@ -24,12 +25,12 @@ from unmix.samplers.scoring.grid import (
     lay_out,
     log_densities,
 )
-from unmix.samplers.scoring.likelihood import SCORER, ScorerBuffers, grid_at
+from unmix.samplers.scoring.likelihood import ScorerBuffers, ScorerRecord, grid_at
 
 MOST_LOG_RATIO = 150.0  # the square of such a ratio still fits in a float
 _LEAST_LOG = -1e100
 
-_scorer_at = record_at(SCORER)
+_scorer_at = reader_of(ScorerRecord)
 _arena_at = record_at(ARENA)
 
 
@@ -60,7 +61,7 @@ class QuadratureRule:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._scorer = np.zeros((), SCORER)
+        self._scorer = np.zeros((), ScorerRecord.dtype)
         self._address = address_of(self._scorer)
         self._scorer_buffers = ScorerBuffers(self._scorer, problem.sketch, problem.kernel, problem.floor)
         self.coarsen()

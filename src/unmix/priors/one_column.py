@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import gammaln
 
+from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
-from unmix.numerics.memory import record
+from unmix.numerics.records import Integers, Record
 from unmix.numerics.vectormath import LOG_ROOT_2PI
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior
-from unmix.priors.state import place
+from unmix.priors.state import StateRecord, place
 
 _WILD_SHARE = 0.1
 LOG_SPREAD_LIMIT = 150.0
@@ -87,7 +89,7 @@ class Prior:
     location: float | None = None
 
     def pack(self, packed: Any) -> None:
-        """Fill in a PRIOR record."""
+        """Fill in a `PriorRecord`."""
         self._pack_sizes(packed)
         self._pack_locations(packed)
         self._pack_spreads(packed)
@@ -156,37 +158,38 @@ class Prior:
             packed["spread_kind"] = KNOWN_SPREAD
 
 
-PRIOR = record(
-    log_size=(float, MAX_COMPONENTS + 2),  # every term that depends on k alone
-    concentration=float,
-    known=int,
-    free_location=(int, MAX_COMPONENTS),
-    free_spread=(int, MAX_COMPONENTS),  # false only for a known component with a spread of its own
-    location_law=int,
-    centre=float,
-    sd=float,
-    reach=float,
-    low=float,
-    high=float,
-    rate=float,
-    excess=float,
-    log_height=float,
-    wild_height=float,
-    spread_kind=int,
-    shape=float,  # 0 unless precisions are gamma
-    hyper_shape=float,
-    hyper_rate=float,
-    most_log_spread=float,
-    level=float,
-    level_sd=float,
-    scatter_precision=(float, _SCATTERS),
-    level_precision=(float, (MAX_COMPONENTS + 1) * _SCATTERS),  # by number of spreads, then scatter
-    log_spread_height=(float, (MAX_COMPONENTS + 1) * _SCATTERS),
-)
+class PriorRecord(Record):
+    log_size: Annotated[Array, MAX_COMPONENTS + 2]  # every term that depends on k alone
+    concentration: float
+    known: int
+    free_location: Annotated[Integers, MAX_COMPONENTS]
+    free_spread: Annotated[
+        Integers, MAX_COMPONENTS
+    ]  # false only for a known component with a spread of its own
+    location_law: int
+    centre: float
+    sd: float
+    reach: float
+    low: float
+    high: float
+    rate: float
+    excess: float
+    log_height: float
+    wild_height: float
+    spread_kind: int
+    shape: float  # 0 unless precisions are gamma
+    hyper_shape: float
+    hyper_rate: float
+    most_log_spread: float
+    level: float
+    level_sd: float
+    scatter_precision: Annotated[Array, _SCATTERS]
+    level_precision: Annotated[Array, (MAX_COMPONENTS + 1) * _SCATTERS]  # by number of spreads, then scatter
+    log_spread_height: Annotated[Array, (MAX_COMPONENTS + 1) * _SCATTERS]
 
 
 @inner
-def log_prior(prior: Any, state: Any) -> float:
+def log_prior(prior: PriorRecord, state: StateRecord) -> float:
     """The log density of a state, as a set of components, in weights, locations and log spreads."""
     total = prior.log_size[state.k]
     for j in range(state.k):
@@ -202,7 +205,7 @@ def log_prior(prior: Any, state: Any) -> float:
 
 
 @inner
-def location_prior(prior: Any, location: float, log_spread: float) -> tuple[float, float, float]:
+def location_prior(prior: PriorRecord, location: float, log_spread: float) -> tuple[float, float, float]:
     """The log density of a location, its slope, and a precision that says how wide the law is there."""
     if prior.location_law == NORMAL_LOCATIONS:
         precision = 1 / prior.sd**2
@@ -226,7 +229,7 @@ def location_prior(prior: Any, location: float, log_spread: float) -> tuple[floa
 
 
 @inner
-def _spread_sums(prior: Any, state: Any) -> tuple[int, float, float]:
+def _spread_sums(prior: PriorRecord, state: StateRecord) -> tuple[int, float, float]:
     """How many log spreads are learned, their sum, and that of their squares or of their precisions."""
     shared = prior.spread_kind == SHARED_SPREAD
     count, first, second = 0, 0.0, 0.0
@@ -240,7 +243,7 @@ def _spread_sums(prior: Any, state: Any) -> tuple[int, float, float]:
 
 
 @inner
-def spread_prior(prior: Any, state: Any) -> tuple[float, float, float]:
+def spread_prior(prior: PriorRecord, state: StateRecord) -> tuple[float, float, float]:
     """The joint log density of the log spreads that are learned, and two numbers for `spread_slope`."""
     count, first, second = _spread_sums(prior, state)
     row = count * _SCATTERS
@@ -261,7 +264,7 @@ def spread_prior(prior: Any, state: Any) -> tuple[float, float, float]:
 
 
 @inner
-def draw_spread_law(prior: Any, state: Any, rng: Any) -> tuple[float, float]:
+def draw_spread_law(prior: PriorRecord, state: StateRecord, rng: Generator) -> tuple[float, float]:
     """Draw the hyperparameters given the spreads. Returns the shape and rate of a precision's gamma law.
 
     For log-normal spreads it is the gamma law with the same mode and curvature in the log spread.
@@ -285,13 +288,13 @@ def draw_spread_law(prior: Any, state: Any, rng: Any) -> tuple[float, float]:
 
 
 @inner
-def _scatter_term(prior: Any, row: int, scatter: int, squares: float, offset: float) -> float:
+def _scatter_term(prior: PriorRecord, row: int, scatter: int, squares: float, offset: float) -> float:
     quadratic = squares * prior.scatter_precision[scatter] + offset**2 * prior.level_precision[row + scatter]
     return prior.log_spread_height[row + scatter] - quadratic / 2
 
 
 @inner
-def spread_slope(prior: Any, log_spread: float, precision: float, anchor: float) -> float:
+def spread_slope(prior: PriorRecord, log_spread: float, precision: float, anchor: float) -> float:
     """The slope of `spread_prior` in one log spread, from the last two numbers that it returned."""
     if prior.shape:
         return 2 * (anchor * math.exp(-2 * log_spread) - prior.shape)
@@ -299,7 +302,7 @@ def spread_slope(prior: Any, log_spread: float, precision: float, anchor: float)
 
 
 @inner
-def share_spread(prior: Any, state: Any, log_spread: float) -> None:
+def share_spread(prior: PriorRecord, state: StateRecord, log_spread: float) -> None:
     """Give the shared spread a new value in every component that has it."""
     state.shared_log_spread = log_spread
     for j in range(state.k):

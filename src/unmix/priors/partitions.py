@@ -67,7 +67,7 @@ def partition_prior(
 
 
 def pack_process(packed: Any, process: KPrior, n: int) -> None:
-    """Give a PRIOR record the law of a Dirichlet process's clusters, and of their shares of the mass."""
+    """Give a `PriorRecord` the law of a Dirichlet process's clusters, and of their shares of the mass."""
     packed["log_size"], packed["concentration"] = partition_prior(process, n).log_v + math.lgamma(n), 0.0
 
 

@@ -1,27 +1,30 @@
 """A mixture as compiled code holds it."""
 
-from typing import Any
+from typing import Annotated
 
+from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
-from unmix.numerics.memory import record
+from unmix.numerics.records import Integers, Record
 from unmix.priors.on_k import MAX_COMPONENTS
 
 UNSCORED = -1
 
-STATE = record(
-    k=int,
-    weight=(float, MAX_COMPONENTS),  # known components come first; the order of the rest means nothing
-    location=(float, MAX_COMPONENTS),
-    log_spread=(float, MAX_COMPONENTS),
-    slot=(int, MAX_COMPONENTS),  # where the component's densities are cached, or UNSCORED
-    shared_log_spread=float,  # the spread that is known or shared, where there is one
-    log_prior=float,
-    log_likelihood=float,
-)
+
+class StateRecord(Record):
+    k: int
+    weight: Annotated[
+        Array, MAX_COMPONENTS
+    ]  # known components come first; the order of the rest means nothing
+    location: Annotated[Array, MAX_COMPONENTS]
+    log_spread: Annotated[Array, MAX_COMPONENTS]
+    slot: Annotated[Integers, MAX_COMPONENTS]  # where the component's densities are cached, or UNSCORED
+    shared_log_spread: float  # the spread that is known or shared, where there is one
+    log_prior: float
+    log_likelihood: float
 
 
 @inner
-def copy_state(source: Any, target: Any) -> None:
+def copy_state(source: StateRecord, target: StateRecord) -> None:
     target.k = source.k
     for j in range(source.k):
         target.weight[j] = source.weight[j]
@@ -34,7 +37,7 @@ def copy_state(source: Any, target: Any) -> None:
 
 
 @inner
-def place(state: Any, j: int, weight: float, location: float, log_spread: float) -> None:
+def place(state: StateRecord, j: int, weight: float, location: float, log_spread: float) -> None:
     state.weight[j] = weight
     state.location[j] = location
     state.log_spread[j] = log_spread
@@ -42,7 +45,7 @@ def place(state: Any, j: int, weight: float, location: float, log_spread: float)
 
 
 @inner
-def remove(state: Any, j: int) -> None:
+def remove(state: StateRecord, j: int) -> None:
     """Drop component `j` and move the last one into its place. Weights are left as they are."""
     state.k -= 1
     place(state, j, state.weight[state.k], state.location[state.k], state.log_spread[state.k])

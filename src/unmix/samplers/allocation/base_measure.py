@@ -8,52 +8,56 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
-from unmix.data.observations import Array
+from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
-from unmix.numerics.memory import address_of, record, record_at
+from unmix.numerics.memory import address_of
+from unmix.numerics.records import Integers, Record, reader_of
 from unmix.priors.one_column import (
     LOG_SPREAD_LIMIT,
     NORMAL_LOCATIONS,
     OWN_SPREADS,
-    PRIOR,
     UNIFORM_PROBABILITIES,
     Prior,
+    PriorRecord,
     draw_spread_law,
 )
-from unmix.priors.state import STATE
+from unmix.priors.state import StateRecord
 
 _NEWCOMERS = 8
 
-BASE = record(
-    prior=PRIOR,
-    location=float,  # of every component, if that is known
-    shape=float,  # the hyperparameters last drawn, as `draw_spread_law` gives them
-    rate=float,
-)
-_base_at, _state_at = record_at(BASE), record_at(STATE)
+
+class BaseRecord(Record):
+    prior: PriorRecord
+    location: float  # of every component, if that is known
+    shape: float  # the hyperparameters last drawn, as `draw_spread_law` gives them
+    rate: float
+
+
+_base_at, _state_at = reader_of(BaseRecord), reader_of(StateRecord)
 
 
 def pack_base(prior: Prior, base: Any) -> None:
-    """Fill in a BASE record."""
+    """Fill in a `BaseRecord`."""
     prior.pack(base["prior"])
     base["location"] = prior.location or 0.0
 
 
 @inner
-def draw_hyperparameters(base: Any, state: Any, rng: Any) -> None:
+def draw_hyperparameters(base: BaseRecord, state: StateRecord, rng: Generator) -> None:
     if base.prior.spread_kind == OWN_SPREADS:
         base.shape, base.rate = draw_spread_law(base.prior, state, rng)
 
 
 @inner
-def widest(prior: Any) -> float:
+def widest(prior: PriorRecord) -> float:
     """The log spread to which a draw is cut back if it lies past the end of the prior."""
     return prior.most_log_spread - 1e-9
 
 
 @inner
-def draw_component(base: Any, state: Any, rng: Any) -> tuple[float, float]:
+def draw_component(base: BaseRecord, state: StateRecord, rng: Generator) -> tuple[float, float]:
     """A location and a log spread, given the hyperparameters last drawn."""
     prior, log_spread = base.prior, state.shared_log_spread
     if prior.spread_kind == OWN_SPREADS:
@@ -93,7 +97,7 @@ def draw_newcomers(
     leaves the predictive density exact.
     """
     [concentration] = prior.k.parameters
-    base, state = np.zeros((), BASE), np.zeros((), STATE)
+    base, state = np.zeros((), BaseRecord.dtype), np.zeros((), StateRecord.dtype)
     pack_base(prior, base)
     log_spread = np.log(np.maximum(spread, 1e-300)).reshape(k.size, -1)
     out = np.empty((2, k.size, _NEWCOMERS))
@@ -105,7 +109,9 @@ def draw_newcomers(
 
 
 @compiled
-def _fill(base_address: int, state_address: int, k: Any, log_spread: Array, out: Array, rng: Any) -> None:
+def _fill(
+    base_address: int, state_address: int, k: Integers, log_spread: Array, out: Array, rng: Generator
+) -> None:
     base, state = _base_at(base_address), _state_at(state_address)
     for draw in range(len(k)):
         state.k, state.shared_log_spread = k[draw], log_spread[draw, 0]

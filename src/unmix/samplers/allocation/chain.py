@@ -3,26 +3,28 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.data.observations import Array
 from unmix.data.problem import Problem
 from unmix.families.interface import Link
 from unmix.families.normal import Normal
+from unmix.numerics.arrays import Array
 from unmix.numerics.memory import address_of
-from unmix.priors.on_k import MAX_COMPONENTS, KPrior
+from unmix.priors.on_k import KPrior
 from unmix.priors.one_column import Prior
 from unmix.priors.partitions import pack_process, partition_prior
 from unmix.samplers.allocation.base_measure import pack_base
-from unmix.samplers.allocation.records import CANDIDATES, CHAIN, SLOTS
-from unmix.samplers.allocation.sweep import PER_COMPONENT, PER_DRAW, run_sweeps
+from unmix.samplers.allocation.records import CANDIDATES, SLOTS, AllocationRecord
+from unmix.samplers.allocation.sweep import run_sweeps
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
+from unmix.samplers.marginal.draws import block_of
 from unmix.samplers.marginal.starts import first_state
 from unmix.samplers.scoring.grid import DENSITY, SIDE, UPPER, WIDTH, X
-from unmix.samplers.scoring.likelihood import SCORER, ScorerBuffers
+from unmix.samplers.scoring.likelihood import ScorerBuffers, ScorerRecord
 
 WATCHED = ("k", "occupied", "log_likelihood", "balance", "mean_location", "mean_spread")
 _WORK_CAP = 12.0
@@ -31,11 +33,11 @@ _WARM_UP_SWEEPS = 200
 
 class AllocationChain:
     def __init__(self, problem: Problem, prior: Prior, many: bool, rng: np.random.Generator) -> None:
-        self.record = chain = np.zeros((), CHAIN)
+        self.record = chain = np.zeros((), AllocationRecord.dtype)
         self._rng, kernel = rng, problem.kernel
         self._take_rows(problem)
         n = len(self.labels)
-        scorer = np.zeros((), SCORER)
+        scorer = np.zeros((), ScorerRecord.dtype)
         ScorerBuffers(scorer, problem.sketch.fork(), kernel, problem.floor)
         chain["kernel"], chain["scales"] = scorer["kernel"], (1.0, n, problem.outline.side)
         pack_base(prior, chain["base"])
@@ -93,21 +95,7 @@ class AllocationChain:
             yield
 
     def advance(self, draws: int, thin: int) -> Block:
-        figures, parts = (
-            np.empty((len(PER_DRAW), draws)),
-            np.empty((len(PER_COMPONENT), MAX_COMPONENTS, draws)),
-        )
-        run_sweeps(address_of(self.record), self._rng, thin, self._k_given_t, figures, parts)
-        block = dict(zip(PER_DRAW, figures, strict=True))
-        is_held = np.arange(block["k"].max()) < block["k"][:, np.newaxis]
-        for name, values in zip(PER_COMPONENT, parts, strict=True):
-            block[name] = np.where(is_held, values[: is_held.shape[1]].T, np.nan)
-        weight = block["weight"]
-        return block | {
-            "balance": np.nansum(weight**2, axis=1),
-            "mean_location": np.nansum(weight * block["location"], axis=1),
-            "mean_spread": np.exp(np.nansum(weight * np.log(block["spread"] + 1e-300), axis=1)),
-        }
+        return block_of(draws, partial(run_sweeps, address_of(self.record), self._rng, thin, self._k_given_t))
 
 
 def _nearest(problem: Problem, table: Array, locations: Array) -> NDArray[np.intp]:

@@ -5,26 +5,37 @@ from typing import Any
 
 from unmix.numerics.compiling import exact, inner
 from unmix.numerics.memory import floats, integers
-from unmix.priors.one_column import KNOWN_SPREAD, location_prior, spread_prior
-from unmix.samplers.allocation.records import NO_SLOT
-from unmix.samplers.scoring.grid import DENSITY, SIDE, UPPER, WIDTH, X, column, log_densities, spread_of
+from unmix.priors.one_column import KNOWN_SPREAD, PriorRecord, location_prior, spread_prior
+from unmix.priors.state import StateRecord
+from unmix.samplers.allocation.records import NO_SLOT, AllocationRecord
+from unmix.samplers.scoring.grid import (
+    DENSITY,
+    SIDE,
+    UPPER,
+    WIDTH,
+    GridRecord,
+    X,
+    column,
+    log_densities,
+    spread_of,
+)
 from unmix.samplers.scoring.likelihood import component_work
 
 
 @exact
-def take_slot(chain: Any) -> int:
+def take_slot(chain: AllocationRecord) -> int:
     chain.free_count -= 1
     return chain.free[chain.free_count]
 
 
 @exact
-def release_slot(chain: Any, slot: int) -> None:
+def release_slot(chain: AllocationRecord, slot: int) -> None:
     chain.free[chain.free_count] = slot
     chain.free_count += 1
 
 
 @inner
-def gather(chain: Any, slot: int, other_slot: int) -> None:
+def gather(chain: AllocationRecord, slot: int, other_slot: int) -> None:
     """Copy the rows that have either label to `chain.members`."""
     rows, members = chain.rows, chain.members
     labels, places, size, exact_size = integers(chain.labels), integers(chain.member_rows), 0, 0
@@ -43,7 +54,9 @@ def gather(chain: Any, slot: int, other_slot: int) -> None:
 
 
 @inner
-def score_rows(chain: Any, grid: Any, index: int, location: float, log_spread: float) -> Any:
+def score_rows(
+    chain: AllocationRecord, grid: GridRecord, index: int, location: float, log_spread: float
+) -> Any:
     """Put a component's log densities in one of the grid's density columns, and return that."""
     out = column(grid, DENSITY + index)
     log_densities(grid, chain.kernel, location, spread_of(chain.kernel, location, log_spread), out)
@@ -52,7 +65,7 @@ def score_rows(chain: Any, grid: Any, index: int, location: float, log_spread: f
 
 
 @inner
-def refresh_sums(chain: Any) -> None:
+def refresh_sums(chain: AllocationRecord) -> None:
     """Prepare `log_likelihood` after labels have changed."""
     chain.gathered = NO_SLOT
     if not chain.has_sums:
@@ -69,7 +82,7 @@ def refresh_sums(chain: Any) -> None:
 
 
 @inner
-def log_likelihood(chain: Any, state: Any, j: int) -> float:
+def log_likelihood(chain: AllocationRecord, state: StateRecord, j: int) -> float:
     """That of the rows in cluster `j`, apart from a constant."""
     slot, location = state.slot[j], state.location[j]
     if chain.has_sums:
@@ -85,7 +98,7 @@ def log_likelihood(chain: Any, state: Any, j: int) -> float:
 
 
 @inner
-def log_parameter_prior(prior: Any, state: Any) -> float:
+def log_parameter_prior(prior: PriorRecord, state: StateRecord) -> float:
     """The log density of the clusters' locations and log spreads, with hyperparameters integrated out."""
     for j in range(state.k):
         if not state.log_spread[j] < prior.most_log_spread:

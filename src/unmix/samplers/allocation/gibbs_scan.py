@@ -4,21 +4,22 @@ The empty candidates serve row after row, and one is drawn afresh only when a ro
 density is computed a whole column at a time.
 """
 
-from typing import Any
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import floats, integers
 from unmix.numerics.vectormath import vexp
+from unmix.priors.state import StateRecord, remove
 from unmix.samplers.allocation.base_measure import draw_component, widest
 from unmix.samplers.allocation.clusters import release_slot, score_rows, take_slot
-from unmix.samplers.allocation.records import CANDIDATES
+from unmix.samplers.allocation.records import CANDIDATES, AllocationRecord
 from unmix.samplers.scoring.grid import DENSITY, OFFSET, column
 
 _MOST_LOG_ODDS = 300.0
 
 
 @inner
-def tabulate(chain: Any) -> None:
+def tabulate(chain: AllocationRecord) -> None:
     """Fill each cluster's column with its density over that of the row's own cluster."""
     now, rows = chain.now, chain.rows
     for j in range(now.k):
@@ -31,7 +32,7 @@ def tabulate(chain: Any) -> None:
 
 
 @inner
-def make_relative(chain: Any, slot: int) -> None:
+def make_relative(chain: AllocationRecord, slot: int) -> None:
     density, own = floats(column(chain.rows, DENSITY + slot)), floats(column(chain.rows, OFFSET))
     for i in range(chain.rows.size):
         density[i] = vexp(min(density[i] - own[i], _MOST_LOG_ODDS))
@@ -39,7 +40,7 @@ def make_relative(chain: Any, slot: int) -> None:
 
 
 @inner
-def scan(chain: Any, rng: Any) -> None:
+def scan(chain: AllocationRecord, rng: Generator) -> None:
     """Draw every label in turn. `tabulate` and `draw_hyperparameters` must have been called."""
     now, candidates, n = chain.now, chain.candidates, chain.rows.size
     table, labels = floats(column(chain.rows, DENSITY)), integers(chain.labels)
@@ -71,7 +72,7 @@ def scan(chain: Any, rng: Any) -> None:
 
 
 @inner
-def _renew(chain: Any, c: int, rng: Any) -> None:
+def _renew(chain: AllocationRecord, c: int, rng: Generator) -> None:
     candidates, slot = chain.candidates, take_slot(chain)
     location, log_spread = draw_component(chain.base, chain.now, rng)
     candidates.location[c], candidates.log_spread[c], candidates.slot[c] = location, log_spread, slot
@@ -83,24 +84,17 @@ def _renew(chain: Any, c: int, rng: Any) -> None:
 
 
 @inner
-def _demote(chain: Any, slot: int, c: int) -> None:
+def _demote(chain: AllocationRecord, slot: int, c: int) -> None:
     """A cluster that has lost its last row takes the place of candidate `c`."""
     j = 0
     while chain.now.slot[j] != slot:
         j += 1
     release_slot(chain, chain.candidates.slot[c])
     _copy(chain.now, j, chain.candidates, c)
-    drop(chain.now, j)
+    remove(chain.now, j)
 
 
 @inner
-def drop(state: Any, j: int) -> None:
-    """Remove cluster `j`, and put the last one in its place."""
-    state.k -= 1
-    _copy(state, state.k, state, j)
-
-
-@inner
-def _copy(source: Any, j: int, target: Any, place: int) -> None:
+def _copy(source: StateRecord, j: int, target: StateRecord, place: int) -> None:
     target.location[place], target.log_spread[place] = source.location[j], source.log_spread[j]
     target.slot[place] = source.slot[j]

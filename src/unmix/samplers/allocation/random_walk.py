@@ -5,11 +5,13 @@ location's step depends on the location, which adds the factor N(step; sd after)
 """
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, location_prior, spread_prior
 from unmix.samplers.allocation.clusters import log_likelihood, refresh_sums
+from unmix.samplers.allocation.records import AllocationRecord
 from unmix.samplers.scoring.geometry import row_width
 
 _LOG_SIZE_RANGE = 2.0  # a step's log size, in posterior sds, is uniform from 0 to this
@@ -17,7 +19,7 @@ _WIDE_STEP, _WIDE_STEP_CHANCE = 0.7, 0.2  # errors can hide a log spread, which 
 
 
 @inner
-def walk(chain: Any, rng: Any) -> None:
+def walk(chain: AllocationRecord, rng: Generator) -> None:
     prior = chain.base.prior
     refresh_sums(chain)
     for j in range(chain.now.k):
@@ -37,7 +39,7 @@ def walk(chain: Any, rng: Any) -> None:
 
 
 @inner
-def _move_location(chain: Any, j: int, current: float, rng: Any) -> float:
+def _move_location(chain: AllocationRecord, j: int, current: float, rng: Generator) -> float:
     """`current` is the log-likelihood of the cluster. Returns its new value."""
     now, prior = chain.now, chain.base.prior
     old, log_spread, z = now.location[j], now.log_spread[j], rng.standard_normal()
@@ -56,7 +58,7 @@ def _move_location(chain: Any, j: int, current: float, rng: Any) -> float:
 
 
 @inner
-def _move_spreads(chain: Any, first: int, last: int, current: float, rng: Any) -> float:
+def _move_spreads(chain: AllocationRecord, first: int, last: int, current: float, rng: Generator) -> float:
     """Move the spread that the clusters from `first` to before `last` have in common."""
     now, old, rows = chain.now, chain.now.log_spread[first], 0.0
     for j in range(first, last):
@@ -79,7 +81,7 @@ def _move_spreads(chain: Any, first: int, last: int, current: float, rng: Any) -
 
 
 @inner
-def _set_spreads(chain: Any, first: int, last: int, log_spread: float) -> float:
+def _set_spreads(chain: AllocationRecord, first: int, last: int, log_spread: float) -> float:
     """Returns the terms of the log prior that depend on this spread."""
     now, prior, total = chain.now, chain.base.prior, 0.0
     now.shared_log_spread = log_spread

@@ -4,12 +4,15 @@ A cluster keeps one slot while it lives. Its rows carry that slot as their label
 its size, its sums and its column of densities.
 """
 
-from unmix.numerics.memory import record, record_at
+from typing import Annotated
+
+from unmix.numerics.arrays import Array
+from unmix.numerics.records import Integers, Record, reader_of
 from unmix.priors.on_k import MAX_COMPONENTS
-from unmix.priors.state import STATE
-from unmix.samplers.allocation.base_measure import BASE
-from unmix.samplers.scoring.geometry import SCALES
-from unmix.samplers.scoring.grid import GRID, KERNEL
+from unmix.priors.state import StateRecord
+from unmix.samplers.allocation.base_measure import BaseRecord
+from unmix.samplers.scoring.geometry import ScalesRecord
+from unmix.samplers.scoring.grid import GridRecord, KernelRecord
 
 CANDIDATES = 2
 """The empty components that a row may open: m in Algorithm 8 of Neal (2000)."""
@@ -17,35 +20,36 @@ CANDIDATES = 2
 SLOTS = MAX_COMPONENTS + CANDIDATES
 NO_SLOT = -1
 
-CHAIN = record(
-    base=BASE,
-    kernel=KERNEL,
-    scales=SCALES,
-    log_v=(float, MAX_COMPONENTS + 2),  # these two are as in PartitionPrior
-    offset=float,
-    opening=(float, MAX_COMPONENTS + 1),  # the odds of one candidate, by the number of other clusters
-    rows=GRID,  # every row, one by one
-    members=GRID,  # the rows of one cluster or two
-    member_rows=int,  # the address of their places in `rows`
-    gathered=int,  # the slot whose rows alone are in `members`, or NO_SLOT
-    labels=int,  # an address
-    now=STATE,  # the clusters; their weights are not used
-    trial=STATE,
-    candidates=STATE,
-    free=(int, SLOTS),  # a stack of unused slots
-    free_count=int,
-    size=(float, SLOTS),
-    has_sums=int,  # whether the next three are all that the likelihood needs of a cluster's rows
-    origin=(float, SLOTS),
-    total=(float, SLOTS),  # of distances from the origin
-    squares=(float, SLOTS),
-    running=(float, SLOTS),  # cumulative odds
-    scans=int,  # how often each move comes in a sweep
-    splits=int,
-    walks=int,
-    splits_kept=int,  # merges included
-    ratio_error=float,  # added to the log ratio of a split; only tests of the tests set it
-    work=float,  # nominal nanoseconds
-)
 
-chain_at = record_at(CHAIN)
+class AllocationRecord(Record):
+    base: BaseRecord
+    kernel: KernelRecord
+    scales: ScalesRecord
+    log_v: Annotated[Array, MAX_COMPONENTS + 2]  # these two are as in PartitionPrior
+    offset: float
+    opening: Annotated[
+        Array, MAX_COMPONENTS + 1
+    ]  # the odds of one candidate, by the number of other clusters
+    rows: GridRecord  # every row, one by one
+    members: GridRecord  # the rows of one cluster or two
+    member_rows: int  # the address of their places in `rows`
+    gathered: int  # the slot whose rows alone are in `members`, or NO_SLOT
+    labels: int  # an address
+    now: StateRecord  # the clusters; their weights are not used
+    trial: StateRecord
+    candidates: StateRecord
+    free: Annotated[Integers, SLOTS]  # a stack of unused slots
+    free_count: int
+    size: Annotated[Array, SLOTS]
+    has_sums: int  # whether the next three are all that the likelihood needs of a cluster's rows
+    origin: Annotated[Array, SLOTS]
+    total: Annotated[Array, SLOTS]  # of distances from the origin
+    squares: Annotated[Array, SLOTS]
+    running: Annotated[Array, SLOTS]  # scratch for cumulative odds
+    scans: int  # how often each move comes in a sweep
+    splits: int
+    walks: int
+    work: float  # nominal nanoseconds
+
+
+chain_at = reader_of(AllocationRecord)

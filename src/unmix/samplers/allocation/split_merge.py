@@ -16,13 +16,15 @@ For a merge it is the reciprocal.
 """
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import floats, integers
+from unmix.numerics.proposal_laws import draw_logistic, draw_student, logistic_density, student_density
 from unmix.numerics.vectormath import vexp, vlog
 from unmix.priors.one_column import OWN_SPREADS
-from unmix.priors.state import copy_state
+from unmix.priors.state import StateRecord, copy_state, remove
 from unmix.samplers.allocation.clusters import (
     gather,
     log_parameter_prior,
@@ -30,30 +32,28 @@ from unmix.samplers.allocation.clusters import (
     score_rows,
     take_slot,
 )
-from unmix.samplers.allocation.gibbs_scan import drop
-from unmix.samplers.allocation.records import NO_SLOT
-from unmix.samplers.marginal.records import draw_logistic, logistic_density
+from unmix.samplers.allocation.records import NO_SLOT, AllocationRecord
 from unmix.samplers.scoring.geometry import row_width
 from unmix.samplers.scoring.grid import MIX, column
 
 _SHARE_SCALE = 1.4  # of the logistic law of u's log odds
 _CONTRAST_SCALE = 0.15  # of the difference in log spread
 _TRADE_CHANCE = 0.7  # that the gap is paid for out of the parent's variance
+_LEAST_CLOSENESS = 1e-6
 _TRADED_GAP, _PLAIN_GAP = 0.7, 1.3  # its scale, in units of the parent's width
 
 
 @inner
-def split_or_merge(chain: Any, rng: Any) -> None:
+def split_or_merge(chain: AllocationRecord, rng: Generator) -> None:
     copy_state(chain.now, chain.trial)
     trade = chain.base.prior.spread_kind == OWN_SPREADS and rng.random() < _TRADE_CHANCE
     chain.work += 400
     if _split(chain, trade, rng) if rng.random() < 0.5 else _merge(chain, trade, rng):
         copy_state(chain.trial, chain.now)
-        chain.splits_kept += 1
 
 
 @inner
-def _split(chain: Any, trade: bool, rng: Any) -> bool:
+def _split(chain: AllocationRecord, trade: bool, rng: Generator) -> bool:
     now, trial, prior = chain.now, chain.trial, chain.base.prior
     a, b = int(rng.random() * now.k), now.k
     slot = now.slot[a]
@@ -61,7 +61,7 @@ def _split(chain: Any, trade: bool, rng: Any) -> bool:
     if rows < 2 or chain.log_v[b + 1] == -math.inf:
         return False
     u = 1 / (1 + math.exp(-_SHARE_SCALE * draw_logistic(rng)))
-    gap = _gap_scale(chain, now, a, rows, u, trade) * _draw_heavy(rng) if prior.free_location[0] else 0.0
+    gap = _gap_scale(chain, now, a, rows, u, trade) * draw_student(rng) if prior.free_location[0] else 0.0
     trial.k = b + 1
     trial.location[a], trial.location[b] = now.location[a] - (1 - u) * gap, now.location[a] + u * gap
     trial.log_spread[b] = now.log_spread[a]
@@ -69,7 +69,7 @@ def _split(chain: Any, trade: bool, rng: Any) -> bool:
         within = math.exp(2 * now.log_spread[a]) - trade * u * (1 - u) * gap * gap
         if not within > 0:
             return False
-        contrast = _CONTRAST_SCALE * _draw_heavy(rng)
+        contrast = _CONTRAST_SCALE * draw_student(rng)
         trial.log_spread[b] = math.log(within / (u * math.exp(2 * contrast) + 1 - u)) / 2
         trial.log_spread[a] = trial.log_spread[b] + contrast
     log_ratio = _log_split_ratio(chain, now, a, trial, a, b, rows, u, trade)
@@ -92,7 +92,7 @@ def _split(chain: Any, trade: bool, rng: Any) -> bool:
 
 
 @inner
-def _merge(chain: Any, trade: bool, rng: Any) -> bool:
+def _merge(chain: AllocationRecord, trade: bool, rng: Generator) -> bool:
     now, trial = chain.now, chain.trial
     if now.k < 2:
         return False
@@ -110,7 +110,7 @@ def _merge(chain: Any, trade: bool, rng: Any) -> bool:
     if chain.base.prior.spread_kind == OWN_SPREADS:
         within = u * math.exp(2 * now.log_spread[a]) + (1 - u) * math.exp(2 * now.log_spread[b])
         trial.log_spread[a] = math.log(within + trade * u * (1 - u) * gap * gap) / 2
-    drop(trial, b)
+    remove(trial, b)
     parent = b if a == trial.k else a
     log_ratio = _log_split_ratio(chain, trial, parent, now, a, b, rows, u, trade)
     if not log_ratio < math.inf:
@@ -127,7 +127,15 @@ def _merge(chain: Any, trade: bool, rng: Any) -> bool:
 
 @inner
 def _log_split_ratio(
-    chain: Any, whole: Any, parent: int, parts: Any, a: int, b: int, rows: float, u: float, trade: bool
+    chain: AllocationRecord,
+    whole: StateRecord,
+    parent: int,
+    parts: StateRecord,
+    a: int,
+    b: int,
+    rows: float,
+    u: float,
+    trade: bool,
 ) -> float:
     """The log ratio, likelihood apart, for splitting `parent` of `whole` into `a` and `b` of `parts`."""
     prior, offset, gap = chain.base.prior, chain.offset, parts.location[b] - parts.location[a]
@@ -144,17 +152,19 @@ def _log_split_ratio(
     )
     log_proposal = math.log(logistic_density(math.log(u / (1 - u)), _SHARE_SCALE) / (u * (1 - u)))
     if prior.free_location[0]:
-        log_proposal += _log_heavy(gap, _gap_scale(chain, whole, parent, rows, u, trade))
+        log_proposal += math.log(student_density(gap, _gap_scale(chain, whole, parent, rows, u, trade)))
     log_jacobian = 0.0
     if prior.spread_kind == OWN_SPREADS:
-        log_proposal += _log_heavy(parts.log_spread[a] - parts.log_spread[b], _CONTRAST_SCALE)
+        log_proposal += math.log(student_density(parts.log_spread[a] - parts.log_spread[b], _CONTRAST_SCALE))
         within = u * math.exp(2 * parts.log_spread[a]) + (1 - u) * math.exp(2 * parts.log_spread[b])
         log_jacobian = 2 * whole.log_spread[parent] - math.log(within)
-    return log_partitions + log_priors + log_choices - log_proposal + log_jacobian + chain.ratio_error
+    return log_partitions + log_priors + log_choices - log_proposal + log_jacobian
 
 
 @inner
-def _log_gain(chain: Any, whole: Any, parent: int, parts: Any, a: int, b: int, u: float) -> float:
+def _log_gain(
+    chain: AllocationRecord, whole: StateRecord, parent: int, parts: StateRecord, a: int, b: int, u: float
+) -> float:
     """The members' log-likelihood ratio, labels summed out. Leaves each one's chance of `b` in MIX."""
     members, total = chain.members, 0.0
     before = score_rows(chain, members, 0, whole.location[parent], whole.log_spread[parent])
@@ -171,7 +181,9 @@ def _log_gain(chain: Any, whole: Any, parent: int, parts: Any, a: int, b: int, u
 
 
 @inner
-def _gap_scale(chain: Any, state: Any, j: int, rows: float, u: float, trade: bool) -> float:
+def _gap_scale(
+    chain: AllocationRecord, state: StateRecord, j: int, rows: float, u: float, trade: bool
+) -> float:
     """Unless spread is traded for it, a gap adds variance, of which many rows can hide little."""
     if trade:
         return _TRADED_GAP * math.exp(state.log_spread[j])
@@ -180,28 +192,16 @@ def _gap_scale(chain: Any, state: Any, j: int, rows: float, u: float, trade: boo
 
 
 @inner
-def _closeness(chain: Any, state: Any, a: int, b: int) -> float:
+def _closeness(chain: AllocationRecord, state: StateRecord, a: int, b: int) -> float:
     variance = 0.0
     for j in (a, b):
         variance += row_width(chain.kernel, chain.scales, state.location[j], state.log_spread[j]) ** 2
-    return 1e-6 + 1 / (1 + (state.location[a] - state.location[b]) ** 2 / (2 * variance)) ** 2
+    return _LEAST_CLOSENESS + 1 / (1 + (state.location[a] - state.location[b]) ** 2 / (2 * variance)) ** 2
 
 
 @inner
-def _total_closeness(chain: Any, state: Any, a: int) -> float:
+def _total_closeness(chain: AllocationRecord, state: StateRecord, a: int) -> float:
     total = 0.0
     for j in range(state.k):
         total += _closeness(chain, state, a, j) if j != a else 0.0
     return total
-
-
-@inner
-def _draw_heavy(rng: Any) -> float:
-    """Student's t with 2 degrees of freedom, times the root of 2."""
-    u = rng.random()
-    return (2 * u - 1) / math.sqrt(u * (1 - u))
-
-
-@inner
-def _log_heavy(value: float, scale: float) -> float:
-    return math.log(2 / scale) - 1.5 * math.log(4 + (value / scale) ** 2)

@@ -1,10 +1,9 @@
 """The compiled loop that Python calls."""
 
-from typing import Any
-
 import numpy as np
+from numpy.random import Generator
 
-from unmix.data.observations import Array
+from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
 from unmix.numerics.memory import floats
 from unmix.numerics.vectormath import vlog
@@ -15,19 +14,17 @@ from unmix.samplers.allocation.base_measure import draw_component, draw_hyperpar
 from unmix.samplers.allocation.clusters import score_rows
 from unmix.samplers.allocation.gibbs_scan import make_relative, scan, tabulate
 from unmix.samplers.allocation.random_walk import walk
-from unmix.samplers.allocation.records import chain_at
+from unmix.samplers.allocation.records import AllocationRecord, chain_at
 from unmix.samplers.allocation.split_merge import split_or_merge
-from unmix.samplers.scoring.grid import DENSITY, MIX, OFFSET, column, spread_of
-
-PER_DRAW = ("k", "occupied", "log_likelihood", "log_prior")
-PER_COMPONENT = ("weight", "location", "spread", "size")
+from unmix.samplers.marginal.draws import write_draw
+from unmix.samplers.scoring.grid import DENSITY, MIX, OFFSET, column
 
 
 @compiled
 def run_sweeps(
     address: int, rng: np.random.Generator, thin: int, k_given_t: Array, figures: Array, parts: Array
 ) -> None:
-    """Fill `figures`, which is PER_DRAW x draws, and `parts`, which is PER_COMPONENT x component x draws."""
+    """Fill the arrays of `block_of` with every `thin`-th state."""
     chain = chain_at(address)
     mixture = chain.trial
     for draw in range(figures.shape[1]):
@@ -39,18 +36,15 @@ def run_sweeps(
             tabulate(chain)
             if sweep == thin - 1:  # here the table serves the draw as well as the scan
                 _complete(chain, draw_k(k_given_t, chain.now.k, rng.random()), rng)
-                figures[0, draw], figures[1, draw] = mixture.k, chain.now.k
-                figures[2, draw], figures[3, draw] = mixture.log_likelihood, mixture.log_prior
                 for j in range(mixture.k):
-                    parts[0, j, draw], parts[1, j, draw] = mixture.weight[j], mixture.location[j]
-                    parts[2, j, draw] = spread_of(chain.kernel, mixture.location[j], mixture.log_spread[j])
-                    parts[3, j, draw] = chain.size[mixture.slot[j]]
+                    chain.running[j] = chain.size[mixture.slot[j]]
+                write_draw(figures, parts, draw, chain.kernel, mixture, chain.running)
             for _ in range(chain.scans):
                 scan(chain, rng)
 
 
 @inner
-def _complete(chain: Any, k: int, rng: Any) -> None:
+def _complete(chain: AllocationRecord, k: int, rng: Generator) -> None:
     """Make `chain.trial` a mixture of `k` components: add empty ones to the clusters, and draw weights."""
     mixture, rows, total = chain.trial, chain.rows, 0.0
     copy_state(chain.now, mixture)

@@ -15,19 +15,19 @@ from unmix.data.problem import Problem
 from unmix.data.sketch import Sketch
 from unmix.numerics.arrays import Array
 from unmix.numerics.memory import address_of
-from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import Prior
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import CHAINS, MEET, Block, Run, run_chains
+from unmix.samplers.marginal.draws import block_of
 from unmix.samplers.marginal.mode_search import Findings, LocalMode, is_same, search
 from unmix.samplers.marginal.mode_table import LaplaceMode, ModeTable
 from unmix.samplers.marginal.moves import MOVES
 from unmix.samplers.marginal.optimise import PERTURBATIONS, perturb_and_optimise
-from unmix.samplers.marginal.records import CHAIN, MOVE, WORK_FLOATS
+from unmix.samplers.marginal.records import ChainRecord, MoveRecord
 from unmix.samplers.marginal.starts import birth_edges, first_state, usual_log_spread
-from unmix.samplers.marginal.sweep import OUTPUTS, PER_COMPONENT, PER_DRAW, run_sweeps
+from unmix.samplers.marginal.sweep import run_sweeps
 from unmix.samplers.marginal.tuning import birth_weight_law, move_context, split_share
-from unmix.samplers.scoring.geometry import GEOMETRY, TRIANGLE_FLOATS
+from unmix.samplers.scoring.geometry import TRIANGLE_FLOATS, GeometryRecord
 from unmix.samplers.scoring.likelihood import TOLERANCE, ScorerBuffers
 
 WATCHED = ("k", "log_likelihood", "balance", "mean_location", "mean_spread")
@@ -67,7 +67,7 @@ class MarginalChain:
         """Odd chains start with many components. Chains that share their `findings` pool their modes."""
         self._problem, self._prior, self._rng = problem, prior, rng
         self._index, self._findings = index, {} if findings is None else findings
-        self.record = chain = np.zeros((), CHAIN)
+        self.record = chain = np.zeros((), ChainRecord.dtype)
         self.sketch = problem.sketch.fork()
         self._allocate()
         prior.pack(chain["prior"])
@@ -80,13 +80,13 @@ class MarginalChain:
         """Make the buffers that the record refers to by address."""
         chain, problem = self.record, self._problem
         self._scorer_buffers = ScorerBuffers(chain["scorer"], self.sketch, problem.kernel, problem.floor)
-        self._geometries = np.zeros(2, GEOMETRY)
-        self._triangles, self._scratch = np.empty((2, 2, TRIANGLE_FLOATS)), np.empty(WORK_FLOATS)
+        self._geometries = np.zeros(2, GeometryRecord.dtype)
+        self._triangles = np.empty((2, 2, TRIANGLE_FLOATS))
         for geometry, triangles in zip(self._geometries, self._triangles, strict=True):
             geometry["metric"], geometry["factor"] = map(address_of, triangles)
         chain["here"], chain["there"] = address_of(self._geometries), address_of(self._geometries[1:])
-        chain["address"], chain["work"] = address_of(chain), address_of(self._scratch)
-        self.moves = np.zeros(len(MOVES), MOVE)
+        chain["address"] = address_of(chain)
+        self.moves = np.zeros(len(MOVES), MoveRecord.dtype)
         chain["moves"], chain["move_count"] = address_of(self.moves), len(MOVES)
         chain["perturbations"] = [address_of(self.move(name)) for name in PERTURBATIONS]
 
@@ -103,7 +103,7 @@ class MarginalChain:
         chain["least_step_share"] = _LEAST_STEP_SHARES[0]
 
     def move(self, name: str) -> Any:
-        """The MOVE record of this name."""
+        """The `MoveRecord` of this name."""
         return self.moves[[move.name for move in MOVES].index(name), ...]
 
     def set_moves(self, repeats: dict[str, float]) -> None:
@@ -212,17 +212,9 @@ class MarginalChain:
         self.record["modes"], self.record["mode_count"] = address_of(self._mode_table.records), len(modes)
 
     def advance(self, draws: int, thin: int) -> Block:
-        out = np.empty((OUTPUTS, draws))
-        self._call(run_sweeps, draws, thin, address_of(out))
-        block = dict(zip(PER_DRAW, out[: len(PER_DRAW)].copy(), strict=True))
-        k = block["k"]
-        parts = out[len(PER_DRAW) :].reshape(MAX_COMPONENTS, len(PER_COMPONENT), draws)[: int(k.max())]
-        is_held = np.arange(len(parts)) < k[:, np.newaxis]
-        return block | {
-            name: np.where(is_held, parts[:, at].T, np.nan) for at, name in enumerate(PER_COMPONENT)
-        }
+        return block_of(draws, lambda figures, parts: self._call(run_sweeps, thin, figures, parts))
 
-    def _call(self, function: Callable[..., Any], *arguments: float) -> Any:
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Run compiled code, and run it again with larger buffers if it stopped because one was full."""
         while True:
             result = function(address_of(self.record), self._rng, *arguments)

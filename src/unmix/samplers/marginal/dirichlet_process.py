@@ -24,6 +24,8 @@ from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.marginal.chain import MarginalChain, sample_marginal
 
+_SETTLING_ROUNDS, _SETTLING_SWEEPS = 10, 20
+
 
 class ProcessChain(MarginalChain):
     """It finds its start as a finite mixture, since a search would favour clusters that hold no row."""
@@ -41,8 +43,8 @@ class ProcessChain(MarginalChain):
         self.set_state(weights / weights.sum(), state["location"][held], state["log_spread"][held])
         pack_process(chain["prior"], self._process, self._n)
         self._schedule_moves(allows_gibbs=False)
-        for _ in range(10):
-            self.advance(1, 20)
+        for _ in range(_SETTLING_ROUNDS):
+            self.advance(1, _SETTLING_SWEEPS)
             yield None
 
     def advance(self, draws: int, thin: int) -> Block:

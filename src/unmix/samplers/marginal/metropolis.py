@@ -1,18 +1,20 @@
 """One Metropolis-Hastings-Green step of any kind. `move.py` gives the acceptance ratio."""
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.priors.one_column import log_prior
 from unmix.priors.state import copy_state
 from unmix.samplers.marginal.move import call_move
 from unmix.samplers.marginal.nonempty import log_chance_all_held
+from unmix.samplers.marginal.records import ChainRecord, MoveRecord
 from unmix.samplers.scoring.likelihood import keep_trial, score_trial
 
 
 @inner
-def propose(chain: Any, move: Any, rng: Any) -> float:
+def propose(chain: ChainRecord, move: MoveRecord, rng: Generator) -> float:
     """Fill in `chain.trial` and its prior. Returns the move's log ratio."""
     copy_state(chain.now, chain.trial)
     chain.deferred_bound, chain.is_shrinking = -math.inf, move.is_shrinking
@@ -24,7 +26,7 @@ def propose(chain: Any, move: Any, rng: Any) -> float:
 
 
 @inner
-def adopt(chain: Any) -> None:
+def adopt(chain: ChainRecord) -> None:
     """Make the trial, which has been scored, the current state."""
     keep_trial(chain.scorer)
     copy_state(chain.trial, chain.now)
@@ -32,7 +34,7 @@ def adopt(chain: Any) -> None:
 
 
 @inner
-def step(chain: Any, move: Any, rng: Any) -> bool:
+def step(chain: ChainRecord, move: MoveRecord, rng: Generator) -> bool:
     """Returns whether the chain moved."""
     now, trial, scorer, power = chain.now, chain.trial, chain.scorer, chain.scales.power
     log_ratio = propose(chain, move, rng)

@@ -28,7 +28,7 @@ _MOST_MODES = 16
 
 class LocalMode(NamedTuple):
     evidence: float
-    state: Any  # a STATE record
+    state: Any  # a `StateRecord`
 
 
 Hop = Callable[[Any, float], LocalMode | None]

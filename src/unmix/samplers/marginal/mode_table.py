@@ -7,7 +7,7 @@ import numpy as np
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.memory import address_of
-from unmix.samplers.marginal.records import MODE
+from unmix.samplers.marginal.records import ModeRecord
 
 _WEAK = 3.0  # a coordinate is weak if the data tell less of it than this many times sqrt(n) known rows
 _TEMPERING = 0.7  # the power of its evidence by which a mode is chosen
@@ -24,13 +24,13 @@ class LaplaceMode(NamedTuple):
 
 
 class ModeTable:
-    """Owns the MODE records of some modes."""
+    """Owns the `ModeRecord`s of some modes."""
 
     def __init__(self, modes: Sequence[LaplaceMode], rows: float) -> None:
         # A chain that is stuck in a poor mode can leave only if that mode has a chance too.
         evidence = np.array([mode.evidence for mode in modes])
         odds = np.exp(np.maximum(_TEMPERING * (evidence - evidence.max()), _LEAST_LOG_ODDS))
-        self.records = np.zeros(len(modes), MODE)
+        self.records = np.zeros(len(modes), ModeRecord.dtype)
         self._buffers: list[np.ndarray] = []
         for record, mode, chance in zip(self.records, modes, odds / odds.sum(), strict=True):
             weak = _weak_coordinates(mode, rows)
@@ -39,11 +39,12 @@ class ModeTable:
             covariance = (vectors / np.maximum(np.abs(values), 1e-12)) @ vectors.T
             whitener = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(weak, weak)]))
             directions = covariance[:, weak] @ whitener.T / units[:, np.newaxis]
-            buffers = [np.ascontiguousarray(array) for array in (weak, whitener * units[weak], directions)]
+            buffers = [np.ascontiguousarray(array) for array in (whitener * units[weak], directions)]
             self._buffers += buffers
-            record["weak"], record["whitener"], record["directions"] = map(address_of, buffers)
+            record["whitener"], record["directions"] = map(address_of, buffers)
+            record["weak"][: len(weak)] = weak
             record["state"], record["chance"], record["weak_count"] = mode.state, chance, len(weak)
-            record["log_constant"] = np.log(chance) + np.log(np.diag(buffers[1])).sum()
+            record["log_constant"] = np.log(chance) + np.log(np.diag(buffers[0])).sum()
 
 
 def _weak_coordinates(mode: LaplaceMode, rows: float) -> np.ndarray:

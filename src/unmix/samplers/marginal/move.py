@@ -24,10 +24,11 @@ from typing import Any
 
 import numba
 import numpy as np
+from numpy.random import Generator
 
 from unmix.numerics.compiling import callback, inner
 from unmix.numerics.memory import call
-from unmix.samplers.marginal.records import chain_at
+from unmix.samplers.marginal.records import ChainRecord, MoveRecord, chain_at
 
 FEW_ROWS = 400
 """Below this, cheap moves mix best. With more rows, only those that respect the posterior's ridges do."""
@@ -82,7 +83,7 @@ def _entry(address: int, rng: Any) -> None:
 
 
 @inner
-def call_move(chain: Any, move: Any, rng: Any) -> float:
+def call_move(chain: ChainRecord, move: MoveRecord, rng: Generator) -> float:
     chain.has_returned = False
     call(move.address, (chain.address, rng))
     if not chain.has_returned:  # an exception cannot cross an address, so Numba prints it instead

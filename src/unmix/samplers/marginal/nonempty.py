@@ -1,18 +1,20 @@
 """What turns components into clusters: each must hold a row."""
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import WORD, floats
 from unmix.numerics.vectormath import vlog
+from unmix.priors.state import StateRecord
 from unmix.samplers.marginal.occupancy import SURELY_OCCUPIED
 from unmix.samplers.scoring.grid import COUNT, DENSITY, MIX, column, mix_densities
-from unmix.samplers.scoring.likelihood import grid_at
+from unmix.samplers.scoring.likelihood import ScorerRecord, grid_at
 
 
 @inner
-def log_chance_all_held(scorer: Any, state: Any, rng: Any) -> float:
+def log_chance_all_held(scorer: ScorerRecord, state: StateRecord, rng: Generator) -> float:
     """The log of an unbiased estimate of the chance that no component is empty, for the state last scored.
 
     From the lightest up, each component takes its share of the rows that are left, and is made to take at

@@ -1,11 +1,13 @@
 """Allocations of rows to components, drawn given the mixture."""
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import WORD, floats
 from unmix.numerics.vectormath import vlog
+from unmix.samplers.marginal.records import ChainRecord
 from unmix.samplers.scoring.grid import COUNT, DENSITY, MIX, X, column, mix_densities
 from unmix.samplers.scoring.likelihood import grid_at
 
@@ -17,7 +19,7 @@ SURELY_OCCUPIED = 30.0
 
 
 @inner
-def allocate(chain: Any, rng: Any) -> bool:
+def allocate(chain: ChainRecord, rng: Generator) -> bool:
     """Allocate the grid's single rows and small counts. Returns whether that was every row.
 
     Each component's `size` counts its rows, and its `sum` and `squares` add up their distances from it.
@@ -65,7 +67,7 @@ def allocate(chain: Any, rng: Any) -> bool:
 
 
 @inner
-def draw_sizes(chain: Any, rng: Any) -> None:
+def draw_sizes(chain: ChainRecord, rng: Generator) -> None:
     """Set each component's `size` in rows.
 
     Rules and large counts give it its expected share of their rows, or none with the chance of that.

@@ -4,17 +4,23 @@ This is basin hopping (Wales & Doye 1997), which leaves a poor start far sooner 
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from unmix.numerics.compiling import compiled, inner
 from unmix.priors.one_column import log_prior
-from unmix.priors.state import copy_state
+from unmix.priors.state import StateRecord, copy_state
 from unmix.samplers.marginal.metropolis import adopt, propose
 from unmix.samplers.marginal.moves.mala import update_geometry
-from unmix.samplers.marginal.records import chain_at, geometry_at, move_at
-from unmix.samplers.scoring.geometry import PRIOR_ROWS, displace, factorise, log_weight_jacobian, unwhiten
+from unmix.samplers.marginal.records import ChainRecord, chain_at, geometry_at, move_at
+from unmix.samplers.scoring.geometry import (
+    PRIOR_ROWS,
+    GeometryRecord,
+    displace,
+    factorise,
+    log_weight_jacobian,
+    unwhiten,
+)
 from unmix.samplers.scoring.likelihood import recut, score_trial
 
 PERTURBATIONS = ("split-merge", "birth-death", "relocation")
@@ -24,6 +30,7 @@ _MOST_TRIES = 20  # to find a jump that the prior allows
 
 _MOST_STEPS = 80
 _LEAST_GAIN = 0.01  # of a step, in log posterior
+_SUDDEN_FALL = 30.0
 _LAPLACE_DAMPING = 0.1  # in the metric that gives the evidence, times sqrt(rows)
 _FIRST_DAMPING = 100.0  # times that
 _MOST_DAMPING = 100.0  # times the rows
@@ -55,12 +62,12 @@ def perturb_and_optimise(address: int, rng: np.random.Generator, perturb: bool, 
 
 
 @inner
-def _log_posterior(chain: Any, state: Any) -> float:
+def _log_posterior(chain: ChainRecord, state: StateRecord) -> float:
     return chain.scales.power * state.log_likelihood + state.log_prior + log_weight_jacobian(state)
 
 
 @inner
-def _log_evidence(chain: Any, state: Any, geometry: Any) -> float:
+def _log_evidence(chain: ChainRecord, state: StateRecord, geometry: GeometryRecord) -> float:
     """Laplace's approximation, without the rows that the metric adds to each weight and location."""
     total = (
         _log_posterior(chain, state) - geometry.log_determinant + geometry.size * math.log(2 * math.pi) / 2
@@ -75,11 +82,11 @@ def _pace(before: float, gain: float, steps: int) -> float:
     """A running mean of the steps' gains, which follows a sudden fall. The first two steps say nothing."""
     if steps < 3:
         return gain if steps == 2 else math.inf
-    return (2 * before + gain) / 3 if before < 30 * gain else 3 * gain
+    return (2 * before + gain) / 3 if before < _SUDDEN_FALL * gain else 3 * gain
 
 
 @inner
-def _optimise(chain: Any, needed: float) -> float:
+def _optimise(chain: ChainRecord, needed: float) -> float:
     """Move towards the nearest mode by Levenberg-Marquardt steps. Returns Laplace's log evidence there."""
     now, trial, here = chain.now, chain.trial, geometry_at(chain.here)
     chain.damping = _LAPLACE_DAMPING * math.sqrt(chain.scales.rows)

@@ -7,7 +7,7 @@ from unmix.data.panels import NO_ROOM, NODES, half_of, panel_of, series_tail, st
 from unmix.families.interface import Link
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import WORD, floats, integers
-from unmix.samplers.scoring.grid import LOG_MIX, column, spread_of
+from unmix.samplers.scoring.grid import LOG_MIX, GridRecord, KernelRecord, column, spread_of
 
 # A panel's width in spreads of a component near it. Up to the first, the nodes resolve the component;
 # up to the second, they see enough of it to bound the error; past that it could hide between them.
@@ -17,7 +17,7 @@ _REFINED_SHARE = 8.0  # panels whose error is within this factor of the worst ar
 
 
 @inner
-def error_bound(grid: Any, arena: Any, kernel: Any, state: Any) -> float:
+def error_bound(grid: GridRecord, arena: Any, kernel: KernelRecord, state: Any) -> float:
     """Bound the error of the last `sum_logs`, and note each panel's part along each axis.
 
     The bound comes from the top Chebyshev coefficients of the log density, so it holds for any kernel
@@ -64,7 +64,7 @@ def _axis_error(
 
 
 @inner
-def _spreads_across(panel: Any, kernel: Any, state: Any) -> float:
+def _spreads_across(panel: Any, kernel: KernelRecord, state: Any) -> float:
     """The panel's width over the finest scale on which a component varies inside it."""
     stratum = stratum_at(panel.stratum)
     error = kernel.side_blurs * (panel.low[1] if stratum.side_step else floats(stratum.side)[0])
@@ -80,7 +80,7 @@ def _spreads_across(panel: Any, kernel: Any, state: Any) -> float:
 
 
 @inner
-def refine(grid: Any, arena: Any, tolerance: float) -> bool:
+def refine(grid: GridRecord, arena: Any, tolerance: float) -> bool:
     """Halve the panels whose errors keep the last `error_bound` above `tolerance`, keeping their order.
 
     Returns whether there was room. If not, the grid must be laid out afresh.

@@ -5,34 +5,39 @@ is learned. In them the Dirichlet density gains a factor of every weight.
 """
 
 import math
-from typing import Any
+from typing import Annotated
 
 from unmix.families.interface import Link
+from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
-from unmix.numerics.memory import WORD, floats, record, square
+from unmix.numerics.memory import WORD, floats, square
+from unmix.numerics.records import Integers, Record
 from unmix.numerics.triangular import cholesky, log_determinant, solve, solve_transposed
 from unmix.numerics.vectormath import vlog
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import (
     OWN_SPREADS,
     SHARED_SPREAD,
+    PriorRecord,
     location_prior,
     share_spread,
     spread_prior,
     spread_slope,
 )
-from unmix.priors.state import place
+from unmix.priors.state import StateRecord, place
 from unmix.samplers.scoring.grid import (
     COUNT,
     DENSITY,
     MIX,
     OFFSET,
+    GridRecord,
+    KernelRecord,
     column,
     log_densities,
     mix_densities,
     spread_of,
 )
-from unmix.samplers.scoring.likelihood import component_work
+from unmix.samplers.scoring.likelihood import ScorerRecord, component_work
 
 _MOST = 3 * MAX_COMPONENTS
 _FIXED = -1
@@ -42,27 +47,30 @@ PRIOR_ROWS = 2.0  # every component counts as holding this many more rows, which
 _SPREAD_INFORMATION = 2.0  # that one normal row holds on its log spread
 _DAMPING_RAISE, _MOST_RAISES = 4.0, 20
 
-SCALES = record(
-    power=float,  # on the likelihood
-    rows=float,  # their number, times the power
-    side=float,  # a typical row's error, exposure or trials
-)
-GEOMETRY = record(
-    size=int,
-    location_index=(int, MAX_COMPONENTS),
-    spread_index=(int, MAX_COMPONENTS),
-    log_determinant=float,  # of the factor
-    gradient=(float, _MOST),
-    whitened=(float, _MOST),  # the gradient, solved against the factor
-    damping=(float, _MOST),  # the information in one row whose component is known
-    metric=int,  # addresses of lower triangles, with rows `size` floats apart
-    factor=int,
-)
+
+class ScalesRecord(Record):
+    power: float  # on the likelihood
+    rows: float  # their number, times the power
+    side: float  # a typical row's error, exposure or trials
+
+
+class GeometryRecord(Record):
+    size: int
+    location_index: Annotated[Integers, MAX_COMPONENTS]
+    spread_index: Annotated[Integers, MAX_COMPONENTS]
+    log_determinant: float  # of the factor
+    gradient: Annotated[Array, _MOST]
+    whitened: Annotated[Array, _MOST]  # the gradient, solved against the factor
+    damping: Annotated[Array, _MOST]  # the information in one row whose component is known
+    metric: int  # addresses of lower triangles, with rows `size` floats apart
+    factor: int
+
+
 TRIANGLE_FLOATS = _MOST**2
 
 
 @inner
-def row_width(kernel: Any, scales: Any, location: float, log_spread: float) -> float:
+def row_width(kernel: KernelRecord, scales: ScalesRecord, location: float, log_spread: float) -> float:
     """How closely one typical row fixes the location of its component."""
     if kernel.link == Link.SHIFT:
         return math.sqrt(spread_of(kernel, location, log_spread) ** 2 + scales.side**2)
@@ -73,7 +81,7 @@ def row_width(kernel: Any, scales: Any, location: float, log_spread: float) -> f
 
 
 @inner
-def index_coordinates(geometry: Any, prior: Any, k: int) -> None:
+def index_coordinates(geometry: GeometryRecord, prior: PriorRecord, k: int) -> None:
     size = k - 1
     shared = size if prior.spread_kind == SHARED_SPREAD else _FIXED
     size += shared != _FIXED
@@ -87,13 +95,20 @@ def index_coordinates(geometry: Any, prior: Any, k: int) -> None:
 
 
 @inner
-def compute_geometry(geometry: Any, scorer: Any, grid: Any, prior: Any, scales: Any, state: Any) -> None:
+def compute_geometry(
+    geometry: GeometryRecord,
+    scorer: ScorerRecord,
+    grid: GridRecord,
+    prior: PriorRecord,
+    scales: ScalesRecord,
+    state: StateRecord,
+) -> None:
     """Fill in the gradient, metric and damping at a state whose densities are on `grid`."""
     index_coordinates(geometry, prior, state.k)
     size = geometry.size
     _score_rows(geometry, scorer, grid, scales, state)
     rows, count = grid.size, floats(column(grid, COUNT))
-    metric, counted = floats(geometry.metric), floats(scorer.scratch + WORD * rows * size)
+    metric, counted = square(geometry.metric, geometry.size), floats(scorer.scratch + WORD * rows * size)
     for p in range(size):
         score, total = floats(scorer.scratch + WORD * rows * p), 0.0
         for i in range(rows):
@@ -107,14 +122,16 @@ def compute_geometry(geometry: Any, scorer: Any, grid: Any, prior: Any, scales: 
             for i in range(rows):
                 with_first += counted[i] * first[i]
                 with_second += counted[i] * second[i]
-            metric[p * size + q], metric[p * size + min(q + 1, p)] = with_first, with_second
+            metric[p, q], metric[p, min(q + 1, p)] = with_first, with_second
     _add_prior(geometry, scorer.kernel, prior, scales, state)
     scorer.work += state.k * (0.5 * rows + 2 * component_work(grid, scorer.kernel))
     scorer.work += size * size * (3 + 0.02 * rows + 0.1 * size)
 
 
 @inner
-def _score_rows(geometry: Any, scorer: Any, grid: Any, scales: Any, state: Any) -> None:
+def _score_rows(
+    geometry: GeometryRecord, scorer: ScorerRecord, grid: GridRecord, scales: ScalesRecord, state: StateRecord
+) -> None:
     """Write each coordinate's derivative of each row's log density to a column of the scratch."""
     rows, kernel, size = grid.size, scorer.kernel, geometry.size
     mix_densities(grid, state)
@@ -152,14 +169,20 @@ def _score_rows(geometry: Any, scorer: Any, grid: Any, scales: Any, state: Any) 
 
 
 @inner
-def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) -> None:
+def _add_prior(
+    geometry: GeometryRecord,
+    kernel: KernelRecord,
+    prior: PriorRecord,
+    scales: ScalesRecord,
+    state: StateRecord,
+) -> None:
     """Add the prior's slope and precision."""
-    k, size, metric = state.k, geometry.size, floats(geometry.metric)
+    k, metric = state.k, square(geometry.metric, geometry.size)
     _, precision, anchor = spread_prior(prior, state)
     strength = k * (prior.concentration + 1)
     if prior.spread_kind == SHARED_SPREAD:
         geometry.gradient[k - 1] += spread_slope(prior, state.shared_log_spread, precision, anchor)
-        metric[(k - 1) * (size + 1)] += _SPREAD_INFORMATION
+        metric[k - 1, k - 1] += _SPREAD_INFORMATION
         geometry.damping[k - 1] = _SPREAD_INFORMATION
     for j in range(k):
         weight = state.weight[j]
@@ -167,45 +190,46 @@ def _add_prior(geometry: Any, kernel: Any, prior: Any, scales: Any, state: Any) 
             geometry.gradient[j] += prior.concentration * (1 - k * weight)
             geometry.damping[j] = weight * (1 - weight)
             for other in range(j):
-                metric[j * size + other] -= strength * weight * state.weight[other] + 1 / k
-            metric[j * (size + 1)] += strength * weight * (1 - weight) + 1 - 1 / k
+                metric[j, other] -= strength * weight * state.weight[other] + 1 / k
+            metric[j, j] += strength * weight * (1 - weight) + 1 - 1 / k
         p = geometry.location_index[j]
         if p != _FIXED:
             _, slope, location_precision = location_prior(prior, state.location[j], state.log_spread[j])
             information = row_width(kernel, scales, state.location[j], state.log_spread[j]) ** -2
             geometry.gradient[p] += slope
             geometry.damping[p] = weight * information
-            metric[p * (size + 1)] += location_precision + PRIOR_ROWS * information
+            metric[p, p] += location_precision + PRIOR_ROWS * information
         p = geometry.spread_index[j]
         if prior.spread_kind == OWN_SPREADS and p != _FIXED:
             geometry.gradient[p] += spread_slope(prior, state.log_spread[j], precision, anchor)
             geometry.damping[p] = _SPREAD_INFORMATION * weight
-            metric[p * (size + 1)] += precision + PRIOR_ROWS * _SPREAD_INFORMATION
+            metric[p, p] += precision + PRIOR_ROWS * _SPREAD_INFORMATION
             for other in range(j + 1):  # the common level is free to follow
                 if geometry.spread_index[other] != _FIXED:
-                    metric[p * size + geometry.spread_index[other]] -= precision / k
+                    metric[p, geometry.spread_index[other]] -= precision / k
 
 
 @inner
-def hold(geometry: Any, held: int) -> None:
+def hold(geometry: GeometryRecord, held: int) -> None:
     """Cut a coordinate loose from the gradient and the metric, so that steps leave it as it is."""
-    size, metric = geometry.size, floats(geometry.metric)
+    size, metric = geometry.size, square(geometry.metric, geometry.size)
     for p in range(size):
-        metric[max(p, held) * size + min(p, held)] = p == held
+        metric[max(p, held), min(p, held)] = p == held
     geometry.gradient[held], geometry.damping[held] = 0.0, 0.0
 
 
 @inner
-def factorise(geometry: Any, damping: float) -> None:
+def factorise(geometry: GeometryRecord, damping: float) -> None:
     """Take the Cholesky factor of the metric plus `damping` rows' information, and whiten the gradient.
 
     Truncation can leave the metric indefinite far from the mode. The damping is then raised until it is not.
     """
-    size, metric, factor = geometry.size, floats(geometry.metric), square(geometry.factor, geometry.size)
+    size = geometry.size
+    metric, factor = square(geometry.metric, size), square(geometry.factor, size)
     for _ in range(_MOST_RAISES):
         for p in range(size):
             for q in range(p + 1):
-                factor[p, q] = metric[p * size + q]
+                factor[p, q] = metric[p, q]
             factor[p, p] += damping * geometry.damping[p]
             geometry.whitened[p] = geometry.gradient[p]
         if cholesky(factor):
@@ -216,7 +240,7 @@ def factorise(geometry: Any, damping: float) -> None:
 
 
 @inner
-def whiten(geometry: Any, vector: Any) -> None:
+def whiten(geometry: GeometryRecord, vector: Array) -> None:
     """Turn a step in the coordinates into a whitened one, in place."""
     factor = square(geometry.factor, geometry.size)
     for p in range(geometry.size):
@@ -226,13 +250,13 @@ def whiten(geometry: Any, vector: Any) -> None:
 
 
 @inner
-def unwhiten(geometry: Any, vector: Any) -> None:
+def unwhiten(geometry: GeometryRecord, vector: Array) -> None:
     """Turn a whitened step into coordinates, in place."""
     solve_transposed(square(geometry.factor, geometry.size), vector)
 
 
 @inner
-def displace(geometry: Any, prior: Any, state: Any, step: Any) -> None:
+def displace(geometry: GeometryRecord, prior: PriorRecord, state: StateRecord, step: Array) -> None:
     """Move a state by a step in the coordinates."""
     k, total = state.k, 0.0
     for j in range(k):
@@ -248,7 +272,9 @@ def displace(geometry: Any, prior: Any, state: Any, step: Any) -> None:
 
 
 @inner
-def difference(geometry: Any, prior: Any, state: Any, origin: Any, step: Any) -> None:
+def difference(
+    geometry: GeometryRecord, prior: PriorRecord, state: StateRecord, origin: StateRecord, step: Array
+) -> None:
     """Fill in the step by which `displace` would take `origin` to `state`."""
     last = state.k - 1
     for j in range(state.k):
@@ -263,7 +289,7 @@ def difference(geometry: Any, prior: Any, state: Any, origin: Any, step: Any) ->
 
 
 @inner
-def log_weight_jacobian(state: Any) -> float:
+def log_weight_jacobian(state: StateRecord) -> float:
     total = 0.0
     for j in range(state.k):
         total += math.log(state.weight[j])

@@ -5,56 +5,59 @@ from typing import Any
 
 from unmix.data.panels import panel_of, stratum_at, write_rows
 from unmix.numerics.compiling import exact, inner
-from unmix.numerics.memory import WORD, call, floats, integers, record
+from unmix.numerics.memory import WORD, call, floats, integers
+from unmix.numerics.records import Record
 from unmix.numerics.vectormath import LANES, vexp, vlog
 from unmix.priors.on_k import MAX_COMPONENTS
+from unmix.priors.state import StateRecord
 
 # The columns of a grid. Densities are divided by exp(OFFSET), which keeps them in range on any row.
 X, SIDE, WIDTH, COUNT, UPPER, OFFSET, MIX, LOG_MIX, WORK, DENSITY = range(10)
 COLUMNS = DENSITY + 2 * MAX_COMPONENTS
 _IN_RANGE = 400.0
 
-KERNEL = record(
-    log_density=int,
-    log_odds=int,
-    shape=int,  # an address
-    link=int,
-    has_kink=int,
-    density_cost=float,
-    odds_cost=float,
-    floor=float,  # no spread counts as less than this
-    blurs=int,  # as in `Sketch`
-    blur_count=int,
-    side_blurs=int,  # whether a row's error smooths its density by that much on the working scale
-)
-GRID = record(
-    table=int,
-    capacity=int,  # in rows, which also bounds the panels
-    size=int,
-    exact=int,  # the rows before this are exact values; the rest are intervals
-    seen=int,  # the rows from this on stand for a truncation, and their counts are negative
-    panels=int,  # a list of offsets
-    panel_count=int,
-    starts=int,  # each panel's first row
-    errors=int,  # two for each panel
-    has_rules=int,
-)
+
+class KernelRecord(Record):
+    log_density: int
+    log_odds: int
+    shape: int  # an address
+    link: int
+    has_kink: int
+    density_cost: float
+    odds_cost: float
+    floor: float  # no spread counts as less than this
+    blurs: int  # as in `Sketch`
+    blur_count: int
+    side_blurs: int  # whether a row's error smooths its density by that much on the working scale
+
+
+class GridRecord(Record):
+    table: int
+    capacity: int  # in rows, which also bounds the panels
+    size: int
+    exact: int  # the rows before this are exact values; the rest are intervals
+    seen: int  # the rows from this on stand for a truncation, and their counts are negative
+    panels: int  # a list of offsets
+    panel_count: int
+    starts: int  # each panel's first row
+    errors: int  # two for each panel
+    has_rules: int
 
 
 @exact
-def column(grid: Any, index: int) -> int:
+def column(grid: GridRecord, index: int) -> int:
     return grid.table + WORD * grid.size * index
 
 
 @inner
-def spread_of(kernel: Any, location: float, log_spread: float) -> float:
+def spread_of(kernel: KernelRecord, location: float, log_spread: float) -> float:
     """The spread that the likelihood uses: no finer than the data's ties, or than floats can hold."""
     spread = max(math.exp(log_spread), kernel.floor, 1e-13 * abs(location))
     return max(spread, _blur_at(kernel, location)) if kernel.blur_count else spread
 
 
 @inner
-def _blur_at(kernel: Any, location: float) -> float:
+def _blur_at(kernel: KernelRecord, location: float) -> float:
     """Half the width of the blurred range that holds a location, or 0.
 
     A component any narrower could sit on one of the range's made-up values, and gain by it.
@@ -68,7 +71,7 @@ def _blur_at(kernel: Any, location: float) -> float:
 
 
 @inner
-def lay_out(grid: Any, arena: Any) -> bool:
+def lay_out(grid: GridRecord, arena: Any) -> bool:
     """Write the rows of the grid's panels, if there is room. Exact values are first, and truncation last."""
     panels, starts = integers(grid.panels), integers(grid.starts)
     size, exact_size, exact_rows = 0, 0, 0
@@ -99,7 +102,7 @@ def lay_out(grid: Any, arena: Any) -> bool:
 
 
 @inner
-def log_densities(grid: Any, kernel: Any, location: float, spread: float, out: int) -> None:
+def log_densities(grid: GridRecord, kernel: KernelRecord, location: float, spread: float, out: int) -> None:
     """One component's log density on every row. A bounded interval has its mean density."""
     x, side, exact_size = column(grid, X), column(grid, SIDE), grid.exact
     if exact_size:
@@ -127,21 +130,21 @@ def log_between(low: float, high: float, divisor: float) -> float:
 
 
 @inner
-def score_component(grid: Any, kernel: Any, state: Any, j: int) -> None:
+def score_component(grid: GridRecord, kernel: KernelRecord, state: StateRecord, j: int) -> None:
     """Put the log densities of component `j` in its slot."""
     spread = spread_of(kernel, state.location[j], state.log_spread[j])
     log_densities(grid, kernel, state.location[j], spread, column(grid, DENSITY + state.slot[j]))
 
 
 @inner
-def exponentiate(grid: Any, slot: int) -> None:
+def exponentiate(grid: GridRecord, slot: int) -> None:
     density, offset = floats(column(grid, DENSITY + slot)), floats(column(grid, OFFSET))
     for i in range(grid.size):
         density[i] = vexp(density[i] - offset[i])
 
 
 @inner
-def score_afresh(grid: Any, kernel: Any, state: Any) -> None:
+def score_afresh(grid: GridRecord, kernel: KernelRecord, state: StateRecord) -> None:
     """Fill a slot for every component, with offsets that suit this state."""
     offset = floats(column(grid, OFFSET))
     for i in range(grid.size):
@@ -157,7 +160,7 @@ def score_afresh(grid: Any, kernel: Any, state: Any) -> None:
 
 
 @inner
-def mix_densities(grid: Any, state: Any) -> None:
+def mix_densities(grid: GridRecord, state: StateRecord) -> None:
     """Fill MIX from the components' slots, three at a time to spare loads and stores."""
     mix, k, size = floats(column(grid, MIX)), state.k, grid.size
     for j in range(0, k, 3):
@@ -174,7 +177,7 @@ def mix_densities(grid: Any, state: Any) -> None:
 
 
 @inner
-def sum_logs(grid: Any, state: Any) -> tuple[float, bool]:
+def sum_logs(grid: GridRecord, state: StateRecord) -> tuple[float, bool]:
     """Fill MIX and LOG_MIX. Returns the log-likelihood, and whether the offsets kept it in range.
 
     Where a row's density underflows, the total is too high, so it can still refuse a proposal.

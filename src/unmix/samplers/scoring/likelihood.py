@@ -6,7 +6,7 @@ grid is refined for it, and the two swap if the trial is kept.
 """
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +15,16 @@ from unmix.data.panels import ARENA
 from unmix.data.sketch import Sketch
 from unmix.families.interface import Kernel
 from unmix.numerics.compiling import inner
-from unmix.numerics.memory import address_of, integers, record, record_at
+from unmix.numerics.memory import address_of, integers, record_at
+from unmix.numerics.records import Integers, Record, reader_of
 from unmix.numerics.vectormath import LANES
 from unmix.priors.on_k import MAX_COMPONENTS
-from unmix.priors.state import UNSCORED
+from unmix.priors.state import UNSCORED, StateRecord
 from unmix.samplers.scoring.accuracy import error_bound, refine
 from unmix.samplers.scoring.grid import (
     COLUMNS,
-    GRID,
-    KERNEL,
+    GridRecord,
+    KernelRecord,
     exponentiate,
     lay_out,
     score_afresh,
@@ -37,27 +38,28 @@ TOLERANCE = 0.01
 _HEADROOM = 4.0  # a new cut is this much finer than it need be, so that it serves nearby states too
 _BETWEEN_COST = 2.0  # nominal nanoseconds of `log_between`
 
-SCORER = record(
-    kernel=KERNEL,
-    tolerance=float,
-    arena=int,
-    roots=int,
-    root_count=int,
-    grid=int,  # the current state's
-    spare=int,
-    trial_grid=int,  # whichever of those holds the last state scored
-    scratch=int,  # room for three columns for each component, and two more
-    taken=(int, 2 * MAX_COMPONENTS),
-    work=float,  # nominal nanoseconds
-    is_full=int,  # set when a buffer had no room; the score is then void, and `ScorerBuffers.enlarge` is due
-)
 
-grid_at = record_at(GRID)
+class ScorerRecord(Record):
+    kernel: KernelRecord
+    tolerance: float
+    arena: int
+    roots: int
+    root_count: int
+    grid: int  # the current state's
+    spare: int
+    trial_grid: int  # whichever of those holds the last state scored
+    scratch: int  # room for three columns for each component, and two more
+    taken: Annotated[Integers, 2 * MAX_COMPONENTS]
+    work: float  # nominal nanoseconds
+    is_full: int  # set when a buffer had no room; the score is then void, and `ScorerBuffers.enlarge` is due
+
+
+grid_at = reader_of(GridRecord)
 _arena_at = record_at(ARENA)
 
 
 class ScorerBuffers:
-    """Owns the buffers of a SCORER record."""
+    """Owns the buffers of a `ScorerRecord`."""
 
     def __init__(self, scorer: Any, sketch: Sketch, kernel: Kernel, floor: float) -> None:
         self.sketch = sketch
@@ -86,7 +88,7 @@ class ScorerBuffers:
         self._scorer["is_full"] = False
         self.sketch.make_room()
         rows = self._capacity = min(4 * self._capacity, self.sketch.rows + 3 * LANES)
-        self._grids = np.zeros(2, GRID)
+        self._grids = np.zeros(2, GridRecord.dtype)
         self._buffers: list[NDArray[np.float64]] = []
         for grid in self._grids:
             grid["capacity"] = rows
@@ -106,7 +108,7 @@ class ScorerBuffers:
 
 
 @inner
-def score_trial(scorer: Any, now: Any, trial: Any, needed: float) -> float:
+def score_trial(scorer: ScorerRecord, now: StateRecord, trial: StateRecord, needed: float) -> float:
     """The trial's log-likelihood, or -inf if that is surely below `needed`."""
     grid = grid_at(scorer.grid)
     scorer.trial_grid = scorer.grid
@@ -135,26 +137,26 @@ def score_trial(scorer: Any, now: Any, trial: Any, needed: float) -> float:
 
 
 @inner
-def component_work(grid: Any, kernel: Any) -> float:
+def component_work(grid: GridRecord, kernel: KernelRecord) -> float:
     interval_cost = 2 * kernel.odds_cost + _BETWEEN_COST
     return 20 + kernel.density_cost * grid.exact + interval_cost * (grid.size - grid.exact)
 
 
 @inner
-def keep_trial(scorer: Any) -> None:
+def keep_trial(scorer: ScorerRecord) -> None:
     if scorer.trial_grid != scorer.grid:
         scorer.grid, scorer.spare = scorer.spare, scorer.grid
 
 
 @inner
-def recut(scorer: Any, state: Any) -> None:
+def recut(scorer: ScorerRecord, state: StateRecord) -> None:
     """Make `state` the current one, on the coarsest cut that suits it."""
     state.log_likelihood = _resolve(scorer, state, scorer.roots, scorer.root_count, -math.inf)
     keep_trial(scorer)
 
 
 @inner
-def _resolve(scorer: Any, state: Any, panels: int, panel_count: int, needed: float) -> float:
+def _resolve(scorer: ScorerRecord, state: StateRecord, panels: int, panel_count: int, needed: float) -> float:
     """Score a state on the spare grid, refining a cut until it has room to spare for nearby states."""
     grid, arena = grid_at(scorer.spare), _arena_at(scorer.arena)
     scorer.trial_grid = scorer.spare

@@ -10,13 +10,15 @@ the lifting of Gagnon & Doucet (2021), so no chance of choosing the direction en
 """
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
+from unmix.numerics.proposal_laws import draw_logistic, logistic_density
 from unmix.priors.one_column import OWN_SPREADS
 from unmix.priors.state import place, remove
 from unmix.samplers.marginal.move import Move, MoveContext
-from unmix.samplers.marginal.records import BIRTH_CELLS, draw_logistic, logistic_density
+from unmix.samplers.marginal.records import BIRTH_CELLS, ChainRecord
 
 _DEATH_ROWS = 3.0  # a component dies with odds 1 / (this + its rows)
 _SPREAD_SCALE = 0.6  # of a newborn's log spread, in sds of the others',
@@ -24,12 +26,12 @@ _SPREAD_SQUARES = 0.4  # to whose sum of squares this is added
 
 
 @inner
-def birth_or_death(chain: Any, rng: Any) -> float:
+def birth_or_death(chain: ChainRecord, rng: Generator) -> float:
     return _death(chain, rng) if chain.is_shrinking else _birth(chain, rng)
 
 
 @inner
-def relocate(chain: Any, rng: Any) -> float:
+def relocate(chain: ChainRecord, rng: Generator) -> float:
     """A death and then a birth, which lets a component cross a gap even when k is fixed.
 
     Its ratio is the product of theirs.
@@ -39,7 +41,7 @@ def relocate(chain: Any, rng: Any) -> float:
 
 
 @inner
-def _birth(chain: Any, rng: Any) -> float:
+def _birth(chain: ChainRecord, rng: Generator) -> float:
     state, k = chain.trial, chain.trial.k
     if chain.prior.log_size[k + 1] == -math.inf:
         return -math.inf
@@ -65,7 +67,7 @@ def _birth(chain: Any, rng: Any) -> float:
 
 
 @inner
-def _death(chain: Any, rng: Any) -> float:
+def _death(chain: ChainRecord, rng: Generator) -> float:
     state = chain.trial
     if state.k <= max(chain.prior.known, 1):
         return -math.inf
@@ -87,13 +89,13 @@ def _death(chain: Any, rng: Any) -> float:
 
 
 @inner
-def _death_odds(chain: Any, weight: float) -> float:
+def _death_odds(chain: ChainRecord, weight: float) -> float:
     """Deaths pick light components, which the data can spare."""
     return 1 / (_DEATH_ROWS + chain.scales.rows * weight)
 
 
 @inner
-def _total_death_odds(chain: Any) -> float:
+def _total_death_odds(chain: ChainRecord) -> float:
     total = 0.0
     for j in range(chain.prior.known, chain.trial.k):
         total += _death_odds(chain, chain.trial.weight[j])
@@ -101,7 +103,7 @@ def _total_death_odds(chain: Any) -> float:
 
 
 @inner
-def _spread_law(chain: Any) -> tuple[float, float]:
+def _spread_law(chain: ChainRecord) -> tuple[float, float]:
     """The logistic law of a newborn's log spread, which is like the others'."""
     state = chain.trial
     count, first, second = 0, 0.0, 0.0
@@ -117,7 +119,7 @@ def _spread_law(chain: Any) -> tuple[float, float]:
 
 
 @inner
-def _birth_density(chain: Any, weight: float, location: float, log_spread: float) -> float:
+def _birth_density(chain: ChainRecord, weight: float, location: float, log_spread: float) -> float:
     """The density with which `chain.trial` would give birth to this component."""
     log_odds = math.log(weight / (1 - weight)) - chain.birth_log_odds[chain.trial.k]
     density = logistic_density(log_odds, chain.birth_odds_scale) / (weight * (1 - weight))

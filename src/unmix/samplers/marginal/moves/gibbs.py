@@ -10,7 +10,8 @@ each goes to the far side of its conditional law.
 """
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.priors.one_column import (
@@ -25,6 +26,7 @@ from unmix.priors.one_column import (
 from unmix.priors.state import place
 from unmix.samplers.marginal.move import Move
 from unmix.samplers.marginal.occupancy import allocate
+from unmix.samplers.marginal.records import ChainRecord
 from unmix.samplers.scoring.grid import spread_of
 
 _RELAXATION = 0.85  # minus the correlation between an old value and the new
@@ -33,7 +35,7 @@ _LEAST_RELAXED_SHAPE = 4.0  # the root of a gamma variable with a smaller shape 
 
 
 @inner
-def gibbs(chain: Any, rng: Any) -> float:
+def gibbs(chain: ChainRecord, rng: Generator) -> float:
     state, prior = chain.trial, chain.prior
     allocate(chain, rng)
     law = (0.0, 0.0) if prior.spread_kind == KNOWN_SPREAD else draw_spread_law(prior, state, rng)
@@ -64,7 +66,7 @@ def gibbs(chain: Any, rng: Any) -> float:
 
 
 @inner
-def _step_gamma(shape: float, old: float, relaxes: bool, rng: Any) -> float:
+def _step_gamma(shape: float, old: float, relaxes: bool, rng: Generator) -> float:
     """A step from `old` that is reversible under the standard gamma law.
 
     The root is nearly normal with sd 1 / 2. It is over-relaxed under that law, with a Metropolis correction.
@@ -78,7 +80,7 @@ def _step_gamma(shape: float, old: float, relaxes: bool, rng: Any) -> float:
 
 
 @inner
-def _draw_shift(chain: Any, j: int, rng: Any) -> float:
+def _draw_shift(chain: ChainRecord, j: int, rng: Generator) -> float:
     prior, size = chain.prior, chain.size[j]
     location, log_spread = chain.trial.location[j], chain.trial.log_spread[j]
     is_normal = prior.location_law == NORMAL_LOCATIONS
@@ -105,7 +107,13 @@ def _draw_shift(chain: Any, j: int, rng: Any) -> float:
 
 @inner
 def _draw_log_spread(
-    chain: Any, law: tuple[float, float], old: float, size: float, squares: float, relaxes: bool, rng: Any
+    chain: ChainRecord,
+    law: tuple[float, float],
+    old: float,
+    size: float,
+    squares: float,
+    relaxes: bool,
+    rng: Generator,
 ) -> float:
     prior, floor = chain.prior, chain.scorer.kernel.floor
     shape, rate, old_precision = law[0] + size / 2, law[1] + squares / 2, math.exp(-2 * old)
@@ -122,7 +130,12 @@ def _draw_log_spread(
 
 @inner
 def _log_importance(
-    chain: Any, law: tuple[float, float], log_spread: float, precision: float, size: float, squares: float
+    chain: ChainRecord,
+    law: tuple[float, float],
+    log_spread: float,
+    precision: float,
+    size: float,
+    squares: float,
 ) -> float:
     """The log of the target over the gamma law that a precision is drawn from."""
     (shape, rate), floor, total = law, chain.scorer.kernel.floor, 0.0

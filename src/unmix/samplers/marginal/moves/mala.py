@@ -9,12 +9,15 @@ ratios, so
 """
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
+from unmix.priors.state import StateRecord
 from unmix.samplers.marginal.move import Move, MoveContext
-from unmix.samplers.marginal.records import geometry_at
+from unmix.samplers.marginal.records import ChainRecord, geometry_at
 from unmix.samplers.scoring.geometry import (
+    GeometryRecord,
     compute_geometry,
     displace,
     factorise,
@@ -30,14 +33,14 @@ _USUAL_SQUARES, _USUAL_SQUARES_PER_COORDINATE = 12.0, 3.0  # of the whitened gra
 
 
 @inner
-def update_geometry(chain: Any, address: int, grid: int, state: Any) -> None:
+def update_geometry(chain: ChainRecord, address: int, grid: int, state: StateRecord) -> None:
     geometry = geometry_at(address)
     compute_geometry(geometry, chain.scorer, grid_at(grid), chain.prior, chain.scales, state)
     factorise(geometry, chain.damping)
 
 
 @inner
-def _prepare(chain: Any, rng: Any) -> None:
+def _prepare(chain: ChainRecord, rng: Generator) -> None:
     """Draw a damping, since no one value suits every k and every part of a ridge, and factorise at `now`."""
     chain.damping = chain.usual_damping * math.exp(_DAMPING_SCATTER * rng.standard_normal())
     if chain.here_is_current:
@@ -48,7 +51,7 @@ def _prepare(chain: Any, rng: Any) -> None:
 
 
 @inner
-def mala(chain: Any, rng: Any) -> float:
+def mala(chain: ChainRecord, rng: Generator) -> float:
     if chain.deferred_bound > -math.inf:
         update_geometry(chain, chain.there, chain.scorer.trial_grid, chain.trial)
         return _log_return(chain)
@@ -69,7 +72,7 @@ def mala(chain: Any, rng: Any) -> float:
 
 
 @inner
-def _log_return(chain: Any) -> float:
+def _log_return(chain: ChainRecord) -> float:
     """The log density of the step back. `chain.there` must be the geometry at the trial."""
     there = geometry_at(chain.there)
     share = chain.step_share
@@ -81,7 +84,7 @@ def _log_return(chain: Any) -> float:
 
 
 @inner
-def _drift(geometry: Any, share: float) -> float:
+def _drift(geometry: GeometryRecord, share: float) -> float:
     """The share, cut down where the gradient is steeper than it is in the bulk of a normal posterior."""
     squares = 0.0
     for p in range(geometry.size):

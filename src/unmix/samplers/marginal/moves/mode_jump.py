@@ -13,13 +13,17 @@ another labelling, is withdrawn. Then
 """
 
 import math
-from typing import Any
+
+from numba import carray
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
-from unmix.numerics.memory import floats, integers
-from unmix.priors.state import copy_state, place
+from unmix.numerics.greedy_matching import greedy_matcher
+from unmix.numerics.memory import floats, square
+from unmix.numerics.proposal_laws import draw_logistic, logistic_density
+from unmix.priors.state import StateRecord, copy_state, place
 from unmix.samplers.marginal.move import Move, MoveContext
-from unmix.samplers.marginal.records import MODE, draw_logistic, geometry_at, logistic_density, mode_at
+from unmix.samplers.marginal.records import ChainRecord, ModeRecord, geometry_at, mode_at
 from unmix.samplers.scoring.geometry import (
     compute_geometry,
     difference,
@@ -38,11 +42,12 @@ _SCALE = 0.6  # of the logistic law of each whitened weak coordinate
 _MOST_STEPS = 6
 _ASTRAY = 0.03  # a loss of log-likelihood for each row, at which the steps give up
 _CLOSE = 4.0  # the squared length of a whitened step, at which they have arrived
-_MODE_BYTES = MODE.itemsize
+_LEAST_REPEATS, _REPEATS_PER_ACCEPTANCE, _MANY_ROWS = 0.2, 3.0, 20_000
+_MODE_BYTES = ModeRecord.dtype.itemsize
 
 
 @inner
-def mode_jump(chain: Any, rng: Any) -> float:
+def mode_jump(chain: ChainRecord, rng: Generator) -> float:
     home = _nearest_mode(chain, chain.now, chain.best)
     if not home:
         return -math.inf
@@ -64,9 +69,9 @@ def mode_jump(chain: Any, rng: Any) -> float:
 
 
 @inner
-def _draw_near(chain: Any, mode: Any, rng: Any) -> float:
+def _draw_near(chain: ChainRecord, mode: ModeRecord, rng: Generator) -> float:
     """Fill in `chain.trial`, and return the log density of doing so."""
-    there, weak = geometry_at(chain.there), floats(chain.work)
+    there, weak = geometry_at(chain.there), chain.weak
     for index in range(mode.weak_count):
         weak[index] = _SCALE * draw_logistic(rng)
     log_density = _find_ridge(chain, mode)
@@ -75,7 +80,7 @@ def _draw_near(chain: Any, mode: Any, rng: Any) -> float:
     for p in range(there.size):
         chain.step[p] = rng.standard_normal()
     for index in range(mode.weak_count):
-        chain.step[integers(mode.weak)[index]] = 0.0
+        chain.step[mode.weak[index]] = 0.0
     for p in range(there.size):
         log_density -= chain.step[p] ** 2 / 2
     unwhiten(there, chain.step)
@@ -84,15 +89,15 @@ def _draw_near(chain: Any, mode: Any, rng: Any) -> float:
 
 
 @inner
-def _log_density_of(chain: Any, mode: Any, state: Any) -> float:
+def _log_density_of(chain: ChainRecord, mode: ModeRecord, state: StateRecord) -> float:
     """The log density with which `_draw_near` gives a state that is labelled like the mode."""
-    there, weak, count = geometry_at(chain.there), floats(chain.work), mode.weak_count
+    there, weak, count = geometry_at(chain.there), chain.weak, mode.weak_count
     index_coordinates(there, chain.prior, state.k)
     difference(there, chain.prior, state, mode.state, chain.step)
     for row in range(count):
         weak[row] = 0.0
         for index in range(count):
-            weak[row] += floats(mode.whitener)[row * count + index] * chain.step[integers(mode.weak)[index]]
+            weak[row] += square(mode.whitener, count)[row, index] * chain.step[mode.weak[index]]
     log_density = _find_ridge(chain, mode)
     if not log_density > -math.inf:
         return -math.inf
@@ -104,21 +109,22 @@ def _log_density_of(chain: Any, mode: Any, state: Any) -> float:
 
 
 @inner
-def _find_ridge(chain: Any, mode: Any) -> float:
-    """Put the best state with the weak coordinates in `chain.work` into `trial`, and its metric in `there`.
+def _find_ridge(chain: ChainRecord, mode: ModeRecord) -> float:
+    """Put the best state with the weak coordinates in `chain.weak` into `trial`, and its metric in `there`.
 
     Returns the log density of proposing just that state, or -inf if the steps go astray.
     """
-    trial, scorer, there, weak = chain.trial, chain.scorer, geometry_at(chain.there), floats(chain.work)
+    trial, scorer, there, weak = chain.trial, chain.scorer, geometry_at(chain.there), chain.weak
     copy_state(mode.state, trial)
     index_coordinates(there, chain.prior, trial.k)
     log_density, count = mode.log_constant, mode.weak_count
     for index in range(count):
         log_density += math.log(logistic_density(weak[index], _SCALE))
+    directions = carray(floats(mode.directions), (there.size, count))
     for p in range(there.size):
         chain.step[p] = 0.0
         for index in range(count):
-            chain.step[p] += floats(mode.directions)[p * count + index] * weak[index]
+            chain.step[p] += directions[p, index] * weak[index]
     for _ in range(_MOST_STEPS):
         displace(there, chain.prior, trial, chain.step)
         astray = mode.state.log_likelihood - _ASTRAY * chain.scales.rows / chain.scales.power
@@ -126,7 +132,7 @@ def _find_ridge(chain: Any, mode: Any) -> float:
             return -math.inf
         compute_geometry(there, scorer, grid_at(scorer.trial_grid), chain.prior, chain.scales, trial)
         for index in range(count):
-            hold(there, integers(mode.weak)[index])
+            hold(there, mode.weak[index])
         factorise(there, 0.0)
         distance = 0.0
         for p in range(there.size):
@@ -140,12 +146,15 @@ def _find_ridge(chain: Any, mode: Any) -> float:
 
 
 @inner
-def _nearest_mode(chain: Any, state: Any, relabelled: Any) -> int:
+def _nearest_mode(chain: ChainRecord, state: StateRecord, relabelled: StateRecord) -> int:
     """The address of the mode of this k that is most like `state`, or 0; and the state in its order."""
     nearest, least = 0, math.inf
     for address in range(chain.modes, chain.modes + chain.mode_count * _MODE_BYTES, _MODE_BYTES):
         if mode_at(address).state.k == state.k:
-            distance = _match(chain, mode_at(address).state, state)
+            for j in range(state.k):
+                chain.order[j] = j
+            context, end = (chain, mode_at(address).state, state), chain.prior.known - 1
+            distance, _ = _match(context, chain.order, range(state.k - 1, end, -1), end)  # heaviest first
             if distance < least:
                 nearest, least = address, distance
                 copy_state(state, relabelled)
@@ -156,30 +165,21 @@ def _nearest_mode(chain: Any, state: Any, relabelled: Any) -> int:
 
 
 @inner
-def _match(chain: Any, mode: Any, state: Any) -> float:
-    """Pair each of a mode's components, heaviest first, with the nearest that is left, in `chain.order`."""
-    total, taken = 0.0, chain.scorer.taken
-    for j in range(state.k):
-        chain.order[j], taken[j] = j, False
-    for j in range(state.k - 1, chain.prior.known - 1, -1):
-        width, least = (
-            row_width(chain.scorer.kernel, chain.scales, mode.location[j], mode.log_spread[j]),
-            math.inf,
-        )
-        for other in range(chain.prior.known, state.k):
-            distance = ((state.location[other] - mode.location[j]) / width) ** 2
-            distance += 2 * (state.log_spread[other] - mode.log_spread[j]) ** 2
-            if not taken[other] and distance < least:
-                chain.order[j], least = other, distance
-        taken[chain.order[j]] = True
-        total += least
-    return total
+def _distance(context: tuple[ChainRecord, StateRecord, StateRecord], j: int, other: int) -> float:
+    """From a mode's component `j` to a state's component `other`."""
+    chain, mode, state = context
+    width = row_width(chain.scorer.kernel, chain.scales, mode.location[j], mode.log_spread[j])
+    squares = ((state.location[other] - mode.location[j]) / width) ** 2
+    return squares + 2 * (state.log_spread[other] - mode.log_spread[j]) ** 2
+
+
+_match = greedy_matcher(_distance)
 
 
 def _repeats(context: MoveContext) -> float:
     """The more rows, the less the other jumps can do."""
-    earned = 3 * context.mode_jump_acceptance * min(context.rows / 20_000, 1.0)
-    return context.has_mode_table * min(0.2 + earned, 1.2)
+    earned = _REPEATS_PER_ACCEPTANCE * context.mode_jump_acceptance * min(context.rows / _MANY_ROWS, 1.0)
+    return context.has_mode_table * (_LEAST_REPEATS + min(earned, 1.0))
 
 
 MODE_JUMP = Move("mode-jump", mode_jump, 500, _repeats)

@@ -7,14 +7,16 @@ w' is drawn from the gamma density g that it would have with one row, and the ot
 """
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.samplers.marginal.move import Move
+from unmix.samplers.marginal.records import ChainRecord
 
 
 @inner
-def redraw_weight(chain: Any, rng: Any) -> float:
+def redraw_weight(chain: ChainRecord, rng: Generator) -> float:
     state, count = chain.trial, 0
     for j in range(state.k):
         if not chain.bulk[0] <= state.location[j] <= chain.bulk[1]:

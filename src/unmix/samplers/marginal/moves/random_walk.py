@@ -7,12 +7,14 @@ and all k weights are then divided by their new total T. The steps' sds depend o
 """
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, share_spread
 from unmix.priors.state import place
 from unmix.samplers.marginal.move import Move, MoveContext
+from unmix.samplers.marginal.records import ChainRecord
 from unmix.samplers.scoring.geometry import row_width
 
 _LOG_SIZES = -0.6, 1.4  # the range of a step's log size, in posterior sds
@@ -20,7 +22,7 @@ _LOCATION_ROWS, _SPREAD_ROWS = 0.5, 3.0  # the rows that the prior is worth
 
 
 @inner
-def random_walk(chain: Any, rng: Any) -> float:
+def random_walk(chain: ChainRecord, rng: Generator) -> float:
     state, prior, k = chain.trial, chain.prior, chain.trial.k
     j = int(rng.random() * (k + (prior.spread_kind == SHARED_SPREAD)))
     size = math.exp(_LOG_SIZES[0] + (_LOG_SIZES[1] - _LOG_SIZES[0]) * rng.random())
@@ -52,7 +54,7 @@ def random_walk(chain: Any, rng: Any) -> float:
 
 
 @inner
-def _scales(chain: Any, j: int, size: float) -> tuple[float, float, float]:
+def _scales(chain: ChainRecord, j: int, size: float) -> tuple[float, float, float]:
     """Steps are near the posterior spread that the component would have if its rows were known."""
     state = chain.trial
     rows = chain.scales.rows * state.weight[j]

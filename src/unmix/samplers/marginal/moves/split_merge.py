@@ -22,55 +22,36 @@ split. A trade multiplies that by `_trade_jacobian`. Variances of the components
 """
 
 import math
-from typing import Any
+
+from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.numerics.jacobi import blur_moments, eigenvalues, polynomials, power_moments, recurrence
-from unmix.numerics.memory import record, record_at
+from unmix.numerics.proposal_laws import draw_logistic, draw_student, logistic_density, student_density
 from unmix.priors.one_column import OWN_SPREADS, SHARED_SPREAD, share_spread
 from unmix.priors.state import place, remove
 from unmix.samplers.marginal.move import Move, MoveContext
-from unmix.samplers.marginal.records import draw_logistic, logistic_density
+from unmix.samplers.marginal.records import MOST_SPLIT, ChainRecord, WindowRecord
 from unmix.samplers.scoring.geometry import row_width
-
-MOST = 5
-"""The largest r. Past it, moments lose too many digits."""
 
 _TRADE_CHANCE, _SHARED_TRADE_CHANCE = 0.85, 0.5  # with spreads of their own, and with a shared one
 _CONTRASTS, _LARGER_CONTRAST_CHANCE = (0.35, 0.08), 0.8  # the relative change in some variance
 _TRADE_POWERS = 1.3, 2.0  # the share of the variance traded is uniform to this power: for r = 1, and for more
 _LEAST_OVERLAP = 0.01  # that counts for a pair, however far apart
+_MOST_ROOT_STEPS = 80
 _DIAGONAL_SCALE = 0.6  # of the new diagonal entry if r > 1, in units of the atoms' own scatter
-
-_ROOM = 2 * MOST + 2
-_SIDE = record(
-    size=int,
-    mass=float,
-    centre=float,  # atoms are measured from their mean, which a jump keeps
-    weight=(float, _ROOM),
-    atom=(float, _ROOM),
-    variance=(float, _ROOM),
-    a=(float, _ROOM),
-    b=(float, _ROOM),
-    series=(float, _ROOM),  # of the variances
-    moments=(float, _ROOM),
-    blurred=(float, _ROOM),
-    work=(float, _ROOM),
-)
-_side_at = record_at(_SIDE)
-_SIDE_BYTES = _SIDE.itemsize
 
 
 @inner
-def split_or_merge(chain: Any, rng: Any) -> float:
+def split_or_merge(chain: ChainRecord, rng: Generator) -> float:
     prior, state = chain.prior, chain.trial
     grow = not chain.is_shrinking
     free = state.k - prior.known - (not grow)  # exchangeable components on the smaller side
     if free < 1 or prior.log_size[state.k + (1 if grow else -1)] == -math.inf:
         return -math.inf
-    r = 1 if rng.random() < chain.split_share else 1 + int(rng.random() * min(free, MOST))
+    r = 1 if rng.random() < chain.split_share else 1 + int(rng.random() * min(free, MOST_SPLIT))
     trade = prior.spread_kind == OWN_SPREADS and rng.random() < _TRADE_CHANCE
-    if prior.spread_kind == SHARED_SPREAD and prior.known == 0 and free <= MOST:
+    if prior.spread_kind == SHARED_SPREAD and prior.known == 0 and free <= MOST_SPLIT:
         trade = rng.random() < _SHARED_TRADE_CHANCE
         r = free if trade else r
     total = _weigh_windows(chain, r + (not grow))
@@ -79,7 +60,7 @@ def split_or_merge(chain: Any, rng: Any) -> float:
         first, ticket = first + 1, ticket - chain.step[first]
     forward = chain.step[first] / total
     contrast = _CONTRASTS[0] if rng.random() < _LARGER_CONTRAST_CHANCE else _CONTRASTS[1]
-    small, large = _side_at(chain.work), _side_at(chain.work + _SIDE_BYTES)
+    small, large = chain.small, chain.large
     old, new = (small, large) if grow else (large, small)
     below, above = _gather(chain, old, first, r + (not grow))
     new.size, new.mass, new.centre = r + grow, old.mass, old.centre
@@ -104,7 +85,7 @@ def split_or_merge(chain: Any, rng: Any) -> float:
 
 
 @inner
-def _weigh_windows(chain: Any, size: int) -> float:
+def _weigh_windows(chain: ChainRecord, size: int) -> float:
     """Sort the trial into `chain.order`, and put each window's odds in `chain.step`. Returns their sum."""
     state, order, odds, known = chain.trial, chain.order, chain.step, chain.prior.known
     for j in range(known, state.k):
@@ -128,7 +109,7 @@ def _weigh_windows(chain: Any, size: int) -> float:
 
 
 @inner
-def _gather(chain: Any, side: Any, first: int, size: int) -> tuple[float, float]:
+def _gather(chain: ChainRecord, side: WindowRecord, first: int, size: int) -> tuple[float, float]:
     """Describe the window that starts at the `first` lowest location. Returns its neighbours' locations."""
     state, order, known = chain.trial, chain.order, chain.prior.known
     side.size, side.mass, side.centre = size, 0.0, 0.0
@@ -152,26 +133,27 @@ def _gather(chain: Any, side: Any, first: int, size: int) -> tuple[float, float]
 
 
 @inner
-def _set_matrix(source: Any, target: Any, variance: float, orders: int) -> float:
+def _set_matrix(source: WindowRecord, target: WindowRecord, variance: float, orders: int) -> float:
     blur_moments(source.moments, variance, target.blurred, orders)
     return recurrence(target.blurred, orders, target.a, target.b, target.work)
 
 
 @inner
-def _extend(chain: Any, small: Any, large: Any, trade: bool, rng: Any) -> float:
+def _extend(
+    chain: ChainRecord, small: WindowRecord, large: WindowRecord, trade: bool, rng: Generator
+) -> float:
     """Draw the larger Jacobi matrix. Returns the variance traded."""
     r = small.size
     traded = small.series[0] * math.exp(_trade_power(r) * math.log(rng.random())) if trade else 0.0
     _set_matrix(small, large, traded, 2 * r + 1)
     if not trade:
         large.b[r] = math.exp(_log_coupling(chain, small) + draw_logistic(rng))
-    u = rng.random()  # for r = 1 this is the share of the weight that one side gets
-    large.a[r] = _diagonal_scale(large) * (2 * u - 1) / math.sqrt(u * (1 - u))
+    large.a[r] = _diagonal_scale(large) * draw_student(rng)  # for r = 1 each side's share is then uniform
     return traded
 
 
 @inner
-def _reduce(large: Any, small: Any, trade: bool) -> float:
+def _reduce(large: WindowRecord, small: WindowRecord, trade: bool) -> float:
     """Find the smaller Jacobi matrix. Returns the variance traded, which leaves exactly r atoms."""
     r = small.size
     low, high, traded = 0.0, large.b[1], 0.0
@@ -179,7 +161,7 @@ def _reduce(large: Any, small: Any, trade: bool) -> float:
     if not trade or r == 1:
         return high if trade else 0.0
     high_value, last_was_low = -math.inf, True
-    for _ in range(80):  # the Illinois method, after bisecting until both ends have values
+    for _ in range(_MOST_ROOT_STEPS):  # the Illinois method, after bisecting until both ends have values
         share = low_value / (low_value - high_value) if high_value > -math.inf else 0.5
         traded = low + share * (high - low)
         value = _set_matrix(large, small, -traded, 2 * r + 1)
@@ -194,7 +176,7 @@ def _reduce(large: Any, small: Any, trade: bool) -> float:
 
 
 @inner
-def _set_atoms(side: Any) -> None:
+def _set_atoms(side: WindowRecord) -> None:
     eigenvalues(side.a, side.b, side.size, side.atom)
     total = 0.0
     for i in range(side.size):
@@ -205,7 +187,7 @@ def _set_atoms(side: Any) -> None:
 
 
 @inner
-def _set_variances(side: Any) -> bool:
+def _set_variances(side: WindowRecord) -> bool:
     for i in range(side.size):
         polynomials(side.a, side.b, side.size, side.atom[i], side.work)
         side.variance[i] = 0.0
@@ -217,7 +199,7 @@ def _set_variances(side: Any) -> bool:
 
 
 @inner
-def _scatter(chain: Any, side: Any, first: int, old_size: int) -> None:
+def _scatter(chain: ChainRecord, side: WindowRecord, first: int, old_size: int) -> None:
     state = chain.trial
     for i in range(side.size):
         own = chain.prior.spread_kind == OWN_SPREADS
@@ -236,7 +218,7 @@ def _trade_power(r: int) -> float:
 
 
 @inner
-def _log_coupling(chain: Any, small: Any) -> float:
+def _log_coupling(chain: ChainRecord, small: WindowRecord) -> float:
     """The centre of the law of a plain jump's log b[r], which is about as much as the rows can hide."""
     width = row_width(chain.scorer.kernel, chain.scales, small.centre, math.log(small.series[0]) / 2)
     hidden, norm = 1.0, 1.0
@@ -250,14 +232,14 @@ def _log_coupling(chain: Any, small: Any) -> float:
 
 
 @inner
-def _diagonal_scale(large: Any) -> float:
+def _diagonal_scale(large: WindowRecord) -> float:
     if large.size == 2:
         return math.sqrt(large.b[1])
     return _DIAGONAL_SCALE * math.sqrt(large.b[1] + large.b[large.size - 1])
 
 
 @inner
-def _series_scale(large: Any, contrast: float) -> float:
+def _series_scale(large: WindowRecord, contrast: float) -> float:
     """The scale of the new coefficient, which changes some variance by a share near `contrast`."""
     largest = 0.0
     for i in range(large.size):
@@ -267,7 +249,9 @@ def _series_scale(large: Any, contrast: float) -> float:
 
 
 @inner
-def _log_split_ratio(chain: Any, small: Any, large: Any, traded: float, contrast: float) -> float:
+def _log_split_ratio(
+    chain: ChainRecord, small: WindowRecord, large: WindowRecord, traded: float, contrast: float
+) -> float:
     """log(Jacobian / proposal density) for growing, or NaN where digits are lost or a variance is spent."""
     r, unit = small.size, large.b[1]
     weights, variances = large.weight[r], 1 / large.variance[r]  # ratios of products, large to small
@@ -276,8 +260,7 @@ def _log_split_ratio(chain: Any, small: Any, large: Any, traded: float, contrast
             return math.nan
         weights *= large.weight[i] / small.weight[i]
         variances *= small.variance[i] / large.variance[i]
-    scale = _diagonal_scale(large)
-    log_proposal = math.log(2 / scale) - 1.5 * math.log(4 + (large.a[r] / scale) ** 2)
+    log_proposal = math.log(student_density(large.a[r], _diagonal_scale(large)))
     log_jacobian = math.log(small.mass * weights)
     if traded:
         if not large.series[0] > 0:
@@ -295,7 +278,7 @@ def _log_split_ratio(chain: Any, small: Any, large: Any, traded: float, contrast
 
 
 @inner
-def _trade_jacobian(small: Any, large: Any, traded: float) -> float:
+def _trade_jacobian(small: WindowRecord, large: WindowRecord, traded: float) -> float:
     """The Jacobian of a trade over that of a plain jump, which is the ratio of the weights' products.
 
     Pass through the moments: from a measure to them the Jacobian is H^2 / prod(weights), where H is
