@@ -14,7 +14,7 @@ Integers = NDArray[np.int64]
 class Record:
     """A subclass lists its fields, which gives mypy their types and NumPy their `dtype`.
 
-    A field is `int`, `float`, another record, or `Annotated[Array, length]` or the same for `Integers`.
+    A field is a `bool`, `int`, `float` or record, or `Annotated[Array, length]` or the same for `Integers`.
     Compiled code reads it as an attribute. Python holds the record as an array, and indexes that by name.
     """
 
@@ -28,7 +28,7 @@ def _layout(kind: Any) -> Any:
     if get_args(kind):
         array, length = get_args(kind)
         return int if array == Integers else float, length
-    return kind.dtype if issubclass(kind, Record) else kind
+    return kind.dtype if issubclass(kind, Record) else {bool: int}.get(kind, kind)
 
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)

@@ -163,9 +163,7 @@ class PriorRecord(Record):
     concentration: float
     known: int
     free_location: Annotated[Integers, MAX_COMPONENTS]
-    free_spread: Annotated[
-        Integers, MAX_COMPONENTS
-    ]  # false only for a known component with a spread of its own
+    free_spread: Annotated[Integers, MAX_COMPONENTS]  # false only where a known component's is given
     location_law: int
     centre: float
     sd: float

@@ -12,9 +12,7 @@ UNSCORED = -1
 
 class StateRecord(Record):
     k: int
-    weight: Annotated[
-        Array, MAX_COMPONENTS
-    ]  # known components come first; the order of the rest means nothing
+    weight: Annotated[Array, MAX_COMPONENTS]  # known components come first, and the rest in any order
     location: Annotated[Array, MAX_COMPONENTS]
     log_spread: Annotated[Array, MAX_COMPONENTS]
     slot: Annotated[Integers, MAX_COMPONENTS]  # where the component's densities are cached, or UNSCORED

@@ -27,9 +27,7 @@ class AllocationRecord(Record):
     scales: ScalesRecord
     log_v: Annotated[Array, MAX_COMPONENTS + 2]  # these two are as in PartitionPrior
     offset: float
-    opening: Annotated[
-        Array, MAX_COMPONENTS + 1
-    ]  # the odds of one candidate, by the number of other clusters
+    opening: Annotated[Array, MAX_COMPONENTS + 1]  # one candidate's odds, by the number of other clusters
     rows: GridRecord  # every row, one by one
     members: GridRecord  # the rows of one cluster or two
     member_rows: int  # the address of their places in `rows`
@@ -41,7 +39,7 @@ class AllocationRecord(Record):
     free: Annotated[Integers, SLOTS]  # a stack of unused slots
     free_count: int
     size: Annotated[Array, SLOTS]
-    has_sums: int  # whether the next three are all that the likelihood needs of a cluster's rows
+    has_sums: bool  # whether the next three are all that the likelihood needs of a cluster's rows
     origin: Annotated[Array, SLOTS]
     total: Annotated[Array, SLOTS]  # of distances from the origin
     squares: Annotated[Array, SLOTS]

@@ -38,7 +38,8 @@ class ModeTable:
             values, vectors = np.linalg.eigh(mode.metric / np.outer(units, units))
             covariance = (vectors / np.maximum(np.abs(values), 1e-12)) @ vectors.T
             whitener = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(weak, weak)]))
-            directions = covariance[:, weak] @ whitener.T / units[:, np.newaxis]
+            directions = np.zeros_like(covariance)
+            directions[:, : len(weak)] = covariance[:, weak] @ whitener.T / units[:, np.newaxis]
             buffers = [np.ascontiguousarray(array) for array in (whitener * units[weak], directions)]
             self._buffers += buffers
             record["whitener"], record["directions"] = map(address_of, buffers)

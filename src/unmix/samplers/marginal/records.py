@@ -39,19 +39,19 @@ class ModeRecord(Record):
     weak_count: int
     weak: Annotated[Integers, 3 * MAX_COMPONENTS]  # the weak coordinates' indices
     whitener: int  # the address of the matrix that whitens them,
-    directions: int  # and of the step in all coordinates for each whitened one
+    directions: int  # and of a square one, whose first columns are the steps for each whitened one
     log_constant: float  # of the chance times the whitener's determinant
 
 
 class MoveRecord(Record):
     address: int  # 0 until the move is needed
     work: float
-    is_always_kept: int
+    is_always_kept: bool
     repeats: float  # in a sweep, on average
     due: float
     tried: int
     accepted: int
-    is_shrinking: int  # a jump keeps its direction until it is refused
+    is_shrinking: bool  # a jump keeps its direction until it is refused
 
 
 class ChainRecord(Record):
@@ -66,7 +66,7 @@ class ChainRecord(Record):
     mode_count: int
     here: int  # addresses of the geometries of `now` and of `trial`
     there: int
-    here_is_current: int
+    here_is_current: bool
     step: Annotated[Array, 3 * MAX_COMPONENTS]
     step_share: float  # of the way to the mode, in the Langevin step being tried
     least_step_share: float  # it is uniform from this to 1
@@ -81,10 +81,10 @@ class ChainRecord(Record):
     moves: int  # the address of `MoveRecord`s
     move_count: int
     perturbations: Annotated[Integers, 3]  # addresses of those among them that the search for modes uses
-    is_shrinking: int  # these four belong to the move being tried; see `move`
+    is_shrinking: bool  # these four belong to the move being tried; see `move`
     log_ratio: float
     deferred_bound: float
-    has_returned: int
+    has_returned: bool
     size: Annotated[Array, MAX_COMPONENTS]  # of the last allocation
     sum: Annotated[Array, MAX_COMPONENTS]
     squares: Annotated[Array, MAX_COMPONENTS]

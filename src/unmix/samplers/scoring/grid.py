@@ -22,13 +22,13 @@ class KernelRecord(Record):
     log_odds: int
     shape: int  # an address
     link: int
-    has_kink: int
+    has_kink: bool
     density_cost: float
     odds_cost: float
     floor: float  # no spread counts as less than this
     blurs: int  # as in `Sketch`
     blur_count: int
-    side_blurs: int  # whether a row's error smooths its density by that much on the working scale
+    side_blurs: bool  # whether a row's error smooths its density by that much on the working scale
 
 
 class GridRecord(Record):
@@ -41,7 +41,7 @@ class GridRecord(Record):
     panel_count: int
     starts: int  # each panel's first row
     errors: int  # two for each panel
-    has_rules: int
+    has_rules: bool
 
 
 @exact

@@ -51,7 +51,7 @@ class ScorerRecord(Record):
     scratch: int  # room for three columns for each component, and two more
     taken: Annotated[Integers, 2 * MAX_COMPONENTS]
     work: float  # nominal nanoseconds
-    is_full: int  # set when a buffer had no room; the score is then void, and `ScorerBuffers.enlarge` is due
+    is_full: bool  # set when a buffer had no room; the score is then void, and `ScorerBuffers.enlarge` is due
 
 
 grid_at = reader_of(GridRecord)

@@ -14,12 +14,11 @@ another labelling, is withdrawn. Then
 
 import math
 
-from numba import carray
 from numpy.random import Generator
 
 from unmix.numerics.compiling import inner
 from unmix.numerics.greedy_matching import greedy_matcher
-from unmix.numerics.memory import floats, square
+from unmix.numerics.memory import square
 from unmix.numerics.proposal_laws import draw_logistic, logistic_density
 from unmix.priors.state import StateRecord, copy_state, place
 from unmix.samplers.marginal.move import Move, MoveContext
@@ -120,7 +119,7 @@ def _find_ridge(chain: ChainRecord, mode: ModeRecord) -> float:
     log_density, count = mode.log_constant, mode.weak_count
     for index in range(count):
         log_density += math.log(logistic_density(weak[index], _SCALE))
-    directions = carray(floats(mode.directions), (there.size, count))
+    directions = square(mode.directions, there.size)
     for p in range(there.size):
         chain.step[p] = 0.0
         for index in range(count):
