@@ -29,6 +29,14 @@ def four_normals(n, seed, gap=2.0):
     return rng.normal(gap * (rng.integers(4, size=n) - 1.5))
 
 
+def unequal_normals(n, seed):
+    """Three to five components with random weights and sds, and neighbours 2 to 4 sd apart."""
+    rng, k = np.random.default_rng([n, seed, 2]), 3 + seed % 3
+    sds, chosen = rng.lognormal(0, 0.4, k), rng.choice(k, n, p=rng.dirichlet(np.full(k, 3)))
+    means = np.cumsum([0, *((sds[1:] + sds[:-1]) / 2 * rng.uniform(2, 4, k - 1))])
+    return rng.normal(means[chosen], sds[chosen])
+
+
 def timed(job, *arguments, clock=time.perf_counter, **options):
     started = clock()
     result = job(*arguments, **options)
@@ -44,11 +52,13 @@ def beside_nmix(binary, repeats):
     folder = os.environ.get("UNMIX_DATA")
     names = ("galaxy", "enzyme", "acidity") if folder else ()
     sets = [(name, np.loadtxt(Path(folder, f"{name}.csv"), skiprows=1), "5x") for name in names]
-    for name, x, target in [*sets, ("1,000 rows, four components", four_normals(1000, 0), "20x")]:
+    sets += [("1,000 rows, four equal components", four_normals(1000, 0), "20x")]
+    sets += [(f"1,000 rows, {3 + seed} unequal", unequal_normals(1000, seed), "25x") for seed in range(3)]
+    for name, x, target in sets:
         ours, theirs = np.zeros((2, 2))
         for seed in range(1, repeats + 1):
             options = {"prior": "richardson-green", "ess": 10_000, "seed": seed, "progress": False}
-            fit, seconds = timed(unmix.fit, x, clock=time.process_time, **options)
+            fit, seconds = timed(unmix.fit, x, threads=1, clock=time.process_time, **options)
             ours += fit.diagnostics.ess_k, seconds
             run = run_nmix(binary, x, min(400_000, 100_000_000 // len(x)), seed)
             theirs += ess_and_rhat(run.k[np.newaxis])[0], run.cpu_seconds

@@ -81,11 +81,20 @@ def test_sweeps_keep_the_joint_distribution(make, repeats):
     assert np.abs(z_scores(changes)).max() < Z_LIMIT
 
 
-def test_the_joint_test_catches_a_wrong_likelihood():
-    def doubled(posterior):
-        return replace(posterior, data=posterior.data._replace(weights=2 * posterior.data.weights))
+def double_the_likelihood(posterior):
+    return replace(posterior, data=posterior.data._replace(weights=2 * posterior.data.weights))
 
-    assert np.abs(z_scores(changes_under_sweeps(TiltedModel(), 400, doubled))).max() > Z_LIMIT
+
+def raise_the_log_jacobian_by_a_tenth(posterior):
+    """Whitening scales each coefficient by the amplitude. So the fault is a shift in that one's prior."""
+    prior = posterior.prior
+    shift = 0.1 * prior.slopes(prior.mean)[0].sum() / 2 * prior.sd[0] ** 2
+    return replace(posterior, prior=prior._replace(mean=prior.mean + np.array([shift, 0])))
+
+
+@pytest.mark.parametrize("spoil", [double_the_likelihood, raise_the_log_jacobian_by_a_tenth])
+def test_the_joint_test_catches_a_wrong_ratio(spoil):
+    assert np.abs(z_scores(changes_under_sweeps(TiltedModel(), 400, spoil))).max() > Z_LIMIT
 
 
 def griddy_gibbs(model, values, sweeps, generator):

@@ -19,7 +19,7 @@ _DIFFERENCE = 1e-4
 _MOST_DEGREES = 100.0  # past this a Student t's fit wanders, though its shape no longer changes
 
 
-class _Normal:
+class _NormalLaw:
     """The part of `scipy.stats.norm` that is used here, without the second that it takes to import."""
 
     name, shapes, a, b = "normal", None, -math.inf, math.inf
@@ -129,7 +129,7 @@ class Center:
 def as_center(center: Any, bounds: Bounds) -> Center:
     """Read a name or a continuous SciPy distribution. Known bounds anchor a family that has ends."""
     if isinstance(center, str) and center in ("normal", "norm"):
-        return Center("normal", _Normal(), UNBOUNDED)
+        return Center("normal", _NormalLaw(), UNBOUNDED)
     from scipy import stats
 
     frozen = hasattr(center, "dist")

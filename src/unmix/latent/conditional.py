@@ -33,7 +33,7 @@ _ROWS_FOR_MODE = 1000  # with fewer, the mode overfits and is a worse start than
 _FARTHEST_CELL = 10.0  # residuals past this are left to the broad cells
 
 
-class Pilot(NamedTuple):
+class PilotRegression(NamedTuple):
     """A regression of location and log scale with Student t errors, which frames the residuals.
 
     `predictors` is centred, and `frame` is the origin and unit at which the coefficients apply.
@@ -55,7 +55,7 @@ def spread_ties(values: Array, link: BoundsTransform, generator: np.random.Gener
     return generator.normal(mapped, 2 * _LEAST_SCALE * np.ptp(np.quantile(mapped, [0.3, 0.7])))
 
 
-def fit_pilot(mapped: Array, given: Array) -> Pilot:
+def fit_pilot(mapped: Array, given: Array) -> PilotRegression:
     """With as many sines for the location as the evidence pays for."""
     pilot = _pilot(mapped, given, Predictors.of(given))
     while True:
@@ -68,7 +68,7 @@ def fit_pilot(mapped: Array, given: Array) -> Pilot:
             return pilot
 
 
-def _pilot(mapped: Array, given: Array, predictors: Predictors) -> Pilot:
+def _pilot(mapped: Array, given: Array, predictors: Predictors) -> PilotRegression:
     origin, unit = Predictors.of(mapped[:, np.newaxis]).scaling[:2, 0] / [1, 2.4]
     values = (mapped - origin) / unit
     location, log_scale, _ = predictors.features(given)
@@ -126,7 +126,7 @@ def _pilot(mapped: Array, given: Array, predictors: Predictors) -> Pilot:
     constant = math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2) - math.log(degrees * math.pi) / 2
     evidence = laplace.log_evidence + len(values) * (constant - math.log(unit))
     laplace = LaplaceApproximation(laplace.coefficients[:-2], laplace.hyper, evidence)
-    return Pilot(predictors.centered(location_mean, scale_mean), laplace, frame, residuals / spread)
+    return PilotRegression(predictors.centered(location_mean, scale_mean), laplace, frame, residuals / spread)
 
 
 def prepare(mapped: Array, given: Array, center: Center, link: BoundsTransform) -> LatentModel:
@@ -206,7 +206,7 @@ def _shape_only(basis: Array, atoms: Array, weights: Array) -> Array:
     return basis - np.linalg.solve(moments @ bounded.T, moments @ basis.T).T @ bounded
 
 
-def _law(pilot: Pilot, center: Center, link: BoundsTransform) -> tuple[ConditionalLaw, Center]:
+def _law(pilot: PilotRegression, center: Center, link: BoundsTransform) -> tuple[ConditionalLaw, Center]:
     residuals, count = pilot.residuals, len(pilot.residuals)
     near = residuals[np.abs(residuals) < _FARTHEST_CELL - 1]
     lower, upper = (np.clip(1.4 * end + 0.3, 2.3, _FARTHEST_CELL) for end in (-near.min(), near.max()))

@@ -7,6 +7,11 @@ only the speed: each move is accepted on the true posterior.
 
 The coefficients move by split Hamiltonian Monte Carlo (Shahbaba et al. 2014), whose normal part is solved
 exactly. The hyperparameters move with the whitened coefficients held fixed (Murray & Adams 2010).
+With L the Cholesky factor, the whitened posterior is the plain one over the Jacobian det L. So a path with
+momentum p, and a move of the hyperparameters h or of the noise level, are accepted with the ratios
+
+    posterior(new) exp(-|p_new|^2 / 2) / (posterior(old) exp(-|p_old|^2 / 2)),
+    posterior(new) det L(h_old) q(h_old | h_new) / (posterior(old) det L(h_new) q(h_new | h_old)).
 """
 
 import math
@@ -24,6 +29,9 @@ from unmix.numerics.vectormath import vexp, vlog
 
 MAX_LEAPFROG_STEPS = 64
 _LOGISTIC_SCALE = 0.7
+_SHORTEST, _STEP_RANGE = 0.4, 2.8  # of a hyperparameter's step, in its posterior sds
+_LONGEST_LEAP, _LEAST_SQUARE = 1.3, 0.03  # times the tuned step; the square of its share is uniform
+_PATH_SCATTER = 0.4  # by which a path's angle varies, as a share
 VECTORS = 9  # rows of a state's `vectors`, which are:
 COEFFICIENTS, GRADIENT, PRECISION, CENTER, WHITE, MOMENTUM, FORCE, HYPER, FIGURES = range(VECTORS)
 LEVEL, LOG_LIKELIHOOD, LOG_VOLUME = range(3)  # places in FIGURES
@@ -144,7 +152,7 @@ def _move_hyper(tuning: Tuning, trial: Array, move: int, redraw: bool, uniform: 
         distance = _LOGISTIC_SCALE * (new - old)
         ratio = 2 * math.log(math.cosh(new / 2) / math.cosh(old / 2))
     else:  # steps that avoid zero waste fewer tries than normal ones
-        distance, ratio = math.copysign(0.4 + 5.6 * abs(uniform - 0.5), uniform - 0.5), 0.0
+        distance, ratio = math.copysign(_SHORTEST + 2 * _STEP_RANGE * abs(uniform - 0.5), uniform - 0.5), 0.0
     for h in range(count):
         trial[HYPER, h] += distance * tuning.directions[h, move % count]
     return ratio
@@ -190,8 +198,11 @@ def sweep(
             used = now
             if move == 0:
                 # Short steps now and then let a chain out of places where the curvature is high.
-                step = tuning.step * 1.3 * (0.03 + choice) ** 0.5
-                steps = min(1 + int((0.6 + 0.8 * length) * tuning.angle / tuning.step), MAX_LEAPFROG_STEPS)
+                step = tuning.step * _LONGEST_LEAP * math.sqrt(_LEAST_SQUARE + choice)
+                steps = min(
+                    1 + int((1 + _PATH_SCATTER * (2 * length - 1)) * tuning.angle / tuning.step),
+                    MAX_LEAPFROG_STEPS,
+                )
                 copy(trial[MOMENTUM], normals[index])
                 ratio = _hamiltonian(data, trial, lowers[now], step, steps)
                 tally[0] += math.exp(min(ratio, 0.0)) if math.isfinite(ratio) else 0.0

@@ -47,7 +47,7 @@ class Segment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Setting:
+class _WarpInputs:
     """What every candidate warp shares. `quantiles` are those of the values with their errors taken out."""
 
     center: Center
@@ -60,23 +60,23 @@ class _Setting:
 
 def fit_segment(rows: WeightedRows, center: Center, walls: Bounds) -> Segment:
     """Start from one broad focus, and add or swap foci for as long as the evidence pays for it."""
-    setting = _setting(rows, center, walls)
+    inputs = _warp_inputs(rows, center, walls)
     pilot = rows.thinned(_PILOT_ROWS)
     trusted = _PILOT_ROWS if rows.errors.any() else _PILOT_WEIGHT
-    pilot = pilot._replace(weights=pilot.weights * min(1, trusted / setting.count))
+    pilot = pilot._replace(weights=pilot.weights * min(1, trusted / inputs.count))
     # Rounded rows say nothing of waves shorter than two steps.
-    most_terms = 3 + 2 * (setting.span[1] - setting.span[0]) / setting.step if setting.step else math.inf
+    most_terms = 3 + 2 * (inputs.span[1] - inputs.span[0]) / inputs.step if inputs.step else math.inf
     terms = int(min(_PILOT_TERMS, most_terms))
     prior = tilted_prior([1.0] * len(center.names), terms)
 
     def attempt(foci: list[Focus]) -> tuple[Warp, LaplaceApproximation]:
-        warp = _warp(foci, setting)
-        index, atoms, spacings, offset, scores = cells_of(warp, setting.center, _PILOT_CELLS)
+        warp = _warp(foci, inputs)
+        index, atoms, spacings, offset, scores = cells_of(warp, inputs.center, _PILOT_CELLS)
         basis = np.vstack([scores, sines(index, terms).T])
         law = TiltedLaw(atoms, spacings, offset, basis, np.empty((3, 0)), np.array(walls))
         return warp, fisher_scoring(pilot, law, prior, np.log([2.0, 0.05]))
 
-    broad, candidates, ends = _foci(pilot, setting)
+    broad, candidates, ends = _foci(pilot, inputs)
     pilot = pilot.anchored(walls)
     warp, laplace = attempt([broad])
     options = [[broad, focus] for focus in candidates] + [[focus] for focus in candidates]
@@ -87,7 +87,7 @@ def fit_segment(rows: WeightedRows, center: Center, walls: Bounds) -> Segment:
             break
         warp, laplace = tried[0]
         options = [[*warp.foci, focus] for focus in [broad, *candidates] if focus not in warp.foci]
-    return Segment(warp, setting.center, setting.span, setting.count, pilot, laplace, most_terms)
+    return Segment(warp, inputs.center, inputs.span, inputs.count, pilot, laplace, most_terms)
 
 
 def cells_of(warp: Warp, center: Center, cells: int) -> tuple[Array, Array, Array, Array, Array]:
@@ -108,7 +108,7 @@ def tilted_prior(fixed_sds: list[float], terms: int, segments: int = 1) -> Proce
     return prior.build(_SMOOTHNESS)
 
 
-def _setting(rows: WeightedRows, center: Center, walls: Bounds) -> _Setting:
+def _warp_inputs(rows: WeightedRows, center: Center, walls: Bounds) -> _WarpInputs:
     clean, seen = without_errors(rows)
     ends = np.clip([seen.min() - clean.reach[0], seen.max() + clean.reach[-1]], *walls)
     if not ends[1] > ends[0]:
@@ -117,32 +117,32 @@ def _setting(rows: WeightedRows, center: Center, walls: Bounds) -> _Setting:
     quantiles = np.clip(clean.quantiles(_SHARES), *ends)
     count, rounded = rows.weights.sum(), rows.reach > 0
     step = 2 * np.quantile(rows.reach[rounded], 0.1) if rows.weights[rounded].sum() > count / 2 else 0.0
-    return _Setting(center.fitted(sample), walls, count, quantiles, (ends[0], ends[1]), step)
+    return _WarpInputs(center.fitted(sample), walls, count, quantiles, (ends[0], ends[1]), step)
 
 
-def _foci(pilot: WeightedRows, setting: _Setting) -> tuple[Focus, list[Focus], list[tuple[Focus, ...]]]:
+def _foci(pilot: WeightedRows, inputs: _WarpInputs) -> tuple[Focus, list[Focus], list[tuple[Focus, ...]]]:
     """A focus on the bulk, others on the densest parts and on the ends, and those on the ends in pairs."""
-    quantiles, (least, most) = setting.quantiles, setting.span
+    quantiles, (least, most) = inputs.quantiles, inputs.span
     finest = max(1e-11 * (most - least), 1e3 * np.spacing(max(abs(least), abs(most))))
     finest = max(finest, 0.2 * np.quantile(pilot.errors, 0.1))
     broad = ((quantiles[32] + quantiles[224]) / 2, (quantiles[224] - quantiles[32]) / 2 or most - least)
     found = []
     for size, number in ((128, 2), (64, 3), (32, 4), (12, 10)):
         lengths = quantiles[size:] - quantiles[:-size]
-        for turn in range(number if size / 256 * setting.count >= 8 else 0):
+        for turn in range(number if size / 256 * inputs.count >= 8 else 0):
             start = int(lengths.argmin())
             # Past the first few, only a segment that is tight beside the whole is worth a try.
             if lengths[start] < (np.inf if turn < 2 else 0.5 * size / 256 * broad[1]):
                 found.append(((quantiles[start] + quantiles[start + size]) / 2, lengths[start] / 2))
                 apart = size if size > 12 else 2 * size
                 lengths[max(0, start - apart + 1) : start + apart] = np.inf
-    for share in (3 / setting.count, max(3 / setting.count, 0.004), max(10 / setting.count, 0.05)):
+    for share in (3 / inputs.count, max(3 / inputs.count, 0.004), max(10 / inputs.count, 0.05)):
         if share < 0.3 and not pilot.errors.any():
             low, high = pilot.quantiles(np.array([share, 1 - share]))
             found += [(least, low - least), (most, most - high)]
     # Rounded rows show no feature under two steps wide, except a cliff at an end.
     foci = [
-        (float(place), float(max(width, finest, setting.step * (_CLIFF if place in setting.span else 2))))
+        (float(place), float(max(width, finest, inputs.step * (_CLIFF if place in inputs.span else 2))))
         for place, width in [broad, *found]
         if width > 0
     ]
@@ -150,12 +150,12 @@ def _foci(pilot: WeightedRows, setting: _Setting) -> tuple[Focus, list[Focus], l
     return foci[0], list(dict.fromkeys(foci[1:])), list(dict.fromkeys(zip(lows, highs, strict=False)))
 
 
-def _warp(foci: list[Focus], setting: _Setting) -> Warp:
+def _warp(foci: list[Focus], inputs: _WarpInputs) -> Warp:
     """Reach past the data by a share of their warped range, but not past a wall."""
-    least, most = setting.span
-    room = (0.6 + 4 / setting.count) * (most - least)
+    least, most = inputs.span
+    room = (0.6 + 4 / inputs.count) * (most - least)
     wide = Warp(tuple(foci), least - room, most + room)
-    start, stop = wide.index(np.array(setting.span))
-    margin = (stop - start) * (0.12 + setting.count**-0.5 + 2 / setting.count)
-    lower, upper = np.clip(wide.values(np.clip([start - margin, stop + margin], 0, 1)), *setting.walls)
+    start, stop = wide.index(np.array(inputs.span))
+    margin = (stop - start) * (0.12 + inputs.count**-0.5 + 2 / inputs.count)
+    lower, upper = np.clip(wide.values(np.clip([start - margin, stop + margin], 0, 1)), *inputs.walls)
     return Warp(tuple(foci), lower, upper)

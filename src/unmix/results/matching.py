@@ -69,7 +69,7 @@ class Matching(NamedTuple):
         return self._replace(draw=self.draw[chosen], place=self.place[chosen], weight=self.weight[chosen])
 
 
-class _Found(NamedTuple):
+class _Matches(NamedTuple):
     """How draws relate to the reference. All are draws x reference components, except `home`."""
 
     place: Places  # of the match, or else of the nearest component
@@ -159,7 +159,7 @@ def _assign(distance: Array, known: int) -> tuple[Places, Array]:
     """The matching of greatest total affinity, for distances of draws x components x reference components.
 
     Two components may match if they are alike, or if each is the other's nearest: one that the rows say
-    little about may never come out alike twice. Returns `place` and `affinity`, as `_Found` has them.
+    little about may never come out alike twice. Returns `place` and `affinity`, as `_Matches` has them.
     """
     distance[:, :known] = distance[:, :, :known] = np.inf
     distance[:, range(known), range(known)] = 0.0
@@ -177,7 +177,7 @@ def _assign(distance: Array, known: int) -> tuple[Places, Array]:
     return np.where(best > 0, place, distance.argmin(axis=1)), best
 
 
-def _find(moments: Moments, reference: Moments, known: int) -> _Found:
+def _find(moments: Moments, reference: Moments, known: int) -> _Matches:
     step = max(1, _CELLS // (moments.mean[0].size * len(reference.weight)))
     blocks = []
     for first in range(0, len(moments.weight), step):
@@ -189,7 +189,7 @@ def _find(moments: Moments, reference: Moments, known: int) -> _Found:
         to_each = np.take_along_axis(distance, place[..., np.newaxis], axis=1)
         to_own = np.diagonal(to_each, axis1=1, axis2=2)[..., np.newaxis]
         blocks.append((place, affinity, (to_each < _CLOSE_CALL * to_own).sum(axis=2) > 1, home))
-    return _Found(*map(np.concatenate, zip(*blocks, strict=True)))
+    return _Matches(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def _medoids(moments: Moments, known: int) -> Moments:
@@ -221,7 +221,7 @@ def _medoids(moments: Moments, known: int) -> Moments:
     return candidates.at(chosen)
 
 
-def _average(moments: Moments, found: _Found, reference: Moments) -> Moments:
+def _average(moments: Moments, found: _Matches, reference: Moments) -> Moments:
     """The mean of each reference component and its matches, in which the more alike count for more."""
     matches = moments.at((np.arange(len(found.place))[:, np.newaxis], found.place))
     share = np.vstack([found.affinity, np.ones_like(reference.weight)])
@@ -231,7 +231,7 @@ def _average(moments: Moments, found: _Found, reference: Moments) -> Moments:
 
 
 def _mixtures(
-    weight: Array, occupied: NDArray[np.bool_], found: _Found, exists: NDArray[np.bool_], least: int
+    weight: Array, occupied: NDArray[np.bool_], found: _Matches, exists: NDArray[np.bool_], least: int
 ) -> tuple[Places, Array]:
     """Mixtures x k: the draw that supplies each component, and its weight.
 
