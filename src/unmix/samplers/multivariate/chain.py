@@ -17,7 +17,7 @@ from unmix.priors.partitions import partition_prior
 from unmix.samplers.driver import Block
 from unmix.samplers.multivariate import tuning
 from unmix.samplers.multivariate.moments import new_buffer
-from unmix.samplers.multivariate.split_merge import new_pair
+from unmix.samplers.multivariate.sequential_allocation import new_pair
 from unmix.samplers.multivariate.state import STRAY, UNPLACED, RowState, new_clusters, new_rows, new_workspace
 from unmix.samplers.multivariate.stored_splits import new_stored_splits, review
 from unmix.samplers.multivariate.sweep import COUNTERS, Record, SweepPlan, run_sweeps

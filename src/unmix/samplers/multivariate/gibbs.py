@@ -17,7 +17,6 @@ from unmix.numerics.multinormal import (
     eliminate,
     exponentiate,
     gather,
-    log_student_ratio,
     score_exact,
     score_noisy,
     substitute,
@@ -48,6 +47,7 @@ from unmix.samplers.multivariate.variates import (
 )
 
 _PEAK, _TOTAL, _POINT, _CHOICE, _OWN, _LABEL, _STRETCH, _SHIFT = range(8)
+_FARTHEST = 1e100  # a squared distance
 _WIDEST_GAP = 1e6  # a wild row in the wrong cluster must not wipe out the digits of the running total
 
 
@@ -285,13 +285,24 @@ def sweep_noisy(
     t, level, count, point = clusters.occupied[0], space.level, space.sizes, space.vectors[1]
     tile, noise, lanes, label = space.tiles[0], space.noise, space.lanes, rows.label
     change, student, stretch = 0.0, clusters.df[0] < np.inf, lanes[_STRETCH]
-    shift, height = lanes[_SHIFT], log_student_ratio(clusters.df[0], len(point)) if student else 0.0
+    shift, d = lanes[_SHIFT], len(point)
     for start in range(0, len(visit), TILE):
         chosen = visit[start : start + TILE]
         gather(rows.observed, chosen, tile)
         gather(rows.noise, chosen, noise)
+        for i in range(len(chosen)):
+            stretch[i], shift[i] = 1.0, _FARTHEST
+        for j in range(t * student):
+            out = space.scores[j, : len(chosen)]
+            score_noisy(
+                tile, noise, stretch, clusters.mean[j], space.covariance[j], level[j], out, space.system
+            )
+            for i in range(len(out)):
+                shift[i] = min(shift[i], -space.system[d, d, i])
         for i, row in enumerate(chosen):
-            shift[i] = ready_latent_weight(rng, clusters, rows, as_index(row), height) if student else 0.0
+            shift[i] = (
+                ready_latent_weight(rng, clusters.df[0], rows, as_index(row), shift[i]) if student else 0.0
+            )
             stretch[i] = 1 / rows.latent[row]
         for j in range(t):
             # `score_noisy` supplies each row's own normalising constant.

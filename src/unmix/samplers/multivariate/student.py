@@ -10,7 +10,6 @@ from numpy.random import Generator
 
 from unmix.numerics.compiling import apart, inner
 from unmix.numerics.multinormal import MISSING, log_student_ratio
-from unmix.numerics.triangular import squared_distance
 from unmix.numerics.vectormath import vlog
 from unmix.priors.multinormal import NormalWishartPrior
 from unmix.samplers.multivariate.moments import MomentBuffer, recount
@@ -41,25 +40,20 @@ def _log_likelihood(df: float, rows: RowState) -> float:
 
 
 @inner
-def ready_latent_weight(rng: Generator, clusters: Clusters, rows: RowState, row: int, height: float) -> float:
+def ready_latent_weight(rng: Generator, df: float, rows: RowState, row: int, distance: float) -> float:
     """Call this before a noisy row draws its label. Returns what to add to its score in each cluster.
 
     A stray has no latent weight in the model. One from the prior would seldom let it join a cluster's tail,
-    so it gets the law that it would have in the nearest cluster, as a pseudo-prior (Carlin & Chib 1995).
-    The term is the log of the prior over that law. `height` is `log_student_ratio`.
+    so it gets the law that it would have at its squared `distance` from the nearest cluster, as a
+    pseudo-prior (Carlin & Chib 1995). The term is the log of the prior over that law.
     """
-    half, d, least = 0.5 * clusters.df[0], rows.values.shape[1], math.inf
-    for a in range(d):
-        if rows.noise[row, a] >= MISSING:
-            return 0.0
-    for j in range(clusters.occupied[0]):
-        least = min(least, squared_distance(clusters.whitener[j], rows.observed[row], clusters.mean[j]))
+    d = 0.0
+    for a in range(rows.values.shape[1]):
+        d += rows.noise[row, a] < MISSING
     if rows.label[row] == STRAY:
-        rows.latent[row] = draw_latent(rng, 2 * half, float(d), least)
-    latent = rows.latent[row]
-    return (
-        height + 0.5 * (latent * least - d * vlog(latent)) - (half + 0.5 * d) * vlog(1 + 0.5 * least / half)
-    )
+        rows.latent[row] = draw_latent(rng, df, d, distance)
+    latent, tail = rows.latent[row], (df + d) * vlog(1 + distance / df)
+    return log_student_ratio(df, d) + 0.5 * (latent * distance - d * vlog(latent) - tail)
 
 
 @apart

@@ -29,7 +29,8 @@ from unmix.samplers.multivariate.gibbs import (
     sweep_noisy,
 )
 from unmix.samplers.multivariate.moments import MomentBuffer, flush, recount
-from unmix.samplers.multivariate.split_merge import Pair, split_or_merge
+from unmix.samplers.multivariate.sequential_allocation import Pair
+from unmix.samplers.multivariate.split_merge import split_or_merge
 from unmix.samplers.multivariate.state import Buffers, Clusters, Indices, RowState
 from unmix.samplers.multivariate.stored_splits import StoredSplits
 from unmix.samplers.multivariate.student import update_latent_weights

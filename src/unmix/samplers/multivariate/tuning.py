@@ -43,7 +43,8 @@ def sweep_cost(schedule: SweepPlan, prior: NormalWishartPrior, t: float) -> floa
     d = len(prior.rounding)
     exact = len(schedule.busy) + len(schedule.quiet) / schedule.turns
     per_exact = 4 + d + t * (0.8 + 0.022 * d * prior.block)
-    per_noisy = 30 + 15 * d + 2 * d * d + (t + 1) * (2 + d + 0.03 * d**3)
+    eliminations = 1 + t * (2 if prior.most_df < np.inf else 1)
+    per_noisy = 30 + 15 * d + 2 * d * d + eliminations * (2 + d + 0.03 * d**3)
     per_latent = (30 + d + 0.1 * d * d + t) * (prior.most_df < np.inf)
     clusters = (
         t * (schedule.passes + 3 * schedule.poolings + 0.3 * (schedule.transfers > 0)) + 0.6 * schedule.births
