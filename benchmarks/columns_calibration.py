@@ -13,7 +13,7 @@ from scipy import stats
 
 from unmix.data.table import StandardTable
 from unmix.numerics.multinormal import MISSING
-from unmix.priors.multinormal import component_prior, mean_prior, with_student_and_strays
+from unmix.priors.multinormal import component_prior, mean_prior, with_strays
 from unmix.priors.on_k import parse_k_prior
 from unmix.samplers.multivariate.chain import FIRST_CLUSTERS, ColumnsChain
 from unmix.samplers.multivariate.state import STRAY
@@ -34,7 +34,7 @@ def quantities(label, means, whiteners, pooling, df):
 def trial(n, noisy, seed):
     """The truth's rank in each quantity, with ties broken at random."""
     rng, zeros, prior_k = np.random.default_rng([n, seed]), np.zeros(D), parse_k_prior("poisson:1", n)
-    prior = with_student_and_strays(component_prior(SPREAD, zeros, n, "adaptive"))
+    prior = with_strays(component_prior(SPREAD, zeros, n, "adaptive"), is_student=True)
     prior = prior._replace(mean=mean_prior(4 * SPREAD, 1e-300, 1e-300, 1.0))
     noise = rng.choice([0, 0.3, MISSING], (n, D), p=[0.45, 0.5, 0.05]) if noisy else None
     label, means, whiteners, latent, _, pooling, df = draw_prior(rng, prior, prior_k, n)

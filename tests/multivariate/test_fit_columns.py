@@ -239,7 +239,6 @@ X = clusters(50)[0]
         (np.full(50, np.nan), "Column 'x4' is constant or empty"),
         (X[:, 1], "Columns 'x2', 'x4' are collinear"),
         (2 * X[:, 0] - X[:, 2], "Columns 'x1', 'x3', 'x4' are collinear"),
-        (np.where(np.arange(50) < 30, 0, X[::-1, 0]), "Column 'x4' is exactly 0 in 60%"),
         (np.append(X[1:, 0], 1e36), "Row 50 .* 'x4' is 1e\\+36"),
         (np.zeros((50, 98)), "101 columns, and the limit is 100"),
     ],

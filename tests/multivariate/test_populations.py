@@ -70,7 +70,7 @@ def test_it_is_saved_whole(tmp_path):
 def test_it_is_drawn_and_reported_and_counts_its_curves(tmp_path):
     found = with_typing_errors()
     found.report(tmp_path / "fit.html")
-    assert "multivariate Student" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+    assert "components were multivariate" in (tmp_path / "fit.html").read_text(encoding="utf-8")
     outline = found.outline(0, [0, 1], 0.9)
     assert (outline.min(axis=0) < 2).all()
     assert (outline.max(axis=0) > 7).all()
@@ -120,6 +120,39 @@ def test_a_coarse_lattice_with_odd_ends_makes_no_stripes():
     x = np.random.default_rng(7).normal(68, 2, (900, 2))
     x = np.clip(np.round(x) + np.array([0.5, 0.2]), [64, 63.7], [73, 72.7])
     assert fit(x, literal=True).k == 1
+
+
+def test_a_sum_and_a_copy_of_other_columns_change_no_answer():
+    x, label = skewed(300)
+    found = fit(np.column_stack([x, x.sum(axis=1), x[:, 0]]))
+    assert found.k == 2
+    assert np.mean(found.partition().labels == label) > 0.97
+    np.testing.assert_allclose(found.components[0].mean[:2], x[~label].mean(axis=0), atol=0.25)
+
+
+def test_pile_ups_are_censored_values_and_no_populations():
+    true = np.random.default_rng(9).normal(size=(500, 3)) @ [[1, 0.8, 0], [0, 0.6, 0.5], [0, 0, 1]] + 10
+    found = fit(np.clip(true, [9.7, 0, 0], [20, 20, 11]))
+    assert found.p_k[1] > 0.9
+    assert sum("pile up" in note for note in found.notes) == 2
+    np.testing.assert_allclose(found.components[0].mean, true.mean(axis=0), atol=0.08)
+    np.testing.assert_allclose(found.components[0].covariance, np.cov(true.T), atol=0.15)
+    assert found.per_row()["p_stray"].max() < 0.5
+
+
+def test_a_column_that_is_mostly_zero_is_fitted():
+    x, label = skewed(300)
+    found = fit(np.column_stack([x[:, 0], x[:, 1] * label]))
+    assert found.k == 2
+    assert found.components[0].mean[1] == pytest.approx(0, abs=0.05)
+    assert found.components[1].weight == pytest.approx(label.mean(), abs=0.01)
+
+
+def test_errors_wider_than_a_thin_population_leave_the_likelihood_steady():
+    rng = np.random.default_rng(10)
+    errors = rng.uniform(0.3, 1, (300, 2))
+    found = fit(rng.standard_t(4, (300, 1)) * [1, 1] + rng.normal(0, errors), errors=errors)
+    assert found.draws.log_likelihood.std() < 5
 
 
 def test_a_relation_between_columns_makes_no_populations_and_is_kept_in_the_density():

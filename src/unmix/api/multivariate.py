@@ -14,6 +14,7 @@ from unmix.data.missing_codes import without_codes
 from unmix.data.observations import check_counts
 from unmix.data.table import StandardTable, check_size, make_table
 from unmix.data.table_errors import as_standard, error_table
+from unmix.data.table_relations import refuse_collinear
 from unmix.numerics.box import Box
 from unmix.priors.multinormal import (
     COVARIANCES,
@@ -30,9 +31,9 @@ from unmix.results.multivariate.working_scale import WorkingScale
 from unmix.results.result import Draws
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
-from unmix.samplers.multivariate.pilot import design
 from unmix.samplers.multivariate.populations import sample_populations
 from unmix.samplers.multivariate.sampling import sample_columns
+from unmix.samplers.multivariate.subsample import plan_subsample
 
 _PILOT_SHARE = 0.4  # of a time limit
 
@@ -112,7 +113,7 @@ def fit_columns(
     settings = {"kernel": kernel, "weight_concentration": float(weight_concentration)} | run.settings
     settings |= quoted | box_settings(box) | ({"known": known} if known else {})
     if kernel == "auto":
-        result, found = MultivariatePopulations, _populations(given, covariance)
+        result, found = MultivariatePopulations, _populations(given, covariance, literal)
         settings |= found.pop("settings", {})
     else:
         result, found = MultivariateFit, _components(given, covariance)  # type: ignore[assignment]
@@ -145,6 +146,8 @@ def _components(given: _Given, covariance: str) -> dict[str, Any]:
     n, run = len(given.rows), given.run
     rows = np.random.default_rng(run.seed).permutation(given.rows)
     table = make_table(given.values, given.errors, given.names, rows, given.box)
+    if given.errors is None:  # errors of measurement keep the likelihood bounded
+        refuse_collinear(table, given.names)
     prior_k = choose_k_prior(given.prior_k, given.k, n)
     _refuse_clashes(given, prior_k, covariance)
     if prior_k.is_dirichlet_process:
@@ -182,15 +185,16 @@ def _standard_known(known: list[dict[str, Any]], table: StandardTable) -> KnownC
     )
 
 
-def _populations(given: _Given, covariance: str) -> dict[str, Any]:
+def _populations(given: _Given, covariance: str, literal: bool) -> dict[str, Any]:
     """Like `_components`."""
-    planned = design(
+    planned = plan_subsample(
         given.values,
         given.errors,
         given.names,
         given.rows,
         covariance,
         given.box,
+        literal,
         given.run.until(given.run.time_share * _PILOT_SHARE).deadline,
     )
     sampled, table = len(planned.values), planned.table
@@ -201,9 +205,10 @@ def _populations(given: _Given, covariance: str) -> dict[str, Any]:
     found: dict[str, Any] = _fields(planned.original, prior_k, draws, diagnostics) | {
         "working": working,
         "thinning": table.thinning,
+        "settings": {"piles": planned.piles} if planned.piles else {},
     }
     if sampled < len(given.rows):
-        found["settings"] = {"sampled_rows": sampled}
+        found["settings"]["sampled_rows"] = sampled
         found["notes"] += (
             f"The populations' shapes were fitted to {sampled:,} rows, chosen so as to keep rare clusters. "
             "Their weights, means and sds draw on all the rows.",

@@ -19,7 +19,6 @@ MAX_CELLS = 200_000_000
 _MAX_DISTANCE = 1e12  # in spreads; beyond it a float cannot place a value within its cluster
 _FENCE = 3.0  # values this many 10-90% ranges outside that range do not set the scale
 _LEAST_ROUNDING = 1e-20
-_COLLINEAR = 2e-7  # a little above what single precision leaves of an exact relation
 _SAMPLE = 20_000
 
 
@@ -108,7 +107,8 @@ def make_table(
     if flat:
         verb, them = ("is", "it") if len(flat) == 1 else ("are", "them")
         raise ValueError(
-            f"{_listed(flat)} {verb} constant or empty, and cannot tell clusters apart. Leave {them} out."
+            f"{listed_columns(flat)} {verb} constant or empty, and cannot tell clusters apart. "
+            f"Leave {them} out."
         )
 
     standard, noise = standardise(
@@ -128,7 +128,6 @@ def make_table(
     widths = np.array([blur.width for blur in blurs]) / scale
     repeats = Blur(0.0)
     if errors is None:  # errors of measurement keep the likelihood bounded
-        _refuse_collinear(standard[:_SAMPLE], usable[:_SAMPLE], names)
         repeats = repeat_blur(standard[:_SAMPLE], widths)
     rounding = np.maximum(np.maximum(widths, repeats.width) ** 2 / 12, _LEAST_ROUNDING)
     excess = rounding + widths**2 / 12 * [blur.rounded for blur in blurs]
@@ -152,29 +151,6 @@ def _locate(ordered: Array) -> tuple[float, float, tuple[float, float]]:
     return low + (high - low) * inside.mean(), (high - low) * inside.std(), fences
 
 
-def _refuse_collinear(standard: Array, usable: NDArray[np.bool_], names: Sequence[str]) -> None:
-    complete = usable.all(axis=1)
-    if len(np.unique(standard[complete][: 50 * len(names)], axis=0)) > len(names) + 2:
-        sets = [(np.arange(len(names)), complete)]
-    else:  # too few rows to show more than that two columns are copies
-        pairs = np.transpose(np.triu_indices(len(names), 1))
-        sets = [(pair, usable[:, pair].all(axis=1)) for pair in pairs]
-    for columns, rows in sets:
-        part = standard[np.ix_(rows, columns)]
-        if len(part) < 5 or not np.ptp(part, axis=0).all():
-            continue
-        _, sizes, directions = np.linalg.svd(
-            (part - part.mean(axis=0)) / part.std(axis=0), full_matrices=False
-        )
-        flat = directions[sizes < _COLLINEAR * sizes[0]]
-        if len(flat) and len(np.unique(part, axis=0)) > len(columns) + 2:
-            guilty = [names[a] for a in columns[np.abs(flat).max(axis=0) > 1e-4]]
-            raise ValueError(
-                f"{_listed(guilty)} are collinear: one is a copy or a linear combination of the others, so "
-                f"clusters have no thickness. Leave out {len(flat)} of them."
-            )
-
-
 def _spread(standard: Array, usable: NDArray[np.bool_]) -> Array:
     """Correlations from the usable values, shrunk towards none when rows are few for the columns."""
     n, d = standard.shape
@@ -185,5 +161,5 @@ def _spread(standard: Array, usable: NDArray[np.bool_]) -> Array:
     return (1 - shrink) * products / np.outer(sizes, sizes) + shrink * np.eye(d)
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed_columns(names: Sequence[str]) -> str:
     return ("Column " if len(names) == 1 else "Columns ") + ", ".join(f"'{name}'" for name in names)

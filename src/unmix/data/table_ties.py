@@ -8,7 +8,6 @@ import numpy as np
 from unmix.data.rounding import rounding_cells, spread_floor
 from unmix.numerics.arrays import Array
 
-_LARGEST_HEAP = 0.3
 _MANY_TIES = 10
 _OFTEN_REPEATED = 1.2  # rows for each distinct row
 
@@ -37,11 +36,6 @@ def column_blur(ordered: Array, name: str, scale: float) -> Blur:
     if counts[top] >= max(10, 0.05 * len(ordered), 5 * beside) and len(distinct) > 10:
         share = counts[top] / len(ordered)
         heap = f"Column '{name}' is exactly {distinct[top]:g} in {share:.0%} of rows"
-        if share > _LARGEST_HEAP:
-            raise ValueError(
-                f"{heap}, which no normal component can describe. Mark that value as missing, give the "
-                "column errors, or leave it out."
-            )
         others = ordered[ordered != distinct[top]]
         span = max(1, len(others) // 50)
         note = f"{heap}. They may form components of their own; if it is a code, mark it as missing."

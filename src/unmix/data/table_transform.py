@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.data.table_errors import scaled_errors
 from unmix.numerics.arrays import Array
 
 _MOST_BEND = 9.0
@@ -49,6 +50,12 @@ class Transform(NamedTuple):
         image = np.log1p(rate * inside) + (position - inside) * rate / (1 + rate * inside)
         images[:, bent] = part._mirrored(image / np.log1p(rate))
         return images
+
+    def with_errors(self, values: Array, errors: Array | None) -> tuple[Array, Array | None]:
+        """The images, and their errors by the slope at each."""
+        if errors is not None:
+            errors = scaled_errors(errors, np.exp(self.log_slope(np.nan_to_num(values))))
+        return self.forward(values), errors
 
     def log_slope(self, values: Array) -> Array:
         position, rate = self._mirrored((values - self.low) / (self.high - self.low)), self._rate

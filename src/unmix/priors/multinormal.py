@@ -29,7 +29,7 @@ COVARIANCES = ("adaptive", "full", "shared", "diagonal")
 _WILD_SHARE, _NARROW_SHARE, _NARROW_VARIANCE = 0.01, 1e-5, 0.6
 _LEAST_POOLING = 2.0  # beyond d - 1, which makes it the degrees of freedom of a cluster's Student t
 _SET_POOLING = 3.0
-_STUDENT_DF = (4.0, 100.0)
+_STUDENT_DF = (3.0, 100.0)
 _STRAY_CONCENTRATION, _BACKGROUND_CONCENTRATION = 0.1, 1.0
 _MOST_PER_SEEN, _MOST_PER_SEEN_ON_BACKGROUND = 20, 4
 _STRAY_DF, _STRAY_SCALE = 3.0, 2.0
@@ -129,9 +129,9 @@ def component_prior(spread: Array, rounding: Array, n: int, covariance: str) -> 
     )
 
 
-def with_student_and_strays(prior: NormalWishartPrior) -> NormalWishartPrior:
-    """Student components beside a fixed broad one (Peel & McLachlan 2000; Banfield & Raftery 1993)."""
-    least, most = _STUDENT_DF
+def with_strays(prior: NormalWishartPrior, is_student: bool) -> NormalWishartPrior:
+    """A fixed broad component (Banfield & Raftery 1993), beside normal or Student ones."""
+    least, most = _STUDENT_DF if is_student else (math.inf, math.inf)
     return prior._replace(least_df=least, most_df=most, stray_concentration=_STRAY_CONCENTRATION)
 
 

@@ -1,5 +1,6 @@
 """The sentences of a methods paragraph on populations, which `kernel="auto"` fits."""
 
+import math
 from typing import Any
 
 from unmix.models.populations.model import SHAPES, STRAY_SHARE, TRUNCATED_STRAY_SHARE
@@ -44,7 +45,13 @@ def column_sentences(fit: Any) -> list[str]:
 def table_sentences(fit: Any) -> list[str]:
     """The same for several columns."""
     is_truncated = "truncated" in fit.settings
-    sentences = ["The components were multivariate Student, with learned degrees of freedom."]
+    sentences = [
+        "The components were multivariate Student, with learned degrees of freedom."
+        if math.isfinite(fit.draws.df.max())
+        else "The components were multivariate normal, since a pilot run found no heavy tails."
+    ]
+    if "piles" in fit.settings:
+        sentences.append("Values at a floor or ceiling were imputed once from beyond it, by stochastic EM.")
     if not is_truncated:
         sentences.append(
             "Pilot runs chose whether to fit each column as it was, or after a shifted logarithm or its "

@@ -114,7 +114,7 @@ class MultivariateFit(Fit):
 
         That supposes it is no stray, nor in a background. Without `x`, the rows are the fitted ones.
         """
-        standard = self._working.forward(*self._data(x, errors))
+        standard = self._standard(*self._data(x, errors))
         (mixtures, df), owner = self._matched_curves(k, self._scoring_draws)
         return read_rows(mixtures, *standard, membership=owner, df=df).membership
 
@@ -154,7 +154,7 @@ class MultivariateFit(Fit):
         columns = self._row_columns(self.membership(x, k, errors=errors), has_value)
         if not self._scatter:
             return columns
-        standard, every = self._working.forward(*data), list(range(len(self.columns)))
+        standard, every = self._standard(*data), list(range(len(self.columns)))
         whole = self._log_density(self._fitted, self._scatter, *standard, every)
         counted = self._log_density(self._fitted.weighted(self._counted), 0.0, *standard, every)
         return columns | {"p_stray": np.where(has_value, np.clip(-np.expm1(counted - whole), 0, 1), np.nan)}
@@ -320,6 +320,15 @@ class MultivariateFit(Fit):
             return log_density
         as_stray = log_stray_density(values, noise, self._box and self._box.take(columns))
         return np.logaddexp(log_density, np.log(scatter) + as_stray)
+
+    def _standard(self, values: Array, errors: Array | None) -> tuple[Array, Array | None]:
+        """Rows on the working scale. A piled value is read as the pile's mean, with its sd for an error."""
+        if errors is None and "piles" in self.settings:
+            values, errors = values.copy(), np.zeros(values.shape)
+            for pile in self.settings["piles"]:
+                cells = values[:, pile["column"]] == pile["limit"], pile["column"]
+                values[cells], errors[cells] = pile["mean"], pile["sd"]
+        return self._working.forward(values, errors)
 
     def _data(self, x: ArrayLike | None, errors: Any) -> tuple[Array, Array | None]:
         """Rows, and their errors at 1 sigma. New errors are read as the fitted ones were."""

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.data.table import standardise
-from unmix.data.table_errors import scaled_errors
 from unmix.data.table_transform import Transform
 from unmix.numerics.arrays import Array
 from unmix.numerics.box import Box
@@ -33,10 +32,9 @@ class WorkingScale(NamedTuple):
         return Transform(self.low, self.high, self.bend)
 
     def forward(self, values: Array, errors: Array | None = None) -> tuple[Array, Array | None]:
-        """As `standardise`. Errors in a bent column, which only new rows have, follow its slope."""
-        if errors is not None:
-            errors = scaled_errors(errors, np.exp(self.transform.log_slope(np.nan_to_num(values))))
-        return standardise(self.transform.forward(values), errors, self.working_centre, self.working_scale)
+        return standardise(
+            *self.transform.with_errors(values, errors), self.working_centre, self.working_scale
+        )
 
     def of_box(self, box: Box) -> Box:
         """No column is bent where there is one."""

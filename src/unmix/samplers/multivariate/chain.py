@@ -1,7 +1,7 @@
 """One chain of the allocation sampler: its start, its warm-up and its draws."""
 
-from collections.abc import Iterator
-from typing import Any
+import itertools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.random import Generator
@@ -31,11 +31,15 @@ _LLOYD_STEPS = 5
 _WIDE = 15  # columns, past which a split costs far more than a pass over the rows
 _MOST_WILD = 20  # rows that start apart
 _OPENINGS = 5  # tries at breaking up a single cluster
+_FIRST_ROUNDS, _LATER_ROUNDS = 10, 4  # of a search without news, on the first rows and on more
+_FIT_DRAWS = 6  # whose mean log-likelihood says how well a state fits
 _LARGE_SHARE = 0.005
 _NEIGHBOUR = 8  # the distance to which says how sparse the rows are
 _OUTSIDE_KNOWN = 0.1  # of a known component's rows, which start elsewhere
 _WILD = 50.0  # sds from the centre
 _TUNING_SWEEPS = (20, 130)  # before each of the last revisions of the schedule
+_SEARCH_SHARE = 0.25  # of the most work
+_LEAST_SWEEPS = 2000  # whose passes must fit within the most work, if there are several in each
 _SEARCH_ROWS = 25_000  # past which the costlier searches are left out
 _LOG_BONUS = 10.0  # added to the log acceptance ratio of splits and merges, when annealing begins
 
@@ -53,7 +57,8 @@ def move_wild_rows_forward(table: StandardTable) -> None:
 class ColumnsChain:
     """The rows of `table` must be in random order, because the warm-up takes them in from the front.
 
-    The schedule and the stored splits are fixed by the end of the warm-up.
+    The schedule and the stored splits are fixed by the end of the warm-up. It and the sweeps are kept short
+    enough for a first round of draws to fit within `most_work` nominal seconds.
     """
 
     def __init__(
@@ -65,9 +70,10 @@ class ColumnsChain:
         first_clusters: int,
         rng: Generator,
         known: KnownComponents | None = None,
+        most_work: float = np.inf,
     ) -> None:
         n, d = table.values.shape
-        self.work = 0.0
+        self.work, self._most_work = 0.0, most_work
         self.prior = prior
         self.clusters, self.stored = new_clusters(d), new_stored_splits(d)
         self.counters = np.zeros(1, COUNTERS)
@@ -115,10 +121,11 @@ class ColumnsChain:
             picking=np.linspace(0, 1, count + 1),
         )
 
-    def take_every_row(self) -> None:
-        """For when a time limit has cut the search short."""
+    def end_search(self) -> None:
+        """Make the chain fit to draw from, wherever its warm-up was cut short."""
         if len(self.rows.label) < len(self._table.values):
             self.take_rows(len(self._table.values))
+        self.schedule = self.schedule._replace(log_bonus=0.0, eager=False)
 
     def start(self) -> None:
         """Rows begin in a known component or in the background if they could be its, and else in clusters."""
@@ -168,16 +175,19 @@ class ColumnsChain:
         self.clusters.mean[self.prior.known :] = 1e150
 
     def warm_up(self) -> Iterator[None]:
-        yield from self.search()
+        for _ in itertools.chain(self.search(), self._anneal()):
+            yield
+            if self.work > _SEARCH_SHARE * self._most_work:
+                self.end_search()
+                break
         n = len(self.rows.label)
-        if n <= _SEARCH_ROWS and self.schedule.passes > 1 and self.prior.most_df == np.inf:
-            yield from self._anneal()
         is_costly = n > _SEARCH_ROWS or len(self.clusters.shape) > 3 * _WIDE
         for sweeps in _TUNING_SWEEPS:
             yield from self._sweep(max(sweeps // 5, 10) if is_costly else sweeps)
             self._rest_quiet_rows(np.maximum(self._doubt, self.rows.doubt))
             self._revise(1 / 4)
-            if self.schedule.recalled == 0:  # no split is in doubt, so there are none to store
+            # If no split is in doubt, there are none to store.
+            if self.schedule.recalled == 0 or self.work > _SEARCH_SHARE * self._most_work:
                 break
 
     def search(self) -> Iterator[None]:
@@ -189,7 +199,7 @@ class ColumnsChain:
                 break
             yield from self._break_open()
             yield from self._explore(2)
-        rounds = 10
+        rounds = _FIRST_ROUNDS
         while True:
             count = len(self.rows.label)
             yield from self._explore(rounds)
@@ -198,7 +208,7 @@ class ColumnsChain:
             if count == n:
                 break
             self.take_rows(n if 1.5 * _GROWTH * count > n else _GROWTH * count)
-            rounds = 4
+            rounds = _LATER_ROUNDS
 
     def _rest_quiet_rows(self, doubt: Array) -> None:
         if self.prior.most_df == np.inf and not self._table.box:  # else every pass recounts all the rows
@@ -243,6 +253,8 @@ class ColumnsChain:
 
         Among overlapping clusters either looks bad until the neighbours have made room, which traps a chain.
         """
+        if len(self.rows.label) > _SEARCH_ROWS or self.schedule.passes == 1 or self.prior.most_df < np.inf:
+            return
         large = self._large_clusters()
         for log_bonus in np.linspace(_LOG_BONUS, 0, 16):
             self._revise(1 / 4)
@@ -258,15 +270,9 @@ class ColumnsChain:
         if t <= max(self.prior.known, 1) or np.isfinite(self.partition.log_v[t + 1]):
             return
         schedule, self.schedule = self.schedule, self.schedule._replace(splits=2.0 * t, turns=1, passes=2)
-        held: list[NDArray[Any]] = [
-            label,
-            self.with_hidden.latent,
-            self.with_hidden.values if len(self.rows.noise) or self._table.box else np.zeros(0),
-            *clusters,
-        ]
-        best, failures = self.run(6, 1).log_likelihood.mean(), 0
+        best, failures = self._fit(), 0
         while clusters.occupied[0] == t and failures < (30 if len(self.rows.label) <= 2 * _FIRST_ROWS else 6):
-            before = [array.copy() for array in held]
+            restore = self._saved()
             gone = self.rng.integers(self.prior.known, t)
             distance = np.square(
                 (clusters.centre[:t] - clusters.centre[gone]) @ clusters.whitener[gone].T
@@ -277,16 +283,41 @@ class ColumnsChain:
             clusters.mean[gone], clusters.whitener[gone] = clusters.mean[t - 1], clusters.whitener[t - 1]
             clusters.occupied[0], self.counters["recount_in"] = t - 1, 0
             yield from self._sweep(6)
-            reached = self.run(6, 1).log_likelihood.mean()
+            reached = self._fit()
             failures = (
                 0 if reached > best + clusters.shape.size + 5 and clusters.occupied[0] == t else failures + 1
             )
             if reached > best and clusters.occupied[0] == t:
                 best = reached
             else:
-                for array, saved in zip(held, before, strict=True):
-                    array[:] = saved
+                restore()
         self.schedule = schedule
+
+    def restart(self, first_clusters: int) -> Iterator[None]:
+        """Search afresh from so many clusters, and keep whichever end fits the rows better."""
+        best, restore, self._first_clusters = self._fit(), self._saved(), first_clusters
+        self.take_rows(len(self.rows.label))
+        self.start()
+        self.counters["recount_in"] = 0
+        yield from self._explore(_FIRST_ROUNDS)
+        if self._fit() < best:
+            restore()
+            yield from self._explore(1)
+
+    def _fit(self) -> float:
+        return float(self.run(_FIT_DRAWS, 1).log_likelihood.mean())
+
+    def _saved(self) -> Callable[[], None]:
+        """A function that takes the chain back to its present state."""
+        rows = self.with_hidden
+        drawn = [rows.values] if len(rows.noise) or self._table.box else []
+        copies = [(array, array.copy()) for array in (rows.label, rows.latent, *drawn, *self.clusters)]
+
+        def restore() -> None:
+            for array, saved in copies:
+                array[:] = saved
+
+        return restore
 
     def _large_clusters(self) -> int:
         label = self.rows.label
@@ -311,11 +342,17 @@ class ColumnsChain:
         self._doubt += rate * (self.rows.doubt - self._doubt)
         schedule = self.schedule._replace(picking=tuning.picking(self._loneliness, self._doubt))
         self.schedule = tuning.with_shares(
-            schedule, self.prior, self.clusters, self._doubt, self.counters[0], review(self.stored)
+            schedule,
+            self.prior,
+            self.clusters,
+            self._doubt,
+            self.counters[0],
+            review(self.stored),
+            self._most_work / _LEAST_SWEEPS,
         )
 
     def advance(self, draws: int, thin: int) -> Block:
-        self.take_every_row()
+        self.end_search()
         record = self.run(draws, thin)
         block = {name: getattr(record, name) for name in ("k", "pooling")} | padded_components(record)
         block |= {"occupied": (block["size"] > 0).sum(axis=1), "log_likelihood": record.log_likelihood}

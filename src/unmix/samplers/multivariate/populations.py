@@ -7,6 +7,9 @@ each draw also tilts the odds of such rows at random, which widens the intervals
 Under truncation the rows do not show a whole population, so its figures are those of its curves.
 """
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -19,21 +22,19 @@ from unmix.numerics.triangular import add_outer
 from unmix.priors.multinormal import remove_excess
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior
 from unmix.samplers.diagnostics import Diagnostics
-from unmix.samplers.driver import Block, Run, run_chains
+from unmix.samplers.driver import Block, Run
 from unmix.samplers.multivariate.chain import FIRST_CLUSTERS, ColumnsChain, padded_components
 from unmix.samplers.multivariate.fusion import NONE, Groups, pooled
-from unmix.samplers.multivariate.pilot import Subsample, populations_of
+from unmix.samplers.multivariate.pilot import populations_of
+from unmix.samplers.multivariate.sampling import run_within_cap
 from unmix.samplers.multivariate.state import SLOTS
+from unmix.samplers.multivariate.subsample import Subsample
 from unmix.samplers.multivariate.sweep import Record
 
 WATCHED = ("k", "entropy", "dispersion", "log_likelihood")
 """The populations' number, the entropy of their weights and the mean square of their means; and the fit."""
 
-_WORK_CAP = 1.5  # nominal seconds for each chain
-_WORK_CAP_PER_ROW, _CAPPED_ROWS = 2.5e-3, 1000
-_WORK_CAP_PER_ENTRY = 2e-4  # of a covariance
-_PATIENCE = 2.0
-_TRUNCATED_WORK = 2.0  # times the cap
+_RESTARTS = 2
 _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
 
 
@@ -41,24 +42,25 @@ def sample_populations(
     design: Subsample, prior_k: KPrior, concentration: float, run: Run
 ) -> tuple[Block, Diagnostics]:
     """Populations standardised as `design.original` is, and their curves on the working scale."""
-    cap = _WORK_CAP + _WORK_CAP_PER_ROW * min(len(design.values), _CAPPED_ROWS)
-    cap += _WORK_CAP_PER_ENTRY * design.table.spread.size
-    return run_chains(
-        lambda index, rng: PopulationsChain(design, prior_k, concentration, FIRST_CLUSTERS[index % 2], rng),
-        WATCHED,
-        run,
-        cap * (_TRUNCATED_WORK if design.table.box else 1),
-        patience=_PATIENCE,
-    )
+    chain = partial(PopulationsChain, design, prior_k, concentration)
+    return run_within_cap(chain, WATCHED, len(design.values), run)
 
 
 class PopulationsChain(ColumnsChain):
     """If k is fixed, each of that many curves is a population."""
 
     def __init__(
-        self, design: Subsample, prior_k: KPrior, concentration: float, first_clusters: int, rng: Generator
+        self,
+        design: Subsample,
+        prior_k: KPrior,
+        concentration: float,
+        first_clusters: int,
+        rng: Generator,
+        most_work: float = np.inf,
     ) -> None:
-        super().__init__(design.table, design.prior, prior_k, concentration, first_clusters, rng)
+        super().__init__(
+            design.table, design.prior, prior_k, concentration, first_clusters, rng, None, most_work
+        )
         self._design, self._is_fixed = design, prior_k.family == "fixed"
         self._values = standardise(design.values, None, design.original.centre, design.original.scale)[0]
 
@@ -72,8 +74,15 @@ class PopulationsChain(ColumnsChain):
             label[is_placed], self.clusters.occupied[0] = seeded, len(used)
             self.clusters.whitener[: len(used)] = np.eye(self._values.shape[1])
 
+    def search(self) -> Iterator[None]:
+        """Spare curves can be placed in many ways, and one search often ends in a poor one."""
+        yield from super().search()
+        if self._design.is_misfit and not self._design.table.box:
+            for _ in range(_RESTARTS):
+                yield from self.restart(max(FIRST_CLUSTERS))
+
     def advance(self, draws: int, thin: int) -> Block:
-        self.take_every_row()
+        self.end_search()
         record, (n, d) = self.run(draws, thin, keep_rows=True), self._values.shape
         self.work += draws * n * (_SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * d * d)
         components, used = padded_components(record), record.k if self._is_fixed else record.occupied
@@ -137,7 +146,7 @@ class PopulationsChain(ColumnsChain):
     def _of_curves(self, record: Record, owner: NDArray[np.int64], curves: Groups) -> Groups:
         """The populations' weights and moments, from those of their curves. No column is bent."""
         table, original, (low, high, _) = self._design.table, self._design.original, self._design.transform
-        inflation = (record.df / (record.df - 2)).reshape(-1, 1, 1, 1)
+        inflation = (1 + 2 / (record.df - 2)).reshape(-1, 1, 1, 1)
         weight, mean, covariance = pooled(owner, curves._replace(covariance=inflation * curves.covariance))
         slope = table.scale * (high - low) / original.scale
         covariance = np.where(

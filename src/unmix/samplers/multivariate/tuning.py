@@ -17,12 +17,10 @@ from unmix.samplers.multivariate.sweep import SweepPlan
 
 # The time given to each move, in passes over the rows. They grow as the square root of a sweep's passes.
 _TRANSFER_SHARE, _SPLIT_SHARE, _RECALLED_SHARE = 0.5, 1.0, 2.0
-_DOUBT_PER_PASS = 25
+_DOUBT_PER_PASS, _PASSES_PER_MEAN_DOUBT = 25, 50
 _MOST_PASSES = 8
-_POOLINGS, _POOLING_COLUMNS = (
-    (0.12, 0.5),
-    30,
-)  # tries in a sweep: the least, the most, and the columns for one
+_POOLINGS = (0.12, 0.5)  # the fewest and the most tries in a sweep
+_POOLING_COLUMNS = 30  # for each try
 _MUCH_HIDDEN = 0.5  # of a cluster's rows
 _MANY_ROWS = 20_000
 _QUIET_DOUBT, _QUIET_DOUBT_IF_MANY = 1e-3, 4e-3
@@ -113,20 +111,20 @@ def with_shares(
     doubt: Array,
     totals: Any,
     promise: float,
+    most_cost: float,
 ) -> SweepPlan:
-    """Set how often each move is tried. `promise` is the total weight of the stored splits."""
+    """Set how often each move is tried. `promise` is the total weight of the stored splits.
+
+    A sweep has more than one pass only if they cost under `most_cost` together.
+    """
     n, d, t = len(doubt), len(prior.rounding), int(clusters.occupied[0])
     learned = prior.most_pooling > prior.least_pooling
     # Labels drift slowly where clusters overlap, and a run of over-relaxed passes hurries them along.
-    passes = int(np.clip(min(doubt.sum() / _DOUBT_PER_PASS, 50 * doubt.mean()), 1, _MOST_PASSES))
+    overlap = min(doubt.sum() / _DOUBT_PER_PASS, _PASSES_PER_MEAN_DOUBT * doubt.mean())
     # So do the rows that truncation hid.
-    passes = max(
-        passes,
-        min(
-            int(_MOST_PASSES * (clusters.hidden[:t] / (clusters.size[:t] + d)).max() / _MUCH_HIDDEN),
-            _MOST_PASSES,
-        ),
-    )
+    hiding = _MOST_PASSES * (clusters.hidden[:t] / (clusters.size[:t] + d)).max() / _MUCH_HIDDEN
+    affordable = most_cost / sweep_cost(schedule._replace(passes=1), prior, t)
+    passes = int(np.clip(min(max(overlap, hiding), affordable), 1, _MOST_PASSES))
     root = math.sqrt(passes)
     poolings = root * learned * float(np.clip(prior.block / _POOLING_COLUMNS, *_POOLINGS))
     schedule = schedule._replace(passes=passes, transfers=0.0, births=2 * root, poolings=poolings)
