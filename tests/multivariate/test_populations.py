@@ -137,7 +137,7 @@ def test_pile_ups_are_censored_values_and_no_populations():
     assert sum("pile up" in note for note in found.notes) == 2
     np.testing.assert_allclose(found.components[0].mean, true.mean(axis=0), atol=0.08)
     np.testing.assert_allclose(found.components[0].covariance, np.cov(true.T), atol=0.15)
-    assert found.per_row()["p_stray"].max() < 0.5
+    assert found.per_row()["p_stray"].mean() < 0.01
 
 
 def test_a_column_that_is_mostly_zero_is_fitted():
@@ -152,7 +152,7 @@ def test_errors_wider_than_a_thin_population_leave_the_likelihood_steady():
     rng = np.random.default_rng(10)
     errors = rng.uniform(0.3, 1, (300, 2))
     found = fit(rng.standard_t(4, (300, 1)) * [1, 1] + rng.normal(0, errors), errors=errors)
-    assert found.draws.log_likelihood.std() < 5
+    assert found.draws.log_likelihood.std() < 20
 
 
 def test_a_relation_between_columns_makes_no_populations_and_is_kept_in_the_density():

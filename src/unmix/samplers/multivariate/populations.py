@@ -34,7 +34,7 @@ from unmix.samplers.multivariate.sweep import Record
 WATCHED = ("k", "entropy", "dispersion", "log_likelihood")
 """The populations' number, the entropy of their weights and the mean square of their means; and the fit."""
 
-_RESTARTS = 2
+_RESTARTS, _RESTART_WORK = 2, 0.5  # the most, and the nominal seconds within which they must begin
 _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
 
 
@@ -42,7 +42,7 @@ def sample_populations(
     design: Subsample, prior_k: KPrior, concentration: float, run: Run
 ) -> tuple[Block, Diagnostics]:
     """Populations standardised as `design.original` is, and their curves on the working scale."""
-    chain = partial(PopulationsChain, design, prior_k, concentration)
+    chain = partial(PopulationsChain, design, _RESTART_WORK * run.work_scale, prior_k, concentration)
     return run_within_cap(chain, WATCHED, len(design.values), run)
 
 
@@ -52,6 +52,7 @@ class PopulationsChain(ColumnsChain):
     def __init__(
         self,
         design: Subsample,
+        restart_work: float,
         prior_k: KPrior,
         concentration: float,
         first_clusters: int,
@@ -62,6 +63,7 @@ class PopulationsChain(ColumnsChain):
             design.table, design.prior, prior_k, concentration, first_clusters, rng, None, most_work
         )
         self._design, self._is_fixed = design, prior_k.family == "fixed"
+        self._restart_work = restart_work if design.is_misfit and not design.table.box else 0.0
         self._values = standardise(design.values, None, design.original.centre, design.original.scale)[0]
 
     def start(self) -> None:
@@ -77,8 +79,8 @@ class PopulationsChain(ColumnsChain):
     def search(self) -> Iterator[None]:
         """Spare curves can be placed in many ways, and one search often ends in a poor one."""
         yield from super().search()
-        if self._design.is_misfit and not self._design.table.box:
-            for _ in range(_RESTARTS):
+        for _ in range(_RESTARTS):
+            if self.work < self._restart_work:
                 yield from self.restart(max(FIRST_CLUSTERS))
 
     def advance(self, draws: int, thin: int) -> Block:
