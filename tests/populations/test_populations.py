@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import unmix
 from unmix.data.binning import bins_of
@@ -209,3 +210,11 @@ def test_options_about_one_family_are_refused(option):
 def test_real_columns(data_dir, name, k):
     table = pl.read_csv(data_dir / "labelled" / f"{name}.csv", infer_schema_length=None)
     assert unmix.fit(table.drop("class"), **QUICK).k == k
+
+
+@pytest.mark.parametrize("kernel", ["auto", "normal"])
+def test_a_component_far_wider_than_the_window_gains_nothing_by_rounding(kernel):
+    x = np.random.default_rng(0).beta(0.7, 0.7, 30_000)
+    fit = unmix.fit(x, truncated=(0, 1), **QUICK | {"kernel": kernel, "effort": 0.005})
+    best = stats.beta(0.7, 0.7).logpdf(x).sum()
+    assert 0 < fit.draws.log_likelihood.min() and fit.draws.log_likelihood.max() < best + 20

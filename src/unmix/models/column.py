@@ -51,12 +51,14 @@ def unheaped_response_of(problem: Problem, bins: float, heaped: bool = True) -> 
 def likelihood_offset(problem: Problem, response: Response) -> float:
     """What puts a log-likelihood of the `response_of` a problem on the scale of its sketch's.
 
-    There a bounded interval has its mean density, and a count lacks the kernel's constant.
+    There a bounded interval or window has its mean density, and a count lacks the kernel's constant.
     """
     if problem.kernel.link != Link.SHIFT:
         return -problem.log_constant
     bounded = response.rows.take(response.rows.width > 0)
-    return -float(bounded.counts @ np.log(bounded.width))
+    window = response.window[1] - response.window[0]
+    of_window = response.rows.counts.sum() * math.log(window) if window < math.inf else 0.0
+    return float(of_window - bounded.counts @ np.log(bounded.width))
 
 
 def as_locations(response: Response) -> GroupedRows:

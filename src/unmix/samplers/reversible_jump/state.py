@@ -15,6 +15,7 @@ from unmix.samplers.reversible_jump.likelihood import TINY, Likelihood, evaluate
 
 _POINT_COST = 5.0  # nominal nanoseconds to evaluate a kernel once
 _CALL_COST = 200.0
+_LEAST_NORMALISER = 1e-200  # below which a row and its normaliser could both underflow, and seem to fit
 _LEAST_POWER = 1e-12  # stands for 0, from which the likelihood could not be recovered
 
 
@@ -161,6 +162,8 @@ def score(model: Model, work: Workspace) -> float:
     for i in range(len(total)):
         value += count[i] * vlog(total[i])
         check += total[i]
+    for i in range(len(model.likelihood.normaliser), len(total)):
+        check += math.inf if total[i] < _LEAST_NORMALISER else 0.0
     work.cost[0] += 6 * _CALL_COST + len(total) * (1 + head.k / 8)
     head.log_likelihood, head.log_proposal = value, math.nan
     head.log_prior_of_columns = log_prior_of_columns(model.prior, theta, head.k, head.structure)

@@ -15,6 +15,7 @@ from unmix.priors.state import StateRecord
 X, SIDE, WIDTH, COUNT, UPPER, OFFSET, MIX, LOG_MIX, WORK, DENSITY = range(10)
 COLUMNS = DENSITY + 2 * MAX_COMPONENTS
 _IN_RANGE = 400.0
+_LEAST_WINDOW = 1e-7  # in log odds
 
 
 class KernelRecord(Record):
@@ -118,6 +119,8 @@ def log_densities(grid: GridRecord, kernel: KernelRecord, location: float, sprea
     for i in range(rows):
         low = -math.inf if width[i] == -math.inf else lower_odds[i]
         high = math.inf if width[i] == math.inf else results[i]
+        if exact_size + i >= grid.seen:  # rounding must not empty the window, by which every row is divided
+            high = max(high, low + _LEAST_WINDOW)
         results[i] = log_between(low, high, width[i] if abs(width[i]) < math.inf else 1.0)
 
 
