@@ -213,8 +213,15 @@ def test_real_columns(data_dir, name, k):
 
 
 @pytest.mark.parametrize("kernel", ["auto", "normal"])
-def test_a_component_far_wider_than_the_window_gains_nothing_by_rounding(kernel):
+def test_a_component_that_lies_mostly_outside_the_window_gains_nothing(kernel):
     x = np.random.default_rng(0).beta(0.7, 0.7, 30_000)
     fit = unmix.fit(x, truncated=(0, 1), **QUICK | {"kernel": kernel, "effort": 0.005})
     best = stats.beta(0.7, 0.7).logpdf(x).sum()
-    assert 0 < fit.draws.log_likelihood.min() and fit.draws.log_likelihood.max() < best + 20
+    assert fit.draws.log_likelihood.min() > 0
+    assert fit.draws.log_likelihood.max() < best + 20
+
+
+def test_rows_with_errors_that_are_cut_at_a_limit_are_one_population():
+    x = np.random.default_rng(0).normal(10, np.hypot(3, 1), 30_000)
+    (population,) = unmix.fit(x[x > 8], errors=1.0, truncated=(8, None), **QUICK).components
+    assert population.mean == pytest.approx(10, abs=0.3)  # its standard error is 0.06

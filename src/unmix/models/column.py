@@ -45,6 +45,8 @@ def unheaped_response_of(problem: Problem, bins: float, heaped: bool = True) -> 
     cells = [s.width.min() for s in strata if s.count[0] > 0 and 0 < s.width[0] < math.inf]
     floor = _FLOOR * (2 * problem.floor or min(cells, default=0.0))
     rows, design_effect = grouped(strata, bins, 2 * problem.floor, heaped)
+    # A component could sit in the part of a bin that is outside the window, and be seen at no cost.
+    rows = rows._replace(lower=rows.lower.clip(*window), upper=rows.upper.clip(*window))
     return Response(problem.kernel, rows, window, floor), design_effect
 
 

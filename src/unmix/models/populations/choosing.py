@@ -96,6 +96,9 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     The origin of the log is set from the lowest values, so that shifting the values changes nothing. But
     values below a positive detection limit are taken to be positive too, and dilutions call for a plain log.
     """
+    if _has_errors_at_a_limit(standard):
+        yield standard
+        return
     low, high = standard.quantiles([_LOWEST, 0.7])
     least, gain, zero = _least_offset(standard), 0.0, -standard.centre / standard.unit
     if are_dilutions(standard.seen.lower - zero, standard.seen.upper - zero):
@@ -110,6 +113,13 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
             yield best
     if gain < _PLAINLY_LOG[0] or gain * standard.n < _PLAINLY_LOG[1]:
         yield standard
+
+
+def _has_errors_at_a_limit(standard: PopulationModel) -> bool:
+    """Then a log's errors, which change from row to row, would reward a component outside the window."""
+    rows, (low, high) = standard.guide, standard.response.window
+    is_near = np.minimum(rows.middle - low, high - rows.middle) < _LEAST_OFFSET * rows.side
+    return bool(rows.counts[is_near & (rows.side > 0)].sum() > _LOWEST * standard.n)
 
 
 def _least_offset(standard: PopulationModel) -> float:
