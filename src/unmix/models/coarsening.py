@@ -2,7 +2,7 @@
 
 Enough rows pay for ever more such patches. A true component can look like one, but the gains of true
 components end abruptly, and those of patches fade. So coarsening (Miller & Dunson 2019) ends a fading series
-of doubtful components, and keeps the clear ones that come before it.
+of doubtful components, and keeps the strong, clear ones that come before it.
 """
 
 import math
@@ -45,7 +45,8 @@ def coarsened_rows(added: Sequence[Addition], n: float, least: int) -> int | Non
     if len(places) <= _MOST_DOUBTFUL or (len(places) < ENDLESS and added[-1].gain > WEAK_GAIN):
         return None
     unwanted = sorted(added[place].gain for place in places)[-1 - _MOST_DOUBTFUL]
-    kept = [_SAFE_GAIN / each.gain for each in added[: places[_MOST_DOUBTFUL]] if not each.is_doubtful]
+    clear = [each.gain for each in added[: places[_MOST_DOUBTFUL]] if not each.is_doubtful]
+    kept = [_SAFE_GAIN / gain for gain in clear if gain > WEAK_GAIN]
     wanted = max(n * max([1 / unwanted, *kept]), least)
     rows = least * 2 ** round(math.log2(wanted / least))
     return rows if rows <= _MOST_POWER * n else None
