@@ -12,7 +12,8 @@ from unmix.api.row_weights import weights_notes
 from unmix.models.latent_class.conjugate import sample_conjugate, suits_collapsing
 from unmix.models.latent_class.dependence import coarsening_for
 from unmix.models.latent_class.indicators import Measurement
-from unmix.models.latent_class.model import ClassModel, sample_classes
+from unmix.models.latent_class.model import ClassModel
+from unmix.models.latent_class.sampling import sample_classes
 from unmix.numerics.arguments import number
 from unmix.numerics.blas import one_blas_thread
 from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior

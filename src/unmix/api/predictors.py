@@ -84,9 +84,9 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
         column.notes.append(f"Rows left out for a missing predictor: {lost:,}.")
     present = slice(None) if column.rows.present is None else column.rows.present
     found: list[Any] = []
-    for option, (table, units, *_) in tables.items():
-        used = {name: values[present] for name, values in table.items()}
+    for option, table in tables.items():
+        used = {name: values[present] for name, values in table.columns.items()}
         design, coded = design_of(option, used, is_smooth and option == "weights_given")
-        design = replace(design, units=units)
-        found += [design, coded if table else np.empty((len(column.rows.lower), 0))]
+        design = replace(design, units=table.units)
+        found += [design, coded if used else np.empty((len(column.rows.lower), 0))]
     return Predicted(column, *found)

@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from unmix.models.coarsening import ENDLESS, LEAST_GAIN, Addition, coarsened_rows, entropy_of
+from unmix.models.coarsening import ENDLESS, LEAST_GAIN, WEAK_GAIN, Addition, coarsened_rows, entropy_of
 from unmix.models.regression import RegressionModel
 from unmix.priors.components import OWN
 from unmix.samplers.reversible_jump.modes import Mode, component_likelihoods
@@ -16,6 +16,7 @@ LEAST_ROWS = 150
 """That coarsening leaves."""
 
 _CLEAR_GAIN = 2.0  # times the entropy that a line adds; with less, it is doubtful
+_FEW_LINES = 4  # past which any weak one is doubtful too
 
 
 def rows_for_lines(regression: RegressionModel, model: Model, deadline: float) -> int | None:
@@ -24,7 +25,7 @@ def rows_for_lines(regression: RegressionModel, model: Model, deadline: float) -
     The search has a seed of its own, so that every run on these rows samples from the same model.
     """
     counts, work = model.likelihood.counts[: model.likelihood.rows], workspace(model)
-    parameters, rng = np.count_nonzero(model.prior.kinds[0] == OWN), np.random.default_rng(0)
+    parameters, rng = int(np.sum(model.prior.kinds[0] == OWN)), np.random.default_rng(0)
 
     @functools.cache
     def entropy(mode: Mode) -> float:
@@ -37,6 +38,7 @@ def rows_for_lines(regression: RegressionModel, model: Model, deadline: float) -
         for fewer, more in pairwise(next(modes) for _, modes in groupby(ranked, lambda mode: mode.k)):
             if (gain := more.log_likelihood - fewer.log_likelihood) >= LEAST_GAIN * parameters:
                 is_doubtful = gain < _CLEAR_GAIN * (entropy(more) - entropy(fewer))
+                is_doubtful |= more.k > _FEW_LINES and gain < WEAK_GAIN * parameters
                 added.append(Addition(gain / parameters, is_doubtful))
         return added
 

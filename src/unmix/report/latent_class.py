@@ -19,6 +19,7 @@ _SAMPLER = "reversible-jump Markov chain Monte Carlo (Richardson and Green 1997)
 _COLLAPSED = (
     "a collapsed Gibbs sampler with splits and merges (Miller and Harrison 2018), under Dirichlet priors"
 )
+_HERDED = "The power was applied by fitting a smaller table with like frequencies (Chen et al. 2010)."
 
 
 def account(result: Any) -> Account:
@@ -43,6 +44,7 @@ def _of_fit(fit: Any) -> Account:
     else:
         sampler = _COLLAPSED if fit.settings.get("sampler") == "allocation" else _SAMPLER
         methods = [*class_sentences(fit), *fits.sampler_sentences(fit, sampler)]
+        methods += [_HERDED] * (sampler == _COLLAPSED and fit.settings["alpha"] < 1)
     return fits.account_with(fit, [*blocks, *cautions(fit), *reading(fit)], _further(fit), methods)
 
 

@@ -14,6 +14,10 @@ _REFERENCES = {
         "Bhattacharya, A., Pati, D. and Yang, Y. (2019). Bayesian fractional posteriors. Annals of "
         "Statistics 47, 39-66."
     ),
+    "Chen et al. 2010": (
+        "Chen, Y., Welling, M. and Smola, A. (2010). Super-samples from kernel herding. Proceedings of the "
+        "26th Conference on Uncertainty in Artificial Intelligence, 109-116."
+    ),
     "Dayton and Macready 1988": (
         "Dayton, C. M. and Macready, G. B. (1988). Concomitant-variable latent-class models. Journal of the "
         "American Statistical Association 83, 173-178."

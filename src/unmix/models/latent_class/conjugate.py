@@ -11,7 +11,8 @@ import numpy as np
 from unmix.data.categories import flags_of
 from unmix.data.herding import herded
 from unmix.models.latent_class.indicators import Category
-from unmix.models.latent_class.model import WATCHED, ClassModel
+from unmix.models.latent_class.model import ClassModel
+from unmix.models.latent_class.sampling import WATCHED
 from unmix.numerics.blas import one_blas_thread
 from unmix.priors.on_k import KPrior
 from unmix.priors.partitions import partition_prior

@@ -8,39 +8,27 @@ import numpy as np
 from unmix.models.latent_class.indicators import Indicator, parts_of
 from unmix.models.latent_class.model import IndicatorRows
 from unmix.numerics.arrays import Array
-from unmix.results.fit import Component, membership_columns, text_keys
+from unmix.results.fit import Component, membership_columns
 from unmix.results.latent_class.result import Classes, ClassResult
 from unmix.results.latent_class.summary import density_plot, profile_rows, reading, rows_sentence, shortened
-from unmix.results.result import Parts, Result
+from unmix.results.likelihood_estimate import LikelihoodEstimate
+from unmix.results.result import Parts
 from unmix.results.text import aligned, counted, paragraphs
 from unmix.results.univariate.estimate import likelihood_lines, point_cells
 
-_PLAIN = ("n", "rows_skipped", "log_likelihood", "bic", "converged", "settings")
-
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LatentClassEstimate(ClassResult, Result):
+class LatentClassEstimate(ClassResult, LikelihoodEstimate):
     """What `unmix.estimate` returns for angles, for counts in several columns, and for categories.
 
-    `theta` has a row for each of the `weights`. The `log_likelihood` has every constant, and `bic_by_k` holds
-    each k that was compared.
+    `theta` has a row for each of the `weights`.
     """
 
-    n: int
-    rows_skipped: int
-    columns: tuple[str, ...]
     weights: Array
     theta: Array
-    log_likelihood: float
-    bic: float
-    bic_by_k: dict[int, float]
-    converged: bool
-    settings: dict[str, Any]
-    notes: tuple[str, ...]
     indicators: tuple[Indicator, ...]
     rows: IndicatorRows
 
-    method = "em"
     gradient = None
 
     @property
@@ -87,41 +75,14 @@ class LatentClassEstimate(ClassResult, Result):
         ]
         return "\n".join([*lines, *paragraphs([*reading(self), *self.notes])])
 
-    def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _PLAIN if name != "converged"} | {
-            "columns": list(self.columns),
-            "method": self.method,
-            "k": self.k,
-            "weights": self.weights.tolist(),
-            "components": [dict(component) for component in self.components],
-            "bic_by_k": text_keys(self.bic_by_k),
-            "diagnostics": {"converged": self.converged},
-            "notes": list(self.notes),
-        }
-
     def to_parts(self) -> Parts:
-        own, plain = self._table_parts(), {name: getattr(self, name) for name in _PLAIN}
-        lists = {
-            "columns": list(self.columns),
-            "notes": list(self.notes),
-            "bic_by_k": text_keys(self.bic_by_k),
-        }
-        return Parts(
-            plain | lists | own.settings, data=own.data | {"weights": self.weights, "theta": self.theta}
-        )
+        own, arrays = self._table_parts(), {"weights": self.weights, "theta": self.theta}
+        return Parts(self._shared_settings() | own.settings, data=own.data | arrays)
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        settings = parts.settings
-        return cls(
-            **{name: settings[name] for name in _PLAIN},
-            **cls._table_fields(parts),
-            columns=tuple(settings["columns"]),
-            notes=tuple(settings["notes"]),
-            bic_by_k={int(k): bic for k, bic in settings["bic_by_k"].items()},
-            weights=parts.data["weights"],
-            theta=parts.data["theta"],
-        )
+        fields = cls._shared_fields(parts.settings) | cls._table_fields(parts)
+        return cls(**fields, weights=parts.data["weights"], theta=parts.data["theta"])
 
     def _row_columns(self, membership: Array, has_value: Any) -> dict[str, Array]:
         return membership_columns(membership, has_value)

@@ -1,6 +1,5 @@
 """Populations that were found in the continuous columns, with the profile of each one's categories."""
 
-import importlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
+import unmix
 from unmix.models.latent_class.association import category_totals, log_joint
 from unmix.models.latent_class.indicators import Category
 from unmix.models.latent_class.model import IndicatorRows
@@ -64,9 +64,7 @@ class ProfiledFit(LatentClassFit):
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
         [member] = parts.members
-        kind = getattr(
-            importlib.import_module("unmix"), class_of(parts.settings["member_kind"], member.settings)
-        )
+        kind = getattr(unmix, class_of(parts.settings["member_kind"], member.settings))
         fields = cls._shared_fields(parts.settings, member.posterior) | cls._table_fields(parts)
         return cls(**fields, populations=kind.from_parts(member))
 
@@ -84,10 +82,8 @@ class ProfiledFit(LatentClassFit):
 
     def _totals(self, k: int) -> list[Array]:
         if k not in self._known_totals:
-            (measured, codes), levels = (
-                self._split(self.rows),
-                [len(c.labels) for c in self._categories.values()],
-            )
+            measured, codes = self._split(self.rows)
+            levels = [len(each.labels) for each in self._categories.values()]
             membership = self.populations.membership(measured, k)
             self._known_totals[k] = category_totals(codes, levels, membership, self.rows.counts)
         return self._known_totals[k]

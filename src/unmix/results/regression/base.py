@@ -26,6 +26,7 @@ from unmix.results.univariate.mixtures import draws_for
 from unmix.results.univariate.predictive import Predictor, asked_rows
 from unmix.results.varying.logit import FollowsPredictors, Logits
 
+_ROWS_AT_ONCE = 1024
 _MOST_REDRAWS = 1000  # of values that truncation hides
 
 
@@ -85,7 +86,7 @@ class Regression(FollowsPredictors):
     def mean_quantiles(self, coded: Array, shares: list[float], k: int | None = None) -> Array:
         """Shares x rows x components: quantiles of the means, at predictors that `design` has coded."""
         lines, blocks = self._matched(k, draws_for(len(coded), 50, 500)), []
-        for matrix in np.array_split(self.design.matrix(coded), 1 + len(coded) // 1024):
+        for matrix in np.array_split(self.design.matrix(coded), 1 + len(coded) // _ROWS_AT_ONCE):
             others = (lines.spread[..., np.newaxis], *np.moveaxis(lines.shape, -1, 0)[..., np.newaxis])
             means = self.predictor.kernel.describe(*np.broadcast_arrays(lines.locations(matrix), *others))
             blocks.append(np.quantile(means["mean"], shares, axis=0))
@@ -220,10 +221,8 @@ class Regression(FollowsPredictors):
         return is_outside | ((rows.lower > self._side(rows)) & (kernel.link == Link.LOG_ODDS))
 
     def _asked(self, x: Any, options: dict[str, Any]) -> Asked:
-        options, data = (
-            {name: value for name, value in with_trials(x, options).items() if value is not None},
-            self.data,
-        )
+        options = {name: value for name, value in with_trials(x, options).items() if value is not None}
+        data = self.data
         given, weights_given = options.pop("given", None), options.pop("weights_given", None)
         side = options.pop(self.predictor.kernel.link.side_name, None)
         if options:

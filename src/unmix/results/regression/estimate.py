@@ -6,38 +6,25 @@ from typing import Any, Self
 import numpy as np
 
 from unmix.numerics.arrays import Array
-from unmix.results.fit import Component, text_keys
+from unmix.results.fit import Component
+from unmix.results.likelihood_estimate import LikelihoodEstimate
 from unmix.results.matching import Matching
 from unmix.results.regression.base import Regression
 from unmix.results.regression.lines import Lines
 from unmix.results.regression.summary import parameter_rows, reading, rows_sentence
-from unmix.results.result import Parts, Result
+from unmix.results.result import Parts
 from unmix.results.text import aligned, counted, paragraphs
 from unmix.results.univariate.estimate import likelihood_lines
 
-_PLAIN = ("n", "rows_skipped", "log_likelihood", "bic", "converged", "settings")
-
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class RegressionEstimate(Regression, Result):
+class RegressionEstimate(Regression, LikelihoodEstimate):
     """What `unmix.estimate` returns with `given` or `weights_given`.
 
-    `best` holds one mixture, in order of the components' means at the average predictors. The other fields
-    are as in `Estimate`.
+    `best` holds one mixture, in order of the components' means at the average predictors.
     """
 
     best: Lines
-    n: int
-    rows_skipped: int
-    columns: tuple[str, ...]
-    log_likelihood: float
-    bic: float
-    bic_by_k: dict[int, float]
-    converged: bool
-    settings: dict[str, Any]
-    notes: tuple[str, ...]
-
-    method = "em"
 
     @property
     def lines(self) -> Lines:
@@ -89,41 +76,21 @@ class RegressionEstimate(Regression, Result):
         return "\n".join([*lines, *paragraphs([*reading(self), *self.notes])])
 
     def to_dict(self) -> dict[str, Any]:
-        own = {name: value for name, value in self._plain().items() if name != "converged"}
-        return own | {
-            "method": self.method,
-            "k": self.k,
-            "weights": self.weights.tolist(),
-            "components": [dict(component) for component in self.components],
-            "coefficient_names": self.coefficient_names,
-            "diagnostics": {"converged": self.converged},
-            **self._weight_dict(),
-        }
+        return super().to_dict() | {"coefficient_names": self.coefficient_names} | self._weight_dict()
 
     def to_parts(self) -> Parts:
         settings, data = self._regression_parts()
-        return Parts(settings | self._plain(), data=data | self.best.as_draws(self.predictor.kernel))
+        return Parts(
+            settings | self._shared_settings(), data=data | self.best.as_draws(self.predictor.kernel)
+        )
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        settings, fields = parts.settings, cls._regression_fields(parts)
+        fields = cls._regression_fields(parts)
         sizes = (fields[name].columns for name in ("design", "weight_design"))
-        return cls(
-            **fields | {name: settings[name] for name in _PLAIN},
-            best=Lines.from_draws(parts.data, fields["predictor"].kernel, *sizes),
-            columns=tuple(settings["columns"]),
-            notes=tuple(settings["notes"]),
-            bic_by_k={int(k): bic for k, bic in settings["bic_by_k"].items()},
-        )
+        best = Lines.from_draws(parts.data, fields["predictor"].kernel, *sizes)
+        return cls(**fields, **cls._shared_fields(parts.settings), best=best)
 
     @property
     def _level(self) -> None:
         return None
-
-    def _plain(self) -> dict[str, Any]:
-        lists = {
-            "columns": list(self.columns),
-            "notes": list(self.notes),
-            "bic_by_k": text_keys(self.bic_by_k),
-        }
-        return {name: getattr(self, name) for name in _PLAIN} | lists

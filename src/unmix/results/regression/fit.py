@@ -15,8 +15,7 @@ from unmix.results.regression.base import Regression
 from unmix.results.regression.lines import Lines
 from unmix.results.regression.summary import parameter_rows, reading, rows_sentence
 from unmix.results.result import Parts
-from unmix.results.summary import component_columns, fit_summary
-from unmix.results.text import WIDTH, aligned
+from unmix.results.summary import component_columns, fit_summary, in_panels
 from unmix.results.univariate.matched import bulk
 from unmix.results.univariate.mixtures import Mixtures
 
@@ -58,12 +57,7 @@ class RegressionFit(Regression, Fit):
         return [[name, *cells] for name, cells in component_columns(self).items()] + parameter_rows(self)
 
     def summary(self) -> str:
-        rows = self.component_rows()
-        across = max(
-            1, (WIDTH - max(len(row[0]) for row in rows)) // (2 + max(len(c) for r in rows for c in r[1:]))
-        )
-        blocks = ([[row[0], *row[j : j + across]] for row in rows] for j in range(1, self.k + 1, across))
-        tables = [line for block in blocks for line in [*aligned(block), ""]] + self._weight_lines()
+        tables = [*in_panels(self.component_rows()), "", *self._weight_lines()]
         return fit_summary(self, rows_sentence(self), [], tables[:-1], reading(self))
 
     def to_dict(self) -> dict[str, Any]:
