@@ -11,7 +11,7 @@ from unmix.numerics.memory import record, record_at
 Integers = NDArray[np.int64]
 
 
-class Record:
+class TypedRecord:
     """A subclass lists its fields, which gives mypy their types and NumPy their `dtype`.
 
     A field is a `bool`, `int`, `float` or record, or `Annotated[Array, length]` or the same for `Integers`.
@@ -28,10 +28,10 @@ def _layout(kind: Any) -> Any:
     if get_args(kind):
         array, length = get_args(kind)
         return int if array == Integers else float, length
-    return kind.dtype if issubclass(kind, Record) else {bool: int}.get(kind, kind)
+    return kind.dtype if issubclass(kind, TypedRecord) else {bool: int}.get(kind, kind)
 
 
-AnyRecord = TypeVar("AnyRecord", bound=Record)
+AnyRecord = TypeVar("AnyRecord", bound=TypedRecord)
 
 
 def reader_of(kind: type[AnyRecord]) -> Callable[[int], AnyRecord]:

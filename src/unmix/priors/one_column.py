@@ -10,7 +10,7 @@ from scipy.special import gammaln
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
-from unmix.numerics.records import Integers, Record
+from unmix.numerics.records import Integers, TypedRecord
 from unmix.numerics.vectormath import LOG_ROOT_2PI
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior
 from unmix.priors.state import StateRecord, place
@@ -158,7 +158,7 @@ class Prior:
             packed["spread_kind"] = KNOWN_SPREAD
 
 
-class PriorRecord(Record):
+class PriorRecord(TypedRecord):
     log_size: Annotated[Array, MAX_COMPONENTS + 2]  # every term that depends on k alone
     concentration: float
     known: int

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
-from unmix.numerics.records import Integers, Record
+from unmix.numerics.records import Integers, TypedRecord
 from unmix.priors.on_k import MAX_COMPONENTS
 
 UNSCORED = -1
 
 
-class StateRecord(Record):
+class StateRecord(TypedRecord):
     k: int
     weight: Annotated[Array, MAX_COMPONENTS]  # known components come first, and the rest in any order
     location: Annotated[Array, MAX_COMPONENTS]

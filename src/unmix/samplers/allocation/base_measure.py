@@ -13,7 +13,7 @@ from numpy.random import Generator
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
 from unmix.numerics.memory import address_of
-from unmix.numerics.records import Integers, Record, reader_of
+from unmix.numerics.records import Integers, TypedRecord, reader_of
 from unmix.priors.one_column import (
     LOG_SPREAD_LIMIT,
     NORMAL_LOCATIONS,
@@ -28,7 +28,7 @@ from unmix.priors.state import StateRecord
 _NEWCOMERS = 8
 
 
-class BaseRecord(Record):
+class BaseRecord(TypedRecord):
     prior: PriorRecord
     location: float  # of every component, if that is known
     shape: float  # the hyperparameters last drawn, as `draw_spread_law` gives them

@@ -7,7 +7,7 @@ its size, its sums and its column of densities.
 from typing import Annotated
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.records import Integers, Record, reader_of
+from unmix.numerics.records import Integers, TypedRecord, reader_of
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.state import StateRecord
 from unmix.samplers.allocation.base_measure import BaseRecord
@@ -21,7 +21,7 @@ SLOTS = MAX_COMPONENTS + CANDIDATES
 NO_SLOT = -1
 
 
-class AllocationRecord(Record):
+class AllocationRecord(TypedRecord):
     base: BaseRecord
     kernel: KernelRecord
     scales: ScalesRecord

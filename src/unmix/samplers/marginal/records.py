@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from unmix.numerics.arrays import Array
-from unmix.numerics.records import Integers, Record, reader_of
+from unmix.numerics.records import Integers, TypedRecord, reader_of
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import PriorRecord
 from unmix.priors.state import StateRecord
@@ -16,7 +16,7 @@ MOST_SPLIT = 5
 _ROOM = 2 * MOST_SPLIT + 2
 
 
-class WindowRecord(Record):
+class WindowRecord(TypedRecord):
     """Neighbouring components as a discrete measure, with the Jacobi matrix `a`, `b`."""
 
     size: int
@@ -33,7 +33,7 @@ class WindowRecord(Record):
     work: Annotated[Array, _ROOM]
 
 
-class ModeRecord(Record):
+class ModeRecord(TypedRecord):
     state: StateRecord
     chance: float  # of being chosen
     weak_count: int
@@ -43,7 +43,7 @@ class ModeRecord(Record):
     log_constant: float  # of the chance times the whitener's determinant
 
 
-class MoveRecord(Record):
+class MoveRecord(TypedRecord):
     address: int  # 0 until the move is needed
     work: float
     is_always_kept: bool
@@ -54,7 +54,7 @@ class MoveRecord(Record):
     is_shrinking: bool  # a jump keeps its direction until it is refused
 
 
-class ChainRecord(Record):
+class ChainRecord(TypedRecord):
     address: int  # its own
     prior: PriorRecord
     scales: ScalesRecord

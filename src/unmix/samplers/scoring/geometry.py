@@ -11,7 +11,7 @@ from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import WORD, floats, square
-from unmix.numerics.records import Integers, Record
+from unmix.numerics.records import Integers, TypedRecord
 from unmix.numerics.triangular import cholesky, log_determinant, solve, solve_transposed
 from unmix.numerics.vectormath import vlog
 from unmix.priors.on_k import MAX_COMPONENTS
@@ -48,13 +48,13 @@ _SPREAD_INFORMATION = 2.0  # that one normal row holds on its log spread
 _DAMPING_RAISE, _MOST_RAISES = 4.0, 20
 
 
-class ScalesRecord(Record):
+class ScalesRecord(TypedRecord):
     power: float  # on the likelihood
     rows: float  # their number, times the power
     side: float  # a typical row's error, exposure or trials
 
 
-class GeometryRecord(Record):
+class GeometryRecord(TypedRecord):
     size: int
     location_index: Annotated[Integers, MAX_COMPONENTS]
     spread_index: Annotated[Integers, MAX_COMPONENTS]

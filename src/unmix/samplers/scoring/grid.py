@@ -6,7 +6,7 @@ from typing import Any
 from unmix.data.panels import panel_of, stratum_at, write_rows
 from unmix.numerics.compiling import exact, inner
 from unmix.numerics.memory import WORD, call, floats, integers
-from unmix.numerics.records import Record
+from unmix.numerics.records import TypedRecord
 from unmix.numerics.vectormath import LANES, vexp, vlog
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.state import StateRecord
@@ -18,7 +18,7 @@ _IN_RANGE = 400.0
 _LEAST_WINDOW = 1e-7  # in log odds
 
 
-class KernelRecord(Record):
+class KernelRecord(TypedRecord):
     log_density: int
     log_odds: int
     shape: int  # an address
@@ -32,7 +32,7 @@ class KernelRecord(Record):
     side_blurs: bool  # whether a row's error smooths its density by that much on the working scale
 
 
-class GridRecord(Record):
+class GridRecord(TypedRecord):
     table: int
     capacity: int  # in rows, which also bounds the panels
     size: int

@@ -16,7 +16,7 @@ from unmix.data.sketch import Sketch
 from unmix.families.interface import Kernel
 from unmix.numerics.compiling import inner
 from unmix.numerics.memory import address_of, integers, record_at
-from unmix.numerics.records import Integers, Record, reader_of
+from unmix.numerics.records import Integers, TypedRecord, reader_of
 from unmix.numerics.vectormath import LANES
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.state import UNSCORED, StateRecord
@@ -39,7 +39,7 @@ _HEADROOM = 4.0  # a new cut is this much finer than it need be, so that it serv
 _BETWEEN_COST = 2.0  # nominal nanoseconds of `log_between`
 
 
-class ScorerRecord(Record):
+class ScorerRecord(TypedRecord):
     kernel: KernelRecord
     tolerance: float
     arena: int

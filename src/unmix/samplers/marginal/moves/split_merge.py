@@ -10,9 +10,9 @@ Jacobi matrix with one more row, whose diagonal entry is drawn. Its other entrie
 Where components have their own variances, those are a polynomial in the location. Its coefficients
 in the orthonormal polynomials are kept, and one more is drawn.
 
-A window of neighbours is chosen with a chance c that favours those that overlap, which is an informed
-proposal (Zanella 2020). A result that does not stay between the window's own neighbours is withdrawn.
-Directions are lifted as in `birth_death`. For a split,
+A window is chosen with a chance c that favours a heavy component, or neighbours that overlap. That is an
+informed proposal (Zanella 2020). A result that does not stay between the window's own neighbours is
+withdrawn. Directions are lifted as in `birth_death`. For a split,
 
     proposal ratio x Jacobian = c(the new window) / c(the old) x J / (the joint density of what was drawn).
 
@@ -37,7 +37,7 @@ from unmix.samplers.scoring.geometry import row_width
 _TRADE_CHANCE, _SHARED_TRADE_CHANCE = 0.85, 0.5  # with spreads of their own, and with a shared one
 _CONTRASTS, _LARGER_CONTRAST_CHANCE = (0.35, 0.08), 0.8  # the relative change in some variance
 _TRADE_POWERS = 1.3, 2.0  # the share of the variance traded is uniform to this power: for r = 1, and for more
-_LEAST_OVERLAP = 0.01  # that counts for a pair, however far apart
+_LEAST_WEIGHT, _LEAST_OVERLAP = 0.02, 0.01  # added to the odds of a lone component, and of any pair
 _MOST_ROOT_STEPS = 80
 _DIAGONAL_SCALE = 0.6  # of the new diagonal entry if r > 1, in units of the atoms' own scatter
 
@@ -96,7 +96,7 @@ def _weigh_windows(chain: ChainRecord, size: int) -> float:
         order[at] = j
     windows, total, below, below_width = state.k - known - size + 1, 0.0, 0.0, 0.0
     for first in range(windows):
-        odds[first] = 1.0
+        odds[first] = _LEAST_WEIGHT + state.weight[order[first]] if size == 1 else 1.0
     for at in range((state.k - known) * (size > 1)):
         location = state.location[order[at]]
         width = row_width(chain.scorer.kernel, chain.scales, location, state.log_spread[order[at]])
