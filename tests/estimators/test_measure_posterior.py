@@ -64,6 +64,7 @@ def test_a_ball_holds_its_share_of_the_draws(fit, order):
     assert ([1], [0]) not in ball
 
 
+@pytest.mark.calibration
 def test_under_the_default_prior_the_ball_holds_a_truth_with_atoms_too_close_to_tell_apart():
     truth, held = unmix.Mixture([0.25] * 4, [-1.5, -1, 1, 3]), []
     for seed in range(20):

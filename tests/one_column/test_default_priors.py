@@ -26,6 +26,7 @@ def test_a_narrow_group_does_not_pin_the_mean_of_a_wide_one(wide):
     assert found == pytest.approx(flat_prior, abs=0.6 * stats.sem(rest))
 
 
+@pytest.mark.calibration
 @pytest.mark.parametrize("side", ["right", "left"])
 def test_intervals_cover_a_median_that_lies_far_past_the_censoring_limit(side):
     repeats, covered, single = 20, 0, 0

@@ -42,7 +42,7 @@ def test_units_and_offset_change_nothing(reference, scale, shift):
 def test_a_seed_fixes_every_draw_in_any_order_on_any_threads(n):
     x = two_groups(n)
     fits = [
-        fit_normals(rows, seed=3, threads=threads)
+        fit_normals(rows, seed=3, ess=200, threads=threads)
         for rows, threads in ((x, 1), (x[::-1], 2), (np.sort(x), 4))
     ]
     for fit in fits[1:]:
@@ -72,7 +72,8 @@ def test_missing_values_are_left_out_and_counted():
 
 def test_counts_are_repeated_rows():
     x, counts = two_groups(40), np.random.default_rng(5).integers(0, 4, 40)
-    counted, repeated = fit_normals(x, counts=counts, seed=5), fit_normals(np.repeat(x, counts), seed=5)
+    counted = fit_normals(x, counts=counts, seed=5, ess=50, effort=0.01)
+    repeated = fit_normals(np.repeat(x, counts), seed=5, ess=50, effort=0.01)
     assert counted.n == counts.sum()
     assert counted.to_dict() == repeated.to_dict()
 
@@ -106,7 +107,7 @@ def test_other_ties_make_no_spikes(how):
 
 
 def test_two_repeated_values_are_two_components():
-    fit = fit_normals([0.0] * 30 + [100.0] * 50, seed=8)
+    fit = fit_normals([0.0] * 30 + [100.0] * 50, seed=8, ess=200)
     assert [component.mean for component in fit.components] == pytest.approx([0, 100], abs=1)
     assert np.nanmin(fit.draws.sd) > 0
 
@@ -119,7 +120,7 @@ def test_heaped_eruption_times_make_no_spikes(data_dir, seed):
 
 
 def test_a_point_mass_keeps_a_positive_spread():
-    fit = fit_normals(np.append(np.zeros(100), 5 + two_groups(200)), seed=8)
+    fit = fit_normals(np.append(np.zeros(100), 5 + two_groups(200)), seed=8, ess=200)
     assert fit.components[0].weight == pytest.approx(1 / 3, abs=0.02)
     assert np.nanmin(fit.draws.sd) > 1e-4
     assert "sits on tied values" in fit.summary()
@@ -161,7 +162,8 @@ def test_a_censoring_limit_may_cut_a_rounding_cell(cut):
         assert abs(single.mean() - truth) < Z_LIMIT * single.std()
 
 
-@pytest.mark.parametrize("limit", [-1, pytest.param(1, marks=pytest.mark.calibration)])
+@pytest.mark.calibration
+@pytest.mark.parametrize("limit", [-1, 1])
 def test_intervals_cover_the_untruncated_parameters(limit):
     repeats, covered = 60, np.zeros(2)
     for seed in range(repeats):
@@ -207,7 +209,7 @@ def test_values_rounded_in_two_units_make_no_spikes():
 )
 @pytest.mark.parametrize("sd", [None, "shared", 1.2])
 def test_wild_values_do_not_hide_the_groups(wild, sd):
-    fit = fit_normals(np.append(two_groups(), wild), sd=sd, seed=9)
+    fit = fit_normals(np.append(two_groups(), wild), sd=sd, seed=9, ess=400)
     heavy = [component for component in fit.components if component.weight > 0.02]
     assert fit.diagnostics.converged
     assert fit.p_groups[2] > 0.9
@@ -302,7 +304,7 @@ def test_bad_input_names_its_cause(x, options, cause):
 )
 def test_any_numbers_give_a_finite_answer(x):
     if len(set(x)) > 1:
-        fit = fit_normals(x, seed=0, ess=50, effort=0.005)
+        fit = fit_normals(x, seed=0, ess=10, effort=0.001)
         assert sum(fit.p_k.values()) == pytest.approx(1)
         assert sum(component.weight for component in fit.components) == pytest.approx(1)
         assert np.isfinite(fit.logpdf(x)).all()

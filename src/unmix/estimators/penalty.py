@@ -57,7 +57,7 @@ class Penalty:
         hessian[np.ix_(entries, entries)] += bends / np.outer(differences, differences)
 
     def _log_priors(self, tables: Array) -> Array:
-        out = np.empty(len(tables))
+        tables, out = np.ascontiguousarray(tables), np.empty(len(tables))
         _fill_log_priors(address_of(self._packed), address_of(self._state), self._shared, tables, out)
         return out
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmix.files.tables.cells import is_text
 from unmix.files.tables.looks import Looks, Mask, numbers_rows
@@ -26,6 +27,9 @@ _OLD_LOOK = -1.5  # for each row that looks like data
 _HINTED = 3.0  # for each label that hints at a statistic, if its numbers agree
 _CALLED = 20.0  # for each closing row that alone bears the name of a statistic
 _SCATTERED = -2.0  # if the guess is more than a footer; or the log of one in all rows, if nothing marks it
+
+
+Rows = NDArray[np.integer]
 
 
 class Found(NamedTuple):
@@ -58,7 +62,7 @@ def ends_plainly(numbers: Array, looks: Looks) -> bool:
 class _Search:
     def __init__(self, numbers: Array, looks: Looks, is_long: bool) -> None:
         self.numbers, self.looks, self.is_long = numbers, looks, is_long
-        self.has_numbers, self.rows = ~np.isnan(numbers).all(axis=1), np.arange(len(numbers))
+        self.has_numbers, self.rows = np.isfinite(numbers).sum(axis=1) > 0, np.arange(len(numbers))
         self.labels = looks.labels.rank("dense").to_numpy()
         self.is_unique = np.bincount(self.labels)[self.labels] == 1
         self.is_hinted = looks.is_name | looks.has_name | looks.is_symbol
@@ -126,7 +130,7 @@ class _Search:
                 return -math.inf
         return float(score + _HINTED * len(hints))
 
-    def _evidence(self, starts: Array, stops: Array, data: Array) -> Iterator[tuple[int, float]]:
+    def _evidence(self, starts: Rows, stops: Rows, data: Array) -> Iterator[tuple[int, float]]:
         """A summary is of the rows since the last one. One that opens or closes the table may be of all."""
         for start, stop, run in list(zip(starts, stops, [0, *stops], strict=False))[::-1][:_MOST_WEIGHED]:
             statistics = [Statistics(self.numbers[run:start])] if start else []
@@ -157,7 +161,7 @@ class _Search:
 def _is_far(values: Array, data: Array) -> Mask:
     """Whether each row has a value well outside the range of the data."""
     low, high = np.fmin.reduce(data), np.fmax.reduce(data)
-    return (np.maximum(low - values, values - high) > _MARGIN * (high - low)).any(axis=1)
+    return (np.maximum(low - values, values - high) > _MARGIN * (high - low)).sum(axis=1) > 0
 
 
 def _sums(values: Array) -> Mask:
