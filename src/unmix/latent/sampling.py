@@ -13,7 +13,7 @@ from unmix.numerics.arrays import Array
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run, run_chains
 
-_WORK_CAP = 10.0  # nominal seconds for each chain, and on top of them the time of
+_WORK_CAP = 11.0  # nominal seconds for each chain, or if it is more, the time of
 _CALL_CAP = 40_000  # this many likelihoods
 
 
@@ -46,6 +46,6 @@ def sample(model: LatentModel, probes: list[tuple[Array, Array]], run: Run) -> t
         lambda index, generator: LatentChain(model.posterior, model.laplace, index, generator, watch),
         ["log_likelihood", *names],
         run,
-        _WORK_CAP + _CALL_CAP * nominal_seconds(model.posterior.data),
+        max(_WORK_CAP, _CALL_CAP * nominal_seconds(model.posterior.data)),
     )
     return {name: draws[name] for name in start}, diagnostics
