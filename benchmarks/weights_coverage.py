@@ -15,13 +15,13 @@ def covered(truth, interval):
     return (np.asarray(interval)[..., 0] <= truth) & (truth <= np.asarray(interval)[..., 1])
 
 
-def samples(gap, kernel, presence, rows=100):
+def samples(gap, kernel, presence, evenness=2, rows=100):
     """Twelve samples from three components, each of which is present in a sample with its own chance."""
 
     def trial(rng):
         is_present = rng.random((12, 3)) < presence
         is_present[np.arange(12), rng.integers(3, size=12)] |= ~is_present.any(axis=1)
-        weights = rng.dirichlet([2, 2, 2], 12) * is_present
+        weights = rng.dirichlet([evenness] * 3, 12) * is_present
         weights /= weights.sum(axis=1, keepdims=True)
         x = np.concatenate([rng.normal(gap * rng.choice(3, rows, p=own)) for own in weights])
         fit = unmix.fit(x, kernel=kernel, samples=np.repeat(range(12), rows), seed=rng.integers(2**31), **RUN)
@@ -80,6 +80,7 @@ DESIGNS = {
     "samples, 4 sd apart": samples(4.0, "auto", [1, 1, 2 / 3]),
     "samples, 2.5 sd apart and often absent": samples(2.5, "auto", 0.6),
     "samples, the same under the normal kernel": samples(2.5, "normal", 0.6),
+    "samples, the same with any weights equally likely": samples(2.5, "auto", 0.6, evenness=1),
     "weights_given": weights_given("one"),
     "weights_given, yes/no answers": weights_given("answers"),
     "given": regressions,

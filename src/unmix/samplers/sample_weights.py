@@ -27,9 +27,11 @@ from unmix.numerics.vectormath import vlog
 _FIRST_CONCENTRATION = 10.0
 _LOG_STEPS = (-6.0, 1.0)  # the range of the log of a random walk's step
 _WALKS = 3  # for each of c and the b_j, in a sweep
-_PAIR_WALKS = 2  # after each try at a birth or a death
+_JUMP, _WALK, _LIGHT_JUMP = range(3)  # a jump is a birth or a death, and a light one is of a few rows
+_PAIR_MOVES = (_JUMP, _WALK, _LIGHT_JUMP, _WALK, _LIGHT_JUMP, _LIGHT_JUMP, _LIGHT_JUMP)
 _LEAST_OVERLAP = 0.01  # the share of a component's rows that another could claim, for the pair to be moved
-_BIRTH_MEAN, _BIRTH_SD = -2.0, 2.5  # of the log odds of the part of its neighbour that a newborn takes
+_BIRTH = (-2.0, 2.5)  # the mean and sd of the log odds of the part of its neighbour that a newborn takes
+_LIGHT_ROWS, _LIGHT_SD, _MOST_LIGHT_ROWS = 3.0, 1.2, 60.0  # the same for a light one, about so many rows
 _NEGLIGIBLE = 1e-12  # chance of a row, below which no random number is spent on it
 
 
@@ -160,22 +162,25 @@ def _log_present(u: float, mass: float, own: float, other: float) -> float:
 
 
 @compiled
-def _log_birth(u: float, mass: float, own: float, other: float, others: float, presence: float) -> float:
+def _log_birth(
+    u: float, mass: float, own: float, other: float, others: float, presence: float, mean: float, sd: float
+) -> float:
     """The prior ratio of a birth that takes the part u of its neighbour, over the density of proposing it."""
-    z = (math.log(u / (1 - u)) - _BIRTH_MEAN) / _BIRTH_SD
+    z = (math.log(u / (1 - u)) - mean) / sd
     prior = math.log(presence / (1 - presence)) + _log_present(u, mass, own, other)
     prior += math.lgamma(others + own) - math.lgamma(others) - math.lgamma(own)
-    return prior + z * z / 2 + math.log(_BIRTH_SD * math.sqrt(2 * math.pi))
+    return prior + z * z / 2 + math.log(sd * math.sqrt(2 * math.pi))
 
 
 @compiled
 def _move_pairs(cells: SampleRows, density: Array, overlap: Array, state: Weights, rng: Any) -> None:
-    """Each component takes weight from one that it overlaps, or gives it: by a birth or death, and a walk."""
+    """Each component takes weight from one that it overlaps, or gives it: by births, deaths and walks."""
     alpha, total = _parameters(state.log_common), np.empty(len(cells.place))
     gap, reach = np.empty(len(cells.place)), overlap.sum(axis=1)
     for s in range(len(state.weights) if reach.any() else 0):
         weights, first, end = state.weights[s], cells.starts[s], cells.starts[s + 1]
-        shortest = -math.log1p(cells.counts[first:end].sum()) / 2
+        rows = 1.0 + cells.counts[first:end].sum()
+        shortest = -math.log(rows) / 2
         for i in range(first, end):
             total[i] = 0.0
             for j in range(len(alpha)):
@@ -191,20 +196,24 @@ def _move_pairs(cells: SampleRows, density: Array, overlap: Array, state: Weight
                 gap[i] = density[cells.place[i], j] - density[cells.place[i], other]
             mass, law = weights[j] + weights[other], (alpha[j], alpha[other])
             others = _others(alpha, weights, j)
-            for step in range(1 + _PAIR_WALKS):
-                u, new = weights[j] / mass, 0.0
-                if step and not 0 < u < 1:
-                    break
-                if step:
+            light = (math.log(_LIGHT_ROWS / (_LIGHT_ROWS + mass * rows)), _LIGHT_SD)
+            for move in _PAIR_MOVES:
+                u, new, birth = weights[j] / mass, 0.0, light if move == _LIGHT_JUMP else _BIRTH
+                is_heavy = move == _LIGHT_JUMP and weights[j] * rows > _MOST_LIGHT_ROWS
+                if u >= 1 or is_heavy or (move == _WALK and u == 0):
+                    continue
+                if move == _WALK:
                     length = math.exp(shortest + (1 - shortest) * rng.random())
                     new = 1 / (1 + (1 - u) / u * math.exp(length * rng.standard_normal()))
                     log_ratio = _log_present(new, mass, *law) - _log_present(u, mass, *law)
                 elif u:
-                    log_ratio = -_log_birth(u, mass, *law, others, state.presence[j])
+                    log_ratio = -_log_birth(u, mass, *law, others, state.presence[j], birth[0], birth[1])
                 else:
-                    new = 1 / (1 + math.exp(-_BIRTH_MEAN - _BIRTH_SD * rng.standard_normal()))
-                    log_ratio = _log_birth(new, mass, *law, others, state.presence[j])
+                    new = 1 / (1 + math.exp(-birth[0] - birth[1] * rng.standard_normal()))
+                    log_ratio = _log_birth(new, mass, *law, others, state.presence[j], birth[0], birth[1])
                 change = mass * (new - u)
+                if move == _LIGHT_JUMP and change * rows > _MOST_LIGHT_ROWS:
+                    continue
                 for i in range(first, end):
                     log_ratio += cells.counts[i] * vlog(max(1 + change * gap[i] / total[i], 1e-300))
                 if new < 1 and log_ratio > -rng.standard_exponential():
