@@ -192,6 +192,13 @@ def test_skewed_populations_are_those_found_in_memory():
             assert ours[name] == pytest.approx(theirs[name], abs=high - low)
 
 
+def test_a_ceiling_is_seen_in_a_sketch():
+    x = np.minimum(np.random.default_rng(0).normal(4.4, 0.25, ROWS), 4.5)
+    fit = unmix.fit(lazy(x), ess=40, effort=0.02, seed=1, threads=1)
+    assert (fit.k, fit.settings["ceiling"], "floor" in fit.settings) == (1, 4.5, False)
+    assert fit.components[0].mean == pytest.approx(4.4, abs=4 * 0.3 / ROWS**0.5)
+
+
 def test_a_folder_may_be_partitioned_and_have_empty_parts(command, tmp_path):
     for part, x in [("site=007/0", []), ("site=007/1", [1.0, 3]), ("site=a%20b/0", [5.0, 9])]:
         (tmp_path / "set" / part).parent.mkdir(parents=True, exist_ok=True)

@@ -31,12 +31,13 @@ _USUAL_GAPS = 1.5, 7.0  # the most between a pile and its neighbour: on a lattic
 
 def piled_limits(rows: Observations, within: tuple[float, float]) -> dict[str, float]:
     """The "floor", "detection_limit" and "ceiling" that exact rows have `within` these limits."""
-    if not rows.all_exact or rows.condensed is not None:
+    if not rows.all_exact:
         return {}
     x, limits = rows.lower, {}
     for name, end, inwards in (("floor", x.min(), 1), ("ceiling", x.max(), -1)):
         pile = np.count_nonzero(x == end) if rows.counts is None else rows.counts[x == end].sum()
-        if pile >= _LEAST_PILE and within[0] < end < within[1]:
+        is_made_up = rows.condensed is not None and np.isin(end, rows.condensed.blurs)
+        if pile >= _LEAST_PILE and within[0] < end < within[1] and not is_made_up:
             distinct, counts = _inwards(rows, inwards)
             if _are_counts(distinct):
                 continue
