@@ -30,7 +30,7 @@ _HOMES = {
     "higher_order_rate": "unmix.measures.rates",
     "rate_exponent": "unmix.measures.rates",
     "by_group": "unmix.parallel.grouped",
-    "GroupResults": "unmix.parallel.tidy",
+    "GroupResults": "unmix.parallel.results",
     "Fit": "unmix.results.fit",
     "max_entropy": "unmix.latent.maxent",
     "density": "unmix.api.density",

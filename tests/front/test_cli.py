@@ -7,18 +7,20 @@ from types import SimpleNamespace
 import pytest
 
 import unmix
-from unmix.command import cli, shared
-from unmix.command.groups import with_groups
+from unmix.command import cli, options
+from unmix.command.option_groups import with_groups
+from unmix.command.output import show
+from unmix.command.reading import FileOptions
 from unmix.data.columns import as_vector
 
 
 @with_groups
 def total(
-    file: shared.File, reader: shared.FileOptions, column: shared.Column = None, as_json: shared.Json = False
+    file: options.File, reader: FileOptions, column: options.Column = None, as_json: options.Json = False
 ):
     with reader.open(file, column or ()) as table:
         value = as_vector(table.columns(column)).sum()
-    shared.show(SimpleNamespace(summary=lambda: f"[b]{value}", to_dict=lambda: {"total": value}), as_json)
+    show(SimpleNamespace(summary=lambda: f"[b]{value}", to_dict=lambda: {"total": value}), as_json)
 
 
 def interrupted():

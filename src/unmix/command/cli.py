@@ -10,13 +10,14 @@ import typer
 import unmix
 from unmix.command.dating import fission_tracks, minimum
 from unmix.command.density import density
-from unmix.command.doubts import power_path, sensitivity
 from unmix.command.estimate import estimate
 from unmix.command.fit import fit
 from unmix.command.help import GroupedHelp
 from unmix.command.measure import measure
+from unmix.command.predict import predict
 from unmix.command.reproduce import reproduce
-from unmix.command.saved import predict, show
+from unmix.command.sensitivity import power_path, sensitivity
+from unmix.command.show import show
 
 # Without markup, brackets in help and in users' names stay as they are.
 app = typer.Typer(
@@ -26,17 +27,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-app.command(cls=GroupedHelp)(fit)
-app.command(cls=GroupedHelp)(estimate)
-app.command(cls=GroupedHelp)(measure)
-app.command(cls=GroupedHelp)(density)
-app.command(cls=GroupedHelp)(minimum)
-app.command(cls=GroupedHelp)(fission_tracks)
-app.command(cls=GroupedHelp)(reproduce)
-app.command(cls=GroupedHelp)(sensitivity)
-app.command(cls=GroupedHelp)(power_path)
-app.command(cls=GroupedHelp)(show)
-app.command(cls=GroupedHelp)(predict)
+_FITTING = (fit, estimate, measure, density, minimum, fission_tracks)
+for _command in (*_FITTING, reproduce, sensitivity, power_path, show, predict):
+    app.command(cls=GroupedHelp)(_command)
 
 
 def _print_version(asked: bool) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import typer
 
 from unmix.command.categories import all_columns, mixed_arguments, text_columns
-from unmix.command.groups import Cells, named_columns, option
-from unmix.command.shared import (
+from unmix.command.option_groups import Cells, named_columns, option
+from unmix.command.options import (
     AllColumns,
     Censored,
     Column,

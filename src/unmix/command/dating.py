@@ -6,11 +6,12 @@ from typing import Annotated, Any, ClassVar
 import typer
 
 import unmix
+from unmix.command.batch import BatchOptions, Files
 from unmix.command.data import number_or_text
-from unmix.command.groups import option, with_groups
+from unmix.command.option_groups import option, with_groups
+from unmix.command.options import Column, ErrorPercent, ErrorSigma, Literal, Seed, Unit
 from unmix.command.output import OutputOptions
-from unmix.command.shared import Column, ErrorPercent, ErrorSigma, FileOptions, Literal, Seed, Unit
-from unmix.command.spreading import Files, SpreadOptions
+from unmix.command.reading import FileOptions
 from unmix.command.values import measured_arguments
 
 Parameters = Annotated[
@@ -46,13 +47,13 @@ def minimum(
     files: Files,
     grains: GrainOptions,
     output: OutputOptions,
-    spread: SpreadOptions,
+    batch: BatchOptions,
     seed: Seed = None,
     *,
     reader: FileOptions,
 ) -> None:
     """The minimum or maximum age of grains with errors, by Galbraith's model."""
-    with spread.open(files, reader, [*(grains.column or ()), grains.errors], output) as table:
+    with batch.open(files, reader, [*(grains.column or ()), grains.errors], output) as table:
         arguments = {name: value for name, value in vars(grains).items() if name != "column"} | {"seed": seed}
         arguments |= measured_arguments(
             table,
@@ -62,8 +63,8 @@ def minimum(
             is_percent=grains.error_percent,
             censoring=False,
         )
-        if spread.by:
-            return spread.each_group(unmix.minimum, arguments, table, output)
+        if batch.by:
+            return batch.each_group(unmix.minimum, arguments, table, output)
         result = unmix.minimum(**arguments)
     output.deliver(result)
 
@@ -93,7 +94,7 @@ def fission_tracks(
     files: Files,
     calibration: CalibrationOptions,
     output: OutputOptions,
-    spread: SpreadOptions,
+    batch: BatchOptions,
     spontaneous: Annotated[str, option("--spontaneous", "COL", "Each grain's spontaneous tracks.")] = "Ns",
     induced: Annotated[str, option("--induced", "COL", "Its induced tracks.")] = "Ni",
     k: Annotated[int | None, option("--k", "K", "The number of peaks. By default BIC chooses it.")] = None,
@@ -106,10 +107,10 @@ def fission_tracks(
     """Pooled, central, peak and minimum ages from counts of spontaneous and induced tracks."""
     given = {"spontaneous": spontaneous, "induced": induced} | calibration.given()
     columns = {name: value for name, value in given.items() if isinstance(value, str)}
-    with spread.open(files, reader, list(columns.values()), output) as table:
+    with batch.open(files, reader, list(columns.values()), output) as table:
         arguments: dict[str, Any] = given | {name: table.numbers(column) for name, column in columns.items()}
         arguments |= {"k": k, "parameters": parameters, "level": level, "seed": seed or 0}
-        if spread.by:
-            return spread.each_group(unmix.fission_tracks, arguments, table, output)
+        if batch.by:
+            return batch.each_group(unmix.fission_tracks, arguments, table, output)
         result = unmix.fission_tracks(**arguments)
     output.deliver(result)

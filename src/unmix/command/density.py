@@ -6,20 +6,11 @@ from typing import Annotated
 import typer
 
 import unmix
-from unmix.command.groups import option, with_groups
-from unmix.command.output import OutputOptions
-from unmix.command.shared import (
-    AllColumns,
-    Column,
-    Counts,
-    FileOptions,
-    Level,
-    Literal,
-    RunOptions,
-    Unit,
-    end_if_interrupted,
-)
-from unmix.command.spreading import Files, SpreadOptions
+from unmix.command.batch import BatchOptions, Files
+from unmix.command.option_groups import option, with_groups
+from unmix.command.options import AllColumns, Column, Counts, Level, Literal, RunOptions, Unit
+from unmix.command.output import OutputOptions, end_if_interrupted
+from unmix.command.reading import FileOptions
 from unmix.command.values import measured_arguments
 
 
@@ -34,7 +25,7 @@ class DensityRunOptions(RunOptions):
 def density(
     files: Files,
     output: OutputOptions,
-    spread: SpreadOptions,
+    batch: BatchOptions,
     column: Column = None,
     all_columns: AllColumns = False,
     given: Annotated[
@@ -72,7 +63,7 @@ def density(
     if all_columns and column:
         raise ValueError("--all-columns replaces --column. Give one or the other.")
     others = [*(given or ()), errors, counts]
-    with spread.open(files, reader, [*(column or ()), *others], output) as table:
+    with batch.open(files, reader, [*(column or ()), *others], output) as table:
         columns = table.observed(table.all_numeric(others) if all_columns else column, besides=others)
         measured = measured_arguments(
             table, columns, [errors] if errors else None, unit=unit, censoring=False
@@ -89,8 +80,8 @@ def density(
             "model": model,
             **vars(run),
         } | ({} if level is None else {"level": level})
-        if spread.by:
-            return spread.each_group(unmix.density, arguments, table, output)
+        if batch.by:
+            return batch.each_group(unmix.density, arguments, table, output)
         result = unmix.density(**arguments)
     output.deliver(result)
     end_if_interrupted(result)

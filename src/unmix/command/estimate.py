@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import unmix
+from unmix.command.batch import BatchOptions, Files
 from unmix.command.data import DataOptions
-from unmix.command.groups import option, with_groups
+from unmix.command.option_groups import option, with_groups
+from unmix.command.options import Seed
 from unmix.command.output import OutputOptions
-from unmix.command.shared import FileOptions, Seed
-from unmix.command.spreading import Files, SpreadOptions
+from unmix.command.reading import FileOptions
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,15 @@ def estimate(
     data: DataOptions,
     method: MethodOptions,
     output: OutputOptions,
-    spread: SpreadOptions,
+    batch: BatchOptions,
     seed: Seed = None,
     *,
     reader: FileOptions,
 ) -> None:
     """One mixture that fits a column, by maximum likelihood or by moments."""
-    with spread.open(files, reader, data.wanted, output) as table:
+    with batch.open(files, reader, data.wanted, output) as table:
         arguments = data.arguments(table) | vars(method) | {"seed": seed}
-        if spread.by:
-            return spread.each_group(unmix.estimate, arguments, table, output)
+        if batch.by:
+            return batch.each_group(unmix.estimate, arguments, table, output)
         result = unmix.estimate(**arguments)
     output.deliver(result)

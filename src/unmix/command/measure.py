@@ -2,9 +2,11 @@
 
 import unmix
 from unmix.command.data import DataOptions
-from unmix.command.groups import with_groups
+from unmix.command.option_groups import with_groups
+from unmix.command.options import File, Json, RunOptions
+from unmix.command.output import show
 from unmix.command.priors import PriorOptions
-from unmix.command.shared import File, FileOptions, Json, RunOptions, show
+from unmix.command.reading import FileOptions
 
 
 @with_groups

@@ -1,11 +1,12 @@
 """The options that say where a result goes."""
 
+import json
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from unmix.command.groups import option
-from unmix.command.shared import Json, show
+from unmix.command.option_groups import option
+from unmix.command.options import Json
 from unmix.files.atomic import check_writable
 
 if TYPE_CHECKING:
@@ -79,3 +80,16 @@ def check_outputs(outputs: dict[str, str | None], inputs: tuple[str, ...]) -> No
 def _is_same_file(*paths: str) -> bool:
     first, second = (os.path.realpath(os.path.expanduser(path)) for path in paths)
     return os.path.samefile(first, second) if all(map(os.path.exists, (first, second))) else first == second
+
+
+def show(result: "Result", as_json: bool) -> None:
+    """Print a result's summary, or its JSON and nothing else."""
+    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.summary(), flush=True)
+
+
+def end_if_interrupted(result: Any) -> None:
+    """A run that Ctrl-C cut short has given its result, but a script that called it must stop too."""
+    from unmix.samplers.diagnostics import INTERRUPTED
+
+    if result.diagnostics.stopped == INTERRUPTED:
+        raise KeyboardInterrupt

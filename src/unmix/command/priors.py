@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 import typer
 
-from unmix.command.groups import option
+from unmix.command.option_groups import option
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from unmix.command.groups import option
+from unmix.command.option_groups import option
 from unmix.files.atomic import check_writable
 
 

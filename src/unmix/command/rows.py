@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import typer
 
-from unmix.command.groups import option
+from unmix.command.option_groups import option
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import unmix
-from unmix.command.shared import print_notes
+from unmix.command.reading import print_notes
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table

@@ -17,7 +17,7 @@ from unmix.data.chunks import Chunked, Job, Merge, Piece, check_gathered, joined
 from unmix.files.tables import Table, measurements, read_table
 from unmix.files.tables.measurements import Measurements
 from unmix.files.tables.parquet import is_parquet
-from unmix.files.tables.table import NoRowsError, Source, listing
+from unmix.files.tables.source import NoRowsError, Source, listing
 from unmix.parallel.workers import Workers, cluster, in_order
 from unmix.samplers.driver import usable_cores
 

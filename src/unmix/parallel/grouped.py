@@ -19,8 +19,8 @@ from unmix.files.atomic import PathLike
 from unmix.numerics.arrays import evenly
 from unmix.numerics.errors import RowError
 from unmix.parallel.journal import Journal
+from unmix.parallel.results import GroupResults, check_table_path
 from unmix.parallel.splitting import divisible, split_by, taken
-from unmix.parallel.tidy import GroupResults, check_table_path
 from unmix.parallel.workers import as_finished, cluster, connected, may_start_processes, processes
 from unmix.samplers.driver import Run, many_runs, usable_cores
 

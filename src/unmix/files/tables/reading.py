@@ -9,7 +9,8 @@ from pathlib import Path
 
 from unmix.files.tables.delimited import read_delimited
 from unmix.files.tables.parquet import MAGIC, is_parquet, read_parquet
-from unmix.files.tables.table import NoRowsError, Table
+from unmix.files.tables.source import NoRowsError
+from unmix.files.tables.table import Table
 
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

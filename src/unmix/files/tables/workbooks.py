@@ -12,7 +12,8 @@ from unmix.files.tables.cells import UNCALCULATED
 from unmix.files.tables.grid import make_grid
 from unmix.files.tables.layout import SAMPLE_ROWS, Row, find_layout, holds_names, name_key
 from unmix.files.tables.sheet_markup import Cell, Markup, read_markup, with_known_errors
-from unmix.files.tables.table import Table, listing
+from unmix.files.tables.source import listing
+from unmix.files.tables.table import Table
 
 
 def read_workbook(

@@ -1,4 +1,4 @@
-"""The options that spread a job over many files, many groups or a cluster."""
+"""The options for a job of many files or many groups, and for a cluster to run it on."""
 
 import contextlib
 import json
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import typer
 
-from unmix.command.groups import option
+from unmix.command.option_groups import option
 from unmix.command.output import OutputOptions
+from unmix.command.reading import FileOptions, reading
 from unmix.command.rows import RowOptions
-from unmix.command.shared import FileOptions, reading
 
 if TYPE_CHECKING:
-    from unmix.parallel.tidy import GroupResults
+    from unmix.parallel.results import GroupResults
 
 Files = Annotated[
     list[str],
@@ -28,7 +28,7 @@ Files = Annotated[
 
 
 @dataclass(frozen=True)
-class SpreadOptions:
+class BatchOptions:
     heading: ClassVar[str] = "How it runs"
 
     by: Annotated[

@@ -1,4 +1,4 @@
-"""`unmix show` and `unmix predict`, which work on a saved result."""
+"""`unmix predict`."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -8,24 +8,24 @@ import typer
 
 import unmix
 from unmix.command.categories import mixed_arguments
-from unmix.command.groups import option, with_groups
-from unmix.command.output import OutputOptions, check_outputs
-from unmix.command.shared import (
+from unmix.command.option_groups import option, with_groups
+from unmix.command.options import (
     Censored,
     ErrorCorrelations,
     Exposure,
     Failed,
     Failures,
     File,
-    FileOptions,
     LeftCensored,
-    Level,
     Lower,
     Samples,
+    Saved,
     Trials,
     Upper,
     WeightsGiven,
 )
+from unmix.command.output import check_outputs
+from unmix.command.reading import FileOptions
 from unmix.command.values import (
     correlated,
     interval_arguments,
@@ -36,18 +36,6 @@ from unmix.command.values import (
 
 if TYPE_CHECKING:
     from unmix.files.tables import Table
-
-Saved = Annotated[str, typer.Argument(metavar="SAVED", help="A result that --out wrote.")]
-
-
-@with_groups
-def show(saved: Saved, output: OutputOptions, level: Level = None) -> None:
-    """Print a saved result again, draw it, or write its report."""
-    output.check(saved)
-    result: Any = unmix.load(saved)
-    if level is not None and not hasattr(result, "with_level"):
-        raise ValueError("--level applies only to fits, densities and ages. Leave it out.")
-    output.deliver(result if level is None else result.with_level(level))
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import unmix
 from unmix.command.data import DataOptions
-from unmix.command.groups import option, with_groups
-from unmix.command.output import OutputOptions
+from unmix.command.option_groups import option, with_groups
+from unmix.command.options import Ess, File, Json, RunOptions
+from unmix.command.output import OutputOptions, show
 from unmix.command.priors import PriorOptions
-from unmix.command.shared import Ess, File, FileOptions, Json, RunOptions, show
+from unmix.command.reading import FileOptions
 
 Others = Annotated[
     list[str] | None, option("--try", "LAW", "Another prior on k; repeatable. By default, a standard set.")

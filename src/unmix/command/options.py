@@ -1,27 +1,11 @@
-"""What the commands share: their common options, opening the file, and printing a result."""
+"""The options that several commands take."""
 
-import contextlib
-import enum
-import json
-import sys
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import typer
 
-from unmix.command.groups import Cells, option
-from unmix.numerics.errors import RowError
-
-if TYPE_CHECKING:
-    from unmix.files.tables import Table
-    from unmix.results.result import Result
-
-
-class DecimalMark(enum.StrEnum):
-    point = "point"
-    comma = "comma"
-
+from unmix.command.option_groups import Cells, option
 
 File = Annotated[
     str,
@@ -29,6 +13,7 @@ File = Annotated[
         metavar="FILE", help="CSV or other text, Excel or Parquet, gzipped or not; - for standard input."
     ),
 ]
+Saved = Annotated[str, typer.Argument(metavar="SAVED", help="A result that --out wrote.")]
 Column = Annotated[
     list[str] | None,
     typer.Option(
@@ -112,56 +97,3 @@ class RunOptions:
     threads: Annotated[int | None, option("--threads", "N", "Threads to use. The default is every core.")] = (
         None
     )
-
-
-@dataclass(frozen=True)
-class FileOptions:
-    """How a file is read, under the names that `read_table` gives them."""
-
-    heading: ClassVar[str] = "Reading the file"
-
-    sheet: Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")] = None
-    decimal: Annotated[
-        DecimalMark | None,
-        typer.Option("--decimal", help="The decimal mark, where values like 1,234 leave it open."),
-    ] = None
-
-    @contextlib.contextmanager
-    def open(self, file: str, wanted: Sequence[str | None] = ()) -> Iterator["Table"]:
-        """Read a file. A RowError raised within the block is reworded to name the file's line.
-
-        `wanted` lists every column that the options name, which helps to find the header row and the sheet.
-        """
-        from unmix.files.tables import read_table
-
-        with reading(read_table(file, **vars(self), wanted=wanted)) as table:
-            yield table
-
-
-@contextlib.contextmanager
-def reading(table: Any) -> Iterator[Any]:
-    """Print a table's notes, and reword a RowError within the block to name the file's line."""
-    print_notes(table)
-    try:
-        yield table
-    except RowError as error:
-        raise table.error_at(error.row, error.problem) from None
-
-
-def end_if_interrupted(result: Any) -> None:
-    """A run that Ctrl-C cut short has given its result, but a script that called it must stop too."""
-    from unmix.samplers.diagnostics import INTERRUPTED
-
-    if result.diagnostics.stopped == INTERRUPTED:
-        raise KeyboardInterrupt
-
-
-def print_notes(table: Any) -> None:
-    """Say what has been passed over or inferred since the last call."""
-    while table.notes:
-        print(f"unmix: {table.notes.pop(0)}", file=sys.stderr)
-
-
-def show(result: "Result", as_json: bool) -> None:
-    """Print a result's summary, or its JSON and nothing else."""
-    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.summary(), flush=True)
