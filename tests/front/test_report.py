@@ -5,11 +5,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from gallery import HOSTILE, MAKERS, result
 
 import unmix
+from unmix.report import account_of
 from unmix.results.text import printable, probability, with_interval
 
 
@@ -53,6 +55,18 @@ def test_the_report_gives_the_fits_own_figures(command):
     assert page.find("td", string="poisson:0.5")
     assert all(text in page.text for text in ("seed 4", "common, unknown sd", "Vehtari, A."))
     assert bool(page.find(class_="warning")) != found["diagnostics"]["converged"]
+
+
+@pytest.mark.parametrize("name", ["univariate_fit", "populations"])
+def test_the_methods_give_the_priors_in_numbers(name):
+    fit = result(name)
+    laws, methods = fit.settings["priors"], account_of(fit).methods
+    assert f"each location was normal about {laws['location']['centre']:.8g} with sd" in methods
+    for draws, law in (
+        (fit.draws.location, laws["location"]),
+        (np.log(fit.draws.spread), laws["log spread"]),
+    ):
+        assert abs(np.nanmedian(draws) - law["centre"]) < 2 * np.hypot(law["level_sd"], law["sds"][0])
 
 
 def test_a_notebook_shows_the_answer_and_warns_of_a_short_run():

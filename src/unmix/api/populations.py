@@ -72,7 +72,7 @@ def fit_populations(
         draws=Draws(found.draws),
         diagnostics=found.diagnostics,
         settings=settings
-        | {"weight_concentration": concentration, "alpha": float(found.power)}
+        | {"weight_concentration": concentration, "alpha": float(found.power), "priors": found.priors}
         | run.settings,
         notes=tuple(notes),
         predictor=Predictor(found.kernel, found.error, column.predictor.truncated),

@@ -9,6 +9,7 @@ from unmix.api.samplers import check_further_parameters, choose_sampler
 from unmix.data.problem import Problem
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.one_column import Prior
+from unmix.priors.recorded import recorded_defaults
 from unmix.results.result import Draws
 from unmix.results.univariate.fit import UnivariateFit
 from unmix.results.univariate.scatter import error_statistics
@@ -42,6 +43,8 @@ def fit_column(
         from unmix.models.family import sample_family
 
         found = sample_family(problem, prior, power, run, weights)
+    if not found and settings.get("prior") is None:
+        settings = settings | {"priors": recorded_defaults(prior, problem.centre, problem.unit)}
     if found:
         draws, diagnostics = found
     elif sampler == "allocation":

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from unmix.files.atomic import PathLike, write_atomically
 from unmix.plots.picture import Picture
 from unmix.plots.style import FreeFigure, new_axes, title
-from unmix.results.kinds import kind_of
+from unmix.results.kinds import KINDS, kind_of
 from unmix.results.result import Result
 
 FIGURES = (
@@ -21,30 +21,13 @@ FIGURES = (
     "quantiles", "modes", "transfer", "contours", "path", "projection", "profile", "rose", "scatter",
     "samples", "weights", "distances", "regressions",
 )  # fmt: skip
-_MODULES = {
-    "univariate_fit": "univariate",
-    "multivariate_fit": "multivariate",
-    "estimate": "estimate",
-    "power_path": "path",
-    "density": "density",
-    "joint_density": "joint_density",
-    "samples_fit": "varying",
-    "varying_weights_fit": "varying",
-    "regression_fit": "regression",
-    "regression_estimate": "regression",
-    "minimum_age": "dating",
-    "fission_tracks": "dating",
-    "latent_class_fit": "latent_class",
-    "latent_class_estimate": "latent_class",
-    "profiled_fit": "latent_class",
-}
 _FILE_DPI = 300
 _WARNING = "#C03000"
 
 
 def pictures_of(result: Result) -> dict[str, Picture]:
     """The figures that `result` has, by name. The first is the default."""
-    return importlib.import_module(f"{__name__}.{_MODULES[kind_of(result)]}").pictures(result)
+    return importlib.import_module(f"{__name__}.{KINDS[kind_of(result)].plots}").pictures(result)
 
 
 def plot(result: Result, kind: str | None, ax: Axes | None, options: dict[str, Any]) -> Figure:

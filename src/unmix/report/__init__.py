@@ -13,26 +13,9 @@ from unmix.plots import finished, pictures_of
 from unmix.report.account import Account, Shown
 from unmix.report.markup import STYLE, as_html, element, paragraph, table
 from unmix.report.references import cited_in
-from unmix.results.kinds import kind_of
+from unmix.results.kinds import KINDS, kind_of
 from unmix.results.result import Result
 
-_MODULES = {
-    "univariate_fit": "fits",
-    "multivariate_fit": "fits",
-    "estimate": "estimates",
-    "power_path": "paths",
-    "density": "densities",
-    "joint_density": "densities",
-    "samples_fit": "varying",
-    "varying_weights_fit": "varying",
-    "regression_fit": "regression",
-    "regression_estimate": "regression",
-    "minimum_age": "dating",
-    "fission_tracks": "dating",
-    "latent_class_fit": "latent_class",
-    "latent_class_estimate": "latent_class",
-    "profiled_fit": "latent_class",
-}
 # Should any text ever come through as markup, it could still run nothing and fetch nothing.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PAGE_STYLE = "body { max-width: 54em; margin: 2.5em auto; padding: 0 1em; color: #1b1b1b; background: #fff }"
@@ -78,7 +61,7 @@ def notebook_html(result: Result) -> str:
 
 
 def account_of(result: Result) -> Account:
-    return importlib.import_module(f"{__name__}.{_MODULES[kind_of(result)]}").account(result)
+    return importlib.import_module(f"{__name__}.{KINDS[kind_of(result)].report}").account(result)
 
 
 def _opening(account: Account) -> list[Element]:

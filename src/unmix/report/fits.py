@@ -5,7 +5,6 @@ from xml.etree.ElementTree import Element
 
 from unmix.plots import pictures_of
 from unmix.plots.multivariate import leads_with_projection
-from unmix.priors.on_k import KPrior
 from unmix.report.account import (
     Account,
     Blocks,
@@ -13,24 +12,15 @@ from unmix.report.account import (
     diagnostics_blocks,
     listed,
     rows_used,
-    sampling_sentence,
 )
 from unmix.report.markup import table
-from unmix.report.observations import kernel_phrase, observation_sentences, table_observation_sentences
-from unmix.report.populations import column_prior_sentences, column_sentences, table_sentences
+from unmix.report.methods import model_sentences, sampler_of, sampler_sentences
 from unmix.results.fit import Fit
 from unmix.results.multivariate.summary import reading as table_reading
 from unmix.results.summary import component_columns, group_rows
 from unmix.results.text import counted_rows, plausible_ks, probability, with_interval
 from unmix.results.univariate.summary import component_rows, cutoff_rows, reading
 from unmix.results.wording import cautions, chance, headline, other_counts, prior_on_components, table_caption
-
-_COVARIANCES = {
-    "adaptive": "covariances drawn towards a common shape by a learned amount",
-    "full": "unrestricted covariances",
-    "shared": "one covariance for all",
-    "diagonal": "diagonal covariances",
-}
 
 
 def account(fit: Fit) -> Account:
@@ -57,7 +47,7 @@ def account_with(fit: Fit, components: Blocks, further: list[str], methods: list
         [Shown(fit), *components, " ".join([rows_used(fit), *fit.notes])],
         sections,
         " ".join(methods),
-        {"prior_k": str(fit.prior_k)} | fit.settings,
+        {"prior_k": str(fit.prior_k)} | fit.settings | {"priors": None},  # the methods have given those
     )
 
 
@@ -66,16 +56,8 @@ def subject(result: Any) -> str:
     return f"{count} columns" if count > 5 else listed(result.columns or [counted_rows(result, "value")])
 
 
-def _has_several(fit: Fit) -> bool:
-    return len(fit.columns) > 1
-
-
-def _is_auto(fit: Fit) -> bool:
-    return fit.settings["kernel"] == "auto"
-
-
 def _components(fit: Any) -> Blocks:
-    if _has_several(fit):
+    if len(fit.columns) > 1:
         rows, components = [[name, *cells] for name, cells in component_columns(fit).items()], fit.components
         for a, column in enumerate(fit.columns):
             for name in ("mean", "sd"):
@@ -88,7 +70,7 @@ def _components(fit: Any) -> Blocks:
         "The well-separated groups.": group_rows(fit),
         "Cut-offs between neighbours. Sensitivity is the share of the upper one that lies above the cut-off, "
         "and specificity the share of the lower one that does not.": []
-        if _has_several(fit)
+        if len(fit.columns) > 1
         else cutoff_rows(fit),
     }
     blocks: Blocks = []
@@ -98,7 +80,7 @@ def _components(fit: Any) -> Blocks:
 
 
 def _reading(fit: Any) -> list[str]:
-    lines = table_reading(fit) if _has_several(fit) else reading(fit)
+    lines = table_reading(fit) if len(fit.columns) > 1 else reading(fit)
     return [" ".join(lines).replace("+-", "±")] if lines else []
 
 
@@ -146,100 +128,3 @@ def laws_table(heading: str, laws: dict[str, dict[int, float]], rough: bool = Fa
     shown = plausible_ks(laws.values())
     rows = [[name, *(probability(law.get(k, 0.0), rough) for k in shown)] for name, law in laws.items()]
     return table([heading, *(f"k = {k}" for k in shown)], rows)
-
-
-def model_sentences(fit: Fit) -> list[str]:
-    settings = fit.settings
-    if _is_auto(fit):
-        parts = "populations" if "background" in settings else "populations and strays"
-    elif _has_several(fit):
-        parts = f"multivariate normal components with {_COVARIANCES[settings['covariance']]}"
-    else:
-        parts = kernel_phrase(fit)
-    of = f" of {listed(fit.columns)}" if fit.columns else ""
-    sentences = [f"We modelled {counted_rows(fit, 'observation')}{of} as a mixture of {parts}."]
-    if _is_auto(fit):
-        sentences += table_sentences(fit) if _has_several(fit) else column_sentences(fit)
-    sentences += table_observation_sentences(fit) if _has_several(fit) else observation_sentences(fit)
-    return sentences + prior_sentences(fit)
-
-
-def prior_sentences(fit: Fit) -> list[str]:
-    settings = fit.settings
-    sentences = [_k_sentence(fit.prior_k, settings.get("weight_concentration") or 1)]
-    if fit.fuses_components:
-        sentences.append("That k counts components; the reported number is that of the populations.")
-    if _is_auto(fit) and not _has_several(fit):
-        sentences += column_prior_sentences(fit)
-    elif settings.get("prior"):
-        sentences.append("Means and variances had the priors of Richardson and Green (1997).")
-    elif settings.get("bounds"):
-        low, high = settings["bounds"]
-        sentences.append(
-            f"Each component's mean was uniform from {low:g} to {high:g}; any other parameters had the "
-            "software's default priors, whose scales are set from the data."
-        )
-    else:
-        sentences.append(
-            "The components' parameters had the software's default priors, whose scales are set from "
-            "the data."
-        )
-    return sentences
-
-
-def _k_sentence(prior: KPrior, concentration: float) -> str:
-    weights = f"the weights had a symmetric Dirichlet prior with concentration {concentration:g}"
-    first, last = prior.parameters[0], prior.parameters[-1]
-    if prior.is_dirichlet_process:
-        return (
-            "The mixing measure had a Dirichlet process prior (Ferguson 1973) with concentration "
-            f"{first:.4g}."
-        )
-    if prior.family == "fixed":
-        return f"The number of components was fixed at {first:g}, and {weights}."
-    laws = {
-        "poisson": f"k - 1 Poisson with mean {first:.4g}"
-        + "".join(f" but geometric with ratio {ratio:.4g} from k = 7" for ratio in prior.parameters[1:2])
-        + "".join(f" to {end:g}" for end in prior.parameters[2:]),
-        "geometric": f"a geometric prior with success probability {first:.4g}",
-        "binomial": f"k - 1 binomial with {first - 1:g} trials and probability {last:.4g}",
-        "uniform": f"a uniform prior on 1 to {first:g}",
-    }
-    law = laws.get(prior.family, f"the prior {prior.label}")
-    return f"The number of components k was unknown (Ohn and Lin 2023), with {law}, and {weights}."
-
-
-def _power_sentence(fit: Fit) -> list[str]:
-    power = fit.settings.get("alpha", 1)
-    sources = "Bhattacharya et al. 2019; Miller and Dunson 2019"
-    why = ", to allow for detail that no smooth shapes follow" * (_is_auto(fit) and not _has_several(fit))
-    return [f"The likelihood was raised to the power {power:.4g}{why} ({sources})."] * bool(power != 1)
-
-
-def sampler_of(fit: Fit) -> str:
-    if _has_several(fit):
-        how = "Gibbs steps on the rows' allocations, with split and merge moves"
-    elif fit.settings.get("sampler") == "allocation":
-        how = "Algorithm 8 of Neal (2000), with split and merge moves"
-    elif fit.prior_k.family == "fixed":
-        how = "Markov chain Monte Carlo"
-    elif _is_auto(fit):
-        how = "reversible-jump Markov chain Monte Carlo (Green 1995), with the rows' allocations summed out"
-    else:
-        how = (
-            "reversible-jump Markov chain Monte Carlo (Richardson and Green 1997), with allocations "
-            "summed out in the jumps"
-        )
-    return how
-
-
-def sampler_sentences(fit: Fit, how: str) -> list[str]:
-    return [
-        *_power_sentence(fit),
-        f"The posterior was sampled by {how}.",
-        sampling_sentence(fit.diagnostics, fit.settings["seed"]),
-        f"The {fit.noun}s were matched across all draws by the overlap of their densities, after Roodaki et "
-        "al. (2014). Each one's probability is the share of draws that hold it, and its estimates, with "
-        f"central {100 * fit.level:g}% credible intervals, are from draws in which it is neither split nor "
-        "merged with another.",
-    ]

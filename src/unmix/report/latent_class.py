@@ -8,6 +8,7 @@ from unmix.report import fits
 from unmix.report.account import Account, Blocks, Shown, listed, rows_used
 from unmix.report.estimates import point_account
 from unmix.report.markup import table
+from unmix.report.methods import prior_sentences, sampler_sentences
 from unmix.results.fit import Fit
 from unmix.results.latent_class.summary import component_heading, profile_rows, reading
 from unmix.results.summary import group_rows
@@ -43,14 +44,14 @@ def _of_fit(fit: Any) -> Account:
         ]
     else:
         sampler = _COLLAPSED if fit.settings.get("sampler") == "allocation" else _SAMPLER
-        methods = [*class_sentences(fit), *fits.sampler_sentences(fit, sampler)]
+        methods = [*class_sentences(fit), *sampler_sentences(fit, sampler)]
         methods += [_HERDED] * (sampler == _COLLAPSED and fit.settings["alpha"] < 1)
     return fits.account_with(fit, [*blocks, *cautions(fit), *reading(fit)], _further(fit), methods)
 
 
 def class_sentences(fit: Any) -> list[str]:
     """The model and its priors."""
-    return [*_model_sentences(fit), *fits.prior_sentences(fit)]
+    return [*_model_sentences(fit), *prior_sentences(fit)]
 
 
 def _of_estimate(estimate: Any) -> Account:

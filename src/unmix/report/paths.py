@@ -3,9 +3,10 @@
 import itertools
 
 from unmix.report.account import Account, Shown, listed, rows_used
-from unmix.report.fits import laws_table, model_sentences, subject
+from unmix.report.fits import laws_table, subject
 from unmix.report.latent_class import class_sentences
 from unmix.report.markup import table
+from unmix.report.methods import model_sentences
 from unmix.results.path import PowerPath
 
 

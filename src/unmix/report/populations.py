@@ -87,15 +87,6 @@ def column_prior_sentences(fit: Any) -> list[str]:
     shapes = ", ".join(f"{_SHAPE_NAMES[kind]} {chance:g}" for kind, chance in SHAPES.items())
     sentences = [f"The prior probabilities of the components' shapes were: {shapes}."]
     if "background" in fit.settings:
-        return [
-            *sentences,
-            "Locations were uniform over the observed range. Log spreads and shapes had hierarchical normal "
-            "priors, and that of the spreads was centred from the data.",
-        ]
+        return [*sentences, "Locations were uniform over the observed range."]
     a, b = TRUNCATED_STRAY_SHARE if fit.predictor.truncated else STRAY_SHARE
-    return [
-        *sentences,
-        f"The share of the strays' fixed density had a Beta({a:g}, {b:g}) prior. "
-        "Locations, log spreads and shapes had hierarchical normal priors, and those of the first two were "
-        "placed from the data.",
-    ]
+    return [*sentences, f"The share of the strays' fixed density had a Beta({a:g}, {b:g}) prior."]

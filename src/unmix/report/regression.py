@@ -4,8 +4,9 @@ from typing import Any
 
 from unmix.plots import pictures_of
 from unmix.report.account import Account, Blocks, Shown, diagnostics_blocks, listed, rows_used
-from unmix.report.fits import influence, model_sentences, sampler_of, sampler_sentences, subject
+from unmix.report.fits import influence, subject
 from unmix.report.markup import table
+from unmix.report.methods import model_sentences, sampler_of, sampler_sentences
 from unmix.report.observations import kernel_phrase, observation_sentences
 from unmix.report.varying import weight_blocks, weight_sentence
 from unmix.results.regression.summary import reading

@@ -1,25 +1,34 @@
 """The kinds of result that the front ends know."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Kind(NamedTuple):
+    """The public name of its class, and the modules that draw it in `plots` and describe it in `report`."""
+
+    name: str
+    plots: str
+    report: str
+
 
 KINDS = {
-    "univariate_fit": "UnivariateFit",
-    "multivariate_fit": "MultivariateFit",
-    "estimate": "Estimate",
-    "power_path": "PowerPath",
-    "density": "Density",
-    "joint_density": "JointDensity",
-    "samples_fit": "SamplesFit",
-    "varying_weights_fit": "VaryingWeightsFit",
-    "regression_fit": "RegressionFit",
-    "regression_estimate": "RegressionEstimate",
-    "minimum_age": "MinimumAge",
-    "fission_tracks": "FissionTrackAges",
-    "latent_class_fit": "LatentClassFit",
-    "latent_class_estimate": "LatentClassEstimate",
-    "profiled_fit": "ProfiledFit",
+    "univariate_fit": Kind("UnivariateFit", "univariate", "fits"),
+    "multivariate_fit": Kind("MultivariateFit", "multivariate", "fits"),
+    "estimate": Kind("Estimate", "estimate", "estimates"),
+    "power_path": Kind("PowerPath", "path", "paths"),
+    "density": Kind("Density", "density", "densities"),
+    "joint_density": Kind("JointDensity", "joint_density", "densities"),
+    "samples_fit": Kind("SamplesFit", "varying", "varying"),
+    "varying_weights_fit": Kind("VaryingWeightsFit", "varying", "varying"),
+    "regression_fit": Kind("RegressionFit", "regression", "regression"),
+    "regression_estimate": Kind("RegressionEstimate", "regression", "regression"),
+    "minimum_age": Kind("MinimumAge", "dating", "dating"),
+    "fission_tracks": Kind("FissionTrackAges", "dating", "dating"),
+    "latent_class_fit": Kind("LatentClassFit", "latent_class", "latent_class"),
+    "latent_class_estimate": Kind("LatentClassEstimate", "latent_class", "latent_class"),
+    "profiled_fit": Kind("ProfiledFit", "latent_class", "latent_class"),
 }
-"""Each kind, and the public name of its class. Saved files hold the former, so it can never change."""
+"""Saved files hold the keys, so those can never change."""
 
 
 POPULATION_CLASSES = {"univariate_fit": "PopulationFit", "multivariate_fit": "MultivariatePopulations"}
@@ -30,10 +39,10 @@ def class_of(kind: str, settings: dict[str, Any]) -> str:
     """The public name of the class that opens a saved result."""
     own = settings.get("settings", {})
     is_auto = own.get("kernel") == "auto" or ("background" in own and kind == "univariate_fit")
-    return POPULATION_CLASSES.get(kind, KINDS[kind]) if is_auto else KINDS[kind]
+    return POPULATION_CLASSES.get(kind, KINDS[kind].name) if is_auto else KINDS[kind].name
 
 
 def kind_of(result: object) -> str:
     """The kind of a result, found without importing the classes of the others."""
     classes = [ancestor.__name__ for ancestor in type(result).__mro__]
-    return next(kind for name in classes for kind in KINDS if KINDS[kind] == name)
+    return next(kind for name in classes for kind in KINDS if KINDS[kind].name == name)

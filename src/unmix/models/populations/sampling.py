@@ -11,12 +11,13 @@ from unmix.data.problem import Problem
 from unmix.families.auto import Transfer, quantiles
 from unmix.models.column import likelihood_offset, unheaped_response_of
 from unmix.models.populations.choosing import choose
-from unmix.models.populations.fusing import STRAY
+from unmix.models.populations.fusing import LEAST_ROWS, STRAY
 from unmix.models.populations.model import PopulationModel
 from unmix.models.populations.strays import pooled
 from unmix.models.weight_predictors import WeightPredictors
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior
+from unmix.priors.recorded import Laws, recorded
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.reversible_jump.chain import sample_mixture
@@ -35,6 +36,7 @@ class Populations(NamedTuple):
     kernel: Transfer
     error: float
     prior_k: KPrior
+    priors: Laws
     power: float
     design_effect: float
     draws: Block
@@ -93,7 +95,9 @@ def sample_populations(
     draws = {name: array.reshape(*drawn["k"].shape, *array.shape[1:]) for name, array in draws.items()}
     power = search.model.likelihood.power
     prior_k = prior_k_for(power * problem.n)
-    return Populations(kernel, unit * scale.error, prior_k, power, design_effect, draws, diagnostics)
+    names = ["location", "log spread", *(parameter.name for parameter in kernel.parameters)]
+    priors = recorded(dict(zip(names, scale.priors(LEAST_ROWS), strict=True)), centre, unit)
+    return Populations(kernel, unit * scale.error, prior_k, priors, power, design_effect, draws, diagnostics)
 
 
 def _described(scale: PopulationModel, standard: PopulationModel, drawn: Block) -> Block:
