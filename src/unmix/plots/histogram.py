@@ -136,6 +136,8 @@ def draw_histogram(
     """
     counts = np.ones(len(rows.lower)) if rows.counts is None else rows.counts
     lower, upper = (scale.forward(end) for end in (rows.lower - 0.5 * whole, rows.upper + 0.5 * whole))
+    if scale.log:  # edges that meet but for rounding, as those of dilutions do
+        lower, upper = lower.round(12), upper.round(12)
     is_exact = rows.lower == rows.upper
     values = scale.forward(rows.lower[is_exact])
     view = scale.forward(scale.limits)

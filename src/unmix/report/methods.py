@@ -11,7 +11,7 @@ from unmix.report.account import (
 from unmix.report.observations import kernel_phrase, observation_sentences, table_observation_sentences
 from unmix.report.populations import column_prior_sentences, column_sentences, table_sentences
 from unmix.results.fit import Fit
-from unmix.results.text import counted_rows
+from unmix.results.text import counted_rows, with_spread
 
 _COVARIANCES = {
     "adaptive": "covariances drawn towards a common shape by a learned amount",
@@ -62,15 +62,20 @@ def _law_sentences(fit: Any) -> list[str]:
     for name, law in fit.settings["priors"].items():
         if name == "log spread" and kernel.only_spread is not None:
             continue
-        centre, sds = f"{law['centre']:.{8 if name == 'location' else 3}g}", law["sds"]
-        about = f"a common level, itself normal about {centre} with sd {law['level_sd']:.3g},"
-        spread = listed([f"{sd:.3g}" for sd in sds], "or")
-        chances = f", with probabilities {listed([f'{p:g}' for p in law['chances']])}" * (len(sds) > 1)
-        tail = f"; a tenth of that prior fell off as 1 / distance, out to {law.get('tail', 0):.3g}"
-        sentences.append(
-            f"{f'On {scale}, each' if name == 'location' else 'Each'} {name} was normal about "
-            f"{about if law['level_sd'] else centre} with sd {spread}{chances}{tail * ('tail' in law)}."
-        )
+        centre, sds = with_spread(law["centre"], min(law["sds"]), 2)[0], law["sds"]
+        spread = f"sd {listed([f'{sd:.3g}' for sd in sds], 'or')}"
+        if len(sds) > 1:
+            spread += f" (with probabilities {listed([f'{p:g}' for p in law['chances']])})"
+        if law["level_sd"]:
+            about = (
+                f"a common level with {spread}, and that level about {centre} with sd {law['level_sd']:.3g}"
+            )
+        else:
+            about = f"{centre} with {spread}"
+        if "tail" in law:
+            about += f", but a tenth of that prior fell off as 1 / distance, out to {law['tail']:.3g}"
+        subject = f"On {scale}, each" if name == "location" else "Each"
+        sentences.append(f"{subject} component's {name} was normal about {about}.")
     return sentences
 
 
