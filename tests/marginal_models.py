@@ -66,7 +66,7 @@ def fixed_problem(x, exact=False):
 def chain_of(x, prior, moves, rng, power=1.0):
     chain = MarginalChain(fixed_problem(x), prior, power, 0, rng)
     chain.set_moves(moves)
-    chain.record["split_share"], chain.record["bulk"] = 0.3, (-0.5, 0.5)
+    chain.record["split_share"] = 0.3
     if "mode-jump" in moves:
         tabulate_modes(chain, prior)
     return chain

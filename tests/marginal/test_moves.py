@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from marginal_models import PRIORS, chain_of, draw_mixture, draw_rows, put, state_of
-from montecarlo import Z_LIMIT, z_of_shares, z_score
+from montecarlo import Z_LIMIT, z_difference, z_of_shares, z_score
 from scipy.special import gammaln
 from scipy.stats import poisson
 
@@ -98,6 +98,18 @@ def test_gibbs_recovers_the_prior_when_no_row_counts(prior):
     assert (np.abs(changes.mean(axis=0)) <= Z_LIMIT * changes.std(axis=0) / np.sqrt(TRIALS) + 1e-12).all()
 
 
+@pytest.mark.parametrize("prior", ["gamma", "shared"])
+def test_over_relaxed_gibbs_steps_agree_with_a_random_walk(prior):
+    """Only a component with several rows is over-relaxed, so the tests above seldom see it."""
+    rng = np.random.default_rng(7)
+    x, two = rng.normal(rng.choice([-1, 1.5], 30), 0.7), replace(PRIORS[prior], k=KPrior("fixed", (2,)))
+    relaxed, walked = (
+        chain_of(x, two, repeats, rng).advance(40_000, 1) for repeats in ({"gibbs": 1}, {"random-walk": 8})
+    )
+    for name in ("log_likelihood", "balance", "mean_spread"):
+        assert abs(z_difference(relaxed[name][1000:], walked[name][1000:])) < Z_LIMIT, name
+
+
 def forget_the_labellings(chain):
     chain["prior"]["log_size"][1:] -= gammaln(np.arange(2, len(chain["prior"]["log_size"]) + 1))
 
@@ -139,7 +151,7 @@ def test_a_long_run_on_the_prior_shows_a_jacobian_that_is_a_tenth_off(move, is_w
     rng = np.random.default_rng(5)
     chain = chain_of(np.linspace(-2, 2, ROWS), replace(PRIORS["own"], k=k_law), repeats, rng, move == "gibbs")
     chain.sketch.strata[0].count[:] = move != "gibbs"
-    chain.record["bulk"], chain.record["cut_size"] = (9, 9), 0
+    chain.record["cut_size"] = 0
     if is_wrong and move in JUMPS:
         chain.record["prior"]["log_size"][:4] += np.log(1.1) * np.arange(4)
     elif is_wrong:

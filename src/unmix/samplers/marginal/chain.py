@@ -93,7 +93,7 @@ class MarginalChain:
     def _set_proposals(self, power: float) -> None:
         chain, prior, outline = self.record, self._prior, self._problem.outline
         rows = power * self._problem.n
-        chain["scales"], chain["bulk"] = (power, rows, outline.side), (outline.low, outline.high)
+        chain["scales"] = power, rows, outline.side
         chain["birth_edges"] = birth_edges(prior, outline)
         chain["birth_log_spread"] = chain["now"]["shared_log_spread"] = usual_log_spread(prior, outline)
         chain["birth_log_odds"], chain["birth_odds_scale"] = birth_weight_law(
@@ -132,8 +132,6 @@ class MarginalChain:
         if (yield from self._needs_search()):
             yield from self._search_for_modes()
         yield from self._tune_mala()
-        jump = self.move("mode-jump")
-        self._schedule_moves(mode_jump_acceptance=jump["accepted"] / (_UNTRIED + jump["tried"]))
 
     def _tune_mala(self) -> Iterator[None]:
         """Robbins-Monro steps in the log of the damping. A posterior that needs none gets longer steps."""

@@ -40,12 +40,11 @@ class MoveContext:
 
     rows: float  # their number, times the power
     allows_gibbs: bool
-    wild: int  # values far from the bulk
+    has_wild_values: bool  # far from the bulk
     has_one_location: bool  # components differ in spread alone
     has_one_k: bool
     k: int = 4  # at the mode that the warm-up reached
     has_mode_table: bool = False
-    mode_jump_acceptance: float = 0.0  # in the warm-up
     pace: float = 1.0  # a factor on every move
 
     @property

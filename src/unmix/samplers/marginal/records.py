@@ -73,7 +73,6 @@ class ChainRecord(TypedRecord):
     damping: float  # rows' worth of information added to the metric, which shortens steps along curved ridges
     usual_damping: float  # the tuned centre of its law
     birth_edges: Annotated[Array, BIRTH_CELLS + 1]  # births are equally likely between each pair
-    bulk: Annotated[Array, 2]  # the range of the rows that are not wild
     birth_log_spread: float
     birth_log_odds: Annotated[Array, MAX_COMPONENTS + 1]  # their centre, by the number of others
     birth_odds_scale: float

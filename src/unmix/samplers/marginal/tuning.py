@@ -36,7 +36,7 @@ def move_context(problem: Problem, prior: Prior, power: float) -> MoveContext:
     return MoveContext(
         rows=power * problem.n,
         allows_gibbs=allows_gibbs(problem, prior, power),
-        wild=len(problem.outline.wild),
+        has_wild_values=len(problem.outline.wild) > 0,
         has_one_location=prior.location is not None,
         has_one_k=np.isfinite(prior.k.log_pmf(problem.n)).sum() == 1,
     )

@@ -21,7 +21,7 @@ from unmix.numerics.greedy_matching import greedy_matcher
 from unmix.numerics.memory import square
 from unmix.numerics.proposal_laws import draw_logistic, logistic_density
 from unmix.priors.state import StateRecord, copy_state, place
-from unmix.samplers.marginal.move import Move, MoveContext
+from unmix.samplers.marginal.move import Move
 from unmix.samplers.marginal.records import ChainRecord, ModeRecord, geometry_at, mode_at
 from unmix.samplers.scoring.geometry import (
     compute_geometry,
@@ -41,7 +41,6 @@ _SCALE = 0.6  # of the logistic law of each whitened weak coordinate
 _MOST_STEPS = 6
 _ASTRAY = 0.03  # a loss of log-likelihood for each row, at which the steps give up
 _CLOSE = 4.0  # the squared length of a whitened step, at which they have arrived
-_LEAST_REPEATS, _REPEATS_PER_ACCEPTANCE, _MANY_ROWS = 0.2, 3.0, 20_000
 _MODE_BYTES = ModeRecord.dtype.itemsize
 
 
@@ -175,10 +174,4 @@ def _distance(context: tuple[ChainRecord, StateRecord, StateRecord], j: int, oth
 _match = greedy_matcher(_distance)
 
 
-def _repeats(context: MoveContext) -> float:
-    """The more rows, the less the other jumps can do."""
-    earned = _REPEATS_PER_ACCEPTANCE * context.mode_jump_acceptance * min(context.rows / _MANY_ROWS, 1.0)
-    return context.has_mode_table * (_LEAST_REPEATS + min(earned, 1.0))
-
-
-MODE_JUMP = Move("mode-jump", mode_jump, 500, _repeats)
+MODE_JUMP = Move("mode-jump", mode_jump, 500, lambda context: 0.3 * context.has_mode_table)

@@ -73,7 +73,7 @@ def _log_return(z: float, scale_ratio: float) -> float:
 
 
 def _repeats(context: MoveContext) -> float:
-    usual = 0.1 + 2 * (context.wild > 0) if context.allows_gibbs else 5 if context.has_few_rows else 1
+    usual = 0.1 + 2 * context.has_wild_values if context.allows_gibbs else 5 if context.has_few_rows else 1
     return usual * context.per_component
 
 
