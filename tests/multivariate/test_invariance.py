@@ -15,7 +15,8 @@ from unmix.samplers.multivariate.stored_splits import review
 
 D = 3
 SPREAD = np.array([[1.0, 0.4, 0.0], [0.4, 1.0, -0.3], [0.0, -0.3, 1.0]])
-EVERY_MOVE = {"passes": 3, "transfers": 3.0, "births": 2.0, "splits": 2.0, "recalled": 1.0, "poolings": 1.0}
+EVERY_MOVE = {"passes": 3, "transfers": 6.0, "births": 2.0, "splits": 2.0, "recalled": 1.0, "poolings": 1.0}
+WITH_STRAYS = EVERY_MOVE | {"group_births": 4.0}
 
 
 def make_chain(covariance, prior_k, noise, moves, n, student):
@@ -28,7 +29,10 @@ def make_chain(covariance, prior_k, noise, moves, n, student):
     if student:  # heavy tails and many strays, so that an error in either would show
         prior = prior._replace(least_df=2.0, most_df=20.0, stray_concentration=0.7)
     chain = ColumnsChain(table, prior, parse_k_prior(prior_k, n), 1.0, 1, np.random.default_rng(1))
-    chain.schedule = chain.schedule._replace(picking=np.linspace(0, 1, n + 1) ** 1.5, **moves)
+    near = np.int32([[0, 5, 2, 3], [4, 1, 5, 0], [5, 3, 2, 1]])
+    chain.schedule = chain.schedule._replace(
+        picking=np.linspace(0, 1, n + 1) ** 1.5, neighbours=near, **moves
+    )
     if "recalled" in moves:  # ordinary splits supply the stored ones
         chain.schedule = chain.schedule._replace(splits=2.0, recalled=0.0)
     return chain
@@ -165,15 +169,15 @@ def test_each_move_under_a_dirichlet_process(moves):
 
 @pytest.mark.parametrize(
     "moves",
-    [EVERY_MOVE, {"births": 6.0}, {"splits": 6.0}, {"births": 1.0, "transfers": 12.0}],
-    ids=["all", "births", "splits", "transfers"],
+    [WITH_STRAYS, {"births": 6.0}, {"splits": 6.0}, {"births": 0.5, "group_births": 20.0}],
+    ids=["all", "births", "splits", "births of groups"],
 )
 def test_student_components_with_strays(moves):
     assert worst_z("adaptive", "poisson:2", moves={"poolings": 1.0} | moves, student=True) < Z_LIMIT
 
 
 def test_student_components_that_share_a_covariance():
-    assert worst_z("shared", "poisson:2", student=True) < Z_LIMIT
+    assert worst_z("shared", "poisson:2", moves=WITH_STRAYS, student=True) < Z_LIMIT
 
 
 @pytest.mark.parametrize(("kind", "student"), [("missing", False), ("errors", False), ("errors", True)])
@@ -183,7 +187,10 @@ def test_with_missing_values_and_with_errors(kind, student):
         noise[:5] = np.random.default_rng(2).uniform(0.05, 1.5, (5, D))
         noise[0, 2] = 0
     noise[0, 0] = noise[1, 1] = noise[1, 2] = noise[3, 1] = MISSING
-    assert worst_z("adaptive", "poisson:2", noise, student=student) < Z_LIMIT
+    assert (
+        worst_z("adaptive", "poisson:2", noise, WITH_STRAYS if student else EVERY_MOVE, student=student)
+        < Z_LIMIT
+    )
 
 
 def test_a_wrong_ratio_is_caught():

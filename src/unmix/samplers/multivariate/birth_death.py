@@ -21,7 +21,7 @@ from unmix.numerics.multinormal import LOG_ROOT_2PI, MISSING, log_student_ratio
 from unmix.numerics.triangular import as_index, log_determinant, squared_distance
 from unmix.priors.multinormal import NormalWishartPrior, log_mean_prior
 from unmix.priors.partitions import PartitionPrior
-from unmix.samplers.multivariate.conjugate import draw_flat, log_height, posterior_rate
+from unmix.samplers.multivariate.conjugate import draw_flat, log_height, log_rounding, posterior_rate
 from unmix.samplers.multivariate.moments import MomentBuffer, recount
 from unmix.samplers.multivariate.state import (
     FAR,
@@ -31,9 +31,8 @@ from unmix.samplers.multivariate.state import (
     RowState,
     absorb,
     clear,
-    copy_cluster,
     pick,
-    relabel,
+    remove,
 )
 from unmix.samplers.multivariate.student import draw_latent
 from unmix.samplers.multivariate.truncation import log_hidden_change
@@ -41,13 +40,23 @@ from unmix.samplers.multivariate.variates import accepts
 
 
 @inner
-def _log_stray(rows: RowState, row: int) -> float:
+def log_density_as_stray(rows: RowState, row: int) -> float:
     """The row's density as a stray, with the pseudo-prior of what fills its gaps."""
     total = rows.log_stray[row]
     for a in range(rows.values.shape[1] if len(rows.noise) else 0):
         if rows.noise[row, a] >= MISSING:
             total -= LOG_ROOT_2PI + 0.5 * rows.values[row, a] ** 2
     return total
+
+
+@inner
+def log_density_in(prior: NormalWishartPrior, clusters: Clusters, j: int, point: Array) -> float:
+    """Under cluster j's parameters, with any latent weight summed out."""
+    df, d, height = clusters.df[0], len(point), log_height(clusters.whitener[j], prior.rounding)
+    distance = squared_distance(clusters.whitener[j], point, clusters.mean[j])
+    if df == np.inf:
+        return height - 0.5 * distance
+    return height + log_student_ratio(df, d) - 0.5 * (df + d) * math.log1p(distance / df)
 
 
 @inner
@@ -64,14 +73,13 @@ def _log_odds_alone(
 
     Leaves the shares of the other clusters, and then of the strays, in `space.numbers[2]`.
     """
-    t, host, df = clusters.occupied[0], rows.label[row], clusters.df[0]
+    t, host = clusters.occupied[0], rows.label[row]
     point, share, matrix = rows.values[row], space.numbers[2], space.matrices[0]
-    others, ratio = t - (host == alone), log_student_ratio(df, len(point)) if df < np.inf else 0.0
+    others = t - (host == alone)
     share[t] = -np.inf
     if prior.stray_concentration > 0:
-        share[t] = math.log(clusters.strays[0] - (host == STRAY) + prior.stray_concentration) + _log_stray(
-            rows, row
-        )
+        share[t] = math.log(clusters.strays[0] - (host == STRAY) + prior.stray_concentration)
+        share[t] += log_density_as_stray(rows, row)
     peak = share[t]
     for j in range(t):
         share[j] = -np.inf
@@ -81,9 +89,7 @@ def _log_odds_alone(
             share[j] += log_hidden_change(
                 size, clusters.hidden[j], partition.offset, prior.most_per_seen, 1.0
             )
-            distance = squared_distance(clusters.whitener[j], point, clusters.mean[j])
-            tail = (df + len(point)) * math.log1p(distance / df) if df < np.inf else distance
-            share[j] += log_height(clusters.whitener[j], prior.rounding) + ratio - 0.5 * tail
+            share[j] += log_density_in(prior, clusters, j, point)
             peak = max(peak, share[j])
     total = 0.0
     for j in range(t + 1):
@@ -94,8 +100,7 @@ def _log_odds_alone(
 
     # What rounding takes from the row's density in a cluster of its own.
     if prior.shared:
-        blur = log_height(clusters.whitener[0], prior.rounding) - log_determinant(clusters.whitener[0])
-        blur += len(point) * LOG_ROOT_2PI
+        blur = log_rounding(clusters.whitener[0], prior.rounding)
     else:
         posterior_rate(prior, clusters, alone, alone, matrix)
         blur = log_determinant(matrix)
@@ -187,7 +192,5 @@ def birth_or_death(
         rows.latent[row] = draw_latent(rng, clusters.df[0], 0.0, 0.0)
     _join(clusters, rows, row, as_index(host), 1.0, step)
     rows.label[row] = host
-    copy_cluster(clusters, t - 1, clusters, alone)
-    relabel(rows.label, t - 1, alone)
-    clusters.occupied[0] -= 1
+    remove(clusters, rows.label, alone)
     return True

@@ -18,7 +18,7 @@ from unmix.samplers.driver import Block
 from unmix.samplers.multivariate import tuning
 from unmix.samplers.multivariate.moments import new_buffer
 from unmix.samplers.multivariate.sequential_allocation import new_pair
-from unmix.samplers.multivariate.state import STRAY, UNPLACED, RowState, new_clusters, new_rows, new_workspace
+from unmix.samplers.multivariate.state import STRAY, UNPLACED, RowState, new_buffers, new_clusters, new_rows
 from unmix.samplers.multivariate.stored_splits import new_stored_splits, review
 from unmix.samplers.multivariate.sweep import COUNTERS, Record, SweepPlan, run_sweeps
 from unmix.samplers.multivariate.truncation import HiddenRows
@@ -85,7 +85,7 @@ class ColumnsChain:
             log_stray = log_stray_density(table.values, table.noise, table.box)
         self._all_rows = new_rows(table.values, table.noise, log_stray, room)
         self._trial, self._pair = new_clusters(d), new_pair(room, d)
-        self._space = new_workspace(d, self._all_rows.noise.shape[1])
+        self._space = new_buffers(d, self._all_rows.noise.shape[1])
         corners, spare = (np.array(table.box[:2]), room - n + 1) if table.box else (np.zeros((0, d)), 0)
         self._hidden = HiddenRows(corners, np.zeros((spare, d)), np.zeros(spare, np.int32))
         self.clusters.whitener[: prior.known] = np.eye(d)
@@ -119,6 +119,7 @@ class ColumnsChain:
             busy=np.flatnonzero(~noisy).astype(np.int32),
             quiet=np.zeros(0, np.int32),
             picking=np.linspace(0, 1, count + 1),
+            neighbours=np.zeros((0, 0), np.int32),
         )
 
     def end_search(self) -> None:
@@ -185,6 +186,9 @@ class ColumnsChain:
         for sweeps in _TUNING_SWEEPS:
             yield from self._sweep(max(sweeps // 5, 10) if is_costly else sweeps)
             self._rest_quiet_rows(np.maximum(self._doubt, self.rows.doubt))
+            if self.prior.stray_concentration and not self._table.box:
+                near = tuning.neighbours(self._loneliness, self.rows.values, self.clusters.shape)
+                self.schedule = self.schedule._replace(neighbours=near)
             self._revise(1 / 4)
             # If no split is in doubt, there are none to store.
             if self.schedule.recalled == 0 or self.work > _SEARCH_SHARE * self._most_work:

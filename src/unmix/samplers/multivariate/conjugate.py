@@ -74,13 +74,19 @@ def log_wishart_integral(df: float, rate_factor: Array, block: int) -> float:
 
 
 @inner
-def log_height(whitener: Array, rounding: Array) -> float:
-    """A component's log density at its mean, averaged over the rounding."""
-    total = log_determinant(whitener) - len(whitener) * LOG_ROOT_2PI
+def log_rounding(whitener: Array, rounding: Array) -> float:
+    """What averaging over the rounding adds to a component's log density."""
+    total = 0.0
     for a in range(len(whitener)):
         for b in range(a + 1):
             total -= 0.5 * rounding[b] * whitener[a, b] ** 2
     return total
+
+
+@inner
+def log_height(whitener: Array, rounding: Array) -> float:
+    """A component's log density at its mean."""
+    return log_determinant(whitener) - len(whitener) * LOG_ROOT_2PI + log_rounding(whitener, rounding)
 
 
 @inner

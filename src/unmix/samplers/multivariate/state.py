@@ -124,7 +124,7 @@ def new_rows(values: Array, noise: Array | None, log_stray: Array, room: int) ->
     )
 
 
-def new_workspace(d: int, noise_columns: int) -> Buffers:
+def new_buffers(d: int, noise_columns: int) -> Buffers:
     return Buffers(
         weight=np.zeros(SLOTS),
         level=np.zeros(SLOTS),
@@ -194,6 +194,14 @@ def absorb(clusters: Clusters, j: int, point: Array, size: float, mass: float, s
 def relabel(label: Indices, old: int, new: int) -> None:
     for i in range(len(label)):
         label[i] = new if label[i] == old else label[i]
+
+
+@inner
+def remove(clusters: Clusters, label: Indices, j: int) -> None:
+    """Put the last cluster in the place of cluster j, which has no rows left."""
+    clusters.occupied[0] -= 1
+    copy_cluster(clusters, clusters.occupied[0], clusters, j)
+    relabel(label, clusters.occupied[0], j)
 
 
 @inner

@@ -28,6 +28,7 @@ from unmix.samplers.multivariate.gibbs import (
     sweep_exact,
     sweep_noisy,
 )
+from unmix.samplers.multivariate.group_births import group_birth_or_death
 from unmix.samplers.multivariate.moments import MomentBuffer, flush, recount
 from unmix.samplers.multivariate.sequential_allocation import Pair
 from unmix.samplers.multivariate.split_merge import split_or_merge
@@ -58,17 +59,20 @@ class SweepPlan(NamedTuple):
     """What one sweep does. It does not look at the state, so every schedule has the same posterior.
 
     Each of its `passes` visits the `noisy` and `busy` rows, and one of `turns` slices of the `quiet` ones.
-    `transfers`, `births`, `splits`, `recalled` splits and `poolings` are mean numbers of tries.
+    `transfers`, `births`, `group_births`, `splits`, `recalled` splits and `poolings` are mean numbers of
+    tries. Single rows are picked by the distribution function `picking`, and groups from `neighbours`.
     """
 
     noisy: Indices
     busy: Indices
     quiet: Indices
     picking: Array
+    neighbours: Indices
     turns: int = 1
     passes: int = 1
     transfers: float = 0.0
     births: float = 0.0
+    group_births: float = 0.0
     splits: float = 0.0
     recalled: float = 0.0
     poolings: float = 0.0
@@ -266,6 +270,9 @@ def _run_sweeps(
         transfer_rows(rng, prior, partition.offset, clusters, trial, rows, picking, visits, buffer, space)
         for _ in range(_tries(rng, schedule.births)):
             birth_or_death(rng, prior, partition, clusters, rows, picking, buffer, space)
+        for _ in range(_tries(rng, schedule.group_births)):
+            near = schedule.neighbours[int(rng.random() * len(schedule.neighbours))]
+            group_birth_or_death(rng, prior, partition, clusters, rows, near, pair.members, buffer, space)
         for _ in range(_tries(rng, schedule.poolings)):
             update_pooling(rng, prior, clusters, trial, space.matrices)
         for _ in range(_tries(rng, schedule.splits + schedule.recalled)):

@@ -7,17 +7,20 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.box import Box
-from unmix.priors.multinormal import NormalWishartPrior
+from unmix.priors.multinormal import NormalWishartPrior, whiteners
 from unmix.priors.partitions import PartitionPrior
-from unmix.samplers.multivariate.state import Clusters, RowState
+from unmix.samplers.multivariate.state import Clusters, Indices, RowState
 from unmix.samplers.multivariate.sweep import SweepPlan
 
 # The time given to each move, in passes over the rows. They grow as the square root of a sweep's passes.
-_TRANSFER_SHARE, _SPLIT_SHARE, _RECALLED_SHARE = 0.5, 1.0, 2.0
+_TRANSFER_SHARE, _GROUP_BIRTH_SHARE, _SPLIT_SHARE, _RECALLED_SHARE = 0.5, 0.5, 1.0, 2.0
+_LONELIEST, _NEIGHBOURS = 20, 10  # rows around which a group may be born, and the most in one
 _DOUBT_PER_PASS, _PASSES_PER_MEAN_DOUBT = 25, 50
+_RIDGE = 1e-6
 _MOST_PASSES = 8
 _POOLINGS = (0.12, 0.5)  # the fewest and the most tries in a sweep
 _POOLING_COLUMNS = 30  # for each try
@@ -34,6 +37,10 @@ def _cluster_cost(d: int) -> float:
 
 def _transfer_cost(d: int, t: float) -> float:
     return 1e-9 * (50 + t * (25 + 0.3 * d * d)) + 0.05 * _cluster_cost(d)
+
+
+def _group_birth_cost(d: int) -> float:
+    return 0.4 * _cluster_cost(d) + 1e-9 * _NEIGHBOURS * (150 + d * d)
 
 
 def sweep_cost(schedule: SweepPlan, prior: NormalWishartPrior, t: float) -> float:
@@ -53,6 +60,7 @@ def sweep_cost(schedule: SweepPlan, prior: NormalWishartPrior, t: float) -> floa
         * (exact * (per_exact + per_latent) + len(schedule.noisy) * (per_noisy + per_latent))
         + clusters
         + schedule.transfers * _transfer_cost(d, t)
+        + schedule.group_births * _group_birth_cost(d)
     )
 
 
@@ -96,6 +104,15 @@ def picking(loneliness: Array, doubt: Array) -> Array:
     return cumulative / cumulative[-1]
 
 
+def neighbours(loneliness: Array, values: Array, shape: Array) -> Indices:
+    """For each of the loneliest rows, itself and those nearest to it within a cluster of this `shape`."""
+    loneliest = np.argsort(-loneliness, kind="stable")[:_LONELIEST]
+    points = values @ whiteners(shape * (1 + _RIDGE * np.eye(len(shape)))).T
+    distances = cdist(points[loneliest], points)
+    distances[range(len(loneliest)), loneliest] = -1
+    return np.argsort(distances, kind="stable")[:, :_NEIGHBOURS].astype(np.int32, order="C")
+
+
 def with_quiet_rows(schedule: SweepPlan, doubt: Array) -> SweepPlan:
     """Visit rows whose cluster is all but certain only now and then. The posterior stays the same."""
     exact = np.sort(np.concatenate([schedule.busy, schedule.quiet]))
@@ -127,12 +144,16 @@ def with_shares(
     passes = int(np.clip(min(max(overlap, hiding), affordable), 1, _MOST_PASSES))
     root = math.sqrt(passes)
     poolings = root * learned * float(np.clip(prior.block / _POOLING_COLUMNS, *_POOLINGS))
-    schedule = schedule._replace(passes=passes, transfers=0.0, births=2 * root, poolings=poolings)
+    schedule = schedule._replace(
+        passes=passes, transfers=0.0, births=2 * root, group_births=0.0, poolings=poolings
+    )
     base = sweep_cost(schedule, prior, t) / root
     # Transfers help clusters with few rows for their parameters.
     size = clusters.size[:t]
     needy = np.sum(size / (1 + (size / (d * prior.block + 10)) ** 2)) + 2 * d
     transfers = min(needy, _TRANSFER_SHARE * base / _transfer_cost(d, t))
+
+    group_births = _GROUP_BIRTH_SHARE * base / _group_birth_cost(d) if len(schedule.neighbours) else 0.0
 
     # With many rows the posterior seldom wavers over a split, and each try is costly.
     base *= max(0.15, 1 / (1 + (n / _MANY_ROWS) ** 2))
@@ -143,6 +164,7 @@ def with_shares(
 
     return schedule._replace(
         transfers=float(transfers),
+        group_births=group_births,
         splits=float(min(_SPLIT_SHARE * base / per_try(0), t * (t + 1) / 2)),
         recalled=float(min(_RECALLED_SHARE * base / per_try(1), 5 * promise)),
     )
