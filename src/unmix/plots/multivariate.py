@@ -10,7 +10,7 @@ from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array, evenly
 from unmix.plots.corner import USUAL_COLUMNS, draw_corner, positions, some_rows
 from unmix.plots.counts import K, draw_k
-from unmix.plots.histogram import Scale, checked_limits, draw_histogram, exact_rows
+from unmix.plots.histogram import Scale, checked_limits, draw_histogram, exact_rows, padded
 from unmix.plots.picture import Picture
 from unmix.plots.projection import discriminants, projected_ellipse
 from unmix.plots.style import (
@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 
 _MOST_PAIRED = 3  # columns, in an overview
 _CLOUD = 600
+_SPECK = 1 / 100  # of an axis; a component with a smaller sd is hard to see
+_CROPPED = (0.02, 0.98)  # the quantiles to which an axis is then cut
+_ZOOM = 5.0  # sds on either side of such a component, in its inset
 _FIELD = "0.65"  # the grey of rows in a background
 
 
@@ -88,11 +91,14 @@ class _Scene:
         self.level = level
         chosen = some_rows(fit.values, fit.counts)
         self.rows = fit.values[chosen]
-        self.errors = errors = None if fit.errors is None else fit.errors[chosen]
+        errors = None if fit.errors is None else fit.errors[chosen]
         found = fit.per_row(self.rows, self.k, errors=errors)
         is_field = (found["p_stray"] > 0.5) if fit.background else np.zeros(len(self.rows), bool)
         labels = np.nan_to_num(found["component"], nan=1).astype(int) - 1
-        self.tints = [_FIELD if field else colour(j) for j, field in zip(labels, is_field, strict=True)]
+        # Rows of small components are drawn last, where the others cannot cover them.
+        order = np.argsort(-np.where(is_field, len(labels), np.bincount(labels)[labels]), kind="stable")
+        self.rows, self.errors = self.rows[order], None if errors is None else errors[order]
+        self.tints = [_FIELD if is_field[i] else colour(labels[i]) for i in order]
 
     def label(self, j: int) -> str | None:
         name = "observed_share" if self.fit.background else "weight"
@@ -102,6 +108,21 @@ class _Scene:
         dots(ax, self.rows[:, a], self.rows[:, b], self.tints)
         for j in range(self.k):
             self.outline(ax, j, self.fit.outline(j, [a, b], self.level, self.k))
+
+    def magnify(self, ax: Axes, a: int, b: int) -> None:
+        """Show the tightest component in an inset, if it is a speck in both columns."""
+        spans = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
+        tightest = min(self.components, key=lambda component: np.max(np.take(component.sd, [a, b]) / spans))
+        mean, sd = np.take(tightest.mean, [a, b]), np.take(tightest.sd, [a, b])
+        if (sd < _SPECK * spans).all():
+            across, up = np.column_stack([mean - _ZOOM * sd, mean + _ZOOM * sd])
+            is_left = mean[0] > np.mean(ax.get_xlim())
+            inset = ax.inset_axes((0.08 if is_left else 0.68, 0.64, 0.3, 0.34), xlim=across, ylim=up)
+            self.pair(inset, a, b)
+            inset.spines[:].set_visible(True)
+            inset.locator_params(nbins=3)
+            inset.tick_params(labelsize="x-small")
+            ax.indicate_inset_zoom(inset, edgecolor=ink())
 
     def outline(self, ax: Axes, j: int, points: Array) -> None:
         style = "--" if self.components[j].ambiguous else "-"
@@ -142,7 +163,16 @@ def _blank(figure: Figure, place: Any) -> Axes:
 
 
 def _scale(fit: "MultivariateFit", column: int) -> Scale:
-    return Scale.around(exact_rows(fit.values[:, column], fit.counts))
+    """The bulk of the rows, less its far tails if they would shrink a component to a speck."""
+    rows = exact_rows(fit.values[:, column], fit.counts)
+    scale, mean, sd = (
+        Scale.around(rows),
+        *np.array([(c.mean[column], c.sd[column]) for c in fit.components]).T,
+    )
+    if sd.min() >= _SPECK * np.ptp(scale.limits):
+        return scale
+    ends = [*np.quantile(rows.values, _CROPPED), *(mean - sd), *(mean + sd)]
+    return Scale(tuple(np.clip(padded((min(ends), max(ends))), *scale.limits)))
 
 
 def _frame(fit: "MultivariateFit", ax: Axes, a: int, b: int) -> None:
@@ -191,10 +221,12 @@ def _ellipses(
     a, b = positions(fit.columns, columns, 2, 2)
     if limits is not None and np.shape(limits) != (2, 2):
         raise ValueError(f"limits must be ((left, right), (bottom, top)), not {limits!r}.")
-    _Scene(fit, k, level).pair(ax, a, b)
+    scene = _Scene(fit, k, level)
+    scene.pair(ax, a, b)
     _frame(fit, ax, a, b)
     if limits is not None:
         ax.set(xlim=checked_limits(limits[0]), ylim=checked_limits(limits[1]))
+    scene.magnify(ax, a, b)
     legend_above(ax)
 
 

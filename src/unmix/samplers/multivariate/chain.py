@@ -33,6 +33,7 @@ _MOST_WILD = 20  # rows that start apart
 _OPENINGS = 5  # tries at breaking up a single cluster
 _FIRST_ROUNDS, _LATER_ROUNDS = 10, 4  # of a search without news, on the first rows and on more
 _FIT_DRAWS = 6  # whose mean log-likelihood says how well a state fits
+_LONELIEST = 20  # rows
 _LARGE_SHARE = 0.005
 _NEIGHBOUR = 8  # the distance to which says how sparse the rows are
 _OUTSIDE_KNOWN = 0.1  # of a known component's rows, which start elsewhere
@@ -187,7 +188,7 @@ class ColumnsChain:
             yield from self._sweep(max(sweeps // 5, 10) if is_costly else sweeps)
             self._rest_quiet_rows(np.maximum(self._doubt, self.rows.doubt))
             if self.prior.stray_concentration and not self._table.box:
-                near = tuning.neighbours(self._loneliness, self.rows.values, self.clusters.shape)
+                near = tuning.neighbours(self.group_seeds(), self.rows.values, self.clusters.shape)
                 self.schedule = self.schedule._replace(neighbours=near)
             self._revise(1 / 4)
             # If no split is in doubt, there are none to store.
@@ -213,6 +214,10 @@ class ColumnsChain:
                 break
             self.take_rows(n if 1.5 * _GROWTH * count > n else _GROWTH * count)
             rounds = _LATER_ROUNDS
+
+    def group_seeds(self) -> NDArray[np.intp]:
+        """The rows around which a small cluster may be born."""
+        return np.argsort(-self._loneliness, kind="stable")[:_LONELIEST]
 
     def _rest_quiet_rows(self, doubt: Array) -> None:
         if self.prior.most_df == np.inf and not self._table.box:  # else every pass recounts all the rows

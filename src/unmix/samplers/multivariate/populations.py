@@ -35,6 +35,7 @@ WATCHED = ("k", "entropy", "dispersion", "log_likelihood")
 """The populations' number, the entropy of their weights and the mean square of their means; and the fit."""
 
 _RESTARTS, _RESTART_WORK = 2, 0.5  # the most, and the nominal seconds within which they must begin
+_RARE_SEEDS = 8
 _SECONDS_PER_PRODUCT, _SECONDS_PER_ROW = 3e-10, 6e-8  # nominal, of summarising a draw
 
 
@@ -82,6 +83,12 @@ class PopulationsChain(ColumnsChain):
         for _ in range(_RESTARTS):
             if self.work < self._restart_work:
                 yield from self.restart(max(FIRST_CLUSTERS))
+
+    def group_seeds(self) -> NDArray[np.intp]:
+        """Also some rows of each rare cluster, which may be in doubt."""
+        start = self._design.start
+        rare = [np.flatnonzero(start == j)[:_RARE_SEEDS] for j in range(start.min(), 0)]
+        return np.concatenate([super().group_seeds(), *rare])
 
     def advance(self, draws: int, thin: int) -> Block:
         self.end_search()

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from unmix.numerics.arrays import Array
@@ -18,7 +19,7 @@ from unmix.samplers.multivariate.sweep import SweepPlan
 
 # The time given to each move, in passes over the rows. They grow as the square root of a sweep's passes.
 _TRANSFER_SHARE, _GROUP_BIRTH_SHARE, _SPLIT_SHARE, _RECALLED_SHARE = 0.5, 0.5, 1.0, 2.0
-_LONELIEST, _NEIGHBOURS = 20, 10  # rows around which a group may be born, and the most in one
+_NEIGHBOURS = 10  # the most rows in a group that is born
 _DOUBT_PER_PASS, _PASSES_PER_MEAN_DOUBT = 25, 50
 _RIDGE = 1e-6
 _MOST_PASSES = 8
@@ -104,12 +105,11 @@ def picking(loneliness: Array, doubt: Array) -> Array:
     return cumulative / cumulative[-1]
 
 
-def neighbours(loneliness: Array, values: Array, shape: Array) -> Indices:
-    """For each of the loneliest rows, itself and those nearest to it within a cluster of this `shape`."""
-    loneliest = np.argsort(-loneliness, kind="stable")[:_LONELIEST]
+def neighbours(seeds: NDArray[np.intp], values: Array, shape: Array) -> Indices:
+    """For each of the rows `seeds`, itself and those nearest to it within a cluster of this `shape`."""
     points = values @ whiteners(shape * (1 + _RIDGE * np.eye(len(shape)))).T
-    distances = cdist(points[loneliest], points)
-    distances[range(len(loneliest)), loneliest] = -1
+    distances = cdist(points[seeds], points)
+    distances[range(len(seeds)), seeds] = -1
     return np.argsort(distances, kind="stable")[:, :_NEIGHBOURS].astype(np.int32, order="C")
 
 
