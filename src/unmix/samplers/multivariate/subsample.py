@@ -39,7 +39,7 @@ _RARE_ROWS = 200  # sampled from each rare cluster
 _RARE_PARTS = 6  # or one part of the sample, where the other rows make this many
 
 _SHAPE_DOUBT, _PLAIN_SHAPE_DOUBT = 1.0, 0.4  # sds of the log odds of a population, where it overlaps another
-_SOFTENING = 0.5  # the power on memberships, which a wrong shape makes too sure in the tails
+_SOFTENING = 0.3  # the power on memberships, which a wrong shape makes too sure in the tails
 
 
 @dataclass(frozen=True)
