@@ -140,6 +140,13 @@ def test_pile_ups_are_censored_values_and_no_populations():
     assert found.per_row()["p_stray"].mean() < 0.01
 
 
+def test_half_a_detection_limit_stands_for_what_lay_below_it():
+    true = np.exp(np.random.default_rng(11).normal(size=(400, 2)) @ [[0.6, 0.4], [0, 0.4]])
+    found = fit(np.where(true < [0.8, 0], 0.4, true))
+    assert found.k == 1
+    np.testing.assert_allclose(found.components[0].mean, true.mean(axis=0), atol=0.05)
+
+
 def test_a_column_that_is_mostly_zero_is_fitted():
     x, label = skewed(300)
     found = fit(np.column_stack([x[:, 0], x[:, 1] * label]))

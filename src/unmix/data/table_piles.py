@@ -32,11 +32,10 @@ class Pile(NamedTuple):
     high: float
 
     def note(self, names: Sequence[str]) -> str:
-        name, side = ("floor", "most") if self.low < self.limit else ("ceiling", "least")
+        side = f"at most {self.high:.4g}" if self.low < self.limit else f"at least {self.low:.4g}"
         return (
-            f"{len(self.rows):,} rows of column '{names[self.column]}' pile up at {self.limit:.10g}, which "
-            f"was read as the instrument's {name}: their true values are at {side} that. If that is wrong, "
-            "set literal."
+            f"{len(self.rows):,} rows of column '{names[self.column]}' pile up at {self.limit:.10g}, so "
+            f"their true values were taken to be {side}. If that is wrong, set literal."
         )
 
 
@@ -46,9 +45,11 @@ def find_piles(values: Array) -> list[Pile]:
     for a, column in enumerate(values.T):
         seen = column[~np.isnan(column)]
         limits = piled_limits(Observations(seen, seen), (-math.inf, math.inf)) if len(seen) else {}
-        for name, limit in limits.items():
-            ends = (0.0 if limit > 0 else -math.inf, limit) if name == "floor" else (limit, math.inf)
-            piles.append(Pile(a, limit, np.flatnonzero(column == limit), *ends))
+        if (floor := limits.get("floor")) is not None:
+            ends = 0.0 if floor > 0 else -math.inf, limits.get("detection_limit", floor)
+            piles.append(Pile(a, floor, np.flatnonzero(column == floor), *ends))
+        if (ceiling := limits.get("ceiling")) is not None:
+            piles.append(Pile(a, ceiling, np.flatnonzero(column == ceiling), ceiling, math.inf))
     return piles
 
 

@@ -29,10 +29,11 @@ _THICKNESS, _FIRST_THICKNESS = 0.1, 1e-3  # in sds within curves, and in those o
 _NORMAL_DF = 45.0  # past which curves are taken to be normal
 _VERY_WIDE = 45  # columns
 
-_FEW_SPARE, _MANY_SPARE = 0.5, 1.0  # curves
+_FEW_SPARE, _MANY_SPARE, _VERY_MANY_SPARE = 0.5, 1.0, 1.5  # curves
 _PLAIN = 0.9  # of a pilot's states
 _ROWS_PER_POPULATION, _MOST_ROWS = 500, 5000  # in a sample, if no curve is spare
-_FEWEST_SAMPLED, _FEWEST_PER_COLUMN, _FEWEST_PER_POPULATION = 400, 25, 70  # rows in any sample
+_FEWEST = (400, 25, 70)  # rows in a sample: in all, for each column and for each population
+_VERY_FEWEST = (250, 8, 70)  # the same, while very many curves are spare
 _FEWEST_COMMON = 30  # rows of each population in it
 _FEWEST_SEARCHED = 500  # rows in a table that is searched for rare clusters
 _RARE_ROWS = 200  # sampled from each rare cluster
@@ -132,8 +133,8 @@ class _Planner:
             {
                 "column": a,
                 "limit": limit,
-                "mean": self.values[rows, a].mean(),
-                "sd": self.values[rows, a].std(),
+                "mean": float(self.values[rows, a].mean()),
+                "sd": float(self.values[rows, a].std()),
             }
             for a, limit, rows, *_ in self.piles
         ]
@@ -179,8 +180,10 @@ class _Planner:
         size, k, last = self.pilot_rows, int(np.median(pilot.ks)), pilot
         if not is_misfit:
             return max(size, min(_ROWS_PER_POPULATION * k, _MOST_ROWS)), pilot
-        least = max(_FEWEST_SAMPLED, _FEWEST_PER_COLUMN * len(self.names), _FEWEST_PER_POPULATION * k)
-        while size >= 2 * least and self._has_time:
+        while self._has_time:
+            fewest = _FEWEST if last.spare < _VERY_MANY_SPARE else _VERY_FEWEST
+            if size // 2 < np.multiply(fewest, [1, len(self.names), k]).max():
+                break
             halved = self._run(size // 2, pilot)
             if last.spare < _MANY_SPARE and np.mean(halved.ks == k) < _PLAIN:
                 break
@@ -217,9 +220,8 @@ class _Planner:
         for pile in self.piles:
             a, ends = pile.column, np.array([pile.low, pile.high])
             ends += (ends == pile.limit) * self.steps[a] * np.array([-0.5, 0.5])
-            low, high = (
-                transform.take(np.array([a, a])).forward(ends[np.newaxis])[0] - table.centre[a]
-            ) / table.scale[a]
+            images_of_ends = transform.take(np.array([a])).forward(ends[:, np.newaxis])[:, 0]
+            low, high = (images_of_ends - table.centre[a]) / table.scale[a]
             piles.append(pile._replace(low=low, high=high))
         drawn = beyond_limits((images - table.centre) / table.scale, piles, group, self.rng)
         for a, _, rows, *_ in piles:
