@@ -13,7 +13,7 @@ from unmix.samplers.scoring.likelihood import ScorerRecord
 BIRTH_CELLS = 64
 MOST_SPLIT = 5
 """The most components that one split takes. Past it, moments lose too many digits."""
-_ROOM = 2 * MOST_SPLIT + 2
+_ROOM = 2 * (MOST_SPLIT + 1) + 1  # the moments of the larger side
 
 
 class WindowRecord(TypedRecord):
