@@ -31,6 +31,16 @@ class Pile(NamedTuple):
     low: float
     high: float
 
+    def figures(self, values: Array) -> dict[str, float]:
+        """What a result records, given `values` in which the piled ones have been drawn."""
+        true = values[self.rows, self.column]
+        return {
+            "column": self.column,
+            "limit": self.limit,
+            "mean": float(true.mean()),
+            "sd": float(true.std()),
+        }
+
     def note(self, names: Sequence[str]) -> str:
         side = f"at most {self.high:.4g}" if self.low < self.limit else f"at least {self.low:.4g}"
         return (

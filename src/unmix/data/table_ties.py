@@ -8,7 +8,10 @@ import numpy as np
 from unmix.data.rounding import rounding_cells, spread_floor
 from unmix.numerics.arrays import Array
 
-_MANY_TIES = 10
+_MANY_TIES, _FEW_DISTINCT = 10, 10
+_HEAP_SHARE, _HEAP_HEIGHT = 0.05, 5  # the least: of the rows, and over the ties of its neighbours
+_HEAP_PARTS = 50  # a heap is as wide as one such part of the other rows
+_COARSE = 0.2  # sds, from which a rounding step is worth a note
 _OFTEN_REPEATED = 1.2  # rows for each distinct row
 
 
@@ -33,16 +36,19 @@ def column_blur(ordered: Array, name: str, scale: float) -> Blur:
         gaps = np.diff(distinct)
         width = max(width, float(np.median(np.repeat(gaps, np.minimum(ties[1:], ties[:-1])))))
     beside = np.append(counts[max(top - 2, 0) : top], counts[top + 1 : top + 3]).max()
-    if counts[top] >= max(10, 0.05 * len(ordered), 5 * beside) and len(distinct) > 10:
+    if (
+        counts[top] >= max(_MANY_TIES, _HEAP_SHARE * len(ordered), _HEAP_HEIGHT * beside)
+        and len(distinct) > _FEW_DISTINCT
+    ):
         share = counts[top] / len(ordered)
         heap = f"Column '{name}' is exactly {distinct[top]:g} in {share:.0%} of rows"
         others = ordered[ordered != distinct[top]]
-        span = max(1, len(others) // 50)
+        span = max(1, len(others) // _HEAP_PARTS)
         note = f"{heap}. They may form components of their own; if it is a code, mark it as missing."
         return Blur(max(width, float(np.median(others[span:] - others[:-span]))), note=note)
     note = f"Column '{name}' is read as rounded to steps of {width:.3g}."
     return Blur(
-        width, bool(cells and cells.step), note if cells and cells.step and width > 0.2 * scale else None
+        width, bool(cells and cells.step), note if cells and cells.step and width > _COARSE * scale else None
     )
 
 
@@ -52,7 +58,7 @@ def repeat_blur(standard: Array, widths: Array) -> Blur:
     A distinct row then stands for as much room as there is between it and its neighbours.
     """
     distinct, counts = np.unique(standard, axis=0, return_counts=True)
-    if len(standard) < _OFTEN_REPEATED * len(distinct) or len(distinct) < 10:
+    if len(standard) < _OFTEN_REPEATED * len(distinct) or len(distinct) < _FEW_DISTINCT:
         return Blur(0.0)
     repeated = np.flatnonzero(counts > 1)
     squares = (

@@ -7,9 +7,9 @@ import numpy as np
 from unmix.numerics.arrays import Array
 from unmix.priors.multinormal import whiteners
 from unmix.results.fit import Component
+from unmix.results.multivariate.fit import TURN
 
 _TIE_BREAK = 1e-3
-_TURN = np.linspace(0, 2 * np.pi, 121)
 
 
 def discriminants(components: Sequence[Component]) -> tuple[Array, Array]:
@@ -32,5 +32,5 @@ def discriminants(components: Sequence[Component]) -> tuple[Array, Array]:
 def projected_ellipse(component: Component, centre: Array, directions: Array, level: float) -> Array:
     """Points x 2: the ellipse that would hold the share `level` of a normal with the component's moments."""
     root = np.linalg.cholesky(directions.T @ component.covariance @ directions)
-    circle = np.sqrt(-2 * np.log1p(-level)) * np.column_stack([np.cos(_TURN), np.sin(_TURN)])
+    circle = np.sqrt(-2 * np.log1p(-level)) * np.column_stack([np.cos(TURN), np.sin(TURN)])
     return (component.mean - centre) @ directions + circle @ root.T

@@ -32,7 +32,7 @@ Column = str | int
 
 _GROUP_DRAWS = 100
 DRAWN_DRAWS = 20  # that a figure averages for one component
-_TURN = np.linspace(0, 2 * np.pi, 121)
+TURN = np.linspace(0, 2 * np.pi, 121)
 _DATA = ("values", "errors", "counts", "centre", "scale")
 
 
@@ -134,7 +134,7 @@ class MultivariateFit(Fit):
         typical = self._estimates(self._parameters(own))
         mean, sd = typical["mean"][0, places], typical["sd"][0, places]
         lag = np.arccos(np.clip(typical["covariance"][0, places[0], places[1]] / sd.prod(), -1, 1))
-        return mean + np.sqrt(-2 * np.log1p(-level)) * sd * np.cos(_TURN[:, np.newaxis] - [0, lag])
+        return mean + np.sqrt(-2 * np.log1p(-level)) * sd * np.cos(TURN[:, np.newaxis] - [0, lag])
 
     def partition(self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None) -> Partition:
         """The labelling that is expected to misplace the fewest rows, given k."""

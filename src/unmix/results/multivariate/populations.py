@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unmix.numerics.arrays import Array
 from unmix.results.asked import places_of
 from unmix.results.matching import Matching
-from unmix.results.multivariate.fit import DRAWN_DRAWS, Column, MultivariateFit
+from unmix.results.multivariate.fit import DRAWN_DRAWS, TURN, Column, MultivariateFit
 from unmix.results.multivariate.seen import Curves
 from unmix.results.multivariate.working_scale import WorkingScale
 from unmix.results.result import Parts
@@ -29,9 +29,9 @@ class MultivariatePopulations(MultivariateFit):
     """What `unmix.fit` returns for several columns under kernel="auto".
 
     `draws.weight`, `size`, `mean` and `covariance` describe populations, in the user's units. They are made
-    of the Student curves `draws.component_*`, which live on the `working` scale. A curve whose
-    `component_population` is -1 holds strays, as does whatever weight the curves leave. `thinning` undoes
-    any noise that was added across a relation between the columns.
+    of the curves `draws.component_*`, which live on the `working` scale, and are Student unless `draws.df` is
+    infinite. A curve whose `component_population` is -1 holds strays, as does whatever weight the curves
+    leave. `thinning` undoes any noise that was added across a relation between the columns.
     """
 
     working: WorkingScale
@@ -49,8 +49,7 @@ class MultivariatePopulations(MultivariateFit):
         points = own.draw(_OUTLINE_POINTS, np.random.default_rng(0))
         centre, root = points.mean(axis=0), np.linalg.cholesky(np.cov(points.T))
         radius = np.quantile(np.linalg.norm(np.linalg.solve(root, (points - centre).T), axis=0), level)
-        turn = np.linspace(0, 2 * np.pi, 121)
-        return self.working.take(places).inverse(centre + radius * (root @ [np.cos(turn), np.sin(turn)]).T)
+        return self.working.take(places).inverse(centre + radius * (root @ [np.cos(TURN), np.sin(TURN)]).T)
 
     def to_parts(self) -> Parts:
         parts = super().to_parts()

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -24,13 +25,14 @@ from unmix.samplers.multivariate.sweep import COUNTERS, Record, SweepPlan, run_s
 from unmix.samplers.multivariate.truncation import HiddenRows
 
 _FIRST_ROWS, _GROWTH = 1000, 4  # the warm-up takes in this many rows, and then that many times more
+_FIRST_ROWS_PER_COLUMN = 40
 FIRST_CLUSTERS = (1, 12)
 """How many clusters the chains start with, by turns."""
 _LEAST_FIRST_ROWS = 25  # in a first cluster, however many the columns
 _LLOYD_STEPS = 5
 _WIDE = 15  # columns, past which a split costs far more than a pass over the rows
 _MOST_WILD = 20  # rows that start apart
-_OPENINGS = 5  # tries at breaking up a single cluster
+_OPENINGS, _OPENING_SWEEPS = 5, 20  # tries at breaking up a single cluster, and the length of each stage
 _FIRST_ROUNDS, _LATER_ROUNDS = 10, 4  # of a search without news, on the first rows and on more
 _FIT_DRAWS = 6  # whose mean log-likelihood says how well a state fits
 _LONELIEST = 20  # rows
@@ -43,6 +45,11 @@ _SEARCH_SHARE = 0.25  # of the most work
 _LEAST_SWEEPS = 2000  # whose passes must fit within the most work, if there are several in each
 _SEARCH_ROWS = 25_000  # past which the costlier searches are left out
 _LOG_BONUS = 10.0  # added to the log acceptance ratio of splits and merges, when annealing begins
+_ANNEALING_STEPS, _ANNEALING_SWEEPS = 16, 40
+_MEMORY = 4  # revisions, over which the rows' running figures are averaged
+_ROUND_SWEEPS, _ROUND_VISITS = (2, 20), 40_000  # of a round of a search: its sweeps, and rows x sweeps
+_FAILED_MERGES, _FAILED_MERGES_IF_LONG = 30, 6  # in a row, that end the forced merges
+_STEP_WORK = 0.02  # nominal seconds between yields
 
 
 def move_wild_rows_forward(table: StandardTable) -> None:
@@ -96,7 +103,7 @@ class ColumnsChain:
         self._buffer = new_buffer(d)
         self.clusters.df[0] = prior.most_df
         self.rows = RowState._make(array[:0] for array in self._all_rows)
-        self.take_rows(min(n, max(_FIRST_ROWS, 40 * d)))
+        self.take_rows(min(n, max(_FIRST_ROWS, _FIRST_ROWS_PER_COLUMN * d)))
 
     def take_rows(self, count: int) -> None:
         """Work on the first `count` rows, with a schedule that visits them all and makes no other move."""
@@ -190,7 +197,7 @@ class ColumnsChain:
             if self.prior.stray_concentration and not self._table.box:
                 near = tuning.neighbours(self.group_seeds(), self.rows.values, self.clusters.shape)
                 self.schedule = self.schedule._replace(neighbours=near)
-            self._revise(1 / 4)
+            self._revise(1 / _MEMORY)
             # If no split is in doubt, there are none to store.
             if self.schedule.recalled == 0 or self.work > _SEARCH_SHARE * self._most_work:
                 break
@@ -209,7 +216,7 @@ class ColumnsChain:
             count = len(self.rows.label)
             yield from self._explore(rounds)
             if count <= _SEARCH_ROWS:
-                yield from self._swap_clusters()
+                yield from self._force_merges()
             if count == n:
                 break
             self.take_rows(n if 1.5 * _GROWTH * count > n else _GROWTH * count)
@@ -231,28 +238,28 @@ class ColumnsChain:
         self.schedule = self.schedule._replace(
             splits=1.0, recalled=0.0, log_bonus=min(2.5 * len(self.clusters.shape), 4 * _LOG_BONUS)
         )
-        yield from self._sweep(20)
+        yield from self._sweep(_OPENING_SWEEPS)
         self.schedule = self.schedule._replace(
             splits=0.0, recalled=0.0, log_bonus=0.0, poolings=3 * self.schedule.poolings
         )
-        yield from self._sweep(20)
+        yield from self._sweep(_OPENING_SWEEPS)
 
     def _explore(self, rounds: int) -> Iterator[None]:
         """Run with many splits and merges until the number of large clusters has rested for `rounds`."""
         n, d = self.rows.values.shape
-        sweeps = int(np.clip(min(40_000 // n, 20 * _WIDE // d), 2, 20))
+        sweeps = int(np.clip(min(_ROUND_VISITS // n, max(_ROUND_SWEEPS) * _WIDE // d), *_ROUND_SWEEPS))
         yield from self._sweep(2)
         done = rested = 0
         while rested < rounds and done < 5 * rounds:
             t, large = int(self.clusters.occupied[0]), self._large_clusters()
-            self._revise(1 / min(done + 1, 4))
+            self._revise(1 / min(done + 1, _MEMORY))
             self.schedule = self.schedule._replace(
                 splits=(t + 1) * max(0.5, t / 4 / sweeps), births=4.0, eager=True
             )
             yield from self._sweep(sweeps)
             done += 1
             rested = rested + 1 if self._large_clusters() == large else rested // 2
-        self._revise(1 / 4)
+        self._revise(1 / _MEMORY)
         self.schedule = self.schedule._replace(eager=False)
         self._rest_quiet_rows(self._doubt)
         self._revise(0)
@@ -265,22 +272,23 @@ class ColumnsChain:
         if len(self.rows.label) > _SEARCH_ROWS or self.schedule.passes == 1 or self.prior.most_df < np.inf:
             return
         large = self._large_clusters()
-        for log_bonus in np.linspace(_LOG_BONUS, 0, 16):
-            self._revise(1 / 4)
+        for log_bonus in np.linspace(_LOG_BONUS, 0, _ANNEALING_STEPS):
+            self._revise(1 / _MEMORY)
             self.schedule = self.schedule._replace(log_bonus=log_bonus)
-            yield from self._sweep(40)
+            yield from self._sweep(_ANNEALING_SWEEPS)
             if log_bonus == _LOG_BONUS and self._large_clusters() == large:
                 break
         self.schedule = self.schedule._replace(log_bonus=0.0)
 
-    def _swap_clusters(self) -> Iterator[None]:
+    def _force_merges(self) -> Iterator[None]:
         """At the prior's limit on k no split can start, so force merges, and keep those that lead uphill."""
         clusters, label, t = self.clusters, self.with_hidden.label, int(self.clusters.occupied[0])
         if t <= max(self.prior.known, 1) or np.isfinite(self.partition.log_v[t + 1]):
             return
         schedule, self.schedule = self.schedule, self.schedule._replace(splits=2.0 * t, turns=1, passes=2)
         best, failures = self._fit(), 0
-        while clusters.occupied[0] == t and failures < (30 if len(self.rows.label) <= 2 * _FIRST_ROWS else 6):
+        most = _FAILED_MERGES if len(self.rows.label) <= 2 * _FIRST_ROWS else _FAILED_MERGES_IF_LONG
+        while clusters.occupied[0] == t and failures < most:
             restore = self._saved()
             gone = self.rng.integers(self.prior.known, t)
             distance = np.square(
@@ -320,7 +328,8 @@ class ColumnsChain:
         """A function that takes the chain back to its present state."""
         rows = self.with_hidden
         drawn = [rows.values] if len(rows.noise) or self._table.box else []
-        copies = [(array, array.copy()) for array in (rows.label, rows.latent, *drawn, *self.clusters)]
+        held: list[NDArray[Any]] = [rows.label, rows.latent, *drawn, *self.clusters]
+        copies = [(array, array.copy()) for array in held]
 
         def restore() -> None:
             for array, saved in copies:
@@ -340,7 +349,7 @@ class ColumnsChain:
             self._forget_parameters()
             self.run(1, min(step, sweeps))
             sweeps -= step
-            step *= 4 if self.work - before < 0.02 else 1
+            step *= 4 if self.work - before < _STEP_WORK else 1
             yield
 
     def _revise(self, rate: float) -> None:

@@ -1,4 +1,4 @@
-"""Sampling populations in several columns: Student curves beside strays, fused in each draw.
+"""Sampling populations in several columns: normal or Student curves beside strays, fused in each draw.
 
 A population's share, mean and covariance are those of its rows in the user's units, under a Bayesian
 bootstrap (Rubin 1981). So they mean the same whatever its shape, and whatever the columns' transforms. Where

@@ -50,8 +50,8 @@ class Subsample:
     `table` has them on the working scale: spread over their rounding steps, transformed and standardised.
     `original` describes the columns before that. `tilt` is the sd that a wrong shape adds to the log of a
     row's weight in its population. `start` has each row's population or rare cluster, as the pilot found
-    them. If `is_misfit`, its populations took more than one curve each. `piles` has the column and limit of
-    each pile-up, and the mean and sd of the values that were drawn beyond it.
+    them. If `is_misfit`, its populations were skewed or had spare curves. `piles` has the figures of each
+    pile-up.
     """
 
     values: Array
@@ -119,36 +119,21 @@ class _Planner:
         is_misfit = pilot.spare >= _FEW_SPARE or pilot.is_skewed
         size, last = self._sample_size(pilot, is_misfit)
         chosen, weights, rare = self._sample(pilot, size)
-        membership = pilot.membership(*self._take(chosen))
-        is_plain = not (is_misfit or self.transform.bend.any())
-        doubtful = membership ** (1 if is_plain else _SOFTENING)
-        doubtful /= doubtful.sum(axis=1, keepdims=True)
-        tilt = (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(doubtful).sum(axis=1))
-        table, d = self._table(chosen, pilot), len(self.names)
-        if d > _VERY_WIDE and pilot.record.pooling[0] > d + len(chosen):
-            self.covariance = (
-                "shared"  # they are all but one already, and so many entries would follow slowly
-            )
-        piles = [
-            {
-                "column": a,
-                "limit": limit,
-                "mean": float(self.values[rows, a].mean()),
-                "sd": float(self.values[rows, a].std()),
-            }
-            for a, limit, rows, *_ in self.piles
-        ]
+        membership, table = pilot.membership(*self._take(chosen)), self._table(chosen, pilot)
+        # Covariances that are all but one already would follow each other slowly in so many columns.
+        if len(self.names) > _VERY_WIDE and pilot.record.pooling[0] > len(self.names) + len(chosen):
+            self.covariance = "shared"
         return Subsample(
-            self.values[chosen],
-            weights,
-            tilt,
-            np.where(rare > 0, -rare, membership.argmax(axis=1)),
-            self.transform,
-            table,
-            self.original,
-            self._prior(table, is_student=last.df < _NORMAL_DF),
-            is_misfit,
-            piles,
+            values=self.values[chosen],
+            weights=weights,
+            tilt=_tilt(membership, is_plain=not (is_misfit or self.transform.bend.any())),
+            start=np.where(rare > 0, -rare, membership.argmax(axis=1)),
+            transform=self.transform,
+            table=table,
+            original=self.original,
+            prior=self._prior(table, is_student=last.df < _NORMAL_DF),
+            is_misfit=is_misfit,
+            piles=[pile.figures(self.values) for pile in self.piles],
         )
 
     @property
@@ -202,11 +187,8 @@ class _Planner:
         least[0] = 1
         least[stratum[rare > 0]] = min(_RARE_ROWS, size // (_RARE_PARTS + rare.max()))
         chosen = self.rng.permutation(stratified(stratum, size, least))
-        return (
-            chosen,
-            calibrated_weights(self.values, stratum, chosen, np.arange(len(least)) > 0),
-            rare[chosen],
-        )
+        weights = calibrated_weights(self.values, stratum, chosen, np.arange(len(least)) > 0)
+        return chosen, weights, rare[chosen]
 
     def _redraw_piles(self, transform: Transform, pilot: Pilot | None) -> None:
         """Draw the piled values afresh, as if each of the pilot's populations were normal on this scale."""
@@ -237,18 +219,15 @@ class _Planner:
 
     def _table(self, chosen: NDArray[np.intp], pilot: Pilot | None) -> StandardTable:
         """These rows on the working scale. Errors of measurement give them thickness enough."""
-        (low, high, _), d = self.transform, len(self.names)
-        images, box = (
-            self.transform.with_errors(*self._take(chosen)),
-            self.box and self.box.standardised(low, high - low),
-        )
-        table = make_table(*images, self.names, np.arange(len(chosen)), box)
-        if self.errors is not None:
+        low, high, _ = self.transform
+        images, errors = self.transform.with_errors(*self._take(chosen))
+        box = self.box and self.box.standardised(low, high - low)
+        table = make_table(images, errors, self.names, np.arange(len(chosen)), box)
+        if errors is not None:
             return table
         if not box:
-            table = thickened(
-                table, _THICKNESS * pilot.within_sds if pilot else np.full(d, _FIRST_THICKNESS), self.rng
-            )
+            thickness = _THICKNESS * pilot.within_sds if pilot else np.full(len(low), _FIRST_THICKNESS)
+            table = thickened(table, thickness, self.rng)
         if not pilot:
             refuse_collinear(table, self.names)
         return table
@@ -256,3 +235,10 @@ class _Planner:
     def _prior(self, table: StandardTable, is_student: bool) -> NormalWishartPrior:
         prior = component_prior(table.spread, table.rounding, len(table.values), self.covariance)
         return with_background(with_strays(prior, is_student), table.box)
+
+
+def _tilt(membership: Array, is_plain: bool) -> Array:
+    """For each row, from its probabilities of being in each population."""
+    doubtful = membership ** (1 if is_plain else _SOFTENING)
+    doubtful /= doubtful.sum(axis=1, keepdims=True)
+    return (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(doubtful).sum(axis=1))
