@@ -181,6 +181,8 @@ class _Planner:
         if n < _FEWEST_SEARCHED:
             return np.arange(n), np.ones(n), np.zeros(n, np.intp)
         stratum, rare = pilot.strata(self.jittered, self.errors, self.rng)
+        if rare.any() and size < _FEWEST[0]:  # too few to tell such a cluster from the rows around it
+            size *= 2
         if n <= size:
             return np.arange(n), np.ones(n), rare
         least = np.full(stratum.max() + 1, _FEWEST_COMMON)
