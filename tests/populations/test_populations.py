@@ -225,3 +225,29 @@ def test_rows_with_errors_that_are_cut_at_a_limit_are_one_population():
     x = np.random.default_rng(0).normal(10, np.hypot(3, 1), 30_000)
     (population,) = unmix.fit(x[x > 8], errors=1.0, truncated=(8, None), **QUICK).components
     assert population.mean == pytest.approx(10, abs=0.3)  # its standard error is 0.06
+
+
+def below_a_limit(x, limit):
+    return unmix.Intervals(np.where(x < limit, 0, x), np.maximum(x, limit))
+
+
+def with_errors(x, share, **options):
+    """Errors that are a share of the values."""
+    return {"x": x, "errors": share * x} | options
+
+
+RECORDED_IN_TWO_WAYS = {
+    "rounded, with errors": lambda x: {"x": np.round(x[:300]), "errors": np.linspace(0.9, 1.5, 300)},
+    "rounded, with errors that grow": lambda x: with_errors(x, 0.06) | {"x": np.round(x)},
+    "truncated, with errors that grow": lambda x: with_errors(x[x < 22][:3000], 0.06, truncated=(None, 22)),
+    "non-detects from 0": lambda x: {"x": below_a_limit(x, 20)},
+    "non-detects from 0, rounded": lambda x: {"x": below_a_limit(np.round(4 * x) / 4, 19.875)},
+    "non-detects, truncated": lambda x: {"x": below_a_limit(x[x > 18], 19.5), "truncated": (18, None)},
+}
+
+
+@pytest.mark.parametrize("how", RECORDED_IN_TWO_WAYS)
+def test_one_population_stays_one_when_it_is_recorded_in_two_ways_at_once(how):
+    fit = unmix.fit(**RECORDED_IN_TWO_WAYS[how](np.random.default_rng(0).normal(20, 2.3, 30_000)), **QUICK)
+    assert fit.k == 1
+    assert fit.components[0].mean == pytest.approx(20, abs=0.6)

@@ -1,7 +1,7 @@
 """A column as a few hundred weighted rows, each an exact value or an interval."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from unmix.data.binning import bins_of, runs
 from unmix.data.heaping import coarser_cells, roughness, without_heaps
-from unmix.data.rounding import tally
+from unmix.data.rounding import rounding_cells, tally
 from unmix.data.rows import GroupedRows
 from unmix.data.segmentation import segments
 from unmix.data.sketch import Stratum
@@ -19,6 +19,8 @@ _FEW_ROWS = 300  # of one kind, which are kept as they are
 _FEW_WITH_ERRORS = 1500
 _ROWS_SAMPLED, _SLICES = 3000, 6
 _SLIGHT_TREND = 0.06  # in the errors' variance from slice to slice, over that of the narrowest group
+_TREND_CUTS = np.array([0.003, 0.02, 0.08, 0.2, 0.4, 0.6, 0.8, 0.92, 0.98, 0.997])  # of the rows
+_LEAST_TREND = 1e-6  # of the mean error, so that it can be divided by
 _CLASS_RATIO = 1.3  # between the errors, or the widths, of rows that may be grouped
 _LEAST_MASS, _TOWERS = 8, 30.0  # rows in a point mass, and times the density beside it
 _QUARTERS = np.array([-3, -0.674, 0, 0.674, 3]) / 6  # of its cell
@@ -59,25 +61,28 @@ def grouped(strata: Sequence[Stratum], bins: float, tie_width: float, heaped: bo
     """
     strata = [stratum for stratum in strata if stratum.count[0] > 0]
     n = sum(stratum.count.mean() * len(stratum.x) for stratum in strata)
+    values = [stratum for stratum in strata if stratum.is_exact]
+    step = max((_rounding_step(stratum) for stratum in values if stratum.side.any()), default=0.0)
+
+    def binned(part: _Cells | GroupedRows) -> tuple[GroupedRows, float]:
+        if isinstance(part, GroupedRows):
+            return part, 0.0
+        rows, added = _binned(part, n, bins, step or tie_width, heaped)
+        # An interval among exact values, such as that of non-detects, has neighbours that `part` lacks.
+        return rows if values and part.upper is not part.lower else _with_point_masses(rows), added
+
     bounded = [stratum for stratum in strata if 0 < stratum.width[0] < np.inf]
-    parts = list(_bounded_parts(as_rows(bounded), bins)) if bounded else []
-    if with_errors := [stratum for stratum in strata if stratum.is_exact and len(stratum.side) > 1]:
-        rows = as_rows(with_errors)
-        is_few = len(rows.counts) <= _FEW_WITH_ERRORS
-        parts += [rows] if is_few else map(_as_values, _classes(rows, _least_spread(rows)))
+    found = list(map(binned, _bounded_parts(as_rows(bounded), bins))) if bounded else []
+    if with_errors := [stratum for stratum in values if len(stratum.side) > 1]:
+        found += _parts_with_errors(as_rows(with_errors), step, binned)
     for stratum in strata:
         if stratum.is_exact and len(stratum.side) == 1:
             is_single = len(stratum.count) == 1 and stratum.count[0] == 1
             is_single = is_single and not (heaped and (stratum.x[3:] == stratum.x[:-3]).any())
             x, counts = tally(stratum.x, None if is_single else _ends_of(stratum).counts)
-            parts.append(_Cells(x, x, stratum.side[0], counts))
+            found.append(binned(_Cells(x, x, stratum.side[0], counts)))
         elif np.isinf(stratum.width[0]):
-            parts += _censored_parts(_ends_of(stratum), n / bins)
-
-    found = [
-        _binned(part, n, bins, tie_width, heaped) if isinstance(part, _Cells) else (part, 0.0)
-        for part in parts
-    ]
+            found += map(binned, _censored_parts(_ends_of(stratum), n / bins))
     rows = _joined([part for part, _ in found])
     return Grouping(
         rows.take(np.argsort(rows.middle, kind="stable")), 1 + sum(added for _, added in found) / n
@@ -100,9 +105,17 @@ def _binned(
     )  # a part gets more than its share of bins
     lower, upper, counts = bins_of(lower, upper, _cumulative(counts, len(lower)), fullest, steps)
     half = np.where((lower == upper) & (counts > 1), tie_width / 2, 0.0)
-    return _with_point_masses(
-        GroupedRows(lower - half, upper + half, np.full(len(counts), side), counts)
-    ), added
+    return GroupedRows(lower - half, upper + half, np.full(len(counts), side), counts), added
+
+
+def _rounding_step(stratum: Stratum) -> float:
+    """The usual step between values with errors if most are tied, and else 0.
+
+    Errors do not quite smooth a learned shape, so its peak could otherwise gain by sitting on a tie.
+    """
+    some = evenly(len(stratum.x), _ROWS_SAMPLED)
+    cells = rounding_cells(*tally(stratum.x[some], np.broadcast_to(stratum.count, stratum.x.shape)[some]))
+    return 0.0 if cells is None else float(np.median(cells.upper - cells.lower))
 
 
 def _with_point_masses(rows: GroupedRows) -> GroupedRows:
@@ -111,8 +124,8 @@ def _with_point_masses(rows: GroupedRows) -> GroupedRows:
     As one cell it would bound a component's spread from above only, and no sampler mixes in such a funnel.
     """
     width, counts = rows.width, rows.counts
-    spans, beside = np.pad(np.diff(rows.middle), 1, constant_values=np.inf), np.pad(counts, 1)
-    density_beside = np.maximum(beside[:-2] / spans[:-1], beside[2:] / spans[1:])
+    to_lower, to_upper = np.maximum(np.diff([rows.lower, rows.upper]), 1e-100)  # a neighbour's far end
+    density_beside = np.maximum(np.append(0, counts[:-1] / to_lower), np.append(counts[1:] / to_upper, 0))
     is_mass = (
         (width > 0) & (rows.side == 0) & (counts >= _LEAST_MASS) & (counts > _TOWERS * density_beside * width)
     )
@@ -146,6 +159,35 @@ def _as_values(rows: GroupedRows) -> _Cells:
     return _Cells(x, x, rows.side[0], counts)
 
 
+def _parts_with_errors(
+    rows: GroupedRows, step: float, binned: Callable[[_Cells], tuple[GroupedRows, float]]
+) -> Iterator[tuple[GroupedRows, float]]:
+    """Values that may have been rounded to `step`, `binned` by their errors if they are many.
+
+    Errors that change along the values are classed by their ratio to that trend, and each bin then gets
+    the trend back. Otherwise they would jump from class to class, and components would gather at the jumps.
+    """
+    if len(rows.counts) <= _FEW_WITH_ERRORS:
+        yield rows._replace(lower=rows.lower - step / 2, upper=rows.upper + step / 2), 0.0
+    elif spread := _least_spread(rows):
+        yield from (binned(_as_values(alike)) for alike in _classes(rows, spread))
+    else:
+        trend = _trend_of_errors(rows)
+        for alike in _classes(rows._replace(side=rows.side / trend(rows.lower))):
+            part, added = binned(_as_values(alike))
+            yield part._replace(side=part.side * trend(part.middle)), added
+
+
+def _trend_of_errors(rows: GroupedRows) -> Callable[[Array], Array]:
+    """The usual error at any value: a line through the medians of slices that get thinner in the tails."""
+    some = rows.take(evenly(len(rows.counts), _ROWS_SAMPLED))
+    some = some.take(np.argsort(some.lower, kind="stable"))
+    slices = np.split(np.array([some.lower, some.side]), (_TREND_CUTS * len(some.side)).astype(int), axis=1)
+    knots, errors = np.transpose([np.median(each, axis=1) for each in slices])
+    errors = np.maximum(errors, _LEAST_TREND * some.side.mean() or 1.0)
+    return lambda x: np.interp(x, knots, errors)
+
+
 def _bounded_parts(rows: GroupedRows, bins: float) -> Iterator[_Cells | GroupedRows]:
     """Intervals that do not overlap, as of rounding or a histogram, are cells.
 
@@ -161,7 +203,7 @@ def _bounded_parts(rows: GroupedRows, bins: float) -> Iterator[_Cells | GroupedR
         yield rows
     else:
         below = _cumulative(rows.counts, len(rows.counts))
-        edges = rows.lower[np.searchsorted(below, np.arange(bins) * below[-1] / bins)]
+        edges = rows.lower[np.searchsorted(below[1:], np.arange(bins) * below[-1] / bins)]
         is_narrow = rows.width < np.median(np.diff(edges))
         narrow, spread = rows.take(is_narrow), _least_spread(rows)
         yield from map(

@@ -15,6 +15,7 @@ _PILE = 0.02  # of the rows
 _MOST_STEPS, _WIDEST_STEP = 30.0, 1.6  # times the usual step, and times the values' sd
 _FULL = 0.25  # of the highest count nearby, with which a value marks the lattice
 _MOSTLY = 0.75  # of the rows
+_WIDE_CELL = 3.0  # steps; so wide a cell is a class of a histogram, not a rounded value
 _SLACK = 0.2  # of a step; the middle of a cell beside a narrow one is off its value
 _WIDEST_CELL = 1.4  # steps
 _LEAST_CELLS, _CLEARLY_ROUGH = 20, 2.0
@@ -92,7 +93,8 @@ def coarser_cells(lower: Array, upper: Array, counts: Array) -> tuple[Array, Arr
     places = (values - anchor) / step
     is_on = np.abs(places - np.round(places)) < _SLACK
     is_held = is_on & (upper - lower < _WIDEST_CELL * step)  # cells that double in width are no finer lattice
-    if is_on.all() or counts[is_held].sum() < _MOSTLY * counts.sum():
+    has_wide_class = counts[upper - lower > _WIDE_CELL * step].sum() > _PILE * counts.sum()
+    if is_on.all() or has_wide_class or counts[is_held].sum() < _MOSTLY * counts.sum():
         return lower, upper, counts
     places, cell = np.unique(np.round(places), return_inverse=True)
     return (

@@ -43,7 +43,7 @@ def unheaped_response_of(problem: Problem, bins: float, heaped: bool = True) -> 
     if problem.kernel.link != Link.SHIFT or not problem.kernel.has_cdf:
         return Response(problem.kernel, as_rows(strata), window, problem.floor), 1.0
     cells = [s.width.min() for s in strata if s.count[0] > 0 and 0 < s.width[0] < math.inf]
-    floor = _FLOOR * (2 * problem.floor or min(cells, default=0.0))
+    floor = _FLOOR * (2 * problem.floor or (0.0 if strata[0].is_exact else min(cells, default=0.0)))
     rows, design_effect = grouped(strata, bins, 2 * problem.floor, heaped)
     # A component could sit in the part of a bin that is outside the window, and be seen at no cost.
     rows = rows._replace(lower=rows.lower.clip(*window), upper=rows.upper.clip(*window))

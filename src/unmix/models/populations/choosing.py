@@ -33,6 +33,7 @@ _LOWEST = 0.002  # the quantile that stands for the lowest rows
 _OFFSETS = 1.5 * 0.2 ** np.arange(8)  # of the log's origin below the rows, in units of their lower 70%
 _PURE_LOG = 0.01  # of a detection limit, above which the scale is a log
 _LEAST_OFFSET = 3.0  # errors of the lowest rows
+_SLIGHT_GROWTH = 0.05  # in the errors, from the first quartile to the third
 _LOG_SCALE_COST = 4.0  # in log prior, for the log scale and the choice of its origin
 _PLAINLY_LOG = (0.15, 30.0)  # gains for each row and in all, past which the values' own scale is not searched
 _WINDOW = math.log(100)  # in log evidence
@@ -94,10 +95,10 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     """The log scale on which runs of the rows look most normal, if it helps; and the values' own scale.
 
     The origin of the log is set from the lowest values, so that shifting the values changes nothing. But
-    values below a positive detection limit are taken to be positive too, and dilutions call for a plain log.
+    values below a positive limit are taken to be positive too, and dilutions call for a plain log.
     """
     if _has_errors_at_a_limit(standard):
-        yield standard
+        yield _with_level_errors(standard)
         return
     low, high = standard.quantiles([_LOWEST, 0.7])
     least, gain, zero = _least_offset(standard), 0.0, -standard.centre / standard.unit
@@ -106,7 +107,9 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
         return
     if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
         best = max(logs, key=lambda scale: scale.normality)
-        if np.isinf(standard.guide.lower).any() and best.kernel.origin - best.kernel.unit < zero < low:
+        origin, is_censored = best.kernel.origin, np.isinf(standard.guide.lower).any()
+        is_truncated = max(origin, zero) < standard.response.window[0]
+        if is_truncated or (is_censored and origin - best.kernel.unit < zero < low):
             best = standard.on_log_scale(zero, (low - zero) * _PURE_LOG)
         gain = best.normality - standard.normality
         if gain * standard.n > _LOG_SCALE_COST / 2:
@@ -116,10 +119,25 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
 
 
 def _has_errors_at_a_limit(standard: PopulationModel) -> bool:
-    """Then a log's errors, which change from row to row, would reward a component outside the window."""
     rows, (low, high) = standard.guide, standard.response.window
     is_near = np.minimum(rows.middle - low, high - rows.middle) < _LEAST_OFFSET * rows.side
     return bool(rows.counts[is_near & (rows.side > 0)].sum() > _LOWEST * standard.n)
+
+
+def _with_level_errors(standard: PopulationModel) -> PopulationModel:
+    """The scale on which errors do not grow with the values.
+
+    How much of a component is seen depends on a row's error. If that told of the row's value, a component
+    outside the window could gain by it.
+    """
+    low, first, third, high = standard.quantiles([_LOWEST, 0.25, 0.75, 1 - _LOWEST])
+    rows = standard.guide.take((standard.guide.middle >= low) & (standard.guide.middle <= high))
+    if high > low:
+        slope, lowest_error = np.polyfit(rows.middle - low, rows.side, 1, w=np.sqrt(rows.counts))
+        if slope * (third - first) > _SLIGHT_GROWTH * standard.error:
+            gap = max(lowest_error / slope, _LEAST_OFFSET * lowest_error, _PURE_LOG * (first - low))
+            return standard.on_log_scale(low - gap, _PURE_LOG * gap)
+    return standard
 
 
 def _least_offset(standard: PopulationModel) -> float:

@@ -54,7 +54,9 @@ class PopulationModel(ColumnModel):
     def on_log_scale(self, origin: float, unit: float) -> Self:
         """This model, which must be on the standard scale, on a log one. Errors follow the delta method."""
         kernel, (_, rows, window, floor) = replace(self.kernel, origin=origin, unit=unit), self.response
-        log_slope = np.asarray(kernel.log_slope(kernel.to_working(rows.middle)))
+        # A wide interval, such as that of non-detects, has its rows and so its error near its upper end.
+        at = np.where(rows.width > 0, np.maximum(rows.middle, rows.upper - rows.side), rows.middle)
+        log_slope = np.asarray(kernel.log_slope(kernel.to_working(at)))
         lower, upper, (low, high) = map(kernel.to_working, (rows.lower, rows.upper, np.array(window)))
         moved = GroupedRows(lower, upper, rows.side * np.exp(log_slope), rows.counts)
         return replace(
