@@ -179,11 +179,11 @@ def _parts_with_errors(
 
 
 def _trend_of_errors(rows: GroupedRows) -> Callable[[Array], Array]:
-    """The usual error at any value: a line through the medians of slices that get thinner in the tails."""
+    """The usual error at any value: a line through the means of slices that get thinner in the tails."""
     some = rows.take(evenly(len(rows.counts), _ROWS_SAMPLED))
     some = some.take(np.argsort(some.lower, kind="stable"))
     slices = np.split(np.array([some.lower, some.side]), (_TREND_CUTS * len(some.side)).astype(int), axis=1)
-    knots, errors = np.transpose([np.median(each, axis=1) for each in slices])
+    knots, errors = np.transpose([each.mean(axis=1) for each in slices])
     errors = np.maximum(errors, _LEAST_TREND * some.side.mean() or 1.0)
     return lambda x: np.interp(x, knots, errors)
 

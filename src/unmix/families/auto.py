@@ -30,6 +30,7 @@ _LAST_KNOT = 4 * _STEP
 _MOST_SKEW = 2.0
 _LEAST_SLOPE = 0.05  # so that an edge is never a cliff, at which no sampler could mix
 _LEAST_TAIL_RATE = 1e-4  # keeps a quotient from being 0 / 0
+_STEEPEST = 2.0  # over the error; the most that a blended score's slope may be
 _FURTHEST = 1e100
 _KNOT_WEIGHTS = np.exp(-((_STEP * np.arange(5)) ** 2) / 2)
 _KNOT_WEIGHTS /= 2 * _KNOT_WEIGHTS.sum() - _KNOT_WEIGHTS[0]
@@ -130,12 +131,25 @@ def _score(x: float, component: Any) -> Any:
 
 
 @exact
+def _steepest(transfer: Any) -> float:
+    """The score's greatest slope for a spread of 1. The outer segments hold few rows, and count for less."""
+    above, below, _, sd = transfer
+    central = max(max(above[0][1], below[0][1]), max(above[1][1], below[1][1]))
+    outer = max(max(above[2][1], below[2][1]) / 3, max(above[3][1], below[3][1]) / 10)
+    return _STEP * sd * max(central, outer)
+
+
+@exact
 def _score_with_error(x: float, error: float, component: Any) -> Any:
     """An error widens a component and makes it more normal. Here the score is blended with a normal one, so
-    that the skewness falls as it does in the convolution. That is exact for a normal component."""
+    that the skewness falls as it does in the convolution. That is exact for a normal component.
+
+    A convolution's score rises no faster than 1 / error, so a sharp shape is given less of the blend.
+    """
     location, inverse_spread, transfer = component
     true_share = 1 / math.sqrt(1 + (error * inverse_spread) ** 2)
-    inverse_total, blend = inverse_spread * true_share, true_share**3
+    inverse_total, steepest = inverse_spread * true_share, _steepest(transfer)
+    blend = min(true_share**3, (_STEEPEST / (error * inverse_total + 1e-100) - 1) / max(steepest - 1, 1e-9))
     z, slope = _score(x, (location, inverse_total, transfer))
     normal_slope = (1 - blend) * inverse_total
     return blend * z + normal_slope * (x - location), blend * slope + normal_slope

@@ -95,6 +95,11 @@ class ColumnModel:
         return float(self.response.rows.counts.sum())
 
     @cached_property
+    def censored_share(self) -> float:
+        rows = self.response.rows
+        return float(rows.counts[np.isinf(rows.upper - rows.lower)].sum() / self.n)
+
+    @cached_property
     def guide(self) -> GroupedRows:
         """The rows `as_locations`, in order."""
         rows = as_locations(self.response)
@@ -144,10 +149,9 @@ class ColumnModel:
 
         Both widen where part of the rows is censored or truncated, since what was seen then says less.
         """
-        (kernel, rows, _, floor), (centre, extent) = self.response, self._untruncated
+        (kernel, _, _, floor), (centre, extent) = self.response, self._untruncated
         share, mean, sd = self._runs(self.segments, least_rows)
-        unseen = rows.counts[np.isinf(rows.upper - rows.lower)].sum() / self.n
-        widening = 1 + _UNSEEN_WIDENING * unseen
+        widening = 1 + _UNSEEN_WIDENING * self.censored_share
         reach = float(np.max(np.abs(mean - centre) + sd))
         scatters = (widening * extent / 2, *([reach] if reach > widening * extent else []))
         distance = np.abs(self.guide.middle - centre)

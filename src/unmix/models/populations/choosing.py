@@ -31,9 +31,11 @@ _POPULATION_MARGIN = 15.0  # by which a mixture that lacks a population must sti
 _OVERLAP_ROWS = 6.0  # over the square of the overlap; the most rows that learned shapes may count as
 _LOWEST = 0.002  # the quantile that stands for the lowest rows
 _OFFSETS = 1.5 * 0.2 ** np.arange(8)  # of the log's origin below the rows, in units of their lower 70%
+_MOSTLY = 0.6  # of the rows
 _PURE_LOG = 0.01  # of a detection limit, above which the scale is a log
 _LEAST_OFFSET = 3.0  # errors of the lowest rows
 _SLIGHT_GROWTH = 0.05  # in the errors, from the first quartile to the third
+_MOST_GROWTH = 80.0  # rows times the errors' slope; a sharp shape gains about a quarter of this
 _LOG_SCALE_COST = 4.0  # in log prior, for the log scale and the choice of its origin
 _PLAINLY_LOG = (0.15, 30.0)  # gains for each row and in all, past which the values' own scale is not searched
 _WINDOW = math.log(100)  # in log evidence
@@ -57,18 +59,20 @@ class _Searched(NamedTuple):
         return self.simplest.evidence_at(power) + power * self.scale.log_jacobian - cost
 
 
-def choose(standard: PopulationModel, build: Build, power: float | None) -> tuple[PopulationModel, Search]:
+def choose(
+    standard: PopulationModel, build: Build, power: float | None, deadline: float = math.inf
+) -> tuple[PopulationModel, Search]:
     """The best of the plausible scales, and the search for its modes. A `power` of None is chosen too.
 
     The search has a seed of its own, so that every run on these rows samples from the same model.
     """
-    rng = np.random.default_rng(0)
-    searches = [_searched(scale, build, power, rng) for scale in _scales(standard)]
+    begin = functools.partial(_search, rng=np.random.default_rng(0), deadline=deadline)
+    searches = [_searched(scale, build, power, begin) for scale in _scales(standard)]
     common = min(searched.power for searched in searches)
     scale, first, simplest, power = max(searches, key=lambda searched: searched.evidence_at(common))
     search = first
     if power != simplest.power:
-        search, _ = _search(scale, build(scale, power), rng)
+        search, _ = begin(scale, build(scale, power))
         ranked = sorted(first.modes, key=lambda mode: -mode.evidence_at(power))
         for mode in dict.fromkeys([simplest, *ranked[:_MODES_CARRIED]]):
             search.add(mode.theta, mode.structure)
@@ -95,49 +99,52 @@ def _scales(standard: PopulationModel) -> Iterator[PopulationModel]:
     """The log scale on which runs of the rows look most normal, if it helps; and the values' own scale.
 
     The origin of the log is set from the lowest values, so that shifting the values changes nothing. But
-    values below a positive limit are taken to be positive too, and dilutions call for a plain log.
+    values below a positive limit are taken to be positive too. Dilutions call for a plain log, and so do
+    positive values that are mostly censored, since they cannot show their own scale.
     """
-    if _has_errors_at_a_limit(standard):
-        yield _with_level_errors(standard)
+    if level := _with_level_errors(standard):
+        yield level
         return
     low, high = standard.quantiles([_LOWEST, 0.7])
-    least, gain, zero = _least_offset(standard), 0.0, -standard.centre / standard.unit
-    if are_dilutions(standard.seen.lower - zero, standard.seen.upper - zero):
+    least, zero = _least_offset(standard), -standard.centre / standard.unit
+    is_positive = zero < low and (np.isinf(standard.guide.lower).any() or zero < standard.response.window[0])
+    is_unseen = zero < low and standard.censored_share > _MOSTLY
+    if is_unseen or are_dilutions(standard.seen.lower - zero, standard.seen.upper - zero):
         yield standard.on_log_scale(zero, (low - zero) * _PURE_LOG)
         return
-    if logs := [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]:
-        best = max(logs, key=lambda scale: scale.normality)
-        origin, is_censored = best.kernel.origin, np.isinf(standard.guide.lower).any()
-        is_truncated = max(origin, zero) < standard.response.window[0]
-        if is_truncated or (is_censored and origin - best.kernel.unit < zero < low):
-            best = standard.on_log_scale(zero, (low - zero) * _PURE_LOG)
-        gain = best.normality - standard.normality
-        if gain * standard.n > _LOG_SCALE_COST / 2:
+    logs = [standard.on_log_scale(low - gap, gap / 2) for gap in (high - low) * _OFFSETS if gap > least]
+    best, gain = max(logs, key=lambda scale: scale.normality, default=None), 0.0
+    if is_positive:
+        yield standard.on_log_scale(zero, (low - zero) * _PURE_LOG)
+    if best:
+        gain, (origin, unit) = best.normality - standard.normality, (best.kernel.origin, best.kernel.unit)
+        has_room = origin - unit > zero and origin > standard.response.window[0]
+        if gain * standard.n > _LOG_SCALE_COST / 2 and (has_room or not is_positive):
             yield best
     if gain < _PLAINLY_LOG[0] or gain * standard.n < _PLAINLY_LOG[1]:
         yield standard
 
 
-def _has_errors_at_a_limit(standard: PopulationModel) -> bool:
-    rows, (low, high) = standard.guide, standard.response.window
-    is_near = np.minimum(rows.middle - low, high - rows.middle) < _LEAST_OFFSET * rows.side
-    return bool(rows.counts[is_near & (rows.side > 0)].sum() > _LOWEST * standard.n)
+def _with_level_errors(standard: PopulationModel) -> PopulationModel | None:
+    """The scale on which errors do not grow with the values, if the fit needs that one.
 
-
-def _with_level_errors(standard: PopulationModel) -> PopulationModel:
-    """The scale on which errors do not grow with the values.
-
-    How much of a component is seen depends on a row's error. If that told of the row's value, a component
-    outside the window could gain by it.
+    The likelihood takes a row's error to say nothing of its value. Where it does say something, a component
+    gains by lying past a truncation limit, and with many rows by a sharp shape.
     """
     low, first, third, high = standard.quantiles([_LOWEST, 0.25, 0.75, 1 - _LOWEST])
+    if standard.error == 0 or first == third:
+        return None
     rows = standard.guide.take((standard.guide.middle >= low) & (standard.guide.middle <= high))
-    if high > low:
-        slope, lowest_error = np.polyfit(rows.middle - low, rows.side, 1, w=np.sqrt(rows.counts))
-        if slope * (third - first) > _SLIGHT_GROWTH * standard.error:
-            gap = max(lowest_error / slope, _LEAST_OFFSET * lowest_error, _PURE_LOG * (first - low))
-            return standard.on_log_scale(low - gap, _PURE_LOG * gap)
-    return standard
+    slope, lowest_error = np.polyfit(rows.middle - low, rows.side, 1, w=np.sqrt(rows.counts))
+    to_limit = np.abs(rows.middle[:, np.newaxis] - standard.response.window).min(axis=1)
+    is_cut = rows.counts[to_limit < _LEAST_OFFSET * rows.side].sum() > _LOWEST * standard.n
+    if slope * (third - first) < _SLIGHT_GROWTH * standard.error:
+        return standard if is_cut else None
+    blurred = min(1.0, standard.error / np.average(standard.segments.sd, weights=standard.segments.share))
+    if not is_cut and standard.n * slope * blurred < _MOST_GROWTH:
+        return None
+    gap = max(lowest_error / slope, _LEAST_OFFSET * lowest_error, _PURE_LOG * (first - low))
+    return standard.on_log_scale(low - gap, _PURE_LOG * gap)
 
 
 def _least_offset(standard: PopulationModel) -> float:
@@ -160,7 +167,7 @@ class _Counts(NamedTuple):
 
 
 def _search(
-    scale: PopulationModel, model: Model, rng: np.random.Generator
+    scale: PopulationModel, model: Model, rng: np.random.Generator, deadline: float
 ) -> tuple[Search, Callable[[Mode], _Counts]]:
     @functools.cache
     def counts(mode: Mode) -> _Counts:
@@ -168,7 +175,7 @@ def _search(
         shares = hills.weight[hills.weight > 0] / hills.weight.sum()
         return _Counts(len(shares), int(np.sum(shares < _RARE)), int(np.sum(labels == STRAY)))
 
-    return Search(model, scale.seeds(), rng, lambda mode: mode.k - counts(mode).populations), counts
+    return Search(model, scale.seeds(), rng, lambda mode: mode.k - counts(mode).populations, deadline), counts
 
 
 def _simplest(search: Search, counts: Callable[[Mode], _Counts]) -> Mode:
@@ -208,9 +215,12 @@ def _overlap(scale: PopulationModel, model: Model, mode: Mode) -> float:
 
 
 def _searched(
-    scale: PopulationModel, build: Build, power: float | None, rng: np.random.Generator
+    scale: PopulationModel,
+    build: Build,
+    power: float | None,
+    begin: Callable[..., tuple[Search, Callable[[Mode], _Counts]]],
 ) -> _Searched:
-    search, counts = _search(scale, build(scale, scale.highest_power if power is None else power), rng)
+    search, counts = begin(scale, build(scale, scale.highest_power if power is None else power))
     search.explore(scale.starts(LEAST_ROWS))
     if power is not None or not scale.are_fused:
         return _Searched(scale, search, search.best, search.best.power)

@@ -16,6 +16,7 @@ from unmix.models.populations.model import PopulationModel
 from unmix.models.populations.strays import pooled
 from unmix.models.weight_predictors import WeightPredictors
 from unmix.numerics.arrays import Array
+from unmix.numerics.gauss_rules import normal_rule
 from unmix.priors.on_k import KPrior
 from unmix.priors.recorded import Laws, recorded
 from unmix.samplers.diagnostics import Diagnostics
@@ -25,7 +26,7 @@ from unmix.samplers.reversible_jump.state import Model
 
 _BINS = 40
 _WATCHED = ("k", "log_likelihood", "mean_location", "mean_log_spread")
-_SCORES, _SCORE_WEIGHTS = np.polynomial.hermite_e.hermegauss(10)
+_SCORES, _SCORE_WEIGHTS = normal_rule(10)
 _LEAST_SAMPLE = 100  # rows; a tail is followed as far as so many would reach
 _BEYOND = 0.5  # of the rows' range, past which a tail adds no more to a mean or an sd
 
@@ -63,7 +64,7 @@ def sample_populations(
     response, design_effect = unheaped_response_of(problem, _BINS, heaped)
     are_fused = prior_k_for(problem.n).family != "fixed"
     standard = model(response, problem.centre, problem.unit, are_fused, 1 / design_effect)
-    scale, search = choose(standard, build, power)
+    scale, search = choose(standard, build, power, run.deadline)
 
     def summarise(block: Block) -> Block:
         labels, hills = scale.populations(block["theta"][:, 1:], block["size"][:, 1:])
@@ -160,7 +161,6 @@ def _moments(
     values = np.clip(values, *np.where(np.isfinite(window), [-np.inf, np.inf], ends))
     if scale.kernel.unit:  # nothing unseen lies below the origin of a log
         values = np.maximum(values, min(scale.kernel.origin, rows.middle.min()))
-    weights = _SCORE_WEIGHTS / _SCORE_WEIGHTS.sum()
-    mean[is_bent] = values @ weights
-    sd[is_bent] = np.sqrt(np.square(values - mean[is_bent, np.newaxis]) @ weights)
+    mean[is_bent] = values @ _SCORE_WEIGHTS
+    sd[is_bent] = np.sqrt(np.square(values - mean[is_bent, np.newaxis]) @ _SCORE_WEIGHTS)
     return mean, sd

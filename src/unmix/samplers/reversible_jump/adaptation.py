@@ -31,6 +31,7 @@ _GOOD_STEP = 0.6  # at which the metric needs no further round
 _PRIOR_DRAWS = 3.0  # that the approximation so far counts as
 _FLATTENING = 0.4  # the power of the evidence in a mode's chance; a chain leaves a mode at about that chance
 _LEAST_DF = 6.0  # of a proposal, whose tails must outlast the posterior's
+_WORST_CONDITION = 1e12  # past which rounding could make a matrix indefinite
 _STUCK_DRAWS, _MOST_ADDED = 40, 10
 _LOCAL_STEPS = 2  # of Fisher scoring, which bring a draw to the ridge that it is near
 _FEW_ROWS = 2.0  # with which a component is left out of a climb
@@ -139,7 +140,7 @@ def _stuck(draws: Block) -> list[tuple[Array, int, Array]]:
 
 def _power(matrix: Array, power: float) -> Array:
     values, vectors = np.linalg.eigh(matrix)
-    return vectors * np.maximum(values, 1e-12) ** power @ vectors.T
+    return vectors * np.maximum(values, values[-1] / _WORST_CONDITION) ** power @ vectors.T
 
 
 def _refitted(

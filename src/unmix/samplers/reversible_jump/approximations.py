@@ -1,6 +1,5 @@
 """Approximations to the posterior about its modes, as the moves read them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import inner
+from unmix.numerics.greedy_matching import greedy_matcher
 from unmix.samplers.reversible_jump.state import State
 
 
@@ -31,22 +31,21 @@ class Approximations(NamedTuple):
 
 
 @inner
-def match(modes: Approximations, m: int, state: State) -> int:
-    """Give each of the mode's components in turn the nearest of the state's that is left, in `order`.
+def _distance(context: tuple[Array, Array, Array], j: int, other: int) -> float:
+    centres, precision, theta = context
+    squares = 0.0
+    for a in range(centres.shape[1]):
+        squares += precision[j, a] * (theta[other, a] - centres[j, a]) ** 2
+    return squares
 
-    Returns how many labels that moved.
-    """
-    order, k, moved = modes.order, state.head.k, 0
-    for j in range(k + 1):
-        order[j] = j
-    for j in range(1, modes.sizes[m, 0] + 1):
-        centre, precision, nearest, least = modes.theta[m, j], modes.precision[m, j], j, math.inf
-        for place in range(j, k + 1):
-            squares = 0.0
-            for a in range(len(centre)):
-                squares += precision[a] * (state.theta[order[place], a] - centre[a]) ** 2
-            if squares < least:
-                nearest, least = place, squares
-        order[j], order[nearest] = order[nearest], order[j]
-        moved += nearest != j
-    return moved
+
+_match = greedy_matcher(_distance)
+
+
+@inner
+def match(modes: Approximations, m: int, state: State) -> int:
+    """Put the state's components in the mode's `order`. Returns how many labels that moved."""
+    for j in range(state.head.k + 1):
+        modes.order[j] = j
+    context = modes.theta[m], modes.precision[m], state.theta
+    return _match(context, modes.order, range(1, modes.sizes[m, 0] + 1), state.head.k + 1)[1]
