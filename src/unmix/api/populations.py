@@ -11,7 +11,8 @@ from unmix.models.populations.model import PopulationModel
 from unmix.models.populations.sampling import sample_populations
 from unmix.models.weight_predictors import WeightPredictors
 from unmix.numerics.arguments import number
-from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior
+from unmix.priors.defaults import share_seen
+from unmix.priors.on_k import MAX_COMPONENTS, KPrior, PriorOnK, choose_k_prior, default_k_prior
 from unmix.results.result import Draws
 from unmix.results.univariate.populations import PopulationFit
 from unmix.results.univariate.predictive import Predictor
@@ -38,10 +39,16 @@ def fit_populations(
     problem, notes = column.problem, list(column.notes)
     concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
     power = None if alpha is None and coarsen is None else choose_power(alpha, coarsen, problem.n)
-    groups = problem.plain_groups or None
+
+    def prior_k_for(rows: float) -> KPrior:
+        if k is not None or prior_k is not None:
+            return choose_k_prior(prior_k, k, problem.n)
+        seen = 1.0 if background else share_seen(problem, column.predictor.truncated)
+        return default_k_prior(max(rows, 1), problem.plain_groups or None, seen)
+
     found = sample_populations(
         problem,
-        lambda rows: choose_k_prior(prior_k, k, max(rows, 1) if prior_k is None else problem.n, groups),
+        prior_k_for,
         concentration,
         column.shared_spread,
         power,

@@ -45,9 +45,14 @@ def default_locations(
 
 
 def default_k(problem: Problem, power: float, truncated: tuple[float, float] | None) -> KPrior:
+    return default_k_prior(max(power * problem.n, 1), problem.plain_groups, share_seen(problem, truncated))
+
+
+def share_seen(problem: Problem, truncated: tuple[float, float] | None) -> float:
+    """Of the population's range."""
     low, high = _population_range(problem, truncated)
     seen = (problem.outline.high - problem.outline.low) / (high - low) if high > low else 1.0
-    return default_k_prior(max(power * problem.n, 1), problem.plain_groups, max(round(seen, 2), _LEAST_SEEN))
+    return max(round(seen, 2), _LEAST_SEEN)
 
 
 def _population_range(problem: Problem, truncated: tuple[float, float] | None) -> tuple[float, float]:

@@ -212,10 +212,10 @@ def default_k_prior(n: float, groups: int | None = None, seen: float = 1.0) -> K
     return KPrior("poisson", (rate, tail) if tail > rate / (MAX_COMPONENTS - 1) else (rate,))
 
 
-def choose_k_prior(prior_k: PriorOnK | None, k: int | None, n: float, groups: int | None = None) -> KPrior:
+def choose_k_prior(prior_k: PriorOnK | None, k: int | None, n: float) -> KPrior:
     """The prior that the arguments `prior_k` and `k` ask for, or else the default for `n` rows."""
     if k is None:
-        return default_k_prior(n, groups) if prior_k is None else parse_k_prior(prior_k, n)
+        return default_k_prior(n) if prior_k is None else parse_k_prior(prior_k, n)
     if prior_k is not None:
         raise ValueError("k fixes the number of components, so prior_k has no meaning. Give one of them.")
     if isinstance(k, bool | str) or not _is_size(float(k)):

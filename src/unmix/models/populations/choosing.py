@@ -138,13 +138,21 @@ def _with_level_errors(standard: PopulationModel) -> PopulationModel | None:
     slope, lowest_error = np.polyfit(rows.middle - low, rows.side, 1, w=np.sqrt(rows.counts))
     to_limit = np.abs(rows.middle[:, np.newaxis] - standard.response.window).min(axis=1)
     is_cut = rows.counts[to_limit < _LEAST_OFFSET * rows.side].sum() > _LOWEST * standard.n
-    if slope * (third - first) < _SLIGHT_GROWTH * standard.error:
+    if slope * (third - first) < _SLIGHT_GROWTH * standard.error or _slope_in_runs(standard) < slope / 2:
         return standard if is_cut else None
     blurred = min(1.0, standard.error / np.average(standard.segments.sd, weights=standard.segments.share))
     if not is_cut and standard.n * slope * blurred < _MOST_GROWTH:
         return None
     gap = max(lowest_error / slope, _LEAST_OFFSET * lowest_error, _PURE_LOG * (first - low))
     return standard.on_log_scale(low - gap, _PURE_LOG * gap)
+
+
+def _slope_in_runs(standard: PopulationModel) -> float:
+    """Of the errors on the values. It is 0 if errors only differ from one population to the next."""
+    rows, (share, mean, _, _) = standard.seen, standard.segments
+    below = (np.cumsum(rows.counts) - rows.counts / 2) / rows.counts.sum()
+    gaps = rows.middle - mean[np.searchsorted(np.cumsum(share)[:-1], below)]
+    return float(rows.counts @ (gaps * rows.side) / (rows.counts @ gaps**2 + 1e-300))
 
 
 def _least_offset(standard: PopulationModel) -> float:
