@@ -60,7 +60,7 @@ class _Estimator(BaseEstimator):
         return "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
 
 
-class _Density(DensityMixin, _Estimator):
+class _ScoresRows(DensityMixin, _Estimator):
     def score_samples(self, X: Any) -> Array:
         """The log of the posterior predictive density of each row."""
         rows = self._rows(X)
@@ -76,7 +76,7 @@ class _Density(DensityMixin, _Estimator):
         return self.result_.sample(n_samples, _seed(random_state)).reshape(n_samples, self.n_features_in_)
 
 
-class MixtureEstimator(_Density):
+class MixtureEstimator(_ScoresRows):
     """`unmix.fit`: a mixture with an unknown number of populations. X may have missing values.
 
     Its parameters are those of `unmix.fit`, with `random_state` for `seed`.
@@ -201,7 +201,7 @@ class _Latent(_Estimator):
         self.random_state = random_state
 
 
-class DensityEstimator(_Density, _Latent):
+class DensityEstimator(_ScoresRows, _Latent):
     """`unmix.density`: a smooth density of the columns of X. The whole result is `result_`.
 
     Its parameters are those of `unmix.density`, with `random_state` for `seed`.

@@ -46,7 +46,7 @@ class Scored(NamedTuple):
     rarity: Array
 
 
-class Cells(NamedTuple):
+class CrossTable(NamedTuple):
     """The `counts` of rows that have one `label` and one `place` in the densities, in order of label."""
 
     label: NDArray[np.intp]
@@ -71,7 +71,7 @@ class SecondStage:
             rows = standard_rows(column.rows, column.problem, column.predictor.truncated)
             label, place, counts = grouped_by(self._bins, rows, labels + 1)
         is_used = (label > 0) & (counts > 0)
-        self.cells = Cells(label[is_used] - 1, place[is_used], counts[is_used])
+        self.cells = CrossTable(label[is_used] - 1, place[is_used], counts[is_used])
         self.unlabelled = round(counts[label == 0].sum())
 
     def sample(
@@ -89,9 +89,11 @@ class SecondStage:
         matching = self.pooled.matching().spaced(int(np.clip(_SCORED_VALUES / values, *_MIXTURES)))
         mixtures, score = len(matching.draw), functools.cache(lambda at: self._score(matching.only(at)))
 
-        def chain(index: int, rng: np.random.Generator) -> _Chain:
+        def chain(index: int, rng: np.random.Generator) -> _WeightsChain:
             first = index * mixtures // CHAINS
-            return _Chain(start(score(first), rng), lambda step: score((first + step) % mixtures), name)
+            return _WeightsChain(
+                start(score(first), rng), lambda step: score((first + step) % mixtures), name
+            )
 
         # Python holds the GIL for most of a step, so threads would only wait for each other.
         run = replace(run, ess=max(_ESS_SHARE * run.ess, 1), threads=1)
@@ -144,7 +146,7 @@ def _watched(name: str) -> tuple[str, str, str]:
     return name, f"spread_of_{name}", "absences"
 
 
-class _Chain:
+class _WeightsChain:
     """It takes each step under the next of its mixtures."""
 
     def __init__(

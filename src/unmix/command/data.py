@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import typer
 
 from unmix.command.categories import all_columns, mixed_arguments, text_columns
-from unmix.command.option_groups import Cells, named_columns, option
+from unmix.command.option_groups import Holds, named_columns, option
 from unmix.command.options import (
     AllColumns,
     Censored,
@@ -89,7 +89,7 @@ class DataOptions:
     errors: Annotated[
         list[str] | None,
         option("--errors", "COL", "Each row's standard error; one for each --column."),
-        Cells.NUMBERS,
+        Holds.NUMBERS,
     ] = None
     error_sigma: ErrorSigma = None
     error_percent: ErrorPercent = False
@@ -98,7 +98,7 @@ class DataOptions:
     row_weights: Annotated[
         str | None,
         option("--row-weights", "COL", "Survey weights or percentages, on any scale."),
-        Cells.NUMBERS,
+        Holds.NUMBERS,
     ] = None
     effective_n: Annotated[
         float | None, option("--effective-n", "N", "How many rows the weights are worth, if that is known.")
@@ -107,7 +107,7 @@ class DataOptions:
     given: Annotated[
         list[str] | None,
         option("--given", "COL", "A predictor within components, for a mixture of regressions. Repeatable."),
-        Cells.PREDICTORS,
+        Holds.PREDICTORS,
     ] = None
     weights_given: WeightsGiven = None
     linear_weights: Annotated[
@@ -157,9 +157,9 @@ class DataOptions:
         for argument, (cells, names) in named_columns(self).items():
             if argument in measured:
                 continue
-            if cells is Cells.LABELS:
+            if cells is Holds.LABELS:
                 arguments[argument] = table.labels(str(names))
-            elif cells is Cells.PREDICTORS:
+            elif cells is Holds.PREDICTORS:
                 arguments[argument] = predictor_arguments(table, names)
             else:
                 arguments[argument] = table.numbers(names) if isinstance(names, str) else table.columns(names)

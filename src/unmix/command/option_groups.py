@@ -15,7 +15,7 @@ def option(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text)
 
 
-class Cells(enum.Enum):
+class Holds(enum.Enum):
     """In an option's annotation, says that it names columns of the file, and what their cells hold."""
 
     NUMBERS = enum.auto()
@@ -23,13 +23,13 @@ class Cells(enum.Enum):
     PREDICTORS = enum.auto()  # numbers or labels
 
 
-def named_columns(group: Any) -> dict[str, tuple[Cells, str | list[str]]]:
+def named_columns(group: Any) -> dict[str, tuple[Holds, str | list[str]]]:
     """The options of a group that are marked with `Cells` and were given, with the names they were given."""
     return {
         field.name: (mark, getattr(group, field.name))
         for field in dataclasses.fields(group)
         for mark in getattr(field.type, "__metadata__", ())
-        if isinstance(mark, Cells) and getattr(group, field.name)
+        if isinstance(mark, Holds) and getattr(group, field.name)
     }
 
 

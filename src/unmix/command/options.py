@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 import typer
 
-from unmix.command.option_groups import Cells, option
+from unmix.command.option_groups import Holds, option
 
 File = Annotated[
     str,
@@ -37,15 +37,15 @@ ErrorPercent = Annotated[bool, typer.Option("--error-percent", help="Errors are 
 Trials = Annotated[
     list[str] | None,
     option("--trials", "COL", "Each row's binomial size; one for each --column."),
-    Cells.NUMBERS,
+    Holds.NUMBERS,
 ]
 Failures = Annotated[
     list[str] | None,
     option("--failures", "COL", "Trials less successes, such as reference reads."),
-    Cells.NUMBERS,
+    Holds.NUMBERS,
 ]
 Exposure = Annotated[
-    list[str] | None, option("--exposure", "COL", "Each row's Poisson exposure."), Cells.NUMBERS
+    list[str] | None, option("--exposure", "COL", "Each row's Poisson exposure."), Holds.NUMBERS
 ]
 Failed = Annotated[
     str | None, option("--failed", "COL", "1 where the value was reached, 0 where it is right-censored.")
@@ -62,14 +62,14 @@ ErrorCorrelations = Annotated[
         "--error-correlations", "COL", "Those of the errors of columns 1 and 2, 1 and 3, ..., 2 and 3, ..."
     ),
 ]
-Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs."), Cells.NUMBERS]
+Counts = Annotated[str | None, option("--counts", "COL", "How often each row occurs."), Holds.NUMBERS]
 Samples = Annotated[
-    str | None, option("--samples", "COL", "Each row's sample, which has its own weights."), Cells.LABELS
+    str | None, option("--samples", "COL", "Each row's sample, which has its own weights."), Holds.LABELS
 ]
 WeightsGiven = Annotated[
     list[str] | None,
     option("--weights-given", "COL", "A predictor of the weights. Repeatable."),
-    Cells.PREDICTORS,
+    Holds.PREDICTORS,
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Level = Annotated[

@@ -44,7 +44,7 @@ def find_summaries(numbers: Array, looks: Looks, is_long: bool) -> Found:
     """`numbers` is rows x columns."""
     measured = [not numbers_rows(column) for column in numbers.T]
     numbers = numbers[:, measured] if any(measured) else numbers
-    return _Search(np.where(np.isfinite(numbers), numbers, np.nan), looks, is_long).run()
+    return _SummaryFinder(np.where(np.isfinite(numbers), numbers, np.nan), looks, is_long).run()
 
 
 @np.errstate(all="ignore")
@@ -59,7 +59,7 @@ def ends_plainly(numbers: Array, looks: Looks) -> bool:
     )
 
 
-class _Search:
+class _SummaryFinder:
     def __init__(self, numbers: Array, looks: Looks, is_long: bool) -> None:
         self.numbers, self.looks, self.is_long = numbers, looks, is_long
         self.has_numbers, self.rows = np.isfinite(numbers).sum(axis=1) > 0, np.arange(len(numbers))

@@ -33,7 +33,7 @@ def coarsening_for(codes: Array, counts: Array, levels: Sequence[int]) -> Coarse
     """None if all the rows should count. `codes` is patterns x columns, with NaN for a gap."""
     if counts.sum() <= _LEAST_ROWS:
         return None
-    found = list(islice(_additions(_Table(codes, counts, levels)), _MOST_ADDED))
+    found = list(islice(_additions(_Patterns(codes, counts, levels)), _MOST_ADDED))
     if (rows := coarsened_rows([added for added, _ in found], counts.sum(), _LEAST_ROWS)) is None:
         return None
     direct = np.max([gains for added, gains in found if added.is_doubtful], axis=0)
@@ -41,7 +41,7 @@ def coarsening_for(codes: Array, counts: Array, levels: Sequence[int]) -> Coarse
     return Coarsening(rows, (int(first), int(second)))
 
 
-def _additions(table: "_Table") -> Iterator[tuple[Addition, Array]]:
+def _additions(table: "_Patterns") -> Iterator[tuple[Addition, Array]]:
     """Each class that may be found, and the `direct_gains` in its place. It is the best of random splits."""
     rng, counts, chance = np.random.default_rng(0), table.counts, table.parameters / 2
     log_likelihood, membership = table.fitted(np.ones((1, len(counts))), 1)
@@ -63,7 +63,7 @@ def _additions(table: "_Table") -> Iterator[tuple[Addition, Array]]:
         log_likelihood, membership = higher, finer
 
 
-class _Table:
+class _Patterns:
     """A `membership` is classes x patterns."""
 
     def __init__(self, codes: Array, counts: Array, levels: Sequence[int]) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from unmix.models.latent_class.indicators import Category, Count, Indicator, parts_of
 from unmix.models.latent_class.model import IndicatorRows
 from unmix.numerics.arrays import Array
-from unmix.results.latent_class.result import Classes
+from unmix.results.latent_class.result import ClassMixtures
 from unmix.results.text import printable, probability
 from unmix.results.univariate.checks import MISFIT
 
@@ -48,7 +48,7 @@ class ClassCheck:
 
 
 def class_check(
-    indicators: Sequence[Indicator], rows: IndicatorRows, classes: Classes, rng: np.random.Generator
+    indicators: Sequence[Indicator], rows: IndicatorRows, classes: ClassMixtures, rng: np.random.Generator
 ) -> ClassCheck:
     values, side, weights = _units(rows, _MOST_VALUES // len(indicators), rng)
     is_seen, most = ~np.isnan(values), _BINS[1 + (len(indicators) == 1)]

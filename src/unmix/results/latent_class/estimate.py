@@ -9,7 +9,7 @@ from unmix.models.latent_class.indicators import Indicator, parts_of
 from unmix.models.latent_class.model import IndicatorRows
 from unmix.numerics.arrays import Array
 from unmix.results.fit import Component, membership_columns
-from unmix.results.latent_class.result import Classes, ClassResult
+from unmix.results.latent_class.result import ClassMixtures, ClassResult
 from unmix.results.latent_class.summary import density_plot, profile_rows, reading, rows_sentence, shortened
 from unmix.results.likelihood_estimate import LikelihoodEstimate
 from unmix.results.result import Parts
@@ -40,10 +40,10 @@ class LatentClassEstimate(ClassResult, LikelihoodEstimate):
         return "population" if "categorical" in self.settings else f"{self.settings['kernel']} component"
 
     @property
-    def predictive(self) -> Classes:
-        return Classes(self.weights[np.newaxis] + 1e-300, self.theta[np.newaxis])
+    def predictive(self) -> ClassMixtures:
+        return ClassMixtures(self.weights[np.newaxis] + 1e-300, self.theta[np.newaxis])
 
-    def classes(self, k: int | None = None) -> Classes:
+    def classes(self, k: int | None = None) -> ClassMixtures:
         if k not in (None, self.k):
             raise ValueError(f"This estimate has {counted(self.k, 'component')}. Estimate again with k={k}.")
         return self.predictive

@@ -15,7 +15,7 @@ from unmix.numerics.arrays import Array, evenly
 from unmix.results.asked import as_points
 from unmix.results.fit import Component, Fit, shares
 from unmix.results.latent_class.checks import ClassCheck, class_check
-from unmix.results.latent_class.result import Classes, ClassResult
+from unmix.results.latent_class.result import ClassMixtures, ClassResult
 from unmix.results.latent_class.summary import summarise
 from unmix.results.matching import Matching, Moments
 from unmix.results.multivariate.groups import group_labels
@@ -54,12 +54,14 @@ class LatentClassFit(ClassResult, Fit):
         return "component_theta" in vars(self.draws)
 
     @cached_property
-    def predictive(self) -> Classes:
-        return Classes(*(self.draws.flat("component_" * self.is_fused + name) for name in Classes._fields))
+    def predictive(self) -> ClassMixtures:
+        return ClassMixtures(
+            *(self.draws.flat("component_" * self.is_fused + name) for name in ClassMixtures._fields)
+        )
 
-    def classes(self, k: int | None = None) -> Classes:
+    def classes(self, k: int | None = None) -> ClassMixtures:
         matching = self.matching(k)
-        return Classes(matching.weight, matching.of(self._drawn.theta))
+        return ClassMixtures(matching.weight, matching.of(self._drawn.theta))
 
     @cached_property
     def p_groups(self) -> dict[int, float]:
@@ -145,9 +147,9 @@ class LatentClassFit(ClassResult, Fit):
         return cls(**fields, checks=parts.settings.get("checks"))
 
     @cached_property
-    def _drawn(self) -> Classes:
+    def _drawn(self) -> ClassMixtures:
         """What k counts, in every draw."""
-        return Classes(*map(self.draws.flat, Classes._fields))
+        return ClassMixtures(*map(self.draws.flat, ClassMixtures._fields))
 
     def _membership(self, rows: IndicatorRows, k: int | None) -> Array:
         if not self.is_fused:
@@ -158,7 +160,7 @@ class LatentClassFit(ClassResult, Fit):
         own, theta = (array[draw[..., np.newaxis], chosen] for array in self.predictive)
         own = np.where(np.take_along_axis(is_own, chosen, axis=2), own, 0.0)
         own *= (weight / own.sum(axis=2))[..., np.newaxis]
-        curves = Classes(own.reshape(len(own), -1), theta.reshape(len(own), -1, theta.shape[-1]))
+        curves = ClassMixtures(own.reshape(len(own), -1), theta.reshape(len(own), -1, theta.shape[-1]))
         by_curve = self._shares(curves, rows).reshape(len(rows.counts), *own.shape[1:])
         return np.minimum(by_curve.sum(axis=2), 1)
 

@@ -28,14 +28,14 @@ _ARC_OFFSETS = np.linspace(-6, 6, 121)  # in spreads, around each component
 _ARC_POINTS = 1441
 
 
-class Classes(NamedTuple):
+class ClassMixtures(NamedTuple):
     """`weight` is mixtures x components, and `theta` has a further axis. NaN pads them."""
 
     weight: Array
     theta: Array
 
-    def spaced(self, most: int) -> "Classes":
-        return Classes(*(array[evenly(len(self.weight), most)] for array in self))
+    def spaced(self, most: int) -> "ClassMixtures":
+        return ClassMixtures(*(array[evenly(len(self.weight), most)] for array in self))
 
 
 class ClassResult(ABC):
@@ -50,11 +50,11 @@ class ClassResult(ABC):
 
     @property
     @abstractmethod
-    def predictive(self) -> Classes:
+    def predictive(self) -> ClassMixtures:
         """The mixtures whose average a new row comes from."""
 
     @abstractmethod
-    def classes(self, k: int | None = None) -> Classes:
+    def classes(self, k: int | None = None) -> ClassMixtures:
         """Mixtures whose components line up with the reported ones."""
 
     @property
@@ -125,7 +125,7 @@ class ClassResult(ABC):
                 columns[a] = labels[codes[:, a].astype(np.intp)]
         return columns[0] if self.angle else np.column_stack(columns)
 
-    def log_joint(self, classes: Classes, rows: IndicatorRows) -> Iterator[Array]:
+    def log_joint(self, classes: ClassMixtures, rows: IndicatorRows) -> Iterator[Array]:
         """Blocks of mixtures x components x rows: the log of weight x density."""
         is_held = classes.weight > 0
         parts = list(parts_of(self.indicators, classes.theta[is_held]))
@@ -154,7 +154,7 @@ class ClassResult(ABC):
     def _membership(self, rows: IndicatorRows, k: int | None) -> Array:
         return self._shares(self.classes(k), rows)
 
-    def _shares(self, classes: Classes, rows: IndicatorRows) -> Array:
+    def _shares(self, classes: ClassMixtures, rows: IndicatorRows) -> Array:
         classes = classes.spaced(draws_for(rows.values.size, 20, _PREDICTIVE_DRAWS))
         return np.vstack([softmax(block, axis=1).mean(axis=0).T for block in self.log_joint(classes, rows)])
 
