@@ -30,7 +30,7 @@ FIRST_CLUSTERS = (1, 12)
 """How many clusters the chains start with, by turns."""
 _LEAST_FIRST_ROWS = 25  # in a first cluster, however many the columns
 _LLOYD_STEPS = 5
-_WIDE = 15  # columns, past which a split costs far more than a pass over the rows
+WIDE = 15  # columns, past which a split costs far more than a pass over the rows
 _MOST_WILD = 20  # rows that start apart
 _OPENINGS, _OPENING_SWEEPS = 5, 20  # tries at breaking up a single cluster, and the length of each stage
 _FIRST_ROUNDS, _LATER_ROUNDS = 10, 4  # of a search without news, on the first rows and on more
@@ -41,7 +41,7 @@ _NEIGHBOUR = 8  # the distance to which says how sparse the rows are
 _OUTSIDE_KNOWN = 0.1  # of a known component's rows, which start elsewhere
 _WILD = 50.0  # sds from the centre
 _TUNING_SWEEPS = (20, 130)  # before each of the last revisions of the schedule
-_SEARCH_SHARE = 0.25  # of the most work
+_SEARCH_SHARE = 0.4  # of the most work
 _LEAST_SWEEPS = 2000  # whose passes must fit within the most work, if there are several in each
 _SEARCH_ROWS = 25_000  # past which the costlier searches are left out
 _LOG_BONUS = 10.0  # added to the log acceptance ratio of splits and merges, when annealing begins
@@ -165,7 +165,7 @@ class ColumnsChain:
         seeds = self.rng.choice(tame, min(count, len(tame)), replace=False)
         centres = values[seeds]
         # In many columns a covariance soon fits any rows, so they must begin in the right cluster.
-        for _ in range(_LLOYD_STEPS * (d > _WIDE)):
+        for _ in range(_LLOYD_STEPS * (d > WIDE)):
             nearest = (np.square(centres).sum(axis=1) - 2 * values[tame] @ centres.T).argmin(axis=1)
             centres = np.array([values[tame[nearest == j]].mean(axis=0) for j in np.unique(nearest)])
         distances = [np.square(values - centre).sum(axis=1) for centre in centres]
@@ -190,7 +190,7 @@ class ColumnsChain:
                 self.end_search()
                 break
         n = len(self.rows.label)
-        is_costly = n > _SEARCH_ROWS or len(self.clusters.shape) > 3 * _WIDE
+        is_costly = n > _SEARCH_ROWS or len(self.clusters.shape) > 3 * WIDE
         for sweeps in _TUNING_SWEEPS:
             yield from self._sweep(max(sweeps // 5, 10) if is_costly else sweeps)
             self._rest_quiet_rows(np.maximum(self._doubt, self.rows.doubt))
@@ -247,7 +247,7 @@ class ColumnsChain:
     def _explore(self, rounds: int) -> Iterator[None]:
         """Run with many splits and merges until the number of large clusters has rested for `rounds`."""
         n, d = self.rows.values.shape
-        sweeps = int(np.clip(min(_ROUND_VISITS // n, max(_ROUND_SWEEPS) * _WIDE // d), *_ROUND_SWEEPS))
+        sweeps = int(np.clip(min(_ROUND_VISITS // n, max(_ROUND_SWEEPS) * WIDE // d), *_ROUND_SWEEPS))
         yield from self._sweep(2)
         done = rested = 0
         while rested < rounds and done < 5 * rounds:

@@ -20,6 +20,7 @@ from unmix.data.table_transform import Transform
 from unmix.numerics.arrays import Array
 from unmix.numerics.box import Box
 from unmix.priors.multinormal import NormalWishartPrior, component_prior, with_background, with_strays
+from unmix.samplers.multivariate.chain import WIDE
 from unmix.samplers.multivariate.pilot import Pilot, run_pilot
 
 _SEED = 0
@@ -115,11 +116,14 @@ class _Planner:
         self.transform = Transform.straight(self.jittered[: self.pilot_rows])
 
     def subsample(self) -> Subsample:
-        pilot = self._fit_transform()
+        first, pilot = self._fit_transform()
         is_misfit = pilot.spare >= _FEW_SPARE or pilot.is_skewed
         size, last = self._sample_size(pilot, is_misfit)
         chosen, weights, rare = self._sample(pilot, size)
         membership, table = pilot.membership(*self._take(chosen)), self._table(chosen, pilot)
+        # In many columns a chain seldom finds a split that its start lacks.
+        is_finer = len(self.names) > WIDE and first.population.max() > pilot.population.max()
+        start = (first.membership(*self._take(chosen)) if is_finer else membership).argmax(axis=1)
         # Covariances that are all but one already would follow each other slowly in so many columns.
         if len(self.names) > _VERY_WIDE and pilot.record.pooling[0] > len(self.names) + len(chosen):
             self.covariance = "shared"
@@ -127,7 +131,7 @@ class _Planner:
             values=self.values[chosen],
             weights=weights,
             tilt=_tilt(membership, is_plain=not (is_misfit or self.transform.bend.any())),
-            start=np.where(rare > 0, -rare, membership.argmax(axis=1)),
+            start=np.where(rare > 0, -rare, start),
             transform=self.transform,
             table=table,
             original=self.original,
@@ -140,19 +144,19 @@ class _Planner:
     def _has_time(self) -> bool:
         return time.monotonic() < self.deadline
 
-    def _fit_transform(self) -> Pilot:
-        """Returns the last run. After a bend, errors would not be normal, nor a background flat."""
+    def _fit_transform(self) -> tuple[Pilot, Pilot]:
+        """Returns the first and last runs. A bend would warp errors, and a flat background."""
         free = np.full(len(self.names), self.box is None)
         if self.errors is not None:
             free &= ~error_sds(self.errors).any(axis=0)
-        pilot = self._run(self.pilot_rows, None)
+        first = pilot = self._run(self.pilot_rows, None)
         for done in range(_BENDS * free.any()):
             if not self._has_time:
                 break
             pilot = self._run(self.pilot_rows, pilot) if done else pilot
             self.transform = pilot.bent(free)
             self._redraw_piles(self.transform, pilot)
-        return pilot
+        return first, pilot
 
     def _sample_size(self, pilot: Pilot, is_misfit: bool) -> tuple[int, Pilot]:
         """How many rows to sample, and a run on that many.
