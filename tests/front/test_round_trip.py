@@ -31,13 +31,15 @@ KINDS = {
     ),
     "fission tracks": lambda rows: unmix.fission_tracks(*rows["tracks"], zeta=350, rho_d=1.2e6),
     "power path": lambda rows: unmix.power_path(rows["x"], [0.5, 1], **rows["options"], **NORMAL),
+    "path of populations": lambda rows: unmix.power_path(rows["x"], [1], kernel="auto", **BRIEF),
+    "path of angles": lambda rows: unmix.power_path(rows["other"], [1], kernel="von-mises", **BRIEF),
     "density": lambda rows: unmix.density(rows["x"], **rows["options"], **BRIEF),
     "regression": lambda rows: unmix.density(rows["x"], rows["other"], **BRIEF),
     "joint density": lambda rows: unmix.density(
         rows["x"] | rows["other"], unit=rows["options"]["unit"], **BRIEF
     ),
 }
-SLOW = {"regression", "joint density", "populations in columns"}
+SLOW = {"regression", "joint density", "populations in columns", "path of populations", "path of angles"}
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -8,7 +8,7 @@ import pint
 import pytest
 import xlsxwriter
 from astropy.table import QTable, Table
-from gallery import ERRORS, QUICK, X, Y
+from gallery import ERRORS, QUICK, X, Y, result
 
 import unmix
 
@@ -32,6 +32,14 @@ def test_quantities_are_converted_to_the_unit_of_the_values(quantity, tmp_path):
     label = f"value ({found.settings['unit']})"
     assert label in found.summary()
     assert found.plot("density").axes[0].get_xlabel() == label
+
+
+@pytest.mark.parametrize(("kind", "unit", "other"), [("populations", "km", "m"), ("angles", "deg", "arcmin")])
+def test_every_answer_for_a_row_is_the_same_in_another_unit(kind, unit, other):
+    fit, x = result(kind), np.array([20.0, 120, 320])
+    found = fit.revised(settings=fit.settings | {"unit": unit}).per_row(u.Quantity(x, unit).to(other))
+    for name, column in fit.per_row(x).items():
+        assert found[name] == pytest.approx(column)
 
 
 @QUANTITIES

@@ -120,3 +120,9 @@ def test_titres_are_intervals_on_a_log_scale(steps, sd, lowest):
     means = fit.draws.mean[fit.draws.k == fit.k][:, : fit.k].max(axis=1)
     assert abs(means.mean() - 10 * 2 ** steps[-1] * np.exp((sd * np.log(2)) ** 2 / 2)) < Z_LIMIT * means.std()
     assert fit.per_row([lowest, 640])["component"].tolist() == [1, fit.k]
+
+
+def test_a_code_among_later_rows_is_missing_too():
+    x = np.append(np.random.default_rng(1).normal([0, 8] * 30), -999)
+    found = unmix.estimate(x, k=2, errors=np.where(x == -999, -999, 0.1), restarts=1)
+    assert found.membership([-999], errors=-999)[0] == pytest.approx(found.weights)

@@ -112,7 +112,8 @@ def estimate(
     if table:
         from unmix.api.estimate_classes import estimate_classes
 
-        return estimate_classes(table, method, seed, options | ({"bounds": bounds} if bounds else {}), data)
+        options |= {} if bounds is None else {"bounds": bounds}
+        return estimate_classes(table, method, seed, options, data)
     data = taken_by(read_column, data)
     names: tuple[str, ...] = ()
     if isinstance(x, Intervals):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import unmix
 from unmix.files.atomic import PathLike, write_atomically
-from unmix.results.kinds import KINDS, class_of, kind_of
+from unmix.results.kinds import KINDS, kind_of, opened
 from unmix.results.result import Parts, Result
 from unmix.results.text import printable
 
@@ -97,7 +97,7 @@ def load(path: PathLike) -> Any:
         )
     if header.get("checksum") != f"{_checksum(parts):08x}":
         raise ValueError(damaged)
-    return getattr(unmix, class_of(header["kind"], parts.settings)).from_parts(parts)
+    return opened(header["kind"], parts)
 
 
 def _layout(result: Result) -> dict[str, _Group]:

@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import unmix
+from unmix.results.result import Parts
+
 
 class Kind(NamedTuple):
     """The public name of its class, and the modules that draw it in `plots` and describe it in `report`."""
@@ -35,11 +38,12 @@ POPULATION_CLASSES = {"univariate_fit": "PopulationFit", "multivariate_fit": "Mu
 """The subclass that a kind has under kernel="auto", or for one column on a background."""
 
 
-def class_of(kind: str, settings: dict[str, Any]) -> str:
-    """The public name of the class that opens a saved result."""
-    own = settings.get("settings", {})
+def opened(kind: str, parts: Parts) -> Any:
+    """The result of that kind whose `to_parts` gave these."""
+    own = parts.settings.get("settings", {})
     is_auto = own.get("kernel") == "auto" or ("background" in own and kind == "univariate_fit")
-    return POPULATION_CLASSES.get(kind, KINDS[kind].name) if is_auto else KINDS[kind].name
+    name = POPULATION_CLASSES.get(kind, KINDS[kind].name) if is_auto else KINDS[kind].name
+    return getattr(unmix, name).from_parts(parts)
 
 
 def kind_of(result: object) -> str:

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
 from unmix.results.fit import Fit, text_keys
+from unmix.results.kinds import kind_of, opened
 from unmix.results.result import Parts, Result
 from unmix.results.text import counted, most_probable, paragraphs, probability_table
-from unmix.results.univariate.fit import UnivariateFit
+
+_USUAL_KIND = "univariate_fit"  # of the fits, which a saved path need not name
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,8 +85,11 @@ class PowerPath(Result):
         return {"n": last.n, "rows_skipped": last.rows_skipped, "seed": last.settings["seed"], "path": steps}
 
     def to_parts(self) -> Parts:
-        return Parts({}, members=tuple(fit.to_parts() for fit in self.fits))
+        kind = kind_of(self.fits[0])
+        settings = {} if kind == _USUAL_KIND else {"member_kind": kind}
+        return Parts(settings, members=tuple(fit.to_parts() for fit in self.fits))
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
-        return cls(tuple(map(UnivariateFit.from_parts, parts.members)))
+        kind = parts.settings.get("member_kind", _USUAL_KIND)
+        return cls(tuple(opened(kind, member) for member in parts.members))

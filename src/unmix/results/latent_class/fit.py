@@ -97,6 +97,7 @@ class LatentClassFit(ClassResult, Fit):
         ends = [np.quantile(np.exp(block).sum(axis=1), self._ends(level), axis=0) for block in blocks]
         return Band(*np.hstack(ends).reshape(2, *as_points(x).shape))
 
+    @in_fitted_unit
     def per_row(
         self, x: Any = None, k: int | None = None, *, counts: Any = None, **side: Any
     ) -> dict[str, Array]:

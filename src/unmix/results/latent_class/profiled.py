@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
-import unmix
 from unmix.models.latent_class.association import category_totals, log_joint
 from unmix.models.latent_class.indicators import Category
 from unmix.models.latent_class.model import IndicatorRows
 from unmix.numerics.arrays import Array
 from unmix.results.fit import Fit
-from unmix.results.kinds import class_of, kind_of
+from unmix.results.kinds import kind_of, opened
 from unmix.results.latent_class.fit import LatentClassFit
 from unmix.results.matching import Matching
 from unmix.results.result import Parts
@@ -64,9 +63,8 @@ class ProfiledFit(LatentClassFit):
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
         [member] = parts.members
-        kind = getattr(unmix, class_of(parts.settings["member_kind"], member.settings))
         fields = cls._shared_fields(parts.settings, member.posterior) | cls._table_fields(parts)
-        return cls(**fields, populations=kind.from_parts(member))
+        return cls(**fields, populations=opened(parts.settings["member_kind"], member))
 
     @cached_property
     def _categories(self) -> dict[int, Category]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unmix.data.units import in_fitted_unit
 from unmix.numerics.arrays import Array, evenly
 from unmix.results.matching import Matching
 from unmix.results.univariate.fit import UnivariateFit
@@ -55,6 +56,7 @@ class PopulationFit(UnivariateFit):
             return None
         return float(values[values > 0].min()), float(min(values.max(), max(self.span[1], high)))
 
+    @in_fitted_unit
     def per_row(self, x: Any = None, k: int | None = None, **options: Any) -> dict[str, Array]:
         """Columns of answers for each row, ready for a data frame.
 

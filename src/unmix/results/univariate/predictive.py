@@ -35,9 +35,14 @@ def asked_rows(
     """
     lower = as_points(x.lower if isinstance(x, Intervals) else x).reshape(-1)
     upper = per_row(x.upper, len(lower), "upper", allow_infinite=True) if isinstance(x, Intervals) else lower
+    if codes := settings.get("missing_codes"):
+        is_code = (lower == upper) & np.isin(lower, codes)
+        lower = np.where(is_code, np.nan, lower)
+        upper = np.where(is_code, np.nan, upper) if isinstance(x, Intervals) else lower
     if side is not None:
         rows = Observations(lower, upper, per_row(side, len(lower), "errors, exposure or trials"))
-        rows.refuse(np.less(rows.side, 0), lambda i: "its error, exposure or trials is negative.")  # type: ignore[arg-type]
+        is_negative = np.less(rows.side, 0) & ~np.isnan(lower)  # type: ignore[arg-type]
+        rows.refuse(is_negative, lambda i: "its error, exposure or trials is negative.")
         sigma, percent = settings.get("error_sigma", 1.0), settings.get("error_percent", False)
         return as_recorded(replace(rows, side=standard_errors(rows, sigma, percent)), settings)
     present = np.ones(len(data.lower), bool) if data.present is None else data.present

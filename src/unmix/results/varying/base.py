@@ -6,12 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-import unmix
 from unmix.data.observations import Intervals
 from unmix.numerics.arrays import Array
 from unmix.results.asked import as_points
 from unmix.results.fit import Fit
-from unmix.results.kinds import class_of, kind_of
+from unmix.results.kinds import kind_of, opened
 from unmix.results.result import Parts, Result
 
 
@@ -56,7 +55,7 @@ class VaryingFit(Result):
         """
         given = options.pop(self.option, None)
         if x is None and hasattr(self.pooled, "data"):
-            pooled = _shares(self.pooled.per_row(k=k, **options), k or self.k)
+            pooled = _shares(self.pooled.per_row(k=k, **options), int(k or self.k))
         else:
             pooled = self.pooled.membership(x, k, **options)
         return self._reweighted(pooled, x, given, k)
@@ -65,7 +64,7 @@ class VaryingFit(Result):
         """The pooled fit's columns, with the memberships under each row's own weights."""
         given = options.pop(self.option, None)
         columns = self.pooled.per_row(x, k, **options)
-        membership = self._reweighted(_shares(columns, k or self.k), x, given, k)
+        membership = self._reweighted(_shares(columns, int(k or self.k)), x, given, k)
         return columns | self.pooled._row_columns(np.nan_to_num(membership), ~np.isnan(columns["component"]))
 
     def partition(self, x: Any = None, k: int | None = None, **options: Any) -> Any:
@@ -86,8 +85,7 @@ class VaryingFit(Result):
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
         [member] = parts.members
-        pooled = getattr(unmix, class_of(parts.settings["pooled"], member.settings)).from_parts(member)
-        return cls(pooled, parts.data["coded"], **cls._own_fields(parts))
+        return cls(opened(parts.settings["pooled"], member), parts.data["coded"], **cls._own_fields(parts))
 
     @abstractmethod
     def _code(self, given: Any) -> Array:
