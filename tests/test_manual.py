@@ -11,6 +11,7 @@ import pytest
 from examples import FENCE, PAGES, ROOT, run_page
 
 import unmix
+from unmix.results.result import IntervalResult
 from unmix.results.univariate.column import ColumnResult
 from unmix.samplers.driver import Run
 
@@ -100,6 +101,6 @@ def test_the_examples_of_a_class_and_its_methods_are_true(name):
     kind, names = operator.attrgetter(name)(unmix), {"np": np, "unmix": unmix}
     assert check_docstring(kind, names)
     for _, method in inspect.getmembers(kind, inspect.isfunction):
-        is_own = method in vars(kind).values() or method in vars(ColumnResult).values()
+        is_own = any(method in vars(home).values() for home in (kind, ColumnResult, IntervalResult))
         if is_own and ">>>" in (method.__doc__ or ""):
             check_docstring(method, names)

@@ -10,7 +10,7 @@ from scipy import optimize, special, stats
 
 import unmix
 from unmix.command import cli
-from unmix.results.univariate.checks import smoothed
+from unmix.results.leave_one_out import pareto_smoothed
 
 RNG = np.random.default_rng(3)
 ERRORS = RNG.uniform(0.3, 1.5, 150)
@@ -132,7 +132,7 @@ def test_leave_one_out_matches_its_closed_form():
 @pytest.mark.parametrize("shape", [0.4, 0.9])
 def test_the_tail_of_importance_weights_is_measured(shape):
     weights = np.sort(stats.genpareto.rvs(shape, size=(40, 4000), random_state=1), axis=1)
-    assert smoothed(weights)[1].mean() == pytest.approx(shape, abs=4 * (1 + shape) / np.sqrt(40 * 190))
+    assert pareto_smoothed(weights)[1].mean() == pytest.approx(shape, abs=4 * (1 + shape) / np.sqrt(40 * 190))
 
 
 def test_scores_are_in_the_users_units_and_pick_the_kernel():

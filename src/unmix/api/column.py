@@ -23,6 +23,7 @@ from unmix.families.lognormal import LognormalPlusErrors, LognormalWithErrors
 from unmix.numerics.arguments import limits, number
 from unmix.numerics.arrays import Array
 from unmix.priors.fixed import Fixed
+from unmix.results.result import finite_or_none
 from unmix.results.univariate.predictive import Predictor
 
 _FEW_TRIALS = 20
@@ -118,7 +119,7 @@ def read_column(
         )
     if truncated is not None:
         within(rows, kernel, truncated)
-        settings["truncated"] = [end if math.isfinite(end) else None for end in truncated]
+        settings["truncated"] = finite_or_none(truncated)
     if kernel.link == Link.SHIFT and not literal:
         low, high = truncated or (-math.inf, math.inf)
         series = dilution_settings(rows) if rounded is None and errors is None else {}

@@ -20,10 +20,9 @@ from unmix.latent.summaries import readable
 from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.blas import one_blas_thread
-from unmix.results.fit import LEVEL
 from unmix.results.latent.density import Density
 from unmix.results.latent.joint import JointDensity
-from unmix.results.result import Draws
+from unmix.results.result import LEVEL, Draws, finite_or_none
 from unmix.samplers.diagnostics import INTERRUPTED
 from unmix.samplers.driver import Run
 
@@ -153,7 +152,7 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None, lit
     settings = {
         "model": model,
         "center": response.center.name,
-        "bounds": [end if math.isfinite(end) else None for end in walls],
+        "bounds": finite_or_none(walls),
         **run.settings,
     }
     if units := response.given_units:  # a joint density's earlier responses come after its predictors

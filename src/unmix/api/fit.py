@@ -20,7 +20,8 @@ from unmix.families.interface import Kernel
 from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import PriorOnK
-from unmix.results.fit import LEVEL, Fit
+from unmix.results.fit import Fit
+from unmix.results.result import LEVEL
 from unmix.samplers.driver import Run
 
 _DONE_ANYWAY = {"sampler": "allocation", "alpha": 1}  # with several columns

@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from unmix.results.fit import mode_of
+from unmix.results.probabilities import mode_of
 
 Row = dict[str, Any]
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from unmix.numerics.arrays import Array
 from unmix.priors.multinormal import whiteners
-from unmix.results.fit import Component
 from unmix.results.multivariate.fit import TURN
+from unmix.results.result import Component
 
 _TIE_BREAK = 1e-3
 

@@ -12,10 +12,10 @@ from unmix.report.account import (
     sampling_sentence,
 )
 from unmix.report.markup import table
-from unmix.results.fit import mode_of
 from unmix.results.latent.density import Density
 from unmix.results.latent.figures import as_dict
 from unmix.results.latent.joint import JointDensity
+from unmix.results.probabilities import mode_of
 from unmix.results.text import counted, most_probable, probability, with_interval
 
 _TRANSFER = (

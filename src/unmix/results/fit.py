@@ -3,18 +3,19 @@
 import copy
 from abc import abstractmethod
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior, PriorOnK
 from unmix.results.matching import Matching, Moments, match
-from unmix.results.result import Draws, Result
+from unmix.results.membership import membership_columns
+from unmix.results.probabilities import mode_of, shares, text_keys
+from unmix.results.result import Component, Draws, IntervalResult
 from unmix.samplers.diagnostics import Diagnostics
 
 if TYPE_CHECKING:
@@ -24,33 +25,11 @@ VALLEY = 0.5
 """Between two well-separated groups, the density falls below this share of the lower peak."""
 LEAST_GROUP = 3
 """Fewer rows than this are strays, not a group."""
-LEVEL = 0.9
-"""Of credible intervals, unless the user gives another."""
 _GROUPED_DRAWS = 25  # that vote on which components share a group
 
 
-class Component(dict[str, Any]):
-    """One component's figures, as keys or as attributes: `weight`, `mean`, `weight_interval`, ..."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(f"A component has no '{name}'. It has: {', '.join(self)}.")
-        return self[name]
-
-
-def shares(values: NDArray[Any]) -> dict[int, float]:
-    """{whole number: the share of `values` that equal it}."""
-    distinct, counts = np.unique(values, return_counts=True)
-    return {int(value): float(count / values.size) for value, count in zip(distinct, counts, strict=True)}
-
-
-def mode_of(probabilities: dict[Any, float]) -> Any:
-    """The key with the highest probability."""
-    return max(probabilities, key=probabilities.__getitem__)
-
-
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Result):
+class Fit(IntervalResult):
     """A posterior over mixtures.
 
     `draws` has at least `k`, `occupied`, `log_likelihood` and `weight`. `settings` records the call,
@@ -123,32 +102,6 @@ class Fit(Result):
     def background(self) -> float:
         """The share of rows in the flat background, if the fit has one. It takes the place of strays."""
         return float(self.draws.background.mean()) if "background" in vars(self.draws) else 0.0
-
-    @property
-    def level(self) -> float:
-        """The probability that the intervals hold, wherever they are printed, saved or drawn."""
-        return self.settings.get("level", LEVEL)
-
-    def with_level(self, level: float) -> Self:
-        """This fit, with its intervals at another level.
-
-        Parameters
-        ----------
-        level
-            The probability within each interval, such as 0.95.
-
-        Returns
-        -------
-        Fit
-            A copy that shares the draws.
-
-        Examples
-        --------
-        >>> fit.with_level(0.95).level
-        0.95
-        """
-        interval_ends(level)
-        return replace(self, settings=self.settings | {"level": float(level)})
 
     @property
     def components(self) -> list[Component]:
@@ -293,9 +246,6 @@ class Fit(Result):
         own = {"group": by_group.argmax(axis=1) + 1.0, "p_group": np.minimum(by_group.max(axis=1), 1)}
         return columns | {name: np.where(has_value, column, np.nan) for name, column in own.items()}
 
-    def _ends(self, level: float | None) -> list[float]:
-        return interval_ends(self.level if level is None else level)
-
     @cached_property
     def _matchings(self) -> dict[int, Matching]:
         return {}
@@ -423,14 +373,3 @@ def in_order_of_appearance(labels: NDArray[np.intp]) -> NDArray[np.intp]:
 def _by_group(values: Array, labels: NDArray[np.intp]) -> Array:
     """Rows x groups: the sums of rows x components."""
     return values @ (labels[:, np.newaxis] == np.arange(labels.max() + 1))
-
-
-def text_keys(probabilities: dict[int, float]) -> dict[str, float]:
-    return {str(count): p for count, p in probabilities.items()}
-
-
-def membership_columns(membership: Array, has_value: Any = True) -> dict[str, Array]:
-    """Each row's most probable component, counted from 1, and its probability of each; or NaN."""
-    shares = {f"p_{j}": np.minimum(column, 1) for j, column in enumerate(membership.T, 1)}
-    columns = {"component": membership.argmax(axis=1) + 1.0, **shares}
-    return {name: np.where(has_value, column, np.nan) for name, column in columns.items()}

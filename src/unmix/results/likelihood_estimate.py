@@ -4,8 +4,8 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from unmix.results.fit import Component, text_keys
-from unmix.results.result import Result
+from unmix.results.probabilities import text_keys, whole_keys
+from unmix.results.result import Component, Result
 
 _SCALARS = ("n", "rows_skipped", "log_likelihood", "bic", "converged", "settings")
 
@@ -58,5 +58,5 @@ class LikelihoodEstimate(Result):
         return {name: settings[name] for name in _SCALARS} | {
             "columns": tuple(settings["columns"]),
             "notes": tuple(settings["notes"]),
-            "bic_by_k": {int(k): bic for k, bic in settings["bic_by_k"].items()},
+            "bic_by_k": whole_keys(settings["bic_by_k"]),
         }

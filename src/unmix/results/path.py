@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
-from unmix.results.fit import Fit, text_keys
+from unmix.results.fit import Fit
 from unmix.results.kinds import kind_of, opened
+from unmix.results.probabilities import text_keys
 from unmix.results.result import Parts, Result
 from unmix.results.text import counted, most_probable, paragraphs, probability_table
 

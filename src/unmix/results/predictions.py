@@ -8,8 +8,8 @@ import polars as pl
 from unmix.data.count_sides import with_trials
 from unmix.data.observations import Intervals, observe
 from unmix.data.support import supported
-from unmix.results.fit import membership_columns
 from unmix.results.kinds import kind_of
+from unmix.results.membership import membership_columns
 
 _SHARES = {"quantile_05": 0.05, "median": 0.5, "quantile_95": 0.95}
 

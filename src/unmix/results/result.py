@@ -1,18 +1,24 @@
 """What every result shares: it can be taken apart into plain values, saved and drawn."""
 
+import math
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
+from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import xarray
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+LEVEL = 0.9
+"""Of credible intervals, unless the user gives another."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,15 @@ class Parts:
     posterior: dict[str, NDArray[Any]] = field(default_factory=dict)
     data: dict[str, NDArray[Any]] = field(default_factory=dict)
     members: tuple["Parts", ...] = ()
+
+
+class Component(dict[str, Any]):
+    """One component's figures, as keys or as attributes: `weight`, `mean`, `weight_interval`, ..."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"A component has no '{name}'. It has: {', '.join(self)}.")
+        return self[name]
 
 
 class Band(NamedTuple):
@@ -55,7 +70,7 @@ class Draws:
 
 
 class Result(ABC):
-    """The answer of `fit`, `estimate` or `density`."""
+    """What an entry point such as `fit` returns."""
 
     @abstractmethod
     def summary(self) -> str:
@@ -151,3 +166,43 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+class IntervalResult(Result):
+    """A result whose `settings` hold the level of its intervals."""
+
+    settings: dict[str, Any]
+
+    @property
+    def level(self) -> float:
+        """The probability that the intervals hold, wherever they are printed, saved or drawn."""
+        return self.settings.get("level", LEVEL)
+
+    def with_level(self, level: float) -> Self:
+        """This result, with its intervals at another level.
+
+        Parameters
+        ----------
+        level
+            The probability within each interval, such as 0.95.
+
+        Returns
+        -------
+        Result
+            A copy that shares any draws.
+
+        Examples
+        --------
+        >>> fit.with_level(0.95).level
+        0.95
+        """
+        interval_ends(level)
+        return self.revised(settings=self.settings | {"level": float(level)})
+
+    def _ends(self, level: float | None) -> list[float]:
+        return interval_ends(self.level if level is None else level)
+
+
+def finite_or_none(ends: Iterable[float]) -> list[float | None]:
+    """Limits as JSON holds them, with None for an open one."""
+    return [end if math.isfinite(end) else None for end in ends]

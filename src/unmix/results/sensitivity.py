@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior, PriorOnK, parse_k_prior
-from unmix.results.fit import Fit, mode_of, text_keys
+from unmix.results.fit import Fit
+from unmix.results.probabilities import mode_of, text_keys
 from unmix.results.text import framed, paragraphs, probability_table
 from unmix.samplers.diagnostics import Diagnostics, effective_draws
 

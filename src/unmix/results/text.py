@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unmix.numerics.arrays import Array
-from unmix.results.fit import mode_of
+from unmix.results.probabilities import mode_of
 from unmix.samplers.diagnostics import Diagnostics
 
 WIDTH = 100

@@ -4,7 +4,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from unmix.results.fit import Fit, mode_of
+from unmix.results.fit import Fit
+from unmix.results.probabilities import mode_of
 from unmix.results.text import counted, most_probable, probability
 
 _PLAUSIBLE = 0.9  # of the posterior of k

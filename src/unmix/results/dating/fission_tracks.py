@@ -1,18 +1,17 @@
 """The result of `unmix.fission_tracks`."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from unmix.dating import fission_tracks as tracks
-from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
 from unmix.results.dating.limit import AgeLimit, limit_rows
-from unmix.results.fit import Component, text_keys
-from unmix.results.result import Parts, Result
+from unmix.results.probabilities import text_keys, whole_keys
+from unmix.results.result import Component, IntervalResult, Parts
 from unmix.results.text import aligned, counted, left_out, paragraphs, probability, with_spread
 from unmix.samplers.diagnostics import Diagnostics
 
@@ -22,7 +21,7 @@ _SIGNIFICANT = 0.05  # the usual level of the chi-squared test
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class FissionTrackAges(Result):
+class FissionTrackAges(IntervalResult):
     """A sample's ages in millions of years. Each `error` is 1 sigma, and includes the calibration's.
 
     `peak_shares` are the peaks' chances that a track is spontaneous, and `p_peaks` is the posterior of
@@ -42,10 +41,6 @@ class FissionTrackAges(Result):
     @property
     def n(self) -> int:
         return len(self.spontaneous)
-
-    @property
-    def level(self) -> float:
-        return self.settings["level"]
 
     @property
     def calibration(self) -> tracks.Calibration:
@@ -105,10 +100,6 @@ class FissionTrackAges(Result):
         members = tracks.peak_membership(self.spontaneous, self.induced, self.peak_weights, self.peak_shares)
         errors = ages * np.sqrt(1 / spontaneous + 1 / induced)
         return {"age": ages, "error": errors, "peak": members.argmax(axis=1) + 1}
-
-    def with_level(self, level: float) -> Self:
-        interval_ends(level)
-        return replace(self, settings=self.settings | {"level": float(level)})
 
     def from_working(self, log_ratio: Any) -> Any:
         return self.calibration.age(np.exp(log_ratio))
@@ -193,7 +184,7 @@ class FissionTrackAges(Result):
         saved = parts.settings
         return cls(
             rows_skipped=saved["rows_skipped"],
-            p_peaks={int(k): p for k, p in saved["p_peaks"].items()},
+            p_peaks=whole_keys(saved["p_peaks"]),
             limit=AgeLimit.from_arrays(parts.data),
             diagnostics=Diagnostics(**saved["diagnostics"]),
             settings=saved["settings"],

@@ -1,7 +1,5 @@
 """What is known of a minimum age, on its working scale, and how its intervals are written."""
 
-import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -52,10 +50,6 @@ class AgeLimit(NamedTuple):
 
 def _widened(middle: float, ends: Array, level: float, error: float) -> Array:
     return middle + np.array([-1, 1]) * np.hypot(ends - middle, error * ndtri(interval_ends(level)[1]))
-
-
-def finite_or_none(ends: Sequence[float]) -> list[float | None]:
-    return [end if math.isfinite(end) else None for end in ends]
 
 
 def limit_rows(figures: dict[str, Any], level: float) -> list[list[str]]:

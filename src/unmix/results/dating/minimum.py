@@ -1,22 +1,21 @@
 """The result of `unmix.minimum`."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
-from unmix.results.dating.limit import AgeLimit, finite_or_none, limit_rows
-from unmix.results.result import Parts, Result
+from unmix.results.dating.limit import AgeLimit, limit_rows
+from unmix.results.result import IntervalResult, Parts, finite_or_none
 from unmix.results.text import aligned, counted, left_out, paragraphs
 
 _SAVED = ("rows_skipped", "column", "settings", "notes")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class MinimumAge(Result):
+class MinimumAge(IntervalResult):
     """The minimum of the grains' true values, or with `maximum=True` their maximum.
 
     `values` and `errors` are those of the rows that were used. Errors are at 1 sigma, and leave out `sd`.
@@ -39,10 +38,6 @@ class MinimumAge(Result):
         return (self.column,) if self.column else ()
 
     @property
-    def level(self) -> float:
-        return self.settings["level"]
-
-    @property
     def noun(self) -> str:
         return "maximum" if self.settings["maximum"] else "minimum"
 
@@ -58,11 +53,11 @@ class MinimumAge(Result):
 
     def interval(self, level: float | None = None) -> tuple[float, float]:
         """The posterior's central interval."""
-        return self._ends(self.limit.interval(self.level if level is None else level))
+        return self._in_units(self.limit.interval(self.level if level is None else level))
 
     def profile_interval(self, level: float | None = None) -> tuple[float, float]:
         """The profile likelihood's confidence interval. An end that the data leave open is 0 or infinite."""
-        return self._ends(self.limit.profile_interval(self.level if level is None else level))
+        return self._in_units(self.limit.profile_interval(self.level if level is None else level))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -82,10 +77,6 @@ class MinimumAge(Result):
     @property
     def bic(self) -> float:
         return self.settings["parameters"] * math.log(self.n) - 2 * self.log_likelihood
-
-    def with_level(self, level: float) -> Self:
-        interval_ends(level)
-        return replace(self, settings=self.settings | {"level": float(level)})
 
     def from_working(self, working: Any) -> Any:
         return (
@@ -166,6 +157,6 @@ class MinimumAge(Result):
         data = parts.data
         return cls(values=data["values"], errors=data["errors"], limit=AgeLimit.from_arrays(data), **saved)
 
-    def _ends(self, working: Array) -> tuple[float, float]:
+    def _in_units(self, working: Array) -> tuple[float, float]:
         low, high = self.from_working(working).tolist()
         return low, high

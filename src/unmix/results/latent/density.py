@@ -1,7 +1,7 @@
 """The posterior of a latent variable density of one response, with or without predictors."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,15 +13,15 @@ from unmix.latent.cells import CellMixtures
 from unmix.latent.laws import AdditiveLaw, ConditionalLaw, Law, TiltedLaw
 from unmix.latent.predictors import Predictors
 from unmix.measures.mixture import Mixture
-from unmix.numerics.arguments import interval_ends, whole_number
+from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.interpolation import interpolated
-from unmix.results.fit import LEVEL, shares
 from unmix.results.latent.figures import as_dict, medians, over_draws
 from unmix.results.latent.modes import MODE_DRAWS, find_modes
 from unmix.results.latent.pairing import paired, read_given
 from unmix.results.latent.summary import summarise
-from unmix.results.result import Band, Draws, Parts, Result
+from unmix.results.probabilities import shares
+from unmix.results.result import Band, Draws, IntervalResult, Parts
 from unmix.samplers.diagnostics import Diagnostics
 
 _LAWS = {law.__name__: law for law in (TiltedLaw, AdditiveLaw, ConditionalLaw)}
@@ -38,7 +38,7 @@ _QUANTITIES: dict[str, Callable[[CellMixtures, Array], Array]] = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Density(Result):
+class Density(IntervalResult):
     """A posterior over densities of y = transfer(latent) + noise, as `unmix.density` returns it.
 
     With `errors`, every density here is that of the true values.
@@ -262,7 +262,7 @@ class Density(Result):
             raise ValueError(
                 "The mean's band takes no points." if of == "mean" else f"Give points for the {of}."
             )
-        ends = interval_ends(self.level if level is None else level)
+        ends = self._ends(level)
         return Band(
             *self._each(of, 0.0 if at is None else at, given, lambda values: over_draws(values, ends))
         )
@@ -437,32 +437,6 @@ class Density(Result):
     def center_parameters(self) -> dict[str, float]:
         """Posterior medians for that nearest member, under SciPy's names."""
         return {name: figures["median"] for name, figures in medians(self, "center_").items()}
-
-    @property
-    def level(self) -> float:
-        """The probability that the intervals hold, wherever they are printed, saved or drawn."""
-        return self.settings.get("level", LEVEL)
-
-    def with_level(self, level: float) -> Self:
-        """This density, with its intervals at another level.
-
-        Parameters
-        ----------
-        level
-            The probability within each interval, such as 0.95.
-
-        Returns
-        -------
-        Density
-            A copy that shares the draws.
-
-        Examples
-        --------
-        >>> fit.with_level(0.95).level
-        0.95
-        """
-        interval_ends(level)
-        return replace(self, settings=self.settings | {"level": float(level)})
 
     def summary(self) -> str:
         return summarise(self)

@@ -6,8 +6,8 @@ import numpy as np
 
 from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array
-from unmix.results.fit import shares, text_keys
 from unmix.results.latent.modes import MODE_DRAWS, find_modes
+from unmix.results.probabilities import shares, text_keys
 
 if TYPE_CHECKING:
     from unmix.results.latent.density import Density

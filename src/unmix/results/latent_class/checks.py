@@ -15,8 +15,8 @@ from unmix.models.latent_class.indicators import Category, Count, Indicator, par
 from unmix.models.latent_class.model import IndicatorRows
 from unmix.numerics.arrays import Array
 from unmix.results.latent_class.result import ClassMixtures
-from unmix.results.text import printable, probability
-from unmix.results.univariate.checks import MISFIT
+from unmix.results.text import printable
+from unmix.results.univariate.checks import check_sentence
 
 _DRAWS = 200
 _COPIES = 4  # of the rows, that the expected tables are made from
@@ -38,13 +38,10 @@ class ClassCheck:
         return {"p_value": self.p_value, "columns": list(self.columns)}
 
     def __repr__(self) -> str:
-        start = f"Posterior predictive check: p = {probability(self.p_value)}".replace("= <", "< ")
-        if self.p_value >= MISFIT:
-            return f"{start.replace('= >', '> ')}, which shows no misfit."
         names = printable(" and ".join(map(repr, self.columns)))
-        if len(self.columns) == 1:
-            return f"{start}, so the model misses something in the shape of {names}."
-        return f"{start}, so the model misses something. It fits the joint table of {names} worst."
+        is_pair = len(self.columns) > 1
+        where = f". It fits the joint table of {names} worst" if is_pair else f" in the shape of {names}"
+        return check_sentence(self.p_value, f"so the model misses something{where}.")
 
 
 def class_check(

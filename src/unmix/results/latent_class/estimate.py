@@ -8,11 +8,11 @@ import numpy as np
 from unmix.models.latent_class.indicators import Indicator, parts_of
 from unmix.models.latent_class.model import IndicatorRows
 from unmix.numerics.arrays import Array
-from unmix.results.fit import Component, membership_columns
 from unmix.results.latent_class.result import ClassMixtures, ClassResult
 from unmix.results.latent_class.summary import density_plot, profile_rows, reading, rows_sentence, shortened
 from unmix.results.likelihood_estimate import LikelihoodEstimate
-from unmix.results.result import Parts
+from unmix.results.membership import membership_columns
+from unmix.results.result import Component, Parts
 from unmix.results.text import aligned, counted, paragraphs
 from unmix.results.univariate.estimate import likelihood_lines, point_cells
 

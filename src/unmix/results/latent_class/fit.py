@@ -13,14 +13,15 @@ from unmix.models.latent_class.indicators import Angle, Indicator, column_moment
 from unmix.models.latent_class.model import IndicatorRows
 from unmix.numerics.arrays import Array, evenly
 from unmix.results.asked import as_points
-from unmix.results.fit import Component, Fit, shares
+from unmix.results.fit import Fit
 from unmix.results.latent_class.checks import ClassCheck, class_check
 from unmix.results.latent_class.result import ClassMixtures, ClassResult
 from unmix.results.latent_class.summary import summarise
+from unmix.results.leave_one_out import LeaveOneOut, left_out_scores
 from unmix.results.matching import Matching, Moments
 from unmix.results.multivariate.groups import group_labels
-from unmix.results.result import Band, Parts
-from unmix.results.univariate.checks import LeaveOneOut, left_out_scores
+from unmix.results.probabilities import shares
+from unmix.results.result import Band, Component, Parts
 from unmix.results.univariate.hills import hills_of
 from unmix.results.univariate.mixtures import Mixtures, draws_for
 from unmix.results.univariate.predictive import Predictor

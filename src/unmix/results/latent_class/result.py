@@ -18,9 +18,8 @@ from unmix.models.latent_class.reading import read_rows
 from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.results.asked import as_points
-from unmix.results.fit import Component
-from unmix.results.multivariate.fit import Partition
-from unmix.results.result import Parts
+from unmix.results.membership import Partition
+from unmix.results.result import Component, Parts
 from unmix.results.univariate.mixtures import CELLS, Mixtures, distinct_rows, draws_for, log_mixtures
 
 _PREDICTIVE_DRAWS = 400
@@ -100,8 +99,7 @@ class ClassResult(ABC):
 
     def partition(self, x: Any = None, k: int | None = None, **side: Any) -> Partition:
         """The labelling that is expected to misplace the fewest rows."""
-        membership = self.membership(x, k, **side)
-        return Partition(membership.argmax(axis=1), np.maximum(1 - membership.max(axis=1), 0))
+        return Partition.of(self.membership(x, k, **side))
 
     @in_fitted_unit
     def per_row(

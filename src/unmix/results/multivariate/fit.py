@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,14 +17,16 @@ from unmix.numerics.arrays import Array, evenly
 from unmix.numerics.box import Box
 from unmix.priors.multinormal import component_prior, draw_strays, log_stray_density
 from unmix.results.asked import as_rows, places_of
-from unmix.results.fit import Fit, shares
+from unmix.results.fit import Fit
 from unmix.results.matching import Matching, Moments
+from unmix.results.membership import Partition
 from unmix.results.multivariate.compact import with_covariances, without_covariances
 from unmix.results.multivariate.groups import group_labels
 from unmix.results.multivariate.newcomers import with_newcomers
 from unmix.results.multivariate.seen import Curves
 from unmix.results.multivariate.summary import summarise
 from unmix.results.multivariate.working_scale import WorkingScale
+from unmix.results.probabilities import shares
 from unmix.results.result import Parts
 from unmix.samplers.multivariate.mixtures import MultivariateMixtures, read_rows
 
@@ -34,13 +36,6 @@ _GROUP_DRAWS = 100
 DRAWN_DRAWS = 20  # that a figure averages for one component
 TURN = np.linspace(0, 2 * np.pi, 121)
 _DATA = ("values", "errors", "counts", "centre", "scale")
-
-
-class Partition(NamedTuple):
-    """Each row's component, as an index into `components`, and the probability that it is the wrong one."""
-
-    labels: NDArray[np.intp]
-    uncertainty: Array
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -138,8 +133,7 @@ class MultivariateFit(Fit):
 
     def partition(self, x: ArrayLike | None = None, k: int | None = None, *, errors: Any = None) -> Partition:
         """The labelling that is expected to misplace the fewest rows, given k."""
-        membership = self.membership(x, k, errors=errors)
-        return Partition(membership.argmax(axis=1), np.maximum(1 - membership.max(axis=1), 0))
+        return Partition.of(self.membership(x, k, errors=errors))
 
     @in_fitted_unit
     def per_row(

@@ -17,8 +17,8 @@ from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Link
 from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array, evenly
-from unmix.results.fit import membership_columns
 from unmix.results.matching import Matching
+from unmix.results.membership import membership_columns
 from unmix.results.regression.lines import Lines
 from unmix.results.result import Parts
 from unmix.results.univariate.column import column_fields, column_parts

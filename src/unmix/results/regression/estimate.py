@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from unmix.numerics.arrays import Array
-from unmix.results.fit import Component
 from unmix.results.likelihood_estimate import LikelihoodEstimate
 from unmix.results.matching import Matching
 from unmix.results.regression.base import Regression
 from unmix.results.regression.lines import Lines
 from unmix.results.regression.summary import parameter_rows, reading, rows_sentence
-from unmix.results.result import Parts
+from unmix.results.result import Component, Parts
 from unmix.results.text import aligned, counted, paragraphs
 from unmix.results.univariate.estimate import likelihood_lines
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array, evenly
-from unmix.results.fit import Fit, shares
+from unmix.results.fit import Fit
 from unmix.results.matching import Matching, Moments
+from unmix.results.probabilities import shares
 from unmix.results.regression.base import Regression
 from unmix.results.regression.lines import Lines
 from unmix.results.regression.summary import parameter_rows, reading, rows_sentence

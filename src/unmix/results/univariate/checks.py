@@ -1,26 +1,33 @@
-"""How well a posterior describes its own rows: a predictive check, and a leave-one-out score."""
+"""How well a posterior describes its own rows: how they are scored, and a predictive check."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import logsumexp, softmax, xlogy
+from scipy.special import xlogy
 
 from unmix.data.observations import Observations
 from unmix.data.rounding import rounding_cells, tally
 from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
-from unmix.results.text import counted, probability
+from unmix.results.leave_one_out import LeaveOneOut, left_out_scores
+from unmix.results.text import probability
 from unmix.results.univariate.mixtures import CELLS, Mixtures, distinct_rows, log_mixtures
 from unmix.results.univariate.predictive import Predictor
 
 _REPLICATES = 4000
-MISFIT = 0.01
-_HEAVY_TAIL = 0.7
+_MISFIT = 0.01  # the p-value under which a check is said to show one
+
+
+def check_sentence(p_value: float, misfit: str) -> str:
+    """What a predictive check found. `misfit` ends the sentence if the p-value is small."""
+    shown = probability(p_value)
+    relation = f"{shown[0]} {shown[1:]}" if shown[0] in "<>" else f"= {shown}"
+    reading = misfit if p_value < _MISFIT else "which shows no misfit."
+    return f"Posterior predictive check: p {relation}, {reading}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,52 +46,13 @@ class PredictiveCheck:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     def __repr__(self) -> str:
-        start = f"Posterior predictive check: p = {probability(self.p_value)}".replace("= <", "< ")
-        if self.p_value >= MISFIT:
-            return f"{start.replace('= >', '> ')}, which shows no misfit."
         j = int(np.argmax(np.abs(self.observed - self.expected) / np.sqrt(self.expected)))
-        return (
-            f"{start}, so the model misses something. Between its {self.edges[j]:.1%} and "
+        return check_sentence(
+            self.p_value,
+            f"so the model misses something. Between its {self.edges[j]:.1%} and "
             f"{self.edges[j + 1]:.1%} points lie {self.observed[j]:,.0f} rows, where it expects "
-            f"{self.expected[j]:,.0f}. Try another kernel, or let k and the spreads be learned."
+            f"{self.expected[j]:,.0f}. Try another kernel, or let k and the spreads be learned.",
         )
-
-
-@dataclass(frozen=True, repr=False)
-class LeaveOneOut:
-    """The log density of each of the `n` rows, as predicted from the others. Higher is better.
-
-    `pointwise` has the rows that the fit keeps, which stand for `counts` rows each. `unreliable` counts
-    those that sway the posterior so much that their terms are probably too high.
-    """
-
-    n: int
-    pointwise: Array
-    counts: Array
-    unreliable: int
-
-    @property
-    def score(self) -> float:
-        return self.n * float(np.average(self.pointwise, weights=self.counts))
-
-    @property
-    def standard_error(self) -> float:
-        variance = np.average((self.pointwise - self.score / self.n) ** 2, weights=self.counts)
-        return self.n * math.sqrt(variance / self.counts.sum())
-
-    def __sub__(self, other: "LeaveOneOut") -> "LeaveOneOut":
-        """The gain over another fit to the same rows, whose error is far less than that of either."""
-        if self.n != other.n or not np.array_equal(self.counts, other.counts):
-            raise ValueError("Leave-one-out scores can be compared only between fits to the same rows.")
-        unreliable = max(self.unreliable, other.unreliable)
-        return replace(self, pointwise=self.pointwise - other.pointwise, unreliable=unreliable)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"score": self.score, "standard_error": self.standard_error, "unreliable": self.unreliable}
-
-    def __repr__(self) -> str:
-        doubt = f" It is unreliable for {counted(self.unreliable, 'row')}." if self.unreliable else ""
-        return f"Leave-one-out log score: {self.score:,.1f} +- {self.standard_error:,.1f}.{doubt}"
 
 
 class ScoredRows:
@@ -190,45 +158,3 @@ def leave_one_out(rows: ScoredRows, mixtures: Mixtures, n: int, power: float) ->
     blocks = (rows.log_density(mixtures, block) for block in rows.blocks(mixtures))
     scores, is_unreliable = left_out_scores(blocks, power)
     return LeaveOneOut(n, scores[rows.place], rows.counts, round(rows.totals[is_unreliable].sum()))
-
-
-def left_out_scores(blocks: Iterable[Array], power: float) -> tuple[Array, NDArray[np.bool_]]:
-    """Each row's score and whether it is unreliable, from blocks of log densities as draws x rows.
-
-    By Pareto-smoothed importance sampling: without a row, a draw counts 1 / its likelihood.
-    """
-    scores, is_unreliable = [], []
-    for block in blocks:
-        logs = np.sort(block.T, axis=1)[:, ::-1]
-        weights, tail_shape = smoothed(np.exp(power * (logs[:, -1:] - logs)))
-        scores.append(logsumexp(logs, axis=1, b=weights) - np.log(weights.sum(axis=1)))
-        limit = min(1 - 1 / math.log10(max(len(block), 2)), _HEAVY_TAIL)  # Vehtari et al. (2024)
-        is_unreliable.append(tail_shape > limit)
-    return np.concatenate(scores), np.concatenate(is_unreliable)
-
-
-def smoothed(weights: Array) -> tuple[Array, Array]:
-    """Rows of rising weights, with the largest replaced by quantiles of a generalised Pareto law.
-
-    Returns that law's shape too, as the mean over a grid of the profile likelihood.
-    """
-    size = math.ceil(min(weights.shape[1] / 5, 3 * math.sqrt(weights.shape[1])))
-    excess = weights[:, -size:] - weights[:, -size - 1 : -size]
-    quartile, shapes = excess[:, int(size / 4 + 0.5) - 1], np.zeros(len(weights))
-    # Even weights need no smoothing, and where a few dwarf the rest no law can be fitted.
-    stands_out = weights[:, -1] > 3 * weights.mean(axis=1)
-    fitted = stands_out & (quartile > 1e-100)
-    shapes[stands_out & (weights[:, -size - 1] < 1e-100)] = np.inf
-    excess, points = excess[fitted], 30 + int(math.sqrt(size))
-    offsets = 1 - np.sqrt(points / (np.arange(points) + 0.5))
-    grid = 1 / excess[:, -1:] + offsets / (3 * quartile[fitted, np.newaxis])
-    shape = np.transpose([np.log1p(-theta[:, np.newaxis] * excess).mean(axis=1) for theta in grid.T])
-    theta = np.sum(grid * softmax(size * (np.log(-grid / shape) - shape - 1), axis=1), axis=1, keepdims=True)
-    shape = np.log1p(-theta * excess).mean(axis=1, keepdims=True)
-    scale, shape = -shape / theta, (size * shape + 5) / (size + 10)  # shrunk a little towards 0.5
-    with np.errstate(over="ignore"):
-        quantiles = scale * np.expm1(-shape * np.log1p(-(np.arange(size) + 0.5) / size)) / shape
-    weights = weights.copy()
-    weights[fitted, -size:] = weights[fitted, -size - 1 : -size] + np.minimum(quantiles, excess[:, -1:])
-    shapes[fitted] = shape[:, 0]
-    return weights, shapes

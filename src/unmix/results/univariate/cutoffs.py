@@ -9,7 +9,7 @@ import numpy as np
 
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
-from unmix.results.fit import Component
+from unmix.results.result import Component
 from unmix.results.univariate.matched import Matched
 
 _DRAWS = 500

@@ -12,8 +12,8 @@ from unmix.data.units import in_fitted_unit
 from unmix.measures.mixture import Mixture
 from unmix.numerics.arrays import Array
 from unmix.priors.fixed import Fixed
-from unmix.results.fit import Component, text_keys
-from unmix.results.result import Parts, Result
+from unmix.results.probabilities import text_keys, whole_keys
+from unmix.results.result import Component, Parts, Result
 from unmix.results.text import aligned, counted, counted_rows, labelled, left_out, paragraphs, printable
 from unmix.results.univariate.column import ColumnResult, column_fields, column_parts
 from unmix.results.univariate.matched import Matched
@@ -142,7 +142,7 @@ class Estimate(ColumnResult, Result, Mixture):
             shapes=parts.data.get("shapes"),
             columns=tuple(settings["columns"]),
             notes=tuple(settings["notes"]),
-            bic_by_k={int(k): bic for k, bic in settings["bic_by_k"].items()},
+            bic_by_k=whole_keys(settings["bic_by_k"]),
         )
 
     @property

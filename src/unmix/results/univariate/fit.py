@@ -18,16 +18,12 @@ from unmix.numerics.arguments import whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.priors.fixed import Fixed
 from unmix.results.asked import as_points
-from unmix.results.fit import Component, Fit, shares, text_keys
+from unmix.results.fit import Fit
+from unmix.results.leave_one_out import LeaveOneOut
 from unmix.results.matching import Matching, Moments
-from unmix.results.result import Band, Parts
-from unmix.results.univariate.checks import (
-    LeaveOneOut,
-    PredictiveCheck,
-    ScoredRows,
-    leave_one_out,
-    predictive_check,
-)
+from unmix.results.probabilities import shares, text_keys
+from unmix.results.result import Band, Component, Parts
+from unmix.results.univariate.checks import PredictiveCheck, ScoredRows, leave_one_out, predictive_check
 from unmix.results.univariate.column import ColumnResult, column_fields, column_parts
 from unmix.results.univariate.cutoffs import cutoffs
 from unmix.results.univariate.hills import Hills, counts_as_group, hills_of

@@ -3,7 +3,7 @@
 import numpy as np
 
 from unmix.numerics.arrays import Array
-from unmix.results.fit import Component
+from unmix.results.result import Component
 
 
 def lowest_occupied(

@@ -13,7 +13,8 @@ from unmix.measures.mixture import Mixture, as_mixture
 from unmix.measures.transport import wasserstein, wasserstein_to
 from unmix.numerics.arguments import interval_ends, whole_number
 from unmix.numerics.arrays import Array, evenly
-from unmix.results.fit import Component, shares, text_keys
+from unmix.results.probabilities import shares, text_keys
+from unmix.results.result import Component
 from unmix.results.text import framed, paragraphs
 from unmix.results.univariate.estimate import point_table
 from unmix.results.wording import chance

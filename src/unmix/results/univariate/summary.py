@@ -6,8 +6,8 @@ import numpy as np
 
 from unmix.data.working import working_side
 from unmix.families.interface import Link
-from unmix.results.fit import Component
 from unmix.results.overdispersion import overdispersion_note
+from unmix.results.result import Component
 from unmix.results.summary import captioned, component_columns, fit_summary, group_rows
 from unmix.results.text import (
     PLOT_WIDTH,

@@ -11,6 +11,7 @@ from unmix.numerics.arrays import Array
 from unmix.results.asked import as_points
 from unmix.results.fit import Fit
 from unmix.results.kinds import kind_of, opened
+from unmix.results.membership import Partition
 from unmix.results.result import Parts, Result
 
 
@@ -67,12 +68,9 @@ class VaryingFit(Result):
         membership = self._reweighted(_shares(columns, int(k or self.k)), x, given, k)
         return columns | self.pooled._row_columns(np.nan_to_num(membership), ~np.isnan(columns["component"]))
 
-    def partition(self, x: Any = None, k: int | None = None, **options: Any) -> Any:
+    def partition(self, x: Any = None, k: int | None = None, **options: Any) -> Partition:
         """The labelling that is expected to misplace the fewest rows, given k."""
-        from unmix.results.multivariate.fit import Partition
-
-        membership = self.membership(x, k, **options)
-        return Partition(membership.argmax(axis=1), np.maximum(1 - membership.max(axis=1), 0))
+        return Partition.of(self.membership(x, k, **options))
 
     def summary(self) -> str:
         return "\n".join([self.pooled.summary(), "", *self._summary_lines()])

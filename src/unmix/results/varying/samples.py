@@ -8,10 +8,8 @@ import numpy as np
 
 from unmix.data.design import places_among
 from unmix.data.labels import one_column_of_labels
-from unmix.numerics.arguments import interval_ends
 from unmix.numerics.arrays import Array, evenly
-from unmix.results.fit import Component
-from unmix.results.result import Band, Parts
+from unmix.results.result import Band, Component, Parts
 from unmix.results.text import WIDTH, aligned, counted, paragraphs, printable
 from unmix.results.varying.base import VaryingFit
 from unmix.results.varying.logit import share_cells
@@ -75,7 +73,7 @@ class SamplesFit(VaryingFit):
         """How far apart each pair of samples is: the share of one that would have to change component to
         match the other. This is the total variation distance between their weights, from 0 to 1."""
         drawn = self.weight_draws[evenly(len(self.weight_draws), _DISTANCE_DRAWS)].transpose(2, 1, 0).copy()
-        ends, figures = [0.5, *self._ends_at(level)], np.zeros((3, len(self.labels), len(self.labels)))
+        ends, figures = [0.5, *self.pooled._ends(level)], np.zeros((3, len(self.labels), len(self.labels)))
         for s in range(1, len(self.labels)):
             gaps = np.abs(drawn[:, :s] - drawn[:, s, np.newaxis]).sum(axis=0) / 2
             figures[:, s, :s] = figures[:, :s, s] = np.quantile(gaps, ends, axis=1)
@@ -116,11 +114,8 @@ class SamplesFit(VaryingFit):
             }
         return self.pooled.to_dict() | own
 
-    def _ends_at(self, level: float | None) -> list[float]:
-        return interval_ends(self.level if level is None else level)
-
     def _band(self, level: float | None) -> Band:
-        return Band(*np.quantile(self.weight_draws, self._ends_at(level), axis=0))
+        return Band(*np.quantile(self.weight_draws, self.pooled._ends(level), axis=0))
 
     def _code(self, given: Any) -> Array:
         _, labels, codes = one_column_of_labels([given] if np.isscalar(given) else given, self.option)
