@@ -85,7 +85,7 @@ def _overview(
     density: Density,
     figure: Figure,
     *,
-    level: float | None = 0.9,
+    level: float | None = None,
     bins: Any = None,
     log: bool = False,
     limits: Any = None,
@@ -99,7 +99,7 @@ def _density(
     density: Density,
     ax: Axes,
     *,
-    level: float | None = 0.9,
+    level: float | None = None,
     bins: Any = None,
     log: bool = False,
     limits: Any = None,
@@ -126,7 +126,7 @@ def _modes(density: Density, ax: Axes) -> None:
 
 
 def _transfer(
-    density: Density, ax: Axes, *, against: Any = None, given: Any = None, level: float | None = 0.9
+    density: Density, ax: Axes, *, against: Any = None, given: Any = None, level: float | None = None
 ) -> None:
     latent = np.linspace(0.004, 0.996, 160)
     if density.given_columns:
@@ -144,7 +144,7 @@ def _transfer(
 
 
 def _regression(
-    density: Density, figure: Figure, *, against: Any = None, given: Any = None, level: float | None = 0.9
+    density: Density, figure: Figure, *, against: Any = None, given: Any = None, level: float | None = None
 ) -> None:
     left, right = side_by_side(figure, 1.4)
     _quantiles(density, left, against=against)
@@ -197,7 +197,7 @@ def _quantiles(density: Density, ax: Axes, *, against: Any = None) -> None:
 
 
 def _conditional(
-    density: Density, ax: Axes, *, against: Any = None, given: Any = None, level: float | None = 0.9
+    density: Density, ax: Axes, *, against: Any = None, given: Any = None, level: float | None = None
 ) -> None:
     scale = scale_of(density)
     title, rows = _chosen_rows(density, against, given)

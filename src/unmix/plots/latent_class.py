@@ -49,7 +49,7 @@ def _own_pictures(result: Any) -> dict[str, Picture]:
     return {"profile": _PROFILE} | ({"scatter": _SCATTER} if len(numeric_places(result)) > 1 else {})
 
 
-def _overview(fit: Fit, figure: Figure, *, k: int | None = None, level: float | None = 0.9) -> None:
+def _overview(fit: Fit, figure: Figure, *, k: int | None = None, level: float | None = None) -> None:
     main = next(iter(_own_pictures(fit).values()))
     left, right = side_by_side(figure, 2.5 if main is _PROFILE else 1.6)
     main.draw(fit, left, k=k, **{"level": level} if main is _PROFILE else {})

@@ -7,7 +7,8 @@ from typing import NamedTuple
 class Picture(NamedTuple):
     """`draw(result, target, **options)` fills one Axes, or a whole Figure if it `has_panels`.
 
-    Its options are its keyword-only parameters. `size` is in inches.
+    Its options are its keyword-only parameters. A `level` among them is by default the result's own.
+    `size` is in inches.
     """
 
     draw: Callable[..., None]

@@ -19,7 +19,7 @@ _UPRIGHT_CHARACTERS = 60  # in all the labels, beyond which they are turned
 _MOST_DOTS = 20_000
 
 
-def draw_profiles(result: Any, ax: Axes, *, k: int | None = None, level: float | None = 0.9) -> None:
+def draw_profiles(result: Any, ax: Axes, *, k: int | None = None, level: float | None = None) -> None:
     """A probability is drawn as it is. Any other mean is scaled so that its column runs from 0 to 1."""
     components, ticks, is_scaled = _components(result, k, level), [], False
     for a, indicator in enumerate(result.indicators):

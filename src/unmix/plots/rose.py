@@ -55,7 +55,7 @@ def draw_unrolled(
     ax: Axes,
     *,
     k: int | None = None,
-    level: float | None = 0.9,
+    level: float | None = None,
     components: bool = True,
     bins: int | None = None,
 ) -> None:
