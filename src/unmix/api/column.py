@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unmix.api.known import fixed_settings
-from unmix.api.row_weights import weighted, weights_notes
+from unmix.api.row_weights import weights_notes, with_weights
 from unmix.data.count_sides import with_trials
 from unmix.data.dilutions import dilution_note, dilution_settings
 from unmix.data.error_model import are_additive
@@ -131,7 +131,7 @@ def read_column(
 
     step_was_given = bool(rounded)
     if row_weights is not None or effective_n is not None:
-        rows, rounded, recorded = weighted(rows, kernel, row_weights, effective_n, rounded, spread)
+        rows, rounded, recorded = with_weights(rows, kernel, row_weights, effective_n, rounded, spread)
         settings |= recorded
 
     are_units = 0 < settings.get("effective_n", 0) <= len(rows.lower) and kernel.link == Link.SHIFT

@@ -29,6 +29,8 @@ from unmix.samplers.driver import Run
 MAX_REGRESSION_ROWS = 200_000
 _LEAST_REGRESSION_ROWS = 10
 _PROBES = np.array([0.03, 0.25, 0.5, 0.75, 0.97])
+_ESS, _REGRESSION_ESS = 1000, 400  # by default
+_NOTABLY_ROUNDED = 0.1  # of the rows
 _SMALLEST_RANGE = 1e-100
 
 
@@ -106,7 +108,7 @@ def density(
     2
     """
     interval_ends(level)
-    run = Run(1000 if ess is None else ess, seed, effort, threads, progress, time_limit)
+    run = Run(_ESS if ess is None else ess, seed, effort, threads, progress, time_limit)
     responses = read_responses(y, given, center, bounds, errors, counts, model, literal)
     with one_blas_thread():  # its idle threads spin, and take the cores from the chains
         if len(responses) == 1:
@@ -126,7 +128,7 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None, lit
         rows, has_heaps = rows.without_heaps()
         notes += ["Heaps on round numbers are read as more coarsely rounded."] * has_heaps
     if response.given_names:
-        run = replace(run, ess=400) if ess is None else run
+        run = replace(run, ess=_REGRESSION_ESS) if ess is None else run
         prepared, probes = _regression(response, values, given, counts, run)
     else:
         paper = model == "paper"
@@ -142,7 +144,7 @@ def _fit(response: DensityResponse, model: str, run: Run, ess: float | None, lit
 
     skipped = int(np.sum(~seen))
     notes += [f"Rows left out for a missing value: {skipped:,}."] * (skipped > 0)
-    if rows.weights[rows.reach > 0].sum() > 0.1 * rows.weights.sum():
+    if rows.weights[rows.reach > 0].sum() > _NOTABLY_ROUNDED * rows.weights.sum():
         notes.append(
             f"Repeated values are read as rounded, to about {2 * np.median(rows.reach[rows.reach > 0]):.3g}."
         )

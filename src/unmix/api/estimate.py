@@ -18,6 +18,7 @@ from unmix.data.observations import Intervals
 from unmix.estimators.quadrature import QuadratureRule
 from unmix.numerics.arguments import whole_number
 from unmix.priors.on_k import MAX_COMPONENTS
+from unmix.results.likelihood_estimate import UNCONVERGED_NOTE
 from unmix.results.univariate.estimate import Estimate
 
 _OPTIONS = {
@@ -181,7 +182,7 @@ def _estimate(
     fields: dict[str, Any],
 ) -> Estimate:
     if not fields["converged"]:
-        notes.append("The search stopped before it had converged, so a better mixture may exist.")
+        notes.append(UNCONVERGED_NOTE)
     return Estimate(
         method=method,
         n=column.problem.n,

@@ -14,6 +14,7 @@ from unmix.estimators.general import RESTARTS, maximum_likelihood
 from unmix.models.latent_class.indicators import parts_of
 from unmix.priors.on_k import choose_k_prior
 from unmix.results.latent_class.estimate import LatentClassEstimate
+from unmix.results.likelihood_estimate import UNCONVERGED_NOTE
 
 
 def estimate_classes(
@@ -34,7 +35,6 @@ def estimate_classes(
         for indicator, theta in parts_of(model.indicators, best.theta[1:, 1:])
     ]
     theta = best.theta[1:][np.lexsort(means[::-1])]
-    doubt = "The search stopped before it had converged, so a better mixture may exist."
     return LatentClassEstimate(
         n=n,
         rows_skipped=int(np.count_nonzero(~model.rows.has_value)),
@@ -42,7 +42,7 @@ def estimate_classes(
         weights=softmax(theta[:, 0]),
         theta=theta[:, 1:],
         settings=table.settings | options | {"seed": seed},
-        notes=(*table.notes, *weights_notes(table.settings), *[doubt] * (not best.converged)),
+        notes=(*table.notes, *weights_notes(table.settings), *[UNCONVERGED_NOTE] * (not best.converged)),
         indicators=model.indicators,
         rows=model.rows,
         **figures,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unmix.api.column import Column
-from unmix.api.priors import choose_prior
+from unmix.api.priors import checked_weight_concentration, choose_prior
 from unmix.estimators.em import MOST_BY_BIC, most_likely
 from unmix.estimators.npmle import PROMISED, npmle
 from unmix.estimators.parameter_space import ParameterSpace, location_limits
@@ -40,9 +40,7 @@ def by_likelihood(
     problem = column.problem
     if k is not None and k < len(column.known):
         raise ValueError(f"k = {k} leaves no room for {len(column.known)} known components.")
-    space = replace(
-        space, weight_concentration=number("weight_concentration", weight_concentration, least=1, most=1e6)
-    )
+    space = replace(space, weight_concentration=checked_weight_concentration(weight_concentration, least=1))
     if least_sd is not None:
         if column.spread is not None:
             raise ValueError("least_sd has no meaning where no spread is learned. Leave it out.")

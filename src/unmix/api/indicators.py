@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unmix.api.class_tables import PLAIN_KERNELS, family_of
-from unmix.api.row_weights import weighed
+from unmix.api.row_weights import weights_as_counts
 from unmix.data.angles import read_circle
 from unmix.data.categories import declared_order, holds_text, may_be_binary, read_categories, split_table
 from unmix.data.columns import as_vector
@@ -118,13 +118,11 @@ def read_indicators(
     settings: dict[str, Any] = {"kernel": family, "sd": sd}
     weights = rows.counts.copy()
     if row_weights is not None or effective_n is not None:
-        weights[rows.has_value], recorded = weighed(
+        weights[rows.has_value], recorded = weights_as_counts(
             row_weights, effective_n, rows.has_value, counts is not None, False
         )
-        rows, settings = (
-            rows._replace(counts=np.sign(weights)),
-            settings | recorded,
-        )  # a heavy row is no tie
+        rows = rows._replace(counts=np.sign(weights))  # a heavy row is no tie
+        settings |= recorded
     indicators = [_scaled(indicator, rows, a, rounded) for a, indicator in enumerate(indicators)]
     notes = [
         codes_note(codes, name if labels else None) for name, codes in zip(names, gaps, strict=True) if codes

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from unmix.api.indicators import IndicatorTable
-from unmix.api.priors import choose_power
+from unmix.api.priors import checked_weight_concentration, choose_power
 from unmix.api.row_weights import weights_notes
 from unmix.models.latent_class.conjugate import sample_conjugate, suits_collapsing
 from unmix.models.latent_class.dependence import coarsening_for
 from unmix.models.latent_class.indicators import Measurement
 from unmix.models.latent_class.model import ClassModel
 from unmix.models.latent_class.sampling import sample_classes
-from unmix.numerics.arguments import number
 from unmix.numerics.blas import one_blas_thread
 from unmix.priors.on_k import MAX_COMPONENTS, PriorOnK, choose_k_prior
 from unmix.results.fit import Fit
 from unmix.results.latent_class.fit import LatentClassFit
 from unmix.results.result import Draws
+from unmix.results.wording import limit_note
 from unmix.samplers.driver import Run
 
-_CLASS_CONCENTRATION = 2.0  # as for populations, so that a class which holds almost no rows is seldom there
+_CLASS_CONCENTRATION = 2.0  # above 1, so that a class which holds almost no rows is seldom there
 
 
 def fit_classes(
@@ -38,7 +38,7 @@ def fit_classes(
     model, notes, n = table.model, table.notes + weights_notes(table.settings), table.model.rows.n
     if weight_concentration is None:
         weight_concentration = _CLASS_CONCENTRATION if len(model.indicators) > 1 else 1.0
-    concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
+    concentration = checked_weight_concentration(weight_concentration)
     power = choose_power(alpha, coarsen, n)
     if k is None and alpha is None and coarsen is None and len(model.levels) == len(model.indicators):
         power = _default_power(model, notes)
@@ -56,7 +56,7 @@ def fit_classes(
         sampled = model.without_spikes() if are_units else model
         draws, diagnostics = sample_classes(sampled, on_k.log_pmf(n), concentration, power, run)
     if k is None and draws.get("components", draws["k"]).max() == MAX_COMPONENTS:
-        notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+        notes.append(limit_note(MAX_COMPONENTS))
     if any(isinstance(indicator, Measurement) for indicator in model.indicators):
         notes.append(
             "The categories show classes that the other columns alone do not. Where those columns are "

@@ -114,7 +114,7 @@ def minimum(
                 f"its value is {values[i]:g}, which has no log. Leave it out, or use the unlogged model."
             ),
         )
-    grains = working_grains(values, errors, settings)
+    grains = _working_grains(values, errors, settings)
     rows.refuse(
         grains.errors <= _LEAST_ERROR * max(np.ptp(grains.values), 1e-4 * np.abs(grains.values).max()),
         lambda i: "its error is 0, or nearly, and so is sd. Give it a positive error, or give sd.",
@@ -143,7 +143,7 @@ def check_size(rows: int) -> None:
         )
 
 
-def working_grains(values: Array, errors: Array, settings: dict[str, Any]) -> MeasuredGrains:
+def _working_grains(values: Array, errors: Array, settings: dict[str, Any]) -> MeasuredGrains:
     """With sigma-b in their errors, and turned over if their maximum is wanted."""
     if settings["log"]:
         values, errors = np.log(values), errors / values

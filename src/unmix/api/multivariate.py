@@ -29,6 +29,7 @@ from unmix.results.multivariate.fit import MultivariateFit
 from unmix.results.multivariate.populations import MultivariatePopulations
 from unmix.results.multivariate.working_scale import WorkingScale
 from unmix.results.result import Draws
+from unmix.results.wording import limit_note
 from unmix.samplers.diagnostics import Diagnostics
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.multivariate.populations import sample_populations
@@ -125,7 +126,7 @@ def fit_columns(
         for name, value in component.items():
             draws[name][:, :, j] = value
     if k is None and draws.get("component_k", draws["k"]).max() == MAX_COMPONENTS:
-        notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+        notes.append(limit_note(MAX_COMPONENTS))
     if not known:
         draws, found["correlations"] = compacted(draws, found["scale"], run.ess)
     found |= {"draws": Draws(draws), "notes": (*notes, *found["notes"])}

@@ -5,18 +5,18 @@ from typing import Any
 
 from unmix.api.class_tables import family_of
 from unmix.api.column import Column
-from unmix.api.priors import choose_power
+from unmix.api.priors import checked_weight_concentration, choose_power
 from unmix.models.populations.background import BackgroundModel
 from unmix.models.populations.model import PopulationModel
 from unmix.models.populations.sampling import sample_populations
 from unmix.models.weight_predictors import WeightPredictors
-from unmix.numerics.arguments import number
 from unmix.priors.defaults import share_seen
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior, PriorOnK, choose_k_prior, default_k_prior
 from unmix.results.result import Draws
 from unmix.results.univariate.populations import PopulationFit
 from unmix.results.univariate.predictive import Predictor
 from unmix.results.univariate.scatter import error_statistics
+from unmix.results.wording import limit_note
 from unmix.samplers.driver import Run
 
 _CONCENTRATION = 1.5  # above 1, so that a component which holds almost no rows is seldom there
@@ -37,7 +37,7 @@ def fit_populations(
     coarsen: float | None = None,
 ) -> PopulationFit:
     problem, notes = column.problem, list(column.notes)
-    concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
+    concentration = checked_weight_concentration(weight_concentration)
     power = None if alpha is None and coarsen is None else choose_power(alpha, coarsen, problem.n)
 
     def prior_k_for(rows: float) -> KPrior:
@@ -66,7 +66,7 @@ def fit_populations(
         worth = float(f"{found.power * problem.n:.2g}")
         notes.append(f"{cause}, so the intervals are as wide as for {worth:,.0f} rows.")
     if k is None and found.draws["components"].max() == MAX_COMPONENTS:
-        notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+        notes.append(limit_note(MAX_COMPONENTS))
     settings = {name: value for name, value in column.settings.items() if name not in ("origin", "unit")}
     if background:
         settings |= {"kernel": family_of(kernel), "background": True}

@@ -10,9 +10,9 @@ from unmix.api.column import Column, read_column
 from unmix.api.options import taken_by
 from unmix.data.columns import as_vector, per_row
 from unmix.data.design import Design, design_of, lacks_a_value, predictor_columns
-from unmix.data.grouped import GroupedRows
 from unmix.data.missing_codes import without_codes
 from unmix.data.observations import Intervals
+from unmix.data.rows import GroupedRows
 from unmix.data.standard_rows import kept_places, standard_rows
 from unmix.data.units import plain_predictors
 from unmix.numerics.arrays import Array

@@ -30,7 +30,7 @@ def choose_prior(
     power: float = 1.0,
 ) -> Prior:
     problem = column.problem
-    concentration = number("weight_concentration", weight_concentration, least=1e-3, most=1e6)
+    concentration = checked_weight_concentration(weight_concentration)
     if prior is not None and prior_k is None and k is None:
         prior_k = "uniform:30"
     if prior_k is None and k is None:
@@ -56,6 +56,10 @@ def choose_prior(
             f"The prior on k, {on_k.label}, leaves no room for {len(column.known)} known components."
         )
     return Prior(on_k, locations, spreads, column.shared_spread, concentration, column.known, column.location)
+
+
+def checked_weight_concentration(given: float, least: float = 1e-3) -> float:
+    return number("weight_concentration", given, least=least, most=1e6)
 
 
 def choose_power(alpha: float | None, coarsen: float | None, n: int) -> float:

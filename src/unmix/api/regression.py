@@ -9,7 +9,7 @@ import numpy as np
 from unmix.api.class_tables import family_of
 from unmix.api.column import Column
 from unmix.api.predictors import Predicted, read_predicted
-from unmix.api.priors import choose_power
+from unmix.api.priors import checked_weight_concentration, choose_power
 from unmix.api.row_weights import require_sample_size
 from unmix.estimators.em import MOST_BY_BIC
 from unmix.estimators.general import RESTARTS, maximum_likelihood
@@ -19,13 +19,14 @@ from unmix.models.family import sample_posterior
 from unmix.models.regression import RegressionModel
 from unmix.models.regression_misfit import LEAST_ROWS, rows_for_lines
 from unmix.models.weight_predictors import mean_log_weights, slope_priors
-from unmix.numerics.arguments import number
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior, choose_k_prior
+from unmix.results.likelihood_estimate import UNCONVERGED_NOTE
 from unmix.results.regression.estimate import RegressionEstimate
 from unmix.results.regression.fit import RegressionFit
 from unmix.results.regression.lines import Lines
 from unmix.results.result import Draws
+from unmix.results.wording import limit_note
 from unmix.samplers.driver import Run
 from unmix.samplers.reversible_jump.search import Search
 from unmix.samplers.reversible_jump.state import Model
@@ -45,9 +46,7 @@ def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, 
     require_sample_size(column.settings)
     n, given_prior = column.problem.n, options["prior_k"]
     power = choose_power(options["alpha"], options["coarsen"], n)
-    concentration = number(
-        "weight_concentration", options.get("weight_concentration", _CONCENTRATION), least=1e-3, most=1e6
-    )
+    concentration = checked_weight_concentration(options.get("weight_concentration", _CONCENTRATION))
 
     def prior_at(power: float) -> KPrior:
         return choose_k_prior(given_prior, options["k"], max(power * n, 1) if given_prior is None else n)
@@ -72,9 +71,7 @@ def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, 
         "log_prior": drawn["log_prior"],
     }
     if options["k"] is None and given_prior is None and draws["k"].max() == model.most_components:
-        column.notes.append(
-            f"Some draws reached the limit of {model.most_components} components, so there may be more."
-        )
+        column.notes.append(limit_note(model.most_components))
     settings = column.settings | {"weight_concentration": concentration, "alpha": power} | run.settings
     return RegressionFit(
         prior_k=prior_at(power),
@@ -113,7 +110,7 @@ def estimate_regression(
         model, regression.starts(), regression.seeds(rng), rng, restarts, _log_jacobian(predicted)
     )
     if not best.converged:
-        column.notes.append("The search stopped before it had converged, so a better mixture may exist.")
+        column.notes.append(UNCONVERGED_NOTE)
     theta = best.theta[1:]
     return RegressionEstimate(
         best=_lines(predicted, regression, model, theta[np.newaxis, np.argsort(theta[:, 1])]),

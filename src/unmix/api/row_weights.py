@@ -29,7 +29,7 @@ _TOLERATED_EFFECT = 1.2  # at which a 90% interval still covers 87% of the time
 _LEAST_SHARE_ROWS = 5  # of a component, for its design effect to mean anything
 
 
-def weighted(
+def with_weights(
     rows: Observations,
     kernel: Kernel,
     row_weights: Any,
@@ -39,7 +39,9 @@ def weighted(
 ) -> tuple[Observations, float | None, dict[str, Any]]:
     """The rows with their weights as counts, the step to read them as rounded to, and settings to record."""
     has_value = np.ones(len(rows.lower), bool) if rows.present is None else rows.present
-    counts, settings = weighed(row_weights, effective_n, has_value, rows.counts is not None, is_table(rows))
+    counts, settings = weights_as_counts(
+        row_weights, effective_n, has_value, rows.counts is not None, is_table(rows)
+    )
     rows, counts = rows.select(counts > 0), counts[counts > 0]
     condensed = None
     if settings["effective_n"] <= len(counts):  # a heavy row is one unit, and not a tie
@@ -49,7 +51,7 @@ def weighted(
     return replace(rows, counts=counts, condensed=condensed), rounded, settings
 
 
-def weighed(
+def weights_as_counts(
     row_weights: Any,
     effective_n: float | None,
     has_value: NDArray[np.bool_],
@@ -77,7 +79,7 @@ def fit_thinned(values: Array, options: dict[str, Any], fit: Callable[[dict[str,
 
     has_value, counts = np.asarray(~np.isnan(values).all(axis=1)), np.zeros(len(values))
     given = options["row_weights"], options["effective_n"], has_value, options["counts"] is not None
-    counts[has_value], settings = weighed(*given, False)
+    counts[has_value], settings = weights_as_counts(*given, False)
     ranks = rankdata(values[counts > 0], axis=0, nan_policy="omit")
     counts[counts > 0] = thinned(counts[counts > 0], principal_points(ranks))
     found = fit(options | {"row_weights": None, "effective_n": None, "counts": counts})

@@ -65,7 +65,7 @@ def check_further_parameters(sampler: str | None, column: Column, prior: Prior, 
 def _suits_allocation(prior: Prior, n: int) -> bool:
     """Allocation is quicker for few rows or many clusters.
 
-    But its splits leave a shared spread as it is, so a wide one traps it if clusters are dear.
+    But its splits leave a shared spread as it is, so a wide one traps it under a low concentration.
     """
     [concentration] = prior.k.parameters
     return n <= _FEW_ROWS * max(1, concentration) and not (prior.shared_spread and concentration < 1)

@@ -13,6 +13,7 @@ from unmix.priors.recorded import recorded_defaults
 from unmix.results.result import Draws
 from unmix.results.univariate.fit import UnivariateFit
 from unmix.results.univariate.scatter import error_statistics
+from unmix.results.wording import limit_note
 from unmix.samplers.driver import Block, Run
 from unmix.samplers.marginal.chain import sample_marginal
 from unmix.samplers.marginal.dirichlet_process import sample_process
@@ -64,7 +65,7 @@ def fit_column(
         notes.append("A component sits on tied values, so its spread is the least that they can show.")
     draws |= column.parameters(*(draws[name] for name in ("location", "spread", *further)))
     if prior.k.family != "fixed" and draws["k"].max() == MAX_COMPONENTS:
-        notes.append(f"Some draws reached the limit of {MAX_COMPONENTS} components, so there may be more.")
+        notes.append(limit_note(MAX_COMPONENTS))
     if not diagnostics.converged and power * problem.n > _MANY_ROWS and prior.k.family not in ("fixed", "dp"):
         notes.append(
             "So many rows can need several components to fit the shape of one group. Try coarsen=1000, "

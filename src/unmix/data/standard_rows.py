@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unmix.data.grouped import GroupedRows
 from unmix.data.observations import Observations
 from unmix.data.problem import Problem
 from unmix.data.rounding import rounding_cells
+from unmix.data.rows import GroupedRows
 from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
@@ -23,11 +23,8 @@ _ROUNDING = 1e-12  # shares of the rows that differ by less are the same
 def standard_rows(rows: Observations, problem: Problem, truncated: tuple[float, float] | None) -> GroupedRows:
     """The rows in their own order. Values that were rounded become intervals."""
     kernel, lower, upper = problem.kernel, rows.lower, rows.upper
-    if problem.rounded > 0:
-        half = np.where(lower == upper, problem.rounded / 2, 0.0)
-        lower, upper = lower - half, upper + half
-    elif math.isnan(problem.rounded):
-        lower, upper = _uneven_cells(rows)
+    if problem.rounded:
+        lower, upper = cell_ends(rows, None if math.isnan(problem.rounded) else problem.rounded)
     if upper is lower:
         lower = upper = kernel.to_working(lower)
     else:
@@ -45,13 +42,16 @@ def standard_rows(rows: Observations, problem: Problem, truncated: tuple[float, 
     return GroupedRows(lower, upper, np.broadcast_to(side, len(lower)), counts)
 
 
-def _uneven_cells(rows: Observations) -> tuple[Array, Array]:
-    """The rows' ends, with each exact value widened to the cell that it was read as."""
-    lower, upper, is_exact = rows.lower.copy(), rows.upper.copy(), rows.lower == rows.upper
-    values, place = np.unique(lower[is_exact], return_inverse=True)
-    counts = np.bincount(place, None if rows.counts is None else rows.counts[is_exact]).astype(float)
-    if cells := rounding_cells(values, counts):
-        lower[is_exact], upper[is_exact] = cells.lower[place], cells.upper[place]
+def cell_ends(rows: Observations, step: float | None) -> tuple[Array, Array]:
+    """The rows' ends, with each exact value widened to a cell of this `step`, or to any that ties show."""
+    is_exact = rows.lower == rows.upper
+    half = is_exact * (step or 0.0) / 2
+    lower, upper = rows.lower - half, rows.upper + half
+    if step is None:
+        values, place = np.unique(lower[is_exact], return_inverse=True)
+        counts = np.bincount(place, None if rows.counts is None else rows.counts[is_exact]).astype(float)
+        if cells := rounding_cells(values, counts):
+            lower[is_exact], upper[is_exact] = cells.lower[place], cells.upper[place]
     return lower, upper
 
 

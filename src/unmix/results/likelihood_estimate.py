@@ -7,6 +7,7 @@ from typing import Any
 from unmix.results.probabilities import text_keys, whole_keys
 from unmix.results.result import Component, Result
 
+UNCONVERGED_NOTE = "The search stopped before it had converged, so a better mixture may exist."
 _SCALARS = ("n", "rows_skipped", "log_likelihood", "bic", "converged", "settings")
 
 

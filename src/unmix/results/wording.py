@@ -102,3 +102,7 @@ def other_counts(fit: Fit) -> list[str]:
     if modes := getattr(fit, "p_modes", None):
         sentences.append(f"The density has {most_probable(modes, 'mode', 'probability ', rough)}.")
     return [" ".join(sentences)] if sentences else []
+
+
+def limit_note(most: int) -> str:
+    return f"Some draws reached the limit of {most} components, so there may be more."

@@ -24,6 +24,7 @@ from unmix.results.probabilities import shares
 from unmix.results.result import Band, Draws, IntervalResult, Parts
 from unmix.samplers.diagnostics import Diagnostics
 
+_DRAWS, _REGRESSION_DRAWS, _POSITION_DRAWS = 1000, 400, 40
 _LAWS = {law.__name__: law for law in (TiltedLaw, AdditiveLaw, ConditionalLaw)}
 
 _QUANTITIES: dict[str, Callable[[CellMixtures, Array], Array]] = {
@@ -353,7 +354,7 @@ class Density(IntervalResult):
             y, given = self.y, self.given if self.given_columns else None
 
         def position(row: Array, at: Array) -> Array:
-            cells = self._drawn(row, 40)
+            cells = self._drawn(row, _POSITION_DRAWS)
             if own_errors:
                 return cells.latent_position(at, self.errors)[np.newaxis]
             return interpolated(lambda some: cells.latent_position(some, np.zeros(len(some))), at)[np.newaxis]
@@ -489,7 +490,7 @@ class Density(IntervalResult):
 
     def _drawn(self, row: Array, most: int | None = None) -> CellMixtures:
         coefficients, levels = self._state
-        chosen = evenly(len(levels), most or (400 if self.given_columns else 1000))
+        chosen = evenly(len(levels), most or (_REGRESSION_DRAWS if self.given_columns else _DRAWS))
         return self.law.cells(coefficients[chosen], levels[chosen], row)
 
     @cached_property

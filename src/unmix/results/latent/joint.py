@@ -11,6 +11,7 @@ from unmix.results.asked import as_rows
 from unmix.results.latent.density import Density
 from unmix.results.latent.pairing import read_given
 from unmix.results.result import Parts, Result
+from unmix.results.text import printable
 from unmix.samplers.diagnostics import Diagnostics
 
 
@@ -198,7 +199,7 @@ class JointDensity(Result):
         return "\n\n".join(
             [
                 *filter(None, [self.diagnostics.warning]),
-                "\n".join([*self.notes, heading]),
+                "\n".join(map(printable, [*self.notes, heading])),
                 *(factor.summary() for factor in self.factors),
             ]
         )

@@ -22,7 +22,7 @@ from unmix.results.membership import Partition
 from unmix.results.result import Component, Parts
 from unmix.results.univariate.mixtures import CELLS, Mixtures, distinct_rows, draws_for, log_mixtures
 
-_PREDICTIVE_DRAWS = 400
+_PREDICTIVE_DRAWS = (20, 400)  # the fewest and the most
 _ARC_OFFSETS = np.linspace(-6, 6, 121)  # in spreads, around each component
 _ARC_POINTS = 1441
 
@@ -145,7 +145,7 @@ class ClassResult(ABC):
             yield block
 
     def _log_density(self, rows: IndicatorRows) -> Array:
-        classes = self.predictive.spaced(draws_for(rows.values.size, 20, _PREDICTIVE_DRAWS))
+        classes = self.predictive.spaced(draws_for(rows.values.size, *_PREDICTIVE_DRAWS))
         logs = [logsumexp(block, axis=(0, 1)) for block in self.log_joint(classes, rows)]
         return np.concatenate(logs) - np.log(len(classes.weight))
 
@@ -153,7 +153,7 @@ class ClassResult(ABC):
         return self._shares(self.classes(k), rows)
 
     def _shares(self, classes: ClassMixtures, rows: IndicatorRows) -> Array:
-        classes = classes.spaced(draws_for(rows.values.size, 20, _PREDICTIVE_DRAWS))
+        classes = classes.spaced(draws_for(rows.values.size, *_PREDICTIVE_DRAWS))
         return np.vstack([softmax(block, axis=1).mean(axis=0).T for block in self.log_joint(classes, rows)])
 
     def _sample(self, size: int, rng: np.random.Generator, sides: Array) -> Array:

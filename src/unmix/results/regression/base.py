@@ -26,6 +26,9 @@ from unmix.results.univariate.mixtures import draws_for
 from unmix.results.univariate.predictive import Predictor, asked_rows
 from unmix.results.varying.logit import FollowsPredictors, Logits
 
+_MEAN_DRAWS = (50, 500)  # the fewest and the most
+_DENSITY_DRAWS = (20, 1000)
+_MEMBERSHIP_DRAWS = (20, 300)
 _ROWS_AT_ONCE = 1024
 _MOST_REDRAWS = 1000  # of values that truncation hides
 
@@ -85,7 +88,7 @@ class Regression(FollowsPredictors):
 
     def mean_quantiles(self, coded: Array, shares: list[float], k: int | None = None) -> Array:
         """Shares x rows x components: quantiles of the means, at predictors that `design` has coded."""
-        lines, blocks = self._matched(k, draws_for(len(coded), 50, 500)), []
+        lines, blocks = self._matched(k, draws_for(len(coded), *_MEAN_DRAWS)), []
         for matrix in np.array_split(self.design.matrix(coded), 1 + len(coded) // _ROWS_AT_ONCE):
             others = (lines.spread[..., np.newaxis], *np.moveaxis(lines.shape, -1, 0)[..., np.newaxis])
             means = self.predictor.kernel.describe(*np.broadcast_arrays(lines.locations(matrix), *others))
@@ -118,7 +121,9 @@ class Regression(FollowsPredictors):
         For counts and intervals it is a probability.
         """
         asked, kernel = self._asked(x, options | {"given": given}), self.predictor.kernel
-        lines = self.lines.at(evenly(len(self.lines.weight), draws_for(10 * len(asked.usable), 20, 1000)))
+        lines = self.lines.at(
+            evenly(len(self.lines.weight), draws_for(10 * len(asked.usable), *_DENSITY_DRAWS))
+        )
         start, width, side = self._working(asked)
         total, out = np.full(len(start), -np.inf), np.full(len(asked.usable), np.nan)
         for joint, log_seen in self._log_joints(lines, asked):
@@ -171,7 +176,7 @@ class Regression(FollowsPredictors):
         return self.lines.at((matching.draw, matching.place))._replace(weight=matching.weight)
 
     def _membership(self, asked: Asked, k: int | None) -> Array:
-        most = draws_for(10 * len(asked.usable), 20, 300)
+        most = draws_for(10 * len(asked.usable), *_MEMBERSHIP_DRAWS)
         (logits, matching), lines = self._logits(k), self._matched(k, most)
         matching, total = matching.spaced(most), 0.0
         for t in range(len(lines.weight)):

@@ -10,10 +10,11 @@ from unmix.results.likelihood_estimate import LikelihoodEstimate
 from unmix.results.matching import Matching
 from unmix.results.regression.base import Regression
 from unmix.results.regression.lines import Lines
-from unmix.results.regression.summary import parameter_rows, reading, rows_sentence
+from unmix.results.regression.summary import parameter_rows, reading
 from unmix.results.result import Component, Parts
 from unmix.results.text import aligned, counted, paragraphs
 from unmix.results.univariate.estimate import likelihood_lines
+from unmix.results.univariate.summary import rows_sentence
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -64,7 +65,7 @@ class RegressionEstimate(Regression, LikelihoodEstimate):
     def summary(self) -> str:
         found = counted(self.k, f"{self.predictor.kernel.name} component")
         lines = [
-            *paragraphs([rows_sentence(self)]),
+            *paragraphs([rows_sentence(self, self.design.names)]),
             f"Maximum likelihood: {found}{', chosen by BIC' if self.bic_by_k else ''}.",
             "",
             *aligned(self.component_rows()),

@@ -14,11 +14,12 @@ from unmix.results.matching import Matching, Moments
 from unmix.results.probabilities import shares
 from unmix.results.regression.base import Regression
 from unmix.results.regression.lines import Lines
-from unmix.results.regression.summary import parameter_rows, reading, rows_sentence
+from unmix.results.regression.summary import parameter_rows, reading
 from unmix.results.result import Parts
 from unmix.results.summary import component_columns, fit_summary, in_panels
 from unmix.results.univariate.matched import bulk
 from unmix.results.univariate.mixtures import Mixtures
+from unmix.results.univariate.summary import rows_sentence
 
 _APART = 2.0  # sds, by which two normal curves must differ to have a valley between them
 _GROUP_DRAWS = 200
@@ -59,7 +60,7 @@ class RegressionFit(Regression, Fit):
 
     def summary(self) -> str:
         tables = [*in_panels(self.component_rows()), "", *self._weight_lines()]
-        return fit_summary(self, rows_sentence(self), [], tables[:-1], reading(self))
+        return fit_summary(self, rows_sentence(self, self.design.names), [], tables[:-1], reading(self))
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"coefficient_names": self.coefficient_names} | self._weight_dict()

@@ -3,15 +3,9 @@
 from typing import Any
 
 from unmix.families.interface import Link
-from unmix.results.text import counted_rows, labelled, left_out, printable, with_interval
+from unmix.results.text import printable, with_interval
 
 _SCALES = {Link.LOG_RATE: "the log of the mean", Link.LOG_ODDS: "the log odds"}
-
-
-def rows_sentence(result: Any) -> str:
-    name = f" of {labelled(result)[0]}" if result.columns or "unit" in result.settings else ""
-    given = f", given {', '.join(result.design.names)}" if result.design.terms else ""
-    return f"{counted_rows(result)}{name}{given}{left_out(result.rows_skipped)}."
 
 
 def parameter_rows(result: Any) -> list[list[str]]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from unmix.data.observations import Observations
-from unmix.data.rounding import rounding_cells, tally
+from unmix.data.standard_rows import cell_ends
 from unmix.data.working import working_ends, working_side
 from unmix.families.interface import Link
 from unmix.numerics.arrays import Array
@@ -63,7 +63,7 @@ class ScoredRows:
         self._is_count = self._kernel.link != Link.SHIFT
         self._window = predictor.truncated or (-math.inf, math.inf)
         self.counts = np.ones(len(rows.lower)) if rows.counts is None else rows.counts
-        lower, upper = _cells(rows, self.counts, step)
+        lower, upper = cell_ends(rows, step)
         lower, upper = np.maximum(lower, self._window[0]), np.minimum(upper, self._window[1])
         columns, self.place = distinct_rows(lower, upper, working_side(self._kernel, rows))
         self._lower, self._upper, self._side = columns
@@ -112,19 +112,6 @@ class ScoredRows:
             )
         logs[:, width == 0] += self._kernel.log_constant(start[width == 0], side[width == 0])
         return logs
-
-
-def _cells(rows: Observations, counts: Array, step: float | None) -> tuple[Array, Array]:
-    is_exact = rows.lower == rows.upper
-    half = is_exact * (step or 0.0) / 2
-    lower, upper = rows.lower - half, rows.upper + half
-    if step is None and is_exact.any():
-        order = np.argsort(rows.lower[is_exact])
-        values, totals = tally(rows.lower[is_exact][order], counts[is_exact][order])
-        if (cells := rounding_cells(values, totals)) is not None:
-            place = np.searchsorted(values, rows.lower[is_exact])
-            lower[is_exact], upper[is_exact] = cells.lower[place], cells.upper[place]
-    return lower, upper
 
 
 def predictive_check(rows: ScoredRows, mixtures: Mixtures, rng: np.random.Generator) -> PredictiveCheck:

@@ -14,12 +14,12 @@ from unmix.numerics.arrays import Array
 from unmix.priors.fixed import Fixed
 from unmix.results.probabilities import text_keys, whole_keys
 from unmix.results.result import Component, Parts, Result
-from unmix.results.text import aligned, counted, counted_rows, labelled, left_out, paragraphs, printable
+from unmix.results.text import aligned, counted, paragraphs
 from unmix.results.univariate.column import ColumnResult, column_fields, column_parts
 from unmix.results.univariate.matched import Matched
 from unmix.results.univariate.mixtures import Mixtures
 from unmix.results.univariate.predictive import Predictor, asked_rows
-from unmix.results.univariate.summary import density_plot
+from unmix.results.univariate.summary import density_plot, rows_sentence
 
 _PLAIN = ("method", "n", "rows_skipped", "log_likelihood", "bic", "converged", "settings", "gradient")
 _ARRAYS = ("weights", "locations", "spreads")
@@ -87,12 +87,11 @@ class Estimate(ColumnResult, Result, Mixture):
         return self.matched().membership(rows)
 
     def summary(self) -> str:
-        name = f" of {printable(labelled(self)[0])}" if self.columns or "unit" in self.settings else ""
         title = "Posterior mode" if self.settings.get("prior") else _TITLES[self.method]
         found = counted(self.k, f"{self.predictor.kernel.name} component")
         components = self.components
         lines = [
-            f"{counted_rows(self)}{name}{left_out(self.rows_skipped)}.",
+            rows_sentence(self),
             f"{title}: {found}{', chosen by BIC' if self.bic_by_k else ''}.",
             "",
             *density_plot(self),

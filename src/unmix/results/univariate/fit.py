@@ -35,6 +35,10 @@ from unmix.results.univariate.predictive import Predictor, asked_rows
 from unmix.results.univariate.summary import summarise
 from unmix.results.univariate.true_values import true_values
 
+_TRUE_VALUE_DRAWS = (20, 2000)  # the fewest and the most
+_CHECK_DRAWS = (20, 300)
+_LOO_DRAWS = (100, 4000)
+_MEMBERSHIP_DRAWS = (50, 500)
 _HILL_DRAWS = 200
 
 
@@ -254,7 +258,7 @@ class UnivariateFit(ColumnResult, Fit):
             columns, place = distinct_rows(
                 np.nan_to_num(start, neginf=-700), width, working_side(kernel, rows)
             )
-            draws = self.predictive.for_rows(len(columns[0]), 20, 2000)
+            draws = self.predictive.for_rows(len(columns[0]), *_TRUE_VALUE_DRAWS)
             *figures, lfsr, known = true_values(self._fixed, draws, self._ends(level), *columns)
             answers |= {f"p_known_{j}": column[place] for j, column in enumerate(known.T, 1)}
             if is_noisy:
@@ -323,7 +327,7 @@ class UnivariateFit(ColumnResult, Fit):
         if not step and predictor.kernel.link == Link.SHIFT:
             step = None  # ties too fine to matter to the fit would still fill some bins and miss others
         scored = ScoredRows(replace(predictor, truncated=truncated), rows, step)
-        mixtures = self.predictive.for_rows(5 * len(scored.totals), 20, 300)
+        mixtures = self.predictive.for_rows(5 * len(scored.totals), *_CHECK_DRAWS)
         return predictive_check(scored, mixtures, np.random.default_rng(seed))
 
     def loo(self) -> LeaveOneOut:
@@ -339,7 +343,7 @@ class UnivariateFit(ColumnResult, Fit):
         >>> score = fit.loo()
         """
         scored = ScoredRows(self.predictor, self.data, self.settings.get("rounded"))
-        mixtures = self.predictive.for_rows(len(scored.totals), 100, 4000)
+        mixtures = self.predictive.for_rows(len(scored.totals), *_LOO_DRAWS)
         return leave_one_out(scored, mixtures, self.n, self.settings.get("alpha", 1.0))
 
     def with_checks(self) -> Self:
@@ -414,7 +418,7 @@ class UnivariateFit(ColumnResult, Fit):
     def _membership(self, rows: Observations, k: int | None) -> Array:
         matched = self.matched(k)
         weighed = round(self.n * self.settings.get("alpha", 1.0))  # the more, the more alike the draws are
-        return matched.spaced(int(np.clip(1e6 / max(weighed, 1), 50, 500))).membership(rows)
+        return matched.spaced(int(np.clip(1e6 / max(weighed, 1), *_MEMBERSHIP_DRAWS))).membership(rows)
 
     def _rows_for(self, x: Any, counts: Any, side: dict[str, Any]) -> Observations:
         kernel, given = self.predictor.kernel, self._side_given(with_trials(x, side))

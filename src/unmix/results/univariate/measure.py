@@ -14,7 +14,7 @@ from unmix.measures.transport import wasserstein, wasserstein_to
 from unmix.numerics.arguments import interval_ends, whole_number
 from unmix.numerics.arrays import Array, evenly
 from unmix.results.probabilities import shares, text_keys
-from unmix.results.result import Component
+from unmix.results.result import LEVEL, Component
 from unmix.results.text import framed, paragraphs
 from unmix.results.univariate.estimate import point_table
 from unmix.results.wording import chance
@@ -81,7 +81,7 @@ class MeasurePosterior:
             return self._median
         return _nearest_with(self._median, whole_number("k", k, 1))
 
-    def ball(self, level: float = 0.9, centre: Any = None, order: float = 1) -> Ball:
+    def ball(self, level: float = LEVEL, centre: Any = None, order: float = 1) -> Ball:
         """The least Wasserstein ball about `centre`, or `estimate()`, that holds `level` of the draws.
 
         The default prior on k favours few atoms, and a ball of its draws would often miss a truth with more.
@@ -145,7 +145,7 @@ class MeasurePosterior:
                 *table(self.mode()),
                 f"The recommended estimate, cut down to k = {ball.centre.k}:",
                 *table(ball.centre),
-                f"Its 90% credible ball has a Wasserstein radius of {ball.radius:.3g}.",
+                f"Its {ball.level:.0%} credible ball has a Wasserstein radius of {ball.radius:.3g}.",
                 f"Atoms left by merge-truncate-merge: {left}.",
                 "",
                 *paragraphs(self._fit.notes),

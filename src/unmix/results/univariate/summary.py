@@ -1,6 +1,7 @@
 """The printed account of a fit to one column."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -34,8 +35,6 @@ _MOST_CUTOFFS = 8
 
 
 def summarise(fit: "UnivariateFit") -> str:
-    name = f" of {printable(labelled(fit)[0])}" if fit.columns or "unit" in fit.settings else ""
-    rows = f"{counted_rows(fit)}{name}{left_out(fit.rows_skipped)}."
     table = aligned(component_rows(fit))
     if len(table[0]) > WIDTH:
         kernel = fit.predictor.kernel
@@ -45,7 +44,14 @@ def summarise(fit: "UnivariateFit") -> str:
         *captioned("The well-separated groups", group_rows(fit)),
         *captioned("Cut-offs between neighbours", cutoff_rows(fit)),
     ]
-    return fit_summary(fit, rows, density_plot(fit), tables, reading(fit))
+    return fit_summary(fit, rows_sentence(fit), density_plot(fit), tables, reading(fit))
+
+
+def rows_sentence(result: Any, given: Sequence[str] = ()) -> str:
+    """`given` names any predictors."""
+    name = f" of {labelled(result)[0]}" if result.columns or "unit" in result.settings else ""
+    predictors = f", given {', '.join(given)}" if given else ""
+    return printable(f"{counted_rows(result)}{name}{predictors}{left_out(result.rows_skipped)}.")
 
 
 def reading(fit: "UnivariateFit") -> list[str]:
