@@ -42,6 +42,13 @@ def test_every_answer_for_a_row_is_the_same_in_another_unit(kind, unit, other):
         assert found[name] == pytest.approx(column)
 
 
+def test_fitted_rows_in_another_unit_keep_their_own_weights():
+    fit = result("samples_fit")
+    x = fit.data.in_place(fit.data.lower)
+    found = fit.revised(settings=fit.settings | {"unit": "km"}).membership(u.Quantity(x / 2, "2 km"))
+    assert found == pytest.approx(fit.membership(x))
+
+
 @QUANTITIES
 def test_errors_in_percent_and_units_that_do_not_agree(quantity):
     found = estimate(quantity(X, "m"), errors=quantity(5, "%"), unit="cm")

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from unmix.data.observations import Intervals
+from unmix.data.units import in_fitted_unit
 from unmix.numerics.arrays import Array
 from unmix.results.asked import as_points
 from unmix.results.fit import Fit
@@ -48,6 +49,7 @@ class VaryingFit(Result):
         """This fit, with the checks of the pooled rows in its summary."""
         return replace(self, pooled=self.pooled.with_checks())
 
+    @in_fitted_unit
     def membership(self, x: Any = None, k: int | None = None, **options: Any) -> Array:
         """Rows x components: the probability that each row came from each, under the row's own weights.
 
@@ -61,6 +63,7 @@ class VaryingFit(Result):
             pooled = self.pooled.membership(x, k, **options)
         return self._reweighted(pooled, x, given, k)
 
+    @in_fitted_unit
     def per_row(self, x: Any = None, k: int | None = None, **options: Any) -> dict[str, Array]:
         """The pooled fit's columns, with the memberships under each row's own weights."""
         given = options.pop(self.option, None)
