@@ -119,7 +119,8 @@ def test_the_projection_shows_clusters_that_no_pair_of_columns_does():
     x = 5 * rng.normal(size=(300, 1)) + 0.1 * rng.normal(size=(300, 4)) + 0.4 * np.outer(side, [1, -1, 1, -1])
     fit = unmix.fit(x, k=2, **NORMAL)
     first = fit.plot("projection").axes[0].collections[0].get_offsets()[:, 0]
-    assert abs(first[side == 1].mean() - first[side == 0].mean()) == pytest.approx(8, rel=0.15)
+    larger, smaller = np.split(first, [np.bincount(side).max()])  # the order in which they are drawn
+    assert abs(larger.mean() - smaller.mean()) == pytest.approx(8, rel=0.15)
     assert fit.plot("ellipses", limits=((0, 1), (2, 3))).axes[0].axis() == (0, 1, 2, 3)
 
 
