@@ -27,7 +27,9 @@ def make_chain(covariance, prior_k, noise, moves, n, student):
     # Means close together keep the labels uncertain, and make the prior on them matter.
     prior = prior._replace(mean=mean_prior(SPREAD, 1e-300, 1e-300, 1.0))
     if student:  # heavy tails and many strays, so that an error in either would show
-        prior = prior._replace(least_df=2.0, most_df=20.0, stray_concentration=0.7)
+        prior = prior._replace(least_df=2.0, most_df=20.0)
+    if student or "group_births" in moves:
+        prior = prior._replace(stray_concentration=0.7)
     chain = ColumnsChain(table, prior, parse_k_prior(prior_k, n), 1.0, 1, np.random.default_rng(1))
     near = np.int32([[0, 5, 2, 3], [4, 1, 5, 0], [5, 3, 2, 1]])
     chain.schedule = chain.schedule._replace(
@@ -136,7 +138,7 @@ def worst_z(covariance, prior_k, noise=None, moves=EVERY_MOVE, rounds=4000, log_
             chain.schedule = chain.schedule._replace(**moves)
         state = rows.label, clusters.mean, clusters.whitener, rows.latent
         rows.values[:], rows.observed[:] = draw_rows(rng, noise, *state)
-        if student:
+        if prior.stray_concentration:
             rows.log_stray[:] = log_stray_density(rows.observed, noise)
         chain.counters["recount_in"] = 0
         chain.run(1, 2)
@@ -188,7 +190,13 @@ def test_with_missing_values_and_with_errors(kind, student):
         noise[0, 2] = 0
     noise[0, 0] = noise[1, 1] = noise[1, 2] = noise[3, 1] = MISSING
     assert (
-        worst_z("adaptive", "poisson:2", noise, WITH_STRAYS if student else EVERY_MOVE, student=student)
+        worst_z(
+            "adaptive",
+            "poisson:2",
+            noise,
+            WITH_STRAYS if student or kind == "missing" else EVERY_MOVE,
+            student=student,
+        )
         < Z_LIMIT
     )
 
