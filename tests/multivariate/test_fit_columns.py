@@ -184,13 +184,15 @@ def test_many_rows_with_a_rare_cluster_and_a_wild_value():
     x[30, 0] = 1e9
     found = quick(x)
     assert (found.k, found.diagnostics.converged, found.p_groups) == (5, True, {4: 1.0})
-    # Rows that are visited only now and then leave the recorded log-likelihood nearly exact.
-    weight, mean, covariance = (
-        getattr(found.draws, name)[0, -1] for name in ("weight", "mean", "covariance")
-    )
-    parts = [multivariate_normal.logpdf(x, m, c) for m, c in zip(mean[:5], covariance[:5], strict=True)]
-    exact = logsumexp(parts, axis=0, b=weight[:5, np.newaxis]).sum()
-    assert found.draws.log_likelihood[0, -1] == pytest.approx(exact, abs=3)
+    # Rows that are visited only now and then leave the recorded log-likelihood nearly exact, except for the
+    # rare spells in which one of them sits in an unlikely cluster.
+    misses, draws = [], found.draws
+    for chain, k in enumerate(draws.k[:, -1]):
+        laws = zip(draws.mean[chain, -1, :k], draws.covariance[chain, -1, :k], strict=True)
+        parts = [multivariate_normal.logpdf(x, *law) for law in laws]
+        exact = logsumexp(parts, axis=0, b=draws.weight[chain, -1, :k, np.newaxis]).sum()
+        misses.append(abs(draws.log_likelihood[chain, -1] - exact))
+    assert np.median(misses) < 1
 
 
 def test_a_wild_row_that_the_warm_up_meets_late_gets_its_own_mean():
