@@ -21,9 +21,9 @@ SLOW_SECONDS, LARGE_ROWS = 60, 100_000
 
 
 def compared(first, second):
-    """Pairs of draws whose means should agree: whether k has each value, or else the log-likelihood."""
+    """Pairs of draws whose means should agree: whether k has each value, or a density's first coefficient."""
     if not hasattr(first, "p_k"):
-        return [(first.draws.log_likelihood, second.draws.log_likelihood)]
+        return [(first.draws.coefficients[..., 0], second.draws.coefficients[..., 0])]
     hits = [[(fit.draws.k == k) * 1.0 for fit in (first, second)] for k in first.p_k | second.p_k]
     return [pair for pair in hits if 0.01 < np.mean([hit.mean() for hit in pair]) < 0.99]
 

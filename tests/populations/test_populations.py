@@ -266,3 +266,8 @@ def test_positive_values_that_are_mostly_censored_have_a_positive_and_vague_mean
 def test_copies_of_one_far_value_do_not_break_the_tuning():
     fit = unmix.fit(np.r_[np.random.default_rng(0).normal(12, 1, 60), [-1e9] * 6], literal=True, **QUICK)
     assert fit.components[-1].mean == pytest.approx(12, abs=0.5)
+
+
+def test_the_search_finds_the_halves_of_a_flat_hill_with_a_gap_in_it():
+    x = np.random.default_rng(0).uniform(-1, 1, 3000)
+    assert unmix.fit(x[np.abs(x) > 0.02], **QUICK).draws.components.min() >= 2

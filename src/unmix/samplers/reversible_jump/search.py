@@ -25,7 +25,8 @@ _MOST_PROPOSED = 8
 _LEAST_GAIN = 3.0  # in log-likelihood
 _SAME_MODE = 0.3  # in log posterior
 _SHARES_TRIED = np.array([3e-4, 2e-3, 1e-2, 0.05, 0.2])  # for a component that is added
-_SPLIT_GAP = 0.65  # of the gap that the split move proposes
+_SPLIT = (0.65, 0.325)  # of the gap that the split move proposes; and the fall in log spread
+_SHAPED_SPLIT = (0.85, 0.6)  # a learned shape may have edges, at which its halves should meet
 MOST_SURPLUS = 2
 _MOST_PLAIN_SURPLUS = 4  # on the way to several plain components, fewer may all overlap
 _MOST_GROWTH = 3
@@ -246,9 +247,10 @@ class Search:
             direction = self._rng.choice([-0.5, 0.5], len(columns)) * (
                 is_location if units[j, is_location].any() else 1
             )
-            halves = theta[1 + j] + np.outer([-1, 1], _SPLIT_GAP * direction * units[j])
+            gap, narrowing = _SHAPED_SPLIT if mode.structure and j == sizes.argmax() else _SPLIT
+            halves = theta[1 + j] + np.outer([-1, 1], gap * direction * units[j])
             halves[:, 0] -= math.log(2)
-            halves[:, np.setdiff1d(columns["spread_column"], 0)] -= _SPLIT_GAP / 2
+            halves[:, np.setdiff1d(columns["spread_column"], 0)] -= narrowing
             yield np.vstack([np.delete(theta, 1 + j, axis=0), halves])
 
 
