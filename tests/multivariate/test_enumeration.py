@@ -57,22 +57,17 @@ def log_evidence(covariance):
     return np.log(np.exp(log_p) @ mass)
 
 
-@pytest.mark.parametrize(
-    ("covariance", "text", "concentration"),
-    [
-        ("full", "poisson:1", 1.0),
-        ("full", "dp:0.8", 1.0),
-        ("diagonal", "uniform:4", 0.5),
-    ],
-)
-def test_p_k_matches_enumeration(covariance, text, concentration):
+def drawn_and_exact(covariance, text, concentration, factor=1.0):
+    """The draws, and the laws of the clusters and of k if each cluster had this `factor` on its odds."""
     prior_k = parse_k_prior(text, 10)
     log_v, offset, k_given_t = partition_prior(prior_k, 10, concentration)
     blocks = every_partition()
     t = (blocks > 0).sum(axis=1)
-    log_p = log_v[t] + np.append(0, log_evidence(covariance) + gammaln(MEMBERS.sum(axis=1) + offset))[
-        blocks
-    ].sum(axis=1)
+    log_p = (
+        log_v[t]
+        + t * np.log(factor)
+        + np.append(0, log_evidence(covariance) + gammaln(MEMBERS.sum(axis=1) + offset))[blocks].sum(axis=1)
+    )
     p_t = np.bincount(t, np.exp(log_p - np.logaddexp.reduce(log_p)), len(k_given_t))
 
     shape = np.diag(np.diag(SHAPE)) if covariance == "diagonal" else SHAPE
@@ -91,5 +86,23 @@ def test_p_k_matches_enumeration(covariance, text, concentration):
         work_cap=5,
     )
     assert diagnostics.converged
+    return draws, p_t, p_t @ k_given_t
+
+
+@pytest.mark.parametrize(
+    ("covariance", "text", "concentration"),
+    [
+        ("full", "poisson:1", 1.0),
+        ("full", "dp:0.8", 1.0),
+        ("diagonal", "uniform:4", 0.5),
+    ],
+)
+def test_p_k_matches_enumeration(covariance, text, concentration):
+    draws, p_t, p_k = drawn_and_exact(covariance, text, concentration)
     assert z_of_shares(draws["occupied"], dict(enumerate(p_t))) < Z_LIMIT
-    assert z_of_shares(draws["k"], dict(enumerate(p_t @ k_given_t))) < Z_LIMIT
+    assert z_of_shares(draws["k"], dict(enumerate(p_k))) < Z_LIMIT
+
+
+def test_a_ratio_that_is_a_tenth_off_is_caught():
+    draws, p_t, _ = drawn_and_exact("full", "dp:0.8", 1.0, factor=1.1)
+    assert z_of_shares(draws["occupied"], dict(enumerate(p_t))) > Z_LIMIT

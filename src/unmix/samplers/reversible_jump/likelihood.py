@@ -25,6 +25,7 @@ TINY = 1e-280
 """No row's likelihood counts as less."""
 
 _DIFFERENCE = 1e-6  # the step of the finite differences, which only ever shape proposals
+_LEAST_COST = 5.0  # nominal nanoseconds for a point, with what surrounds its kernel
 _STEEPEST = 1e6  # in units of that step
 
 _TERM = np.dtype(
@@ -53,7 +54,8 @@ class Response(NamedTuple):
 class Likelihood(NamedTuple):
     """The rows and then their normalisers, which have negative counts.
 
-    `power` is already in `counts`, and in their total over the rows, `weighed_rows`.
+    `power` is already in `counts`, and in their total over the rows, `weighed_rows`. `cost` is the nominal
+    nanoseconds that the kernels take for one component.
 
     Each response is a term. Its kernel is evaluated at its `points` (x, side, log constant): the density at
     exact values, and then the smaller tail at the ends of intervals. A row's factor is the
@@ -74,6 +76,7 @@ class Likelihood(NamedTuple):
     weight_predictors: Array
     power: float
     weighed_rows: float
+    cost: float
     runs: NDArray[np.int64] = np.empty((0, 3), np.int64)
     pattern_of: NDArray[np.uint32] = np.empty((0, 0), np.uint32)
 
@@ -111,7 +114,7 @@ def likelihood_of(
     )
     source = np.append(np.arange(len(count)), examples)
 
-    terms, tables, first = np.zeros(len(responses), _TERM), [], 1
+    terms, tables, first, cost = np.zeros(len(responses), _TERM), [], 1, 0.0
     for index, response in enumerate(responses):
         kernel, is_regression = response.kernel, predictors.shape[1] > 0
         points, ends, row_of, exact = _points(response, source, is_regression)
@@ -131,6 +134,7 @@ def likelihood_of(
             tail,
         )
         tables.append((points, ends, row_of))
+        cost += float(np.maximum(kernel.costs, _LEAST_COST) @ [exact, len(row_of) - exact])
         first = slopes + predictors.shape[1]
 
     def padded(array: NDArray[Any]) -> NDArray[Any]:
@@ -148,6 +152,7 @@ def likelihood_of(
         np.ascontiguousarray(weight_predictors[source].T),
         1.0,
         float(count.sum()),
+        cost,
     )
 
 

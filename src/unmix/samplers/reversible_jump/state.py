@@ -13,8 +13,7 @@ from unmix.numerics.vectormath import vlog
 from unmix.priors.components import ComponentPrior, log_prior_of_columns, log_prior_of_weights
 from unmix.samplers.reversible_jump.likelihood import TINY, Likelihood, evaluate
 
-_POINT_COST = 5.0  # nominal nanoseconds to evaluate a kernel once
-_CALL_COST = 200.0
+_CALL_COST = 200.0  # nominal nanoseconds
 _LEAST_NORMALISER = 1e-200  # below which a row and its normaliser could both underflow, and seem to fit
 _LEAST_POWER = 1e-12  # stands for 0, from which the likelihood could not be recovered
 
@@ -134,7 +133,7 @@ def remove(state: State, j: int) -> None:
 def evaluation_cost(likelihood: Likelihood) -> float:
     """Of all the terms, up to where any patterns are looked up."""
     size = likelihood.runs[0, 2] if len(likelihood.runs) else len(likelihood.counts)
-    return len(likelihood.terms) * (_CALL_COST + _POINT_COST * likelihood.points.shape[2] + size)
+    return likelihood.cost + len(likelihood.terms) * (_CALL_COST + size)
 
 
 @inner
