@@ -103,6 +103,7 @@ def test_a_long_table_keeps_its_count_its_precision_and_a_rare_cluster():
     assert second.weight == pytest.approx(label.mean(), abs=0.005)
     np.testing.assert_allclose(first.mean, [4, 4], atol=0.05)
     assert np.ptp(first.mean_interval[1]) < 0.08  # a sample of 2,000 rows would give 0.18
+    assert np.ptp(second.weight_interval) < 0.034  # and this
 
 
 def test_a_grid_of_sixteen_clusters_is_not_taken_for_stripes():

@@ -112,8 +112,8 @@ class PopulationsChain(ColumnsChain):
         place = np.where(record.label < 0, used.max(), record.label).astype(np.intp)
         row_owner = np.take_along_axis(owners, place, axis=1)
         tilts = np.column_stack([self.rng.standard_normal(owner.shape), np.zeros(draws)])
-        masses = self.rng.gamma(self._design.weights, size=(draws, n))
-        masses *= np.exp(np.take_along_axis(tilts, row_owner, axis=1) * self._design.tilt)
+        masses, tilt = self.rng.gamma(self._design.weights, size=(draws, n)), self._design.tilt
+        masses *= np.exp(tilt * np.take_along_axis(tilts, row_owner, axis=1) - tilt**2 / 2)  # of mean 1
 
         size, weight = (_sums(place, terms, owners.shape[1]) for terms in (self._design.weights, masses))
         prior = np.column_stack(

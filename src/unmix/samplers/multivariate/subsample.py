@@ -40,8 +40,7 @@ _FEWEST_SEARCHED = 500  # rows in a table that is searched for rare clusters
 _RARE_ROWS = 200  # sampled from each rare cluster
 _RARE_PARTS = 6  # or one part of the sample, where the other rows make this many
 
-_SHAPE_DOUBT, _PLAIN_SHAPE_DOUBT = 1.0, 0.4  # sds of the log odds of a population, where it overlaps another
-_SOFTENING = 0.3  # the power on memberships, which a wrong shape makes too sure in the tails
+_SHAPE_DOUBT, _PLAIN_SHAPE_DOUBT = 2.0, 0.4  # sds of the log odds of a population, where it overlaps another
 
 
 @dataclass(frozen=True)
@@ -245,6 +244,4 @@ class _Planner:
 
 def _tilt(membership: Array, is_plain: bool) -> Array:
     """For each row, from its probabilities of being in each population."""
-    doubtful = membership ** (1 if is_plain else _SOFTENING)
-    doubtful /= doubtful.sum(axis=1, keepdims=True)
-    return (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(doubtful).sum(axis=1))
+    return (_PLAIN_SHAPE_DOUBT if is_plain else _SHAPE_DOUBT) * (1 - np.square(membership).sum(axis=1))
