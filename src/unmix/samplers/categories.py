@@ -27,6 +27,7 @@ from scipy.special import gammaln, logsumexp, softmax
 
 from unmix.numerics.arrays import Array
 from unmix.numerics.compiling import compiled, inner
+from unmix.numerics.gauss_rules import legendre_rule
 from unmix.priors.on_k import MAX_COMPONENTS
 from unmix.priors.partitions import PartitionPrior, draw_k
 from unmix.samplers.driver import Block
@@ -345,10 +346,10 @@ def _log_lone_factor(by_column: list[Array]) -> float:
         common = rng.dirichlet(flat + guide, _IMPORTANCE_DRAWS)
         logs = _log_beta(rows * common + totals) - _log_beta(rows * common) - np.log(common) @ guide
         ratios[a, place] = np.exp(logs + _log_beta(flat + guide) - _log_beta(flat + totals)).mean()
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
-    u, v = np.meshgrid((1 + nodes) / 2, (1 + nodes) / 2)
+    nodes, weights = legendre_rule(0, 1, _NODES)
+    u, v = np.meshgrid(nodes, nodes)
     logs = np.log(ratios @ np.reshape([1 - u, u * v, u * (1 - v)], (3, -1))).sum(axis=0)
-    return -float(logsumexp(logs, b=(u * np.outer(weights, weights)).ravel() / 2))
+    return -float(logsumexp(logs, b=2 * (u * np.outer(weights, weights)).ravel()))
 
 
 def _log_beta(alpha: Array) -> Array:
