@@ -84,7 +84,7 @@ def test_rounding_alone_makes_no_pile(seed, n, sd):
 
 def test_the_zeros_among_counts_are_not_a_floor():
     counts = np.random.default_rng(0).negative_binomial(0.3, 0.5, 3000)
-    fit = unmix.fit(counts, **QUICK)
+    fit = unmix.fit(counts, effort=0.02, **QUICK)
     assert "floor" not in fit.settings
     assert min(component["mean"] for component in fit.components) > -0.5
 

@@ -196,7 +196,7 @@ def test_bad_samples_are_refused_by_cause(options, cause):
 
 def test_sandstones_without_young_grains_get_none_of_the_youngest_peak(data_dir):
     grains = pl.read_excel(data_dir / "raw/ExampleDataset_1.xlsx", sheet_name="ZrUPb")
-    options = {"errors": grains["BestAge_err"], "samples": grains["Sample_ID"], "effort": 0.05}
+    options = {"errors": grains["BestAge_err"], "samples": grains["Sample_ID"], "effort": 0.01}
     fit = unmix.fit(grains["BestAge"], kernel="auto", **options, **RUN)
     youngest = dict(grains.group_by("Sample_ID").agg(pl.min("BestAge")).rows())
     without = [label for label in fit.labels if youngest[label] >= 60]
