@@ -70,6 +70,28 @@ def test_the_methods_give_the_priors_in_numbers(name):
         assert abs(np.nanmedian(draws) - law["centre"]) < 2 * np.hypot(law["level_sd"], law["sds"][0])
 
 
+def test_the_methods_give_the_priors_and_the_logarithms_of_several_columns():
+    rng = np.random.default_rng(0)
+    table = {
+        "up": 50 + rng.lognormal(size=400),
+        "down": 7 - rng.lognormal(size=400),
+        "c": rng.normal(size=400),
+    }
+    methods = account_of(unmix.fit(table, ess=20, effort=0.01, seed=1)).methods
+    [(below, above)] = re.findall(r"to fit log\(up - (\S+)\) and log\((\S+) - down\), each", methods)
+    assert (float(below), float(above)) == pytest.approx((50, 7), abs=0.15)
+    assert "covariance 24 C" in methods
+    assert "between 4 and 802, whose excess over 2 was" in methods
+
+
+def test_the_prior_on_a_regressions_slopes_is_given_in_the_values_units():
+    rng = np.random.default_rng(0)
+    given = rng.normal(size=300)
+    fit = unmix.fit(rng.normal(900 * given, 100), given=given, ess=20, effort=0.01, seed=1)
+    [stated] = re.findall(r"slope, less .*? that level about \S+ with sd ([\d.]+)\.", account_of(fit).methods)
+    assert float(stated) == pytest.approx(1.5 * 100, rel=0.15)
+
+
 def test_a_notebook_shows_the_answer_and_warns_of_a_short_run():
     fit = unmix.fit({HOSTILE: result("density").y}, kernel="normal", ess=1e5, time_limit=1e-3, seed=1)
     page = BeautifulSoup(fit._repr_html_(), "html.parser")

@@ -24,6 +24,7 @@ from unmix.priors.multinormal import (
     with_background,
 )
 from unmix.priors.on_k import MAX_COMPONENTS, KPrior, PriorOnK, choose_k_prior
+from unmix.priors.recorded import recorded_for_table
 from unmix.results.multivariate.compact import compacted
 from unmix.results.multivariate.fit import MultivariateFit
 from unmix.results.multivariate.populations import MultivariatePopulations
@@ -115,10 +116,10 @@ def fit_columns(
     settings |= quoted | box_settings(box) | ({"known": known} if known else {})
     if kernel == "auto":
         result, found = MultivariatePopulations, _populations(given, covariance, literal)
-        settings |= found.pop("settings", {})
     else:
         result, found = MultivariateFit, _components(given, covariance)  # type: ignore[assignment]
         settings["covariance"] = covariance
+    settings |= found.pop("settings")
     draws = found["draws"]
     draws["covariance"] *= np.outer(found["scale"], found["scale"])
     draws["mean"] = found["centre"] + found["scale"] * draws["mean"]
@@ -163,7 +164,9 @@ def _components(given: _Given, covariance: str) -> dict[str, Any]:
     remove_excess(draws["covariance"], table.excess)
     times = np.bincount(given.rows, minlength=len(given.values))
     draws["log_likelihood"] -= times @ ~np.isnan(given.values) @ np.log(table.scale)
-    return _fields(table, prior_k, draws, diagnostics)
+    return _fields(table, prior_k, draws, diagnostics) | {
+        "settings": {"priors": recorded_for_table(prior, covariance)}
+    }
 
 
 def _refuse_clashes(given: _Given, prior_k: KPrior, covariance: str) -> None:
@@ -206,7 +209,8 @@ def _populations(given: _Given, covariance: str, literal: bool) -> dict[str, Any
     found: dict[str, Any] = _fields(planned.original, prior_k, draws, diagnostics) | {
         "working": working,
         "thinning": table.thinning,
-        "settings": {"piles": planned.piles} if planned.piles else {},
+        "settings": {"priors": recorded_for_table(planned.prior, planned.covariance)}
+        | ({"piles": planned.piles} if planned.piles else {}),
     }
     if sampled < len(given.rows):
         found["settings"]["sampled_rows"] = sampled

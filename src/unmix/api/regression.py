@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from unmix.models.regression_misfit import LEAST_ROWS, rows_for_lines
 from unmix.models.weight_predictors import mean_log_weights, slope_priors
 from unmix.numerics.arrays import Array
 from unmix.priors.on_k import KPrior, choose_k_prior
+from unmix.priors.recorded import Laws, recorded
 from unmix.results.likelihood_estimate import UNCONVERGED_NOTE
 from unmix.results.regression.estimate import RegressionEstimate
 from unmix.results.regression.fit import RegressionFit
@@ -73,6 +75,7 @@ def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, 
     if options["k"] is None and given_prior is None and draws["k"].max() == model.most_components:
         column.notes.append(limit_note(model.most_components))
     settings = column.settings | {"weight_concentration": concentration, "alpha": power} | run.settings
+    settings["priors"] = _recorded_priors(column, regression)
     return RegressionFit(
         prior_k=prior_at(power),
         draws=Draws(draws),
@@ -80,6 +83,17 @@ def fit_regression(x: Any, names: tuple[str, ...], run: Run, options: dict[str, 
         settings=settings,
         **_fields(predicted, names),
     )
+
+
+def _recorded_priors(column: Column, regression: RegressionModel) -> Laws:
+    """The slopes have one law, about those of a single regression."""
+    priors, own = regression.priors(column.spread), column.problem.kernel.parameters
+    named = dict(zip(["location", "log spread", *(each.name for each in own)], priors, strict=False))
+    if column.spread is not None:
+        del named["log spread"]
+    if slopes := regression.predictors.shape[1]:
+        named["slope"] = replace(priors[-len(regression.weight_priors) - slopes], centre=0.0)
+    return recorded(named, column.problem.centre, column.problem.unit)
 
 
 def _default_power(

@@ -71,6 +71,11 @@ class Transform(NamedTuple):
         return self.low + (self.high - self.low) * self._mirrored(position)
 
     @property
+    def origin(self) -> Array:
+        """Of each column's logarithm, or of its mirror image."""
+        return self.low + (self.high - self.low) * self._mirrored(-1 / self._rate)
+
+    @property
     def _rate(self) -> Array:
         """The span over the distance to the origin. The least is straight to the last digit."""
         return np.maximum(np.expm1(np.abs(self.bend)), 1e-30)

@@ -103,11 +103,16 @@ def mean_prior(covariance: Array, wild_share: float, narrow_share: float, narrow
     )
 
 
+def mean_variance(columns: int) -> float:
+    """Of the components' means, in units of the covariance of all the rows."""
+    return max(9.0, 72 / columns)
+
+
 def component_prior(spread: Array, rounding: Array, n: int, covariance: str) -> NormalWishartPrior:
     """The default prior for `n` rows whose overall covariance is `spread`."""
     d = len(spread)
     block = 1 if covariance == "diagonal" else d
-    width = max(9.0, 72 / d)
+    width = mean_variance(d)
     # Once columns outnumber rows, the posterior is improper with fewer than 2 d degrees of freedom.
     shape_df = 2.0 * block + 1
     typical = np.diag(np.diag(spread)) if covariance == "diagonal" else spread

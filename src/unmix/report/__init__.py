@@ -31,7 +31,8 @@ def report_html(result: Result) -> str:
     body = [element("h1", account.title), *_opening(account), *_blocks(account.answer)]
     for heading, blocks in account.sections.items():
         body += [element("h2", heading), *_blocks(blocks)]
-    settings = [[name, _setting(value)] for name, value in account.settings.items() if value is not None]
+    shown = account.settings | {"priors": None}  # the methods give those
+    settings = [[name, _setting(value)] for name, value in shown.items() if value is not None]
     methods = f"{account.methods} The computations used unmix {unmix.__version__}."
     body += [
         element("h2", "Methods"),

@@ -47,7 +47,7 @@ def account_with(fit: Fit, components: Blocks, further: list[str], methods: list
         [Shown(fit), *components, " ".join([rows_used(fit), *fit.notes])],
         sections,
         " ".join(methods),
-        {"prior_k": str(fit.prior_k)} | fit.settings | {"priors": None},  # the methods have given those
+        {"prior_k": str(fit.prior_k)} | fit.settings,
     )
 
 

@@ -8,7 +8,8 @@ from unmix.report import fits
 from unmix.report.account import Account, Blocks, Shown, listed, rows_used
 from unmix.report.estimates import point_account
 from unmix.report.markup import table
-from unmix.report.methods import prior_sentences, sampler_sentences
+from unmix.report.methods import sampler_sentences
+from unmix.report.priors import class_prior_sentences
 from unmix.results.fit import Fit
 from unmix.results.latent_class.summary import component_heading, profile_rows, reading
 from unmix.results.summary import group_rows
@@ -17,9 +18,7 @@ from unmix.results.univariate.summary import component_rows
 from unmix.results.wording import cautions, table_caption
 
 _SAMPLER = "reversible-jump Markov chain Monte Carlo (Richardson and Green 1997), with allocations summed out"
-_COLLAPSED = (
-    "a collapsed Gibbs sampler with splits and merges (Miller and Harrison 2018), under Dirichlet priors"
-)
+_COLLAPSED = "a collapsed Gibbs sampler with splits and merges (Miller and Harrison 2018)"
 _HERDED = "The power was applied by fitting a smaller table with like frequencies (Chen et al. 2010)."
 
 
@@ -51,7 +50,7 @@ def _of_fit(fit: Any) -> Account:
 
 def class_sentences(fit: Any) -> list[str]:
     """The model and its priors."""
-    return [*_model_sentences(fit), *prior_sentences(fit)]
+    return [*_model_sentences(fit), *class_prior_sentences(fit)]
 
 
 def _of_estimate(estimate: Any) -> Account:

@@ -3,10 +3,7 @@
 import math
 from typing import Any
 
-from unmix.models.populations.model import SHAPES, STRAY_SHARE, TRUNCATED_STRAY_SHARE
-from unmix.priors.components import FIXED, OWN, SHARED
-
-_SHAPE_NAMES = {FIXED: "all normal", SHARED: "all of one shape", OWN: "each of its own shape"}
+from unmix.report.account import listed
 
 
 def column_sentences(fit: Any) -> list[str]:
@@ -52,11 +49,7 @@ def table_sentences(fit: Any) -> list[str]:
     ]
     if "piles" in fit.settings:
         sentences.append("Values at a floor or ceiling were imputed once from beyond it, by stochastic EM.")
-    if not is_truncated:
-        sentences.append(
-            "Pilot runs chose whether to fit each column as it was, or after a shifted logarithm or its "
-            "mirror image."
-        )
+    sentences += [] if is_truncated else [_transform_sentence(fit)]
     if sampled := fit.settings.get("sampled_rows"):
         sentences.append(
             f"The components were fitted to a sample of {sampled:,} rows that kept rare clusters, which acts "
@@ -83,10 +76,16 @@ def table_sentences(fit: Any) -> list[str]:
     ]
 
 
-def column_prior_sentences(fit: Any) -> list[str]:
-    shapes = ", ".join(f"{_SHAPE_NAMES[kind]} {chance:g}" for kind, chance in SHAPES.items())
-    sentences = [f"The prior probabilities of the components' shapes were: {shapes}."]
-    if "background" in fit.settings:
-        return [*sentences, "Locations were uniform over the observed range."]
-    a, b = TRUNCATED_STRAY_SHARE if fit.predictor.truncated else STRAY_SHARE
-    return [*sentences, f"The share of the strays' fixed density had a Beta({a:g}, {b:g}) prior."]
+def _transform_sentence(fit: Any) -> str:
+    logs = [
+        f"log({origin:.4g} - {name})"
+        if bend < 0
+        else f"log({name} {'-' if origin >= 0 else '+'} {abs(origin):.4g})"
+        for name, bend, origin in zip(
+            fit.columns, fit.working.bend, fit.working.transform.origin, strict=True
+        )
+        if bend
+    ]
+    if not logs:
+        return "Pilot runs found that no column needed a shifted logarithm."
+    return f"Pilot runs chose to fit {listed(logs)}, each continued as a straight line past the rows' bulk."

@@ -23,6 +23,7 @@ def account(result: Any) -> Account:
     predictors = [f"Each component's location was linear in {listed(design.names)}."] if design.terms else []
     predictors += [weight_sentence(result)] if result.weight_design.terms else []
     if hasattr(result, "draws"):
+        first, *model = model_sentences(result)
         return Account(
             title,
             result.diagnostics.warning,
@@ -37,7 +38,7 @@ def account(result: Any) -> Account:
                 "The prior's influence": [*[Shown(result, "k")] * ("k" in pictures), *influence(result)],
                 "Diagnostics": [*diagnostics_blocks(result.diagnostics), Shown(result, "traces")],
             },
-            " ".join([*model_sentences(result), *predictors, *sampler_sentences(result, sampler_of(result))]),
+            " ".join([first, *predictors, *model, *sampler_sentences(result, sampler_of(result))]),
             {"prior_k": str(result.prior_k)} | result.settings,
         )
     found = counted(result.k, "component") + ", a number chosen by BIC" * bool(result.bic_by_k)

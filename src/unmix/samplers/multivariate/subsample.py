@@ -61,6 +61,7 @@ class Subsample:
     transform: Transform
     table: StandardTable
     original: StandardTable
+    covariance: str
     prior: NormalWishartPrior
     is_misfit: bool
     piles: list[dict[str, float]]
@@ -134,6 +135,7 @@ class _Planner:
             transform=self.transform,
             table=table,
             original=self.original,
+            covariance=self.covariance,
             prior=self._prior(table, is_student=last.df < _NORMAL_DF),
             is_misfit=is_misfit,
             piles=[pile.figures(self.values) for pile in self.piles],
