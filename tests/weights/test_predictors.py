@@ -271,6 +271,12 @@ def test_bad_predictors_are_refused_by_cause(option, values, cause):
         unmix.fit([1.0, 2.5, 7.0, 3.1, 0.2, 4.4], **{option: values})
 
 
+@pytest.mark.parametrize("option", ["given", "weights_given"])
+def test_values_and_predictors_that_never_meet_are_refused_by_cause(option):
+    with pytest.raises(ValueError, match="every row lacks a predictor or a value"):
+        unmix.fit([1.0, 2.5, 7.0, None, None, None], **{option: [None, None, None, 1.0, 3.0, 2.0]})
+
+
 def test_a_predictor_that_is_the_values_is_refused():
     with pytest.raises(ValueError, match="give the values exactly"):
         unmix.fit(Z, given=3 * Z)

@@ -73,9 +73,9 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
                     f"The predictor {name!r} in {option} is the values themselves. Leave it out."
                 )
     lacking = np.any([table.lacking for table in tables.values()], axis=0)
-    if lacking.all():
-        raise ValueError("There is nothing to fit: every row lacks a predictor.")
     ends = [np.where(lacking, np.nan, per_row(end, len(lower), "upper", allow_infinite=True)) for end in ends]
+    if lacking.any() and np.isnan(ends).all():
+        raise ValueError("There is nothing to fit: every row lacks a predictor or a value.")
     column = read_column(
         Intervals(ends[0], ends[1]) if len(ends) > 1 else ends[0], **taken_by(read_column, options)
     )
