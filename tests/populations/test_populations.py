@@ -271,3 +271,15 @@ def test_copies_of_one_far_value_do_not_break_the_tuning():
 def test_the_search_finds_the_halves_of_a_flat_hill_with_a_gap_in_it():
     x = np.random.default_rng(0).uniform(-1, 1, 3000)
     assert unmix.fit(x[np.abs(x) > 0.02], **QUICK).draws.components.min() >= 2
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_an_uneven_division_of_a_flat_hill_is_not_left_to_chance(seed):
+    """Chains that find it unaided stay in it for two thirds of their draws, but most never find it."""
+    rng = np.random.default_rng(10)
+    groups = rng.integers(10, 41)
+    means = np.cumsum(np.full(groups, rng.uniform(4, 9)))
+    rng.normal(size=2 * groups)
+    chosen = rng.choice(groups, round(groups * np.exp(rng.uniform(np.log(8), np.log(60)))))
+    fit = unmix.fit(rng.normal(means[chosen]), seed=seed)
+    assert fit.p_k[2] == pytest.approx(0.68, abs=4 * np.sqrt(0.68 * 0.32 / 1000))

@@ -132,12 +132,17 @@ class Search:
         self._structures, self.modes = range(count), [mode for mode in self.modes if mode.structure < count]
 
     def settle(self) -> None:
-        """Try the neighbours of the best mode until none is better."""
+        """Try the neighbours of the best mode until none is better.
+
+        Two steps up and one down reach an uneven division of a component, which no single split does.
+        """
         best = None
         while best is not self.best:
             best = self.best
             self._descend(self._restructured(best))
             self._ascend(self.best)
+            if any(mode.k == self.best.k + 2 for mode in self.modes):
+                self._descend(self._best_with(self.best.k + 2))
 
     def _is_first_visit(self, purpose: str, mode: Mode) -> bool:
         is_first = (purpose, mode) not in self._visited
