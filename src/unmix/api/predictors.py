@@ -73,11 +73,11 @@ def read_predicted(x: Any, options: dict[str, Any], is_smooth: bool) -> Predicte
                     f"The predictor {name!r} in {option} is the values themselves. Leave it out."
                 )
     lacking = np.any([table.lacking for table in tables.values()], axis=0)
-    ends = [np.where(lacking, np.nan, per_row(end, len(lower), "upper", allow_infinite=True)) for end in ends]
-    if lacking.any() and np.isnan(ends).all():
+    kept = [np.where(lacking, np.nan, per_row(end, len(lower), "upper", allow_infinite=True)) for end in ends]
+    if lacking.any() and np.isnan(kept).all():
         raise ValueError("There is nothing to fit: every row lacks a predictor or a value.")
     column = read_column(
-        Intervals(ends[0], ends[1]) if len(ends) > 1 else ends[0], **taken_by(read_column, options)
+        Intervals(kept[0], kept[1]) if len(kept) > 1 else kept[0], **taken_by(read_column, options)
     )
     column.notes.extend(note for table in tables.values() for note in table.notes)
     if lost := np.count_nonzero(lacking & ~np.isnan(lower)):
